@@ -1,0 +1,1 @@
+"""Exact polyhedral analysis of loops in Python, C and MLIR."""

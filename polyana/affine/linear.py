@@ -1,0 +1,150 @@
+"""Flattened expressions: a constant plus integer multiples of atoms.
+
+An atom is a dim, a symbol, or a floor division by a constant whose numerator is itself in
+flattened form. Equal divisions are then the same atom, so they share a local and cancel.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from math import gcd
+from typing import NamedTuple
+
+from polyana.affine.expr import (
+    Add,
+    AffineExpr,
+    Binary,
+    CeilDiv,
+    Constant,
+    FloorDiv,
+    Mod,
+    Mul,
+)
+from polyana.errors import UnsupportedError
+
+
+class Linear(NamedTuple):
+    """`sum(atom * coefficient) + constant`, with terms in order and none of them zero."""
+
+    terms: tuple[tuple[AffineExpr, int], ...] = ()
+    constant: int = 0
+
+    @staticmethod
+    def of(coefficients: Mapping[AffineExpr, int], constant: int = 0) -> Linear:
+        terms = [term for term in coefficients.items() if term[1]]
+        return Linear(tuple(sorted(terms, key=lambda term: term[0].order)), constant)
+
+    @staticmethod
+    def atom(atom: AffineExpr) -> Linear:
+        return Linear(((atom, 1),))
+
+    def plus(self, other: Linear, factor: int = 1) -> Linear:
+        """`self + other * factor`."""
+        constant = self.constant + other.constant * factor
+        if not other.terms:
+            return Linear(self.terms, constant)
+        coefficients = dict(self.terms)
+        for atom, coefficient in other.terms:
+            coefficients[atom] = coefficients.get(atom, 0) + coefficient * factor
+        return Linear.of(coefficients, constant)
+
+    def minus(self, other: Linear) -> Linear:
+        return self.plus(other, -1)
+
+    def shifted(self, amount: int) -> Linear:
+        return Linear(self.terms, self.constant + amount)
+
+    def times(self, factor: int) -> Linear:
+        if not factor:
+            return Linear()
+        return Linear(tuple((atom, c * factor) for atom, c in self.terms), self.constant * factor)
+
+    def negated(self) -> Linear:
+        """The form that is `>= 0` exactly where this one is not."""
+        return self.times(-1).shifted(-1)
+
+    def floordiv(self, divisor: int) -> Linear:
+        """The quotient by a positive integer, rounded down."""
+        # Multiples of the divisor leave the division; a factor of all that stays cancels.
+        whole = tuple((atom, c // divisor) for atom, c in self.terms if c % divisor == 0)
+        rest = [(atom, c) for atom, c in self.terms if c % divisor]
+        quotient, remainder = divmod(self.constant, divisor)
+        if not rest:
+            return Linear(whole, quotient)
+        common = gcd(divisor, *(c for _, c in rest))
+        numerator = Linear(tuple((atom, c // common) for atom, c in rest), remainder // common)
+        atom = FloorDiv(numerator.to_expr(), divisor // common)
+        return Linear(whole, quotient).plus(Linear.atom(atom))
+
+    def ceildiv(self, divisor: int) -> Linear:
+        return self.shifted(divisor - 1).floordiv(divisor)
+
+    def mod(self, divisor: int) -> Linear:
+        return self.plus(self.floordiv(divisor), -divisor)
+
+    def to_expr(self) -> AffineExpr:
+        if not self.terms:
+            return Constant(self.constant)
+        first, *rest = (atom * coefficient for atom, coefficient in self.terms)
+        total = sum(rest, first)
+        return total + self.constant if self.constant else total
+
+
+def linearize(expr: AffineExpr) -> Linear:
+    """Flatten a pure affine expression.
+
+    >>> from polyana.affine.parser import parse_expr
+    >>> linearize(parse_expr("d0 mod 4 + ((d0 * 2) floordiv 8) * 4")).to_expr()
+    d0
+    """
+
+    def leaf(node: AffineExpr) -> Linear:
+        return Linear((), node.value) if isinstance(node, Constant) else Linear.atom(node)
+
+    def binary(node: Binary, lhs: Linear, rhs: Linear) -> Linear:
+        match node:
+            case Add():
+                return lhs.plus(rhs)
+            case Mul() if not lhs.terms:
+                return rhs.times(lhs.constant)
+            case _ if rhs.terms:
+                raise UnsupportedError(f"{node} is semi-affine: no linear constraint states it")
+            case Mul():
+                return lhs.times(rhs.constant)
+        node.apply(0, rhs.constant)  # refuses a divisor that is not positive
+        if isinstance(node, Mod):
+            return lhs.mod(rhs.constant)
+        return (lhs.ceildiv if isinstance(node, CeilDiv) else lhs.floordiv)(rhs.constant)
+
+    return expr.fold(leaf, binary)
+
+
+def division_of(atom: FloorDiv) -> tuple[Linear, int]:
+    """The numerator and the divisor of a division atom."""
+    coefficients: dict[AffineExpr, int] = {}
+    constant = 0
+    stack = [atom.lhs]
+    while stack:
+        match stack.pop():
+            case Add(lhs, rhs):
+                stack += [lhs, rhs]
+            case Constant(value):
+                constant = value
+            case Mul(inner, Constant(value)):
+                coefficients[inner] = value
+            case inner:
+                coefficients[inner] = 1
+    assert isinstance(atom.rhs, Constant)
+    return Linear.of(coefficients, constant), atom.rhs.value
+
+
+def divisions_in(forms: Iterable[Linear]) -> dict[FloorDiv, tuple[Linear, int]]:
+    """Every division atom under `forms` with its numerator and divisor, inner ones first."""
+    found: dict[FloorDiv, tuple[Linear, int]] = {}
+    stack = list(forms)
+    while stack:
+        for atom, _ in stack.pop().terms:
+            if isinstance(atom, FloorDiv) and atom not in found:
+                found[atom] = division_of(atom)
+                stack.append(found[atom][0])
+    return dict(sorted(found.items(), key=lambda item: item[0].order))

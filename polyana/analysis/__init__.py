@@ -1,0 +1,1 @@
+"""Domains, trip counts, dependences and footprints."""

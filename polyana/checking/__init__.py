@@ -1,0 +1,1 @@
+"""The cross-check of every answer against isl and enumeration."""

@@ -1,0 +1,1 @@
+"""One loop IR for all languages, with statement bodies and source lines."""

@@ -1,0 +1,165 @@
+"""Expressions of the loop IR: one language for values, subscripts, bounds and conditions.
+
+Nothing here says what is affine; `polyana.ir.piecewise` finds that out. Indices and parameters
+are mathematical integers. Other operands convert as in C (`polyana.ir.types`), except that a
+variable with no type computes as it does in NumPy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+UNARY_MATH = frozenset(
+    {"sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "erf", "erfc"}
+    | {"sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"}
+    | {"asinh", "acosh", "atanh", "floor", "ceil", "trunc", "round", "rint"}
+)
+"""With C's meaning: `round` takes halves away from zero, `rint` to even. All give floats."""
+BINARY_MATH = frozenset({"pow", "atan2", "hypot", "copysign", "fmin", "fmax"})
+COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
+LOGIC = frozenset({"and", "or", "not"})
+"""They give booleans; `and` and `or` skip their second operand as in C."""
+BITWISE = frozenset({"&", "|", "^", "~", "<<", ">>"})
+DIVISIONS = frozenset({"floordiv", "ceildiv", "mod", "truncdiv", "rem"})
+"""`floordiv` and `mod` are Python's `//` and `%`; `truncdiv` and `rem` are C's `/` and `%`."""
+ARITHMETIC = frozenset({"+", "-", "*", "/", "neg", "abs", "min", "max"}) | DIVISIONS
+"""`/` is true division. `min` and `max` take two operands or more."""
+
+
+@dataclass(frozen=True, slots=True)
+class Literal:
+    """A number. With no type it is a mathematical integer, or a float of Python's."""
+
+    value: int | float
+    dtype: str | None = None
+
+    def __eq__(self, other: object) -> bool:
+        # To Python, 1 equals 1.0 and 0.0 equals -0.0; as constants they differ.
+        return isinstance(other, Literal) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(self.value) if self.value == self.value else 0
+
+
+@dataclass(frozen=True, slots=True)
+class Index:
+    """The index of the enclosing loop with this `Loop.index`."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """An integer that is fixed for a run of the kernel."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    """A cell of a variable, with one subscript per dimension. A scalar has none."""
+
+    array: str
+    subscripts: tuple[Expr, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Op:
+    """A pure operation from the sets above, or `select` of a condition and two values."""
+
+    name: str
+    operands: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Cast:
+    """A conversion as in C: floats truncate to integers, and integers wrap."""
+
+    dtype: str
+    operand: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A subscript that covers `length` cells from `start`; with neither, the whole dimension.
+
+    It stands only in the `reads` and `writes` of an `Opaque`.
+    """
+
+    start: Expr | None = None
+    length: Expr | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Opaque:
+    """A call or operation that is not modelled, so it cannot be run.
+
+    It evaluates its operands, may read `reads` and may then write `writes`. With `exact`, it
+    is known to touch all of those cells, as a vector store does.
+    """
+
+    name: str
+    operands: tuple[Expr, ...] = ()
+    reads: tuple[Ref, ...] = ()
+    writes: tuple[Ref, ...] = ()
+    dtype: str | None = None
+    exact: bool = False
+
+
+Expr = Literal | Index | Parameter | Ref | Op | Cast | Span | Opaque
+
+
+def op(name: str, *operands: Expr | int) -> Op:
+    """An operation, with plain integers allowed as operands."""
+    return Op(name, tuple(Literal(x) if isinstance(x, int) else x for x in operands))
+
+
+def children(expr: Expr) -> tuple[Expr, ...]:
+    match expr:
+        case Op():
+            return expr.operands
+        case Ref():
+            return expr.subscripts
+        case Cast():
+            return (expr.operand,)
+        case Span():
+            return tuple(part for part in (expr.start, expr.length) if part is not None)
+        case Opaque():
+            return expr.operands + expr.reads + expr.writes
+    return ()
+
+
+def subexpressions(*exprs: Expr) -> Iterator[Expr]:
+    """Every node under `exprs`, parents first, left to right."""
+    stack = list(reversed(exprs))
+    while stack:
+        expr = stack.pop()
+        yield expr
+        stack += reversed(children(expr))
+
+
+def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Apply `change` to every node, operands first."""
+    match expr:
+        case Op(name, operands):
+            expr = Op(name, tuple([rewrite(x, change) for x in operands]))
+        case Ref():
+            expr = rewrite_subscripts(expr, change)
+        case Cast(dtype, operand):
+            expr = Cast(dtype, rewrite(operand, change))
+        case Span(start, length) if start is not None and length is not None:
+            expr = Span(rewrite(start, change), rewrite(length, change))
+        case Opaque(_, operands, reads, writes):
+            expr = replace(
+                expr,
+                operands=tuple(rewrite(x, change) for x in operands),
+                reads=tuple(rewrite_subscripts(ref, change) for ref in reads),
+                writes=tuple(rewrite_subscripts(ref, change) for ref in writes),
+            )
+    return change(expr)
+
+
+def rewrite_subscripts(ref: Ref, change: Callable[[Expr], Expr]) -> Ref:
+    """Like `rewrite`, but the reference itself stays one, as a target must."""
+    return Ref(ref.array, tuple([rewrite(x, change) for x in ref.subscripts]))

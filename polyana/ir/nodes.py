@@ -1,0 +1,186 @@
+"""The loop IR that every reader fills and every writer prints.
+
+Indices, parameters and arrays are three separate sets of names, and a name may be any text;
+writers choose identifiers. No loop reuses the index of a loop around it.
+
+A condition, and a loop's start and stop, have the same value wherever in their body they are
+evaluated (`polyana.ir.normalize` sees to that). So a transformation may repeat a test around
+each statement that it guards.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal as OneOf
+
+from polyana.errors import Location
+from polyana.ir.expressions import Expr, Opaque, Ref, rewrite, rewrite_subscripts, subexpressions
+
+NOWHERE = Location()
+WORLD = "<state>"
+"""The scalar that stands for whatever an unknown call can reach outside the kernel."""
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    """A variable. A scalar has the shape `()`, and an extent that is not known is None.
+
+    `dtype` is NumPy's name for the type, or None where the source gives none.
+
+    `storage` says who else sees it: the caller passes an `argument`; an `outer` variable is a
+    global, or is declared in the function around a scop; a `local` is neither read before the
+    kernel nor seen after it. `contents` holds a constant's values in row-major order.
+    """
+
+    name: str
+    shape: tuple[Expr | None, ...] = ()
+    dtype: str | None = None
+    storage: OneOf["argument", "outer", "local"] = "argument"
+    contents: tuple[int | float, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """Evaluates all of `values` and all subscripts, and then writes `targets` in order.
+
+    There is one value for each target, or one for them all (`a = b = 0`; a bare call has no
+    target). A value converts to the type of its target.
+    """
+
+    targets: tuple[Ref, ...]
+    values: tuple[Expr, ...]
+    location: Location = NOWHERE
+    name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Parallel:
+    """A mark that a loop's iterations run at once, with what OpenMP's clauses must say.
+
+    `reductions` pairs an operator (`+`, `*`, `min`, `max`) with an array. Each thread has its
+    own copy of `private` and `last_private` arrays; the latter keep the last iteration's value.
+    """
+
+    reductions: tuple[tuple[str, str], ...] = ()
+    private: tuple[str, ...] = ()
+    last_private: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    """`for index in range(start, stop, step)`; the step is a constant and not zero.
+
+    `private` names the local arrays that each iteration has afresh. `name` is what users call
+    the loop, and is unique in its kernel.
+    """
+
+    index: str
+    start: Expr
+    stop: Expr
+    step: int
+    body: Body
+    location: Location = NOWHERE
+    private: tuple[str, ...] = ()
+    name: str = ""
+    parallel: Parallel | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class If:
+    """Runs `body` where the condition is not zero, and `orelse` elsewhere."""
+
+    condition: Expr
+    body: Body
+    orelse: Body = ()
+    location: Location = NOWHERE
+
+
+Node = Statement | Loop | If
+Body = tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """The text that a kernel was read from, and the first and last line that it covers."""
+
+    language: OneOf["c", "python", "mlir"]
+    file: str
+    text: str = field(repr=False)
+    first_line: int
+    last_line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """A kernel.
+
+    `arguments` lists the function's own, parameters and arrays alike, in order. A parameter
+    that is not among them is an outer variable or an array's extent (`Array.shape` then holds
+    it). `assumptions` are conditions on parameters; `returns` are evaluated after the body.
+    `bound` records the parameters that have been replaced by values.
+    """
+
+    name: str
+    parameters: tuple[str, ...]
+    arrays: tuple[Array, ...]
+    body: Body
+    arguments: tuple[str, ...] = ()
+    assumptions: tuple[Expr, ...] = ()
+    returns: tuple[Expr, ...] = ()
+    bound: tuple[tuple[str, int], ...] = ()
+    source: Source | None = field(default=None, compare=False)
+
+
+def walk(body: Body) -> Iterator[Node]:
+    """Every node, in source order."""
+    stack = list(reversed(body))
+    while stack:
+        node = stack.pop()
+        yield node
+        if isinstance(node, If):
+            stack += reversed(node.body + node.orelse)
+        elif isinstance(node, Loop):
+            stack += reversed(node.body)
+
+
+def expressions_of(node: Node) -> tuple[Expr, ...]:
+    """What the node itself evaluates: not its body, and of its targets only the subscripts."""
+    match node:
+        case Statement():
+            return node.values + tuple(x for ref in node.targets for x in ref.subscripts)
+        case Loop():
+            return node.start, node.stop
+        case If():
+            return (node.condition,)
+
+
+def written_arrays(body: Body) -> set[str]:
+    """The names of the arrays that `body` may write."""
+    names: set[str] = set()
+    for node in walk(body):
+        if isinstance(node, Statement):
+            names.update(ref.array for ref in node.targets)
+        for expr in subexpressions(*expressions_of(node)):
+            if isinstance(expr, Opaque):
+                names.update(ref.array for ref in expr.writes)
+    return names
+
+
+def rewrite_body(body: Body, change: Callable[[Expr], Expr]) -> Body:
+    """Apply `rewrite` to every expression under `body`. Targets stay, with new subscripts."""
+
+    def visit(node: Node) -> Node:
+        match node:
+            case Statement():
+                targets = tuple(rewrite_subscripts(ref, change) for ref in node.targets)
+                values = tuple(rewrite(value, change) for value in node.values)
+                return replace(node, targets=targets, values=values)
+            case Loop():
+                start, stop = rewrite(node.start, change), rewrite(node.stop, change)
+                return replace(node, start=start, stop=stop, body=rewrite_body(node.body, change))
+            case If():
+                branches = rewrite_body(node.body, change), rewrite_body(node.orelse, change)
+                return If(rewrite(node.condition, change), *branches, node.location)
+
+    return tuple(map(visit, body))

@@ -1,0 +1,1 @@
+"""Python, C and MLIR in."""

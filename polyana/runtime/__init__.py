@@ -1,0 +1,1 @@
+"""Interpreting, compiling and running kernels."""

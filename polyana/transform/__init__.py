@@ -1,0 +1,1 @@
+"""Schedules, their legality, repair and search."""
