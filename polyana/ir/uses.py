@@ -1,0 +1,78 @@
+"""Which names a kernel uses, and which variables feed which, whatever the order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from polyana.ir.expressions import Expr, Parameter, Ref, subexpressions
+from polyana.ir.nodes import Array, Body, Loop, Program, Statement, expressions_of, walk
+
+
+def expressions_in(body: Body) -> Iterator[Expr]:
+    """Every subexpression and target, in source order; a statement's reads come first."""
+    for node in walk(body):
+        yield from subexpressions(*expressions_of(node))
+        if isinstance(node, Statement):
+            yield from node.targets
+
+
+def arrays_in(*exprs: Expr) -> set[str]:
+    return {part.array for part in subexpressions(*exprs) if isinstance(part, Ref)}
+
+
+def parameters_in(*exprs: Expr) -> set[str]:
+    return {part.name for part in subexpressions(*exprs) if isinstance(part, Parameter)}
+
+
+def used_arrays(program: Program) -> set[str]:
+    """The variables whose cells the kernel reads or writes."""
+    touched = {part.array for part in expressions_in(program.body) if isinstance(part, Ref)}
+    return touched | arrays_in(*program.returns)
+
+
+def used_parameters(program: Program) -> set[str]:
+    """The parameters that a run needs, leaving aside those that only give a shape."""
+    found = {part.name for part in expressions_in(program.body) if isinstance(part, Parameter)}
+    return found | parameters_in(*program.returns, *program.assumptions)
+
+
+def assignments(body: Body) -> Iterator[tuple[Ref, Expr]]:
+    """Each target with the value that it receives."""
+    for node in walk(body):
+        if isinstance(node, Statement):
+            shared = len(node.values) == 1
+            yield from zip(node.targets, node.values * len(node.targets) if shared else node.values)
+
+
+def _closure(seeds: Iterable[str], edges: list[tuple[str, str]]) -> set[str]:
+    found = set(seeds)
+    while new := {end for start, end in edges if start in found} - found:
+        found |= new
+    return found
+
+
+def _copies(body: Body) -> list[tuple[str, str]]:
+    return [(read, ref.array) for ref, value in assignments(body) for read in arrays_in(value)]
+
+
+def sources_of(names: Iterable[str], body: Body) -> set[str]:
+    """`names`, and the variables that their values are computed from."""
+    return _closure(names, [(written, read) for read, written in _copies(body)])
+
+
+def computed_from(names: Iterable[str], body: Body) -> set[str]:
+    """`names`, and the variables whose values are computed from theirs."""
+    return _closure(names, _copies(body))
+
+
+def positions(program: Program) -> list[Expr]:
+    """The subscripts and loop bounds: what says where to go, not what to compute."""
+    parts = [*expressions_in(program.body), *subexpressions(*program.returns)]
+    subscripts = [x for part in parts if isinstance(part, Ref) for x in part.subscripts]
+    loops = [node for node in walk(program.body) if isinstance(node, Loop)]
+    return subscripts + [bound for loop in loops for bound in (loop.start, loop.stop)]
+
+
+def is_internal(array: Array) -> bool:
+    """Whether the kernel provides the variable itself, as a local or a constant."""
+    return array.storage == "local" or array.contents is not None
