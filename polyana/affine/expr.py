@@ -36,11 +36,11 @@ class AffineExpr:
 
     is_symbolic_or_constant: bool
     """Whether it uses no dim."""
-    order: tuple[int, int, int]
+    order: tuple[int, ...]
     """A sort key that is the same in every process: dims, symbols, then the rest by height."""
 
     @classmethod
-    def _intern(cls, fields: tuple[Any, ...], order: tuple[int, int, int], symbolic: bool) -> Self:
+    def _intern(cls, fields: tuple[Any, ...], order: tuple[int, ...], symbolic: bool) -> Self:
         key = (cls, *fields)
         with _interning:
             node: Self | None = _interned.get(key)
@@ -211,7 +211,9 @@ class Binary(AffineExpr):
         lhs, rhs = as_expr(lhs), as_expr(rhs)
         cls._check(lhs, rhs)
         height = 1 + max(lhs.order[1], rhs.order[1])
-        order = (3, height, hash((*cls.keyword.encode(), lhs.order, rhs.order)))
+        # Python hashes -1 as it does -2, so the last item tells them apart.
+        digest = hash((*cls.keyword.encode(), lhs.order, rhs.order, rhs.order[2] == -1))
+        order = (3, height, lhs.order[2], digest)
         symbolic = lhs.is_symbolic_or_constant and rhs.is_symbolic_or_constant
         return cls._intern((lhs, rhs), order, symbolic)
 

@@ -68,6 +68,20 @@ class AffineParser:
             items.append(item())
         return items
 
+    def whole(self, wrapper: str, item: Callable[[], T]) -> T:
+        """All of the text as one item, with or without `#name = wrapper<...>` around it."""
+        if self.accept("#"):
+            self._advance()
+            self.expect("=")
+        wrapped = self.accept(wrapper)
+        if wrapped:
+            self.expect("<")
+        result = item()
+        if wrapped:
+            self.expect(">")
+        self.expect("")
+        return result
+
     def expression(self, resolve: Resolver) -> AffineExpr:
         """One expression. `resolve` gives the meaning of a name, `%value` or `symbol(%value)`.
 

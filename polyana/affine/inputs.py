@@ -1,0 +1,85 @@
+"""What maps and integer sets share: a list of expressions over counted dims and symbols."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from polyana.affine.expr import AffineExpr, Dim, Symbol, Variable, integer
+from polyana.errors import InvalidArgumentError
+
+T = TypeVar("T")
+
+
+def listed(items: Iterable[T], what: str) -> tuple[T, ...]:
+    """`items` as a tuple. Text is refused, because it would fall apart into characters."""
+    try:
+        if not isinstance(items, str):
+            return tuple(items)
+    except TypeError:
+        pass
+    raise InvalidArgumentError(f"{what} must be a list, not {items!r}")
+
+
+def natural(value: int, what: str) -> int:
+    value = integer(value, what)
+    if value < 0:
+        raise InvalidArgumentError(f"{what} cannot be negative: {value}")
+    return value
+
+
+def position_in(items: Sequence[object], position: int, what: str) -> int:
+    position = integer(position, "a position")
+    if not 0 <= position < len(items):
+        raise InvalidArgumentError(f"there is no {what} {position}; there are {len(items)}")
+    return position
+
+
+def variables(num_dims: int, num_symbols: int) -> list[AffineExpr]:
+    """The dims, then the symbols."""
+    return [*map(Dim, range(num_dims)), *map(Symbol, range(num_symbols))]
+
+
+def variables_in(exprs: Iterable[AffineExpr]) -> list[Variable]:
+    """The dims and symbols that occur, in order."""
+    found = {node for expr in exprs for node in expr.walk() if isinstance(node, Variable)}
+    return sorted(found, key=lambda variable: variable.order)
+
+
+def counts_of(exprs: Iterable[AffineExpr]) -> tuple[int, int]:
+    """The least numbers of dims and of symbols that cover what occurs."""
+    counts = {type(variable): variable.position + 1 for variable in variables_in(exprs)}
+    return counts.get(Dim, 0), counts.get(Symbol, 0)
+
+
+def check_declared(exprs: Iterable[AffineExpr], num_dims: int, num_symbols: int) -> None:
+    for variable in variables_in(exprs):
+        if variable.position >= (num_dims if isinstance(variable, Dim) else num_symbols):
+            raise InvalidArgumentError(
+                f"{variable} is not among the {num_dims} dims and {num_symbols} symbols"
+            )
+
+
+def check_point(
+    dims: Sequence[int], symbols: Sequence[int], num_dims: int, num_symbols: int
+) -> None:
+    given = len(listed(dims, "dims")), len(listed(symbols, "symbols"))
+    if given != (num_dims, num_symbols):
+        raise InvalidArgumentError(
+            f"expected {num_dims} dims and {num_symbols} symbols, not {given[0]} and {given[1]}"
+        )
+
+
+def renumbering(kept: Iterable[AffineExpr]) -> tuple[int, int, dict[AffineExpr, AffineExpr]]:
+    """How many dims and symbols are `kept`, and what each becomes when the rest are gone."""
+    kept = list(kept)
+    dims = [variable for variable in kept if isinstance(variable, Dim)]
+    symbols = [variable for variable in kept if isinstance(variable, Symbol)]
+    return len(dims), len(symbols), dict(zip(dims + symbols, variables(len(dims), len(symbols))))
+
+
+def header(num_dims: int, num_symbols: int) -> str:
+    """`(d0, d1)[s0]`, as MLIR prints it."""
+    dims = ", ".join(f"d{i}" for i in range(num_dims))
+    symbols = ", ".join(f"s{i}" for i in range(num_symbols))
+    return f"({dims})[{symbols}]" if symbols else f"({dims})"

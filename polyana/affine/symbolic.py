@@ -1,0 +1,160 @@
+"""Affine expressions to and from sympy, which loads on first use."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, reduce
+from math import lcm
+from operator import mul
+from typing import Any, NamedTuple
+
+from polyana.affine import inputs
+from polyana.affine.expr import (
+    Add,
+    AffineExpr,
+    Binary,
+    CeilDiv,
+    Constant,
+    Dim,
+    Division,
+    FloorDiv,
+    Mul,
+    Variable,
+    as_expr,
+    combine,
+)
+from polyana.budget import check_limit
+from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
+
+
+def to_sympy(e: AffineExpr | int, dims: Sequence[Any] = (), symbols: Sequence[Any] = ()) -> Any:
+    """The expression in sympy. `dims` and `symbols` give names or sympy symbols to use.
+
+    >>> from polyana.affine.parser import parse_expr
+    >>> to_sympy(parse_expr("d0 mod 4 + s0 floordiv 2"), ["i"], ["N"])
+    Mod(i, 4) + floor(N/2)
+    """
+    import sympy
+
+    dims, symbols = inputs.listed(dims, "dims"), inputs.listed(symbols, "symbols")
+
+    def leaf(node: AffineExpr) -> Any:
+        if isinstance(node, Constant):
+            return sympy.Integer(node.value)
+        assert isinstance(node, Variable)
+        given = dims if isinstance(node, Dim) else symbols
+        name = given[node.position] if node.position < len(given) else str(node)
+        return sympy.Symbol(name, integer=True) if isinstance(name, str) else name
+
+    def binary(node: Binary, lhs: Any, rhs: Any) -> Any:
+        if not isinstance(node, Division):
+            return lhs + rhs if isinstance(node, Add) else lhs * rhs
+        if rhs.is_Integer:
+            node.apply(0, int(rhs))  # refuses a divisor that is not positive
+        if isinstance(node, FloorDiv | CeilDiv):
+            return (sympy.floor if isinstance(node, FloorDiv) else sympy.ceiling)(lhs / rhs)
+        # sympy rewrites some nested `Mod` to wrong values, so only an innermost one is a `Mod`.
+        if rhs.is_Integer and not lhs.has(sympy.Mod, sympy.floor, sympy.ceiling):
+            return sympy.Mod(lhs, rhs)
+        return lhs - rhs * sympy.floor(lhs / rhs)
+
+    try:
+        return as_expr(e).fold(leaf, binary)
+    except RecursionError:
+        raise UnsupportedError("this expression is nested too deeply for sympy") from None
+
+
+def from_sympy(s: Any, dims: Sequence[Any] = (), symbols: Sequence[Any] = ()) -> AffineExpr:
+    """The affine expression for a sympy one, over the given names or sympy symbols.
+
+    >>> import sympy
+    >>> i, N = sympy.symbols("i N", integer=True)
+    >>> from_sympy(sympy.floor(i / 2 + N / 3), dims=[i], symbols=[N])
+    (d0 * 3 + s0 * 2) floordiv 6
+    """
+    import sympy
+
+    dims, symbols = inputs.listed(dims, "dims"), inputs.listed(symbols, "symbols")
+    meanings = dict(zip(map(str, dims + symbols), inputs.variables(len(dims), len(symbols))))
+    if len(meanings) < len(dims + symbols):
+        raise InvalidArgumentError("the dims and symbols must have distinct names")
+    if not isinstance(s, sympy.Basic):
+        return as_expr(s)
+    try:
+        return _Reader(meanings).integral(s)
+    except RecursionError:
+        raise UnsupportedError("this expression is nested too deeply for sympy") from None
+
+
+class _Ratio(NamedTuple):
+    """`numerator / (scale * product(divisors))`, where each divisor uses no dim."""
+
+    numerator: AffineExpr
+    scale: int = 1
+    divisors: tuple[AffineExpr, ...] = ()
+
+    def plus(self, other: _Ratio) -> _Ratio:
+        scale = lcm(self.scale, other.scale)
+        divisors = Counter(self.divisors) | Counter(other.divisors)
+        lhs, rhs = (
+            reduce(mul, (divisors - Counter(r.divisors)).elements(), r.numerator)
+            * (scale // r.scale)
+            for r in (self, other)
+        )
+        return _Ratio(lhs + rhs, scale, tuple(divisors.elements()))
+
+    def times(self, other: _Ratio) -> _Ratio:
+        numerator = self.numerator * other.numerator
+        return _Ratio(numerator, self.scale * other.scale, self.divisors + other.divisors)
+
+    @property
+    def denominator(self) -> AffineExpr:
+        return reduce(mul, self.divisors, as_expr(self.scale))
+
+
+class _Reader:
+    """Reads sympy's terms as ratios, since it spreads a division over the sum above it."""
+
+    def __init__(self, meanings: dict[str, AffineExpr]) -> None:
+        self.meanings = meanings
+        self.ratio = cache(self._ratio)
+
+    def integral(self, s: Any) -> AffineExpr:
+        ratio = self.ratio(s)
+        if ratio.denominator is not Constant(1):
+            raise InvalidArgumentError(f"{s} may not be an integer; put floor or ceiling around it")
+        return ratio.numerator
+
+    def _ratio(self, s: Any) -> _Ratio:
+        import sympy
+
+        if s.is_Rational:
+            return _Ratio(Constant(s.p), s.q)
+        if s.is_Symbol:
+            if s.name not in self.meanings:
+                raise UnknownNameError("dim or symbol", s.name, self.meanings)
+            return _Ratio(self.meanings[s.name])
+        if s.is_Add:
+            terms = sorted(map(self.ratio, s.args), key=lambda term: _leading(term.numerator))
+            return reduce(_Ratio.plus, terms)
+        if s.is_Mul:
+            return reduce(_Ratio.times, map(self.ratio, reversed(s.args)))
+        if s.is_Pow and s.exp.is_Integer:
+            check_limit("nesting", abs(int(s.exp)), "this power")
+            base = self.ratio(s.base)
+            if s.exp < 0:
+                base = _Ratio(base.denominator, 1, (base.numerator,))
+            return reduce(_Ratio.times, [base] * abs(int(s.exp)), _Ratio(Constant(1)))
+        if isinstance(s, sympy.floor | sympy.ceiling):
+            inner = self.ratio(s.args[0])
+            kind = FloorDiv if isinstance(s, sympy.floor) else CeilDiv
+            return _Ratio(combine(kind, inner.numerator, inner.denominator))
+        if isinstance(s, sympy.Mod):
+            return _Ratio(self.integral(s.args[0]) % self.integral(s.args[1]))
+        raise InvalidArgumentError(f"{s} is not an affine expression")
+
+
+def _leading(term: AffineExpr) -> tuple[bool, tuple[int, ...]]:
+    """Sorts the terms of a sum: dims, symbols, divisions, the constant."""
+    return isinstance(term, Constant), (term.lhs if isinstance(term, Mul) else term).order
