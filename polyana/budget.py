@@ -23,6 +23,9 @@ class Limits(NamedTuple):
     table_entries: int = 256
     cases: int = 1024
     solver_steps: int = 2_000_000
+    expression_nodes: int = 1_000_000
+    trace_steps: int = 2_000_000
+    counting_steps: int = 50_000
     isl_operations: int = 20_000_000
 
 

@@ -176,6 +176,32 @@ class Scope:
         value = self.value(expr)
         return value[0][1] if value and len(value) == 1 and not value[0][0] else None
 
+    def extremes(self, expr: Expr, kind: str) -> list[Linear] | None:
+        """Forms whose "min" or "max", as `kind` says, is the expression."""
+        other = "max" if kind == "min" else "min"
+        match expr:
+            case Op(name, operands) if name == kind:
+                parts = [self.extremes(operand, kind) for operand in operands]
+                return [form for part in parts for form in part or ()] if all(parts) else None
+            case Op("+" | "-" as name, (lhs, rhs)):
+                first = self.extremes(lhs, kind)
+                second = self.extremes(rhs, kind if name == "+" else other)
+                if not first or not second:
+                    return None
+                check_limit("cases", len(first) * len(second), "the number of cases of a bound")
+                return [a.plus(b, 1 if name == "+" else -1) for a in first for b in second]
+            case Op("neg", (operand,)):
+                return self.extremes(Op("-", (Literal(0), operand)), kind)
+            case Op("*", (Literal() as factor, operand)) if not isinstance(operand, Literal):
+                return self.extremes(Op("*", (operand, factor)), kind)
+            case Op("*" | "floordiv" | "ceildiv" as name, (operand, Literal(int(c), dtype))) if (
+                c > 0 and dtype in _WIDE_SIGNED
+            ):
+                scale = {"*": Linear.times, "floordiv": Linear.floordiv, "ceildiv": Linear.ceildiv}
+                return [scale[name](form, c) for form in self.extremes(operand, kind) or ()] or None
+        form = self.form(expr)
+        return None if form is None else [form]
+
     def value(self, expr: Expr) -> Piecewise | None:
         """The value of an integer expression."""
         match expr:
@@ -280,6 +306,10 @@ class Scope:
             name, lhs, rhs = "<" if name == ">" else "<=", rhs, lhs
         if name in ("<", "<="):
             # Below a min and above a max are plain conjunctions: tiled loops stay one piece.
+            lows, highs = self.extremes(lhs, "max"), self.extremes(rhs, "min")
+            if lows and highs:
+                gaps = [high.minus(low).shifted(-(name == "<")) for low in lows for high in highs]
+                return where(*gaps), True
             if isinstance(rhs, Op) and rhs.name == "min":
                 return self._junction([Op(name, (lhs, x)) for x in rhs.operands], True, True)
             if isinstance(lhs, Op) and lhs.name == "max":

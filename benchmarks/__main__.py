@@ -1,0 +1,35 @@
+"""`python -m benchmarks [TOPIC...]`: each benchmark beside its peer, as a Markdown table."""
+
+import importlib
+import sys
+from pathlib import Path
+
+
+def main() -> int:
+    modules = sorted(Path(__file__).parent.glob("[a-z]*.py"))
+    topics = sys.argv[1:] or [path.stem for path in modules if "\ndef run(" in path.read_text()]
+    print("| Work | Peer | Ours | Peer's | Peer's / ours | Answers |\n|---|---|--:|--:|--:|---|")
+    agreed = True
+    for topic in topics:
+        for result in importlib.import_module(f"benchmarks.{topic}").run():
+            ours, theirs = (f"{x:.4g} {result.unit}" for x in (result.ours, result.theirs))
+            answers = "same" if result.same_answers else "DIFFERENT"
+            ratio = f"{result.theirs / result.ours:.2f}"
+            print(
+                "",
+                result.work,
+                result.peer,
+                ours,
+                theirs,
+                ratio,
+                answers,
+                "",
+                sep=" | ",
+                flush=True,
+            )
+            agreed = agreed and result.same_answers
+    return 0 if agreed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,125 @@
+"""From the IR to its model: domains from loops and conditions, accesses from references."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from polyana.analysis.accesses import accesses_of
+from polyana.analysis.delinearize import delinearize
+from polyana.analysis.model import LoopModel, Model, StatementModel
+from polyana.analysis.regions import pruned
+from polyana.errors import UnsupportedError
+from polyana.ir.expressions import Expr, Index, Op, Ref, op, subexpressions
+from polyana.ir.nodes import Body, If, Loop, Program, Statement
+from polyana.ir.piecewise import EVERYWHERE, Region, Scope, intersect
+from polyana.ir.text import show
+
+
+class _Place(NamedTuple):
+    """What holds at a point of the program. `tested` is the memory read on the way there."""
+
+    scope: Scope
+    region: Region
+    exact: bool = True
+    loops: tuple[LoopModel, ...] = ()
+    guards: tuple[tuple[Expr, bool], ...] = ()
+    tested: tuple[Expr, ...] = ()
+
+
+def context_of(program: Program) -> Region:
+    """The parameter values that the program's assumptions allow."""
+    scope, context = Scope((), program.parameters), EVERYWHERE
+    for assumption in program.assumptions:
+        region, exact = scope.region(assumption)
+        if not exact:
+            raise UnsupportedError(f"the assumption {show(assumption)} is not affine")
+        context = pruned(intersect(context, region), 0, program.parameters)
+    return context
+
+
+def build_model(program: Program) -> Model:
+    arrays = {array.name: array for array in program.arrays}
+    model = Model(program, arrays, context_of(program))
+    _Builder(model).visit(
+        program.body, _Place(Scope((), program.parameters, arrays), model.context)
+    )
+    for accesses in model.accesses.values():
+        if not all(access.exact for access in accesses):
+            delinearize(accesses)
+    return model
+
+
+def _iterations(loop: Loop) -> Expr:
+    """The condition that the loop's index is one of its values."""
+    index = Index(loop.index)
+    first, beyond = (">=", "<") if loop.step > 0 else ("<=", ">")
+    tests = [op(first, index, loop.start), op(beyond, index, loop.stop)]
+    if abs(loop.step) > 1:
+        tests.append(op("==", op("mod", op("-", index, loop.start), abs(loop.step)), 0))
+    return Op("and", tuple(tests))
+
+
+def _reading(*tests: Expr) -> tuple[Expr, ...]:
+    return tuple(x for x in tests if any(isinstance(part, Ref) for part in subexpressions(x)))
+
+
+class _Builder:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.private_depth: dict[str, int] = {}
+        # Large programs repeat the same few loop headers.
+        self.insides: dict[object, tuple[Scope, Region, bool, tuple[Expr, ...]]] = {}
+
+    def visit(self, body: Body, place: _Place) -> None:
+        for node in body:
+            if isinstance(node, Statement):
+                self.statement(node, place)
+            elif isinstance(node, Loop):
+                self.loop(node, place)
+            else:
+                self.branch(node, place, node.body, True)
+                self.branch(node, place, node.orelse, False)
+
+    def narrowed(
+        self, region: Region, scope: Scope, condition: Expr, holds: bool = True
+    ) -> tuple[Region, bool]:
+        allowed, exact = scope.region(condition, holds)
+        return pruned(intersect(region, allowed), len(scope.indices), scope.parameters), exact
+
+    def loop(self, node: Loop, place: _Place) -> None:
+        key = place.scope, place.region, node.index, node.start, node.stop, node.step
+        inside = self.insides.get(key)
+        if inside is None:
+            scope = place.scope.inside(node.index)
+            region, exact = self.narrowed(place.region, scope, _iterations(node))
+            inside = self.insides[key] = scope, region, exact, _reading(node.start, node.stop)
+        scope, region, exact, tested = inside
+        loop = LoopModel(node, place.loops, place.scope, place.region, place.exact and exact)
+        self.model.loops.append(loop)
+        for name in node.private:
+            self.private_depth[name] = loop.depth
+        loops, tested = (*place.loops, loop), place.tested + tested
+        self.visit(node.body, _Place(scope, region, loop.exact, loops, place.guards, tested))
+
+    def branch(self, node: If, place: _Place, body: Body, holds: bool) -> None:
+        if body:
+            region, exact = self.narrowed(place.region, place.scope, node.condition, holds)
+            inner = place._replace(
+                region=region,
+                exact=place.exact and exact,
+                guards=(*place.guards, (node.condition, holds)),
+                tested=place.tested + _reading(node.condition),
+            )
+            self.visit(body, inner)
+
+    def statement(self, node: Statement, place: _Place) -> None:
+        number = len(self.model.statements)
+        statement = StatementModel(
+            node, number, place.loops, place.guards, place.scope, place.region, place.exact
+        )
+        self.model.statements.append(statement)
+        for loop in place.loops:
+            loop.statements.append(statement)
+        statement.accesses = accesses_of(statement, place.tested, self.private_depth)
+        for access in statement.accesses:
+            self.model.accesses.setdefault(access.array, []).append(access)

@@ -1,0 +1,57 @@
+"""Dataflow dependences: those with no write to the cell between their two ends."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from polyana.affine.linear import Linear
+from polyana.analysis.dependences import DependenceModel, arcs_of, in_order
+from polyana.analysis.model import AccessModel, Model, StatementModel
+from polyana.analysis.regions import dim_form, equal, relation_of
+from polyana.constraints.union import Relation
+from polyana.isl.dependence import meetings
+from polyana.isl.flow import Event, adjacent_pairs, is_subset
+
+
+def source_order(statement: StatementModel) -> list[Linear]:
+    """The time of an instance. Times compare lexicographically, once padded with zeros."""
+    time = []
+    for level, loop in enumerate(statement.loops):
+        time.append(Linear((), loop.statements[0].number))
+        time.append(dim_form(level).times(1 if loop.node.step > 0 else -1))
+    return [*time, Linear((), statement.number)]
+
+
+def dataflow_dependences(model: Model) -> list[DependenceModel]:
+    written = [group for group in model.accesses.values() if any(a.is_write for a in group)]
+    return in_order([dependence for group in written for dependence in _of_array(group)])
+
+
+def _time(access: AccessModel, length: int) -> Relation:
+    statement, scope = access.statement, access.statement.scope
+    time = [*source_order(statement), Linear((), statement.accesses.index(access))]
+    time += [Linear()] * (length - len(time))
+    depth = len(statement.loops)
+    forms = tuple(x for i, form in enumerate(time) for x in equal(dim_form(depth + i), form))
+    return relation_of((forms,), scope.indices, [f"t{i}" for i in range(length)], scope.parameters)
+
+
+def _of_array(accesses: Sequence[AccessModel]) -> Iterator[DependenceModel]:
+    length = 2 * max(len(access.statement.loops) for access in accesses) + 2
+    events = [Event(a.relation(), _time(a, length), a.is_write, a.exact) for a in accesses]
+    possible = certain = adjacent_pairs(events)
+    if any(access.is_write and not access.exact for access in accesses):
+        # A pair is sure to be adjacent only if it still is when every doubtful write happens.
+        certain = adjacent_pairs([event._replace(overwrites=True) for event in events])
+    for key, pairs in sorted(possible.items()):
+        source, sink = accesses[key[0]], accesses[key[1]]
+        loops = source.statement.common_loops(sink.statement)
+        distinct = source.statement is not sink.statement
+        for _, depth, distance in arcs_of(meetings(pairs, len(loops)), loops, distinct):
+            found = DependenceModel(
+                source, sink, depth, distance, source.exact and sink.exact, pairs
+            )
+            if found.exact and certain is not possible:
+                sure = key in certain and is_subset(found.relation(), certain[key])
+                found = found._replace(exact=sure)
+            yield found

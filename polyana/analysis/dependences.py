@@ -1,0 +1,165 @@
+"""Memory-based dependences: pairs of instances that touch one cell, where one of them writes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from polyana.analysis.differences import DifferenceSolver
+from polyana.analysis.model import AccessModel, Case, LoopModel, Model, StatementModel
+from polyana.analysis.regions import dim_form, equal, moved, relation_of
+from polyana.constraints.union import Relation
+from polyana.ir.piecewise import Conjunction, Region, conjoin
+from polyana.isl.dependence import Distance, Meetings, meetings
+from polyana.isl.values import is_empty
+
+Arc = tuple[bool, int | None, Distance]
+"""Whether a dependence goes from the first access to the second, its depth and its distance."""
+
+
+class DependenceModel(NamedTuple):
+    """The pairs from `source` to `sink` that the common loop `depth` carries, or none does.
+
+    `among` narrows them to some of those pairs, as dataflow does.
+    """
+
+    source: AccessModel
+    sink: AccessModel
+    depth: int | None
+    distance: Distance
+    exact: bool
+    among: Relation | None = None
+
+    @property
+    def kind(self) -> str:
+        if not self.source.is_write:
+            return "anti"
+        return "output" if self.sink.is_write else "flow"
+
+    @property
+    def loops(self) -> tuple[LoopModel, ...]:
+        """The loops around both ends."""
+        return self.source.statement.loops[: len(self.distance)]
+
+    @property
+    def direction(self) -> tuple[str, ...]:
+        """Per common loop, how the source's iteration compares with the sink's in time."""
+        signs = []
+        for loop, (least, greatest) in zip(self.loops, self.distance):
+            ahead, behind = greatest is None or greatest > 0, least is None or least < 0
+            if loop.node.step < 0:
+                ahead, behind = behind, ahead
+            level = (least is None or least <= 0) and (greatest is None or greatest >= 0)
+            signs.append("*" if ahead and behind else "<" * ahead + ">" * behind + "=" * level)
+        return tuple(signs)
+
+    def relation(self) -> Relation:
+        """The pairs, from the source's indices to the sink's."""
+        source, sink = self.source.statement, self.sink.statement
+        ordered = pairs_of((self._order(),), source, sink)
+        among = self.among or pairs_of(conflicts(self.source, self.sink), source, sink)
+        pieces = [ordered.pieces[0].intersect(piece) for piece in among.pieces]
+        if len(pieces) > 1:
+            pieces = [piece for piece in pieces if not is_empty(piece)]
+        return replace(ordered, pieces=tuple(pieces))
+
+    def _order(self) -> Conjunction:
+        offset = len(self.source.statement.loops)
+        forms: Conjunction = ()
+        for level, loop in enumerate(self.loops):
+            before, after = dim_form(level), dim_form(offset + level)
+            if level + 1 == self.depth:
+                gap = after.minus(before) if loop.node.step > 0 else before.minus(after)
+                return (*forms, gap.shifted(-1))
+            forms += equal(after, before)
+        return forms
+
+
+def pairs_of(region: Region, source: StatementModel, sink: StatementModel) -> Relation:
+    """A region over both statements' indices as a relation; the sink's names get a prime."""
+    primed = [f"{index}'" for index in sink.scope.indices]
+    scope = source.scope
+    return relation_of(region, scope.indices, primed, scope.parameters, source.name, sink.name)
+
+
+def conflicts(first: AccessModel, second: AccessModel) -> Region:
+    """The pairs of instances, in either order, at which two accesses share a cell."""
+    offset = len(first.statement.loops)
+    region = []
+    for where, cell in second.cases:
+        later = [moved(form, offset) for form in where]
+        intervals = [x and (moved(x[0], offset), moved(x[1], offset)) for x in cell]
+        for case in first.cases:
+            overlaps = [
+                form
+                for a, b in zip(case.cell, intervals)
+                if a and b
+                for form in (b[1].minus(a[0]), a[1].minus(b[0]))
+            ]
+            if (forms := conjoin(case.where, *overlaps, *later)) is not None:
+                region.append(forms)
+    return tuple(region)
+
+
+def arcs_of(found: Meetings, loops: Sequence[LoopModel], ordered: bool) -> Iterator[Arc]:
+    """Put meetings in execution order. With `ordered`, the first statement precedes the second."""
+    for (level, sign), distance in sorted(found.items()):
+        if not sign:
+            if ordered:
+                yield True, None, distance
+        elif (sign > 0) == (loops[level].node.step > 0):
+            yield True, level + 1, distance
+        else:
+            mirrored = tuple((b and -b, a and -a) for a, b in distance)
+            yield False, level + 1, mirrored
+
+
+def in_order(dependences: list[DependenceModel]) -> list[DependenceModel]:
+    """By source statement, then by sink statement, and otherwise as given."""
+    return sorted(dependences, key=lambda d: (d[0].statement.number, d[1].statement.number))
+
+
+def memory_dependences(model: Model, *, fast: bool = True) -> list[DependenceModel]:
+    """Every dependence, per pair of accesses and depth. Without `fast`, isl finds them all."""
+    solver = DifferenceSolver()
+    patterns: dict[tuple[int, tuple[Case, ...]], int] = {}
+    # Forms name no array, index or statement, so a large program has few distinct questions.
+    answers: dict[object, list[Arc]] = {}
+    result = []
+
+    def solve(first: AccessModel, second: AccessModel, loops: Sequence[LoopModel]) -> list[Arc]:
+        a, b = first.statement, second.statement
+        found = solver.meetings(first.cases, second.cases, len(loops)) if fast else None
+        if found is None:
+            found = meetings(pairs_of(conflicts(first, second), a, b), len(loops))
+        return list(arcs_of(found, loops, a is not b))
+
+    for accesses in model.accesses.values():
+        if not any(access.is_write for access in accesses):
+            continue
+        earlier: list[tuple[AccessModel, int]] = []
+        writers: list[tuple[AccessModel, int]] = []
+        for second in accesses:
+            b = second.statement
+            pattern = patterns.setdefault((len(b.loops), second.cases), len(patterns))
+            earlier.append((second, pattern))
+            if second.is_write:
+                writers.append((second, pattern))
+            for first, other in earlier if second.is_write else writers:
+                a = first.statement
+                if a.loops and b.loops and a.loops[0] is b.loops[0]:
+                    loops = a.common_loops(b)
+                    key: object = other, pattern, a is b, *[loop.node.step for loop in loops]
+                else:
+                    loops, key = (), (other, pattern, a is b)
+                arcs = answers.get(key)
+                if arcs is None:
+                    arcs = answers[key] = solve(first, second, loops)
+                exact = first.exact and second.exact
+                for forward, depth, distance in arcs:
+                    if forward:
+                        result.append(DependenceModel(first, second, depth, distance, exact))
+                    elif first is not second:
+                        result.append(DependenceModel(second, first, depth, distance, exact))
+    return in_order(result)

@@ -1,0 +1,61 @@
+"""Domains and dependences in words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from polyana.affine.linear import Linear
+from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.formulas import expr_of
+from polyana.ir.piecewise import Conjunction, Region, Scope
+from polyana.ir.text import show
+from polyana.isl.dependence import Distance
+
+
+def distance_text(distance: Distance) -> str:
+    """A range is `least..greatest`, with an end left out where there is no bound.
+
+    >>> distance_text(((0, 0), (1, None), (-2, 3), (None, None)))
+    '(0, 1.., -2..3, *)'
+    """
+
+    def text(least: int | None, greatest: int | None) -> str:
+        if least == greatest:
+            return "*" if least is None else str(least)
+        return f"{'' if least is None else least}..{'' if greatest is None else greatest}"
+
+    return f"({', '.join(text(*bounds) for bounds in distance)})"
+
+
+def describe(dependence: DependenceModel) -> str:
+    source, sink = dependence.source, dependence.sink
+    words = (
+        f"{'' if dependence.exact else 'possible '}{dependence.kind} "
+        f"{source.statement.name} {show(source.ref)} -> {sink.statement.name} {show(sink.ref)}"
+    )
+    return (
+        f"{words}, distance {distance_text(dependence.distance)}" if dependence.distance else words
+    )
+
+
+def clearest(carried: Sequence[DependenceModel]) -> DependenceModel:
+    """The dependence that best shows why a loop is serial: an exact flow, if there is one."""
+    return min(carried, key=lambda d: (not d.exact, d.kind != "flow"))
+
+
+def region_text(region: Region, scope: Scope) -> str:
+    """A region as a Python condition over the scope's names."""
+
+    def comparison(form: Linear, sign: str) -> str:
+        left = Linear(tuple(term for term in form.terms if term[1] > 0))
+        return f"{show(expr_of(left, scope))} {sign} {show(expr_of(left.minus(form), scope))}"
+
+    def conjunction(forms: Conjunction) -> str:
+        tests = [
+            comparison(form, "==" if form.times(-1) in forms else ">=")
+            for i, form in enumerate(forms)
+            if form.times(-1) not in forms[:i]
+        ]
+        return " and ".join(tests) or "True"
+
+    return " or ".join(map(conjunction, region)) or "False"

@@ -1,0 +1,154 @@
+"""Trip counts as formulas, and as text for the command, which has no time to load sympy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from polyana.affine.expr import AffineExpr, Dim, FloorDiv, Symbol
+from polyana.affine.linear import Linear, division_of
+from polyana.analysis.model import LoopModel, Model
+from polyana.analysis.trip_counts import single_form, steps_of, trip_count_of, trip_facts
+from polyana.ir.expressions import (
+    Cast,
+    Expr,
+    Index,
+    Literal,
+    Op,
+    Parameter,
+    op,
+    rewrite,
+    subexpressions,
+)
+from polyana.ir.piecewise import Piecewise, Scope
+from polyana.ir.text import show
+
+_POLYNOMIAL = ("+", "-", "*", "neg")
+_SYMBOLIC = (*_POLYNOMIAL, "min", "max", "floordiv", "ceildiv", "mod", "truncdiv", "rem", "abs")
+
+
+def trip_formula(model: Model, loop: LoopModel) -> Expr | None:
+    """The trip count over parameters and outer indices; None when it depends on data."""
+    constant = trip_facts(model, loop).constant
+    if constant is not None:
+        return Literal(constant)
+    scope = loop.scope
+    trips = scope.value(trip_count_of(loop.node))
+    found = trips and single_form(trips, model.context, len(loop.outer), model.parameters)
+    if found:
+        form, clamped = found
+        return op("max", 0, expr_of(form, scope)) if clamped else expr_of(form, scope)
+    steps = rewrite(steps_of(loop.node), lambda expr: _tidy(expr, scope))
+    if _is_symbolic(steps):
+        return op("max", 0, steps)
+    return None if trips is None else _by_cases(trips, scope)
+
+
+def _tidy(expr: Expr, scope: Scope) -> Expr:
+    match expr:
+        case Cast("int32" | "int64", operand) if _is_symbolic(operand):
+            return operand
+        case Op("-", (operand, Literal(0))) | Op("ceildiv", (operand, Literal(1))):
+            return operand
+        case Op(name) if name in _POLYNOMIAL and (form := scope.form(expr)) is not None:
+            return expr_of(form, scope)
+    return expr
+
+
+def _is_symbolic(expr: Expr) -> bool:
+    match expr:
+        case Literal(int()) | Index() | Parameter():
+            return True
+        case Op(name, operands):
+            return name in _SYMBOLIC and all(map(_is_symbolic, operands))
+    return False
+
+
+def _by_cases(value: Piecewise, scope: Scope) -> Expr:
+    """Halves of the cases as a sum, so that depth stays small: exactly one case holds."""
+    if len(value) > 1:
+        half = len(value) // 2
+        return op("+", _by_cases(value[:half], scope), _by_cases(value[half:], scope))
+    when, form = value[0]
+    tests = [op(">=", expr_of(test, scope), 0) for test in when]
+    return op("select", Op("and", tuple(tests)), expr_of(form, scope), 0)
+
+
+def expr_of(form: Linear, scope: Scope) -> Expr:
+    """A form as an IR expression over the scope's names, positive terms first."""
+
+    def leaf(atom: AffineExpr) -> Expr:
+        match atom:
+            case Dim(position):
+                return Index(scope.indices[position])
+            case Symbol(position):
+                return Parameter(scope.parameters[position])
+        assert isinstance(atom, FloorDiv)
+        numerator, divisor = division_of(atom)
+        return op("floordiv", expr_of(numerator, scope), divisor)
+
+    terms = [(leaf(a) if abs(c) == 1 else op("*", abs(c), leaf(a)), c > 0) for a, c in form.terms]
+    terms.sort(key=lambda term: not term[1])
+    if form.constant or not terms:
+        leads = form.constant >= 0 and not (terms and terms[0][1])
+        terms.insert(0 if leads else len(terms), (Literal(abs(form.constant)), form.constant >= 0))
+    (total, positive), *rest = terms
+    total = total if positive else op("neg", total)
+    for term, positive in rest:
+        total = op("+" if positive else "-", total, term)
+    return total
+
+
+def as_text(expr: Expr) -> str:
+    """A result of `trip_formula` in sympy's spelling."""
+
+    def respell(part: Expr) -> Expr:
+        match part:
+            case Op("min" | "max" | "abs" as name, operands):
+                return Op(name.title(), operands)
+            case Op("floordiv" | "ceildiv" as name, operands):
+                return op("floor" if name == "floordiv" else "ceiling", Op("/", operands))
+        return part
+
+    names = {part.name for part in subexpressions(expr) if isinstance(part, Op)}
+    if names.isdisjoint(("mod", "truncdiv", "rem", "select")):
+        return show(rewrite(expr, respell))
+    return str(as_sympy(expr))
+
+
+def as_sympy(expr: Expr) -> Any:
+    """A result of `trip_formula` in sympy."""
+    import sympy
+
+    def truncated(a: Any, b: Any) -> Any:
+        return sympy.sign(a / b) * sympy.floor(sympy.Abs(a / b))
+
+    # Remainders are written with floor, since sympy rewrites some nested Mod wrongly.
+    meanings: dict[str, Callable[..., Any]] = {
+        "+": sympy.Add,
+        "*": sympy.Mul,
+        "-": lambda a, b: a - b,
+        "neg": lambda a: -a,
+        "abs": sympy.Abs,
+        "min": sympy.Min,
+        "max": sympy.Max,
+        "floordiv": lambda a, b: sympy.floor(a / b),
+        "ceildiv": lambda a, b: sympy.ceiling(a / b),
+        "mod": lambda a, b: a - b * sympy.floor(a / b),
+        "truncdiv": truncated,
+        "rem": lambda a, b: a - b * truncated(a, b),
+        ">=": sympy.Ge,
+        "and": sympy.And,
+        "select": lambda test, a, b: sympy.Piecewise((a, test), (b, True)),
+    }
+
+    def convert(part: Expr) -> Any:
+        match part:
+            case Literal(value):
+                return sympy.Integer(value)
+            case Index(name) | Parameter(name):
+                return sympy.Symbol(name, integer=True)
+        assert isinstance(part, Op)
+        return meanings[part.name](*map(convert, part.operands))
+
+    return convert(expr)

@@ -1,0 +1,95 @@
+"""How many times a loop runs: `max(0, ceil(span / step))`."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from math import gcd
+from typing import NamedTuple
+
+from polyana.affine.linear import Linear
+from polyana.analysis.model import LoopModel, Model
+from polyana.analysis.polynomials import polynomial_of
+from polyana.analysis.regions import anonymous, dim_form, equal, has_points
+from polyana.ir.expressions import Expr, op
+from polyana.ir.nodes import Loop
+from polyana.ir.piecewise import Piecewise, Region, intersect, where
+from polyana.isl.values import range_and_divisor
+
+
+class TripFacts(NamedTuple):
+    """What holds wherever the loop is entered. The divisor is 0 if it never runs."""
+
+    constant: int | None
+    divisor: int
+
+
+def _span(loop: Loop) -> Expr:
+    return op("-", loop.stop, loop.start) if loop.step > 0 else op("-", loop.start, loop.stop)
+
+
+def steps_of(loop: Loop) -> Expr:
+    """`ceil(span / step)`, which is negative when the bounds have crossed."""
+    return op("ceildiv", _span(loop), abs(loop.step))
+
+
+def trip_count_of(loop: Loop) -> Expr:
+    return op("max", 0, steps_of(loop))
+
+
+def trip_facts(model: Model, loop: LoopModel) -> TripFacts:
+    trips = loop.scope.value(trip_count_of(loop.node))
+    if trips is None:
+        return _polynomial_facts(loop)
+    if len(trips) == 1 and not trips[0][1].terms:
+        return TripFacts(trips[0][1].constant, trips[0][1].constant)
+    # A loop that is never entered is judged by its own bounds.
+    facts = _facts(trips, loop.reach, len(loop.outer), model.parameters)
+    return facts or _facts(trips, model.context, len(loop.outer), model.parameters) or _NEVER
+
+
+_NEVER = TripFacts(0, 0)
+
+
+def _polynomial_facts(loop: LoopModel) -> TripFacts:
+    """For bounds that are not affine: true facts, though there may be stronger ones."""
+    span, step = polynomial_of(_span(loop.node), loop.scope), abs(loop.node.step)
+    if span is None or any(c % step for factors, c in span.items() if factors):
+        return TripFacts(None, 1)
+    offset = -(-span.pop((), 0) // step)
+    if not span:
+        return TripFacts(max(0, offset), max(0, offset))
+    return TripFacts(None, gcd(offset, *(c // step for c in span.values())))
+
+
+@lru_cache(maxsize=1024)
+def _facts(
+    trips: Piecewise, reach: Region, depth: int, parameters: tuple[str, ...]
+) -> TripFacts | None:
+    graph = tuple(when + equal(dim_form(depth), form) for when, form in trips)
+    found = range_and_divisor(anonymous(intersect(reach, graph), depth + 1, parameters), depth)
+    if found is None:
+        return None
+    (least, greatest), divisor = found
+    return TripFacts(least if least == greatest else None, divisor)
+
+
+@lru_cache(maxsize=1024)
+def single_form(
+    trips: Piecewise, context: Region, depth: int, parameters: tuple[str, ...]
+) -> tuple[Linear, bool] | None:
+    """A form that gives the trip count in all of `context`, and whether it needs `max(0, ...)`."""
+
+    def differs(region: Region, first: Linear, second: Linear) -> bool:
+        gap = first.minus(second)
+        apart = where(gap.shifted(-1)) + where(gap.negated())
+        return has_points(intersect(intersect(context, region), apart), depth, parameters)
+
+    for candidate in dict.fromkeys(form for _, form in trips if form.terms):
+        runs, idle = where(candidate), where(candidate.negated())
+        if not any(
+            differs(intersect((when,), runs), form, candidate)
+            or differs(intersect((when,), idle), form, Linear())
+            for when, form in trips
+        ):
+            return candidate, has_points(intersect(context, idle), depth, parameters)
+    return None

@@ -1,0 +1,115 @@
+"""What a kernel and its parts hold. Each mixin of the public classes builds on one of these."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, Self
+
+from polyana.analysis.builder import build_model
+from polyana.analysis.dependences import DependenceModel, memory_dependences
+from polyana.analysis.model import LoopModel, Model, StatementModel
+from polyana.errors import InvalidArgumentError, UnknownNameError
+from polyana.ir.nodes import Program
+
+
+class KernelBase:
+    """A program, and what has been worked out about it so far."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+
+    def _derive(self, program: Program) -> Self:
+        return type(self)(program)
+
+    @property
+    def _model(self) -> Model:
+        # Parts of a model are compared by identity, so threads that race must share the winner.
+        model: Model | None = self.__dict__.get("_built")
+        return model or self.__dict__.setdefault("_built", build_model(self._program))
+
+    @cached_property
+    def _dependences(self) -> list[DependenceModel]:
+        """The memory-based dependences."""
+        return memory_dependences(self._model)
+
+    @cached_property
+    def _carried(self) -> dict[LoopModel, list[DependenceModel]]:
+        """The dependences that each serial loop carries."""
+        carried: dict[LoopModel, list[DependenceModel]] = {}
+        for dependence in self._dependences:
+            if dependence.depth:
+                loop = dependence.source.statement.loops[dependence.depth - 1]
+                carried.setdefault(loop, []).append(dependence)
+        return carried
+
+    def _find_loop(self, name: str) -> LoopModel:
+        loops = self._model.loops
+        for loop in loops:
+            if loop.node.name == name:
+                return loop
+        if alike := [loop.node.name for loop in loops if loop.node.index == name]:
+            raise InvalidArgumentError(
+                f"the loop name {name!r} is ambiguous; choose from {', '.join(alike)}"
+            )
+        raise UnknownNameError("loop", name, [loop.node.name for loop in loops])
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self._program)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, KernelBase) and self._program == other._program)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._program,)
+
+
+class View:
+    """A part of a kernel. It is equal to the same part of an equal kernel."""
+
+    __slots__ = ("_kernel", "_model")
+    _kernel: KernelBase
+    _model: Any
+
+    def __init__(self, kernel: KernelBase, model: Any) -> None:
+        self._kernel, self._model = kernel, model
+
+    def _key(self) -> Any:
+        """Plain data from which `_find` recovers the model."""
+        raise NotImplementedError
+
+    @classmethod
+    def _find(cls, kernel: KernelBase, key: Any) -> Any:
+        raise NotImplementedError
+
+    @classmethod
+    def _restore(cls, kernel: KernelBase, key: Any) -> Self:
+        return cls(kernel, cls._find(kernel, key))
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __eq__(self, other: object) -> bool:
+        same = isinstance(other, View) and type(other) is type(self) and other._key() == self._key()
+        return same and isinstance(other, View) and other._kernel == self._kernel
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._restore, (self._kernel, self._key())
+
+
+class LoopBase(View):
+    __slots__ = ()
+    _model: LoopModel
+
+
+class StatementBase(View):
+    __slots__ = ()
+    _model: StatementModel
+
+
+class DependenceBase(View):
+    __slots__ = ()
+    _model: DependenceModel

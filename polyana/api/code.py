@@ -1,0 +1,7 @@
+"""Running and printing kernels."""
+
+from polyana.api.base import KernelBase
+
+
+class KernelCode(KernelBase):
+    pass

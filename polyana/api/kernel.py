@@ -1,0 +1,114 @@
+"""`Kernel`: a loop nest, and the questions that can be asked of it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+from polyana.affine.expr import integer
+from polyana.analysis.builder import context_of
+from polyana.analysis.dataflow import dataflow_dependences
+from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.regions import has_points
+from polyana.api.code import KernelCode
+from polyana.api.counts import KernelCounts
+from polyana.api.transforms import KernelTransforms
+from polyana.api.views import Dependence, Loop, Statement
+from polyana.display.nest import nest_lines
+from polyana.errors import InvalidArgumentError, UnknownNameError
+from polyana.ir.bind import bind
+from polyana.ir.nodes import Program
+from polyana.ir.text import show
+from polyana.readers.assumption import read_assumption
+
+
+class Kernel(KernelCode, KernelCounts, KernelTransforms):
+    """An immutable loop nest. Get one from `load`, `loads` or the `kernel` decorator."""
+
+    @property
+    def name(self) -> str:
+        return self._program.name
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """The integers that sizes depend on, in the order of the symbols of every domain."""
+        return self._program.parameters
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """The conditions on parameters under which every answer holds."""
+        return tuple(map(show, self._program.assumptions))
+
+    def bind(self, /, **values: int) -> Self:
+        """A kernel with values in place of parameters."""
+        for name in values:
+            if name not in self.parameters:
+                raise UnknownNameError("parameter", name, self.parameters)
+        exact = {name: integer(value, f"the parameter {name}") for name, value in values.items()}
+        return self._if_possible(bind(self._program, exact), f"binding {exact}")
+
+    def assume(self, condition: str) -> Self:
+        """A kernel for only the parameter values that satisfy an affine condition."""
+        program = self._program
+        assumed = read_assumption(condition, program.parameters, dict(program.bound))
+        program = replace(program, assumptions=(*program.assumptions, assumed))
+        return self._if_possible(program, f"assuming {condition!r}")
+
+    def _if_possible(self, program: Program, change: str) -> Self:
+        # With no parameter value left, every loop would be parallel and every schedule legal.
+        if program.assumptions and not has_points(context_of(program), 0, program.parameters):
+            known = f", given {' and '.join(self.assumptions)}" if self.assumptions else ""
+            raise InvalidArgumentError(f"{change} leaves no possible parameter values{known}")
+        return self._derive(program)
+
+    @cached_property
+    def loops(self) -> tuple[Loop, ...]:
+        """In source order."""
+        return tuple([Loop(self, loop) for loop in self._model.loops])
+
+    def loop(self, name: str) -> Loop:
+        return Loop(self, self._find_loop(name))
+
+    @cached_property
+    def statements(self) -> tuple[Statement, ...]:
+        """In source order."""
+        return tuple([Statement(self, statement) for statement in self._model.statements])
+
+    def statement(self, name: str) -> Statement:
+        for statement in self.statements:
+            if statement.name == name:
+                return statement
+        raise UnknownNameError("statement", name, [s.name for s in self.statements])
+
+    @cached_property
+    def _dataflow(self) -> list[DependenceModel]:
+        return dataflow_dependences(self._model)
+
+    def dependences(self, dataflow: bool = False) -> list[Dependence]:
+        """One for each pair of accesses and each depth, ordered by source and sink statement.
+
+        With `dataflow`, only the pairs with no write to their cell in between.
+        """
+        return [Dependence(self, d) for d in (self._dataflow if dataflow else self._dependences)]
+
+    def dependence_graph(self, dataflow: bool = False) -> Any:
+        """A new `networkx.MultiDiGraph` over statement names, with an edge per dependence."""
+        import networkx
+
+        graph = networkx.MultiDiGraph(name=self.name)
+        for statement in self.statements:
+            graph.add_node(statement.name, line=statement.line, text=statement.text)
+        for d in self.dependences(dataflow):
+            facts = {name: getattr(d, name) for name in _EDGE_ATTRIBUTES}
+            graph.add_edge(d.source.statement, d.sink.statement, dependence=d, **facts)
+        return graph
+
+    def __str__(self) -> str:
+        return "\n".join(nest_lines(self._model, self._carried))
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.name}({', '.join(self.parameters)})>"
+
+
+_EDGE_ATTRIBUTES = ("kind", "array", "depth", "distance", "direction", "exact")

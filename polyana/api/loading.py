@@ -1,0 +1,110 @@
+"""Kernels from files, text and Python functions."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from polyana.api.kernel import Kernel
+from polyana.budget import check_limit
+from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
+from polyana.ir.nodes import Program
+
+PathLike = str | os.PathLike[str]
+Includes = PathLike | Iterable[PathLike]
+Defines = Mapping[str, object] | None
+
+_FORMATS = {".c": "c", ".h": "c", ".mlir": "mlir", ".py": "python"}
+
+
+def load(
+    path: PathLike, function: str | None = None, include: Includes = (), define: Defines = None
+) -> Kernel:
+    """The kernel of a `.c`, `.mlir` or `.py` file. `function` chooses among several.
+
+    `include` and `define` are the C compiler's `-I` and `-D`. The file is never executed.
+    """
+    return _only(load_all(path, function, include, define), str(path))
+
+
+def load_all(
+    path: PathLike, function: str | None = None, include: Includes = (), define: Defines = None
+) -> list[Kernel]:
+    """Every kernel of a file, in source order."""
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidArgumentError(f"expected the path of a file, not {path!r}")
+    file, location = Path(path), Location(str(path))
+    if file.suffix.lower() not in _FORMATS:
+        raise SourceError("unknown kind of file", location, "give a .c, .mlir or .py file")
+    try:
+        check_limit("file_bytes", file.stat().st_size, "the size of this file", location)
+        # Bytes that are not UTF-8 can stand in comments; anywhere else the reader refuses them.
+        text = file.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise SourceError(f"cannot read this file: {error.strerror}", location) from None
+    return _read(text, _FORMATS[file.suffix.lower()], str(path), function, include, define)
+
+
+def loads(
+    text: str,
+    format: str = "c",
+    function: str | None = None,
+    include: Includes = (),
+    define: Defines = None,
+) -> Kernel:
+    """The kernel in `text`, whose `format` is "c", "mlir" or "python"."""
+    if not isinstance(text, str):
+        raise InvalidArgumentError(f"expected source text, not {type(text).__name__}")
+    if format not in _FORMATS.values():
+        raise UnknownNameError("format", format, dict.fromkeys(_FORMATS.values()))
+    check_limit("file_bytes", len(text), "the size of this text")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return _only(_read(text, format, "<string>", function, include, define), "<string>")
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    """Decorate a Python function to read its source as a kernel."""
+    from polyana.readers.python import read_function
+
+    return Kernel(read_function(function))
+
+
+def listed(paths: PathLike | Iterable[PathLike] | None) -> list[str]:
+    """One path or several, as a list."""
+    return [str(paths)] if isinstance(paths, str | os.PathLike) else list(map(str, paths or ()))
+
+
+def _read(
+    text: str, format: str, file: str, function: str | None, include: Includes, define: Defines
+) -> list[Kernel]:
+    # Each reader loads on first use, which keeps the others' libraries out of start-up.
+    programs: list[Program]
+    if format == "c":
+        from polyana.readers.c import read_c
+
+        macros = {name: "1" if x is None else str(x) for name, x in (define or {}).items()}
+        programs = read_c(text, file, function, listed(include), macros)
+    elif format == "mlir":
+        from polyana.readers.mlir import read_mlir
+
+        programs = read_mlir(text, file, function)
+    else:
+        from polyana.readers.python import read_python
+
+        programs = read_python(text, file, function)
+    return [Kernel(program) for program in programs]
+
+
+def _only(kernels: list[Kernel], file: str) -> Kernel:
+    if not kernels:
+        raise SourceError("there is no function with loops", Location(file))
+    if len(kernels) > 1:
+        names = ", ".join(kernel.name for kernel in kernels)
+        raise SourceError(
+            f"there are {len(kernels)} kernels ({names})",
+            Location(file),
+            "choose one with function=, or use load_all",
+        )
+    return kernels[0]

@@ -1,0 +1,123 @@
+"""Kernels as plain data for JSON, one at a time or from many files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+from polyana.analysis.describe import region_text
+from polyana.analysis.formulas import as_text, trip_formula
+from polyana.analysis.model import AccessModel
+from polyana.analysis.trip_counts import trip_facts
+from polyana.analysis.witness import Instance, Witness, witness_of
+from polyana.api.kernel import Kernel
+from polyana.api.loading import Defines, Includes, PathLike, listed, load_all
+from polyana.api.views import Loop
+from polyana.errors import PolyanaError, SourceError
+from polyana.ir.text import show
+from polyana.jobs import run_jobs
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+SCHEMA = 1
+Record = dict[str, Any]
+
+
+def analyze(
+    paths: PathLike | Iterable[PathLike],
+    function: str | None = None,
+    include: Includes = (),
+    define: Defines = None,
+    *,
+    executor: Executor | None = None,
+    progress: bool = False,
+) -> Record:
+    """What `polyana analyze --json` prints. A bad file adds to "errors" and loses no other."""
+    work = partial(_analyze_file, function=function, include=listed(include), define=define)
+    parts = list(run_jobs(work, listed(paths), executor, "Analysing" if progress else None))
+    kernels = [kernel for found, _ in parts for kernel in found]
+    return document(kernels, [error for _, errors in parts for error in errors])
+
+
+def _analyze_file(path: str, **options: Any) -> tuple[list[Record], list[Record]]:
+    try:
+        return [kernel_record(kernel) for kernel in load_all(path, **options)], []
+    except PolyanaError as error:
+        return [], [error_record(path, error)]
+
+
+def document(kernels: list[Record], errors: list[Record]) -> Record:
+    return {"schema": SCHEMA, "kernels": kernels, "errors": errors}
+
+
+def error_record(path: str, error: PolyanaError) -> Record:
+    line = error.line if isinstance(error, SourceError) and error.file == path else 0
+    return {"file": path, "line": line or None, "message": str(error)}
+
+
+def kernel_record(kernel: Kernel, witnesses: bool = False) -> Record:
+    @cache
+    def access(model: AccessModel) -> Record:
+        node = model.statement.node
+        place = {"statement": node.name, "array": model.array, "line": node.location.line}
+        return {**place, "text": show(model.ref), "exact": model.exact}
+
+    source, domain = kernel._program.source, cache(region_text)
+    return {
+        "name": kernel.name,
+        "file": source and source.file,
+        "parameters": list(kernel.parameters),
+        "assumptions": list(kernel.assumptions),
+        "loops": [_loop_record(loop) for loop in kernel.loops],
+        "statements": [
+            {
+                "name": s.name,
+                "line": s.line,
+                "text": s.text,
+                "loops": [loop.name for loop in s.loops],
+                "domain": domain(s._model.region, s._model.scope),
+                "exact": s.exact,
+                "reads": [access(a._model) for a in s.reads],
+                "writes": [access(a._model) for a in s.writes],
+            }
+            for s in kernel.statements
+        ],
+        "dependences": [
+            {
+                "source": access(d.source),
+                "sink": access(d.sink),
+                "kind": d.kind,
+                "depth": d.depth,
+                "distance": list(map(list, d.distance)),
+                "direction": list(d.direction),
+                "exact": d.exact,
+                **({"witness": _witness_record(witness_of(d))} if witnesses else {}),
+            }
+            for d in kernel._dependences
+        ],
+    }
+
+
+def _loop_record(loop: Loop) -> Record:
+    formula = trip_formula(loop._kernel._model, loop._model)
+    facts = trip_facts(loop._kernel._model, loop._model)
+    return {
+        "name": loop.name,
+        "line": loop.line,
+        "depth": loop.depth,
+        "trip_count": formula and as_text(formula),
+        "constant_trip_count": facts.constant,
+        "trip_count_divisor": facts.divisor,
+        "exact": loop.exact,
+        "parallel": loop.parallel,
+    }
+
+
+def _witness_record(witness: Witness) -> Record:
+    def indices(instance: Instance) -> dict[str, int]:
+        return dict(zip(instance.index_names, instance.indices))
+
+    ends = {"source": indices(witness.source), "sink": indices(witness.sink)}
+    return {"parameters": witness.parameters, **ends, "cell": list(witness.cell)}

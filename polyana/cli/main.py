@@ -1,0 +1,38 @@
+"""The `polyana` command and its subcommands."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import polyana
+from polyana.cli import options
+from polyana.cli.analyze import analyze
+from polyana.errors import PolyanaError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(analyze)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"polyana {polyana.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _polyana(
+    timeout: options.Timeout = None,
+    limit: options.Limit = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Exact polyhedral analysis of loops in Python, C and MLIR."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="polyana")
+    except PolyanaError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,65 @@
+"""Dataflow on one array: the pairs of accesses to a cell with no write between them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import islpy as isl
+
+from polyana.constraints.union import Relation
+from polyana.isl.context import budgeted
+from polyana.isl.matrices import IN, OUT, from_map, set_space, to_map
+
+
+class Event(NamedTuple):
+    """An access: the cells and the time of each instance. Times all have one length."""
+
+    cells: Relation
+    time: Relation
+    is_write: bool
+    overwrites: bool
+
+
+@budgeted()
+def adjacent_pairs(events: Sequence[Event]) -> dict[tuple[int, int], Relation]:
+    """By the positions of an earlier and a later event, one of which writes: their pairs."""
+    parameters = set_space(0, events[0].cells.num_symbols).params()
+    schedule = reads = must_writes = may_writes = isl.UnionMap.empty(parameters)
+    for position, event in enumerate(events):
+        cells, time = (
+            isl.UnionMap.from_map(to_map(part).set_tuple_name(IN, f"e{position}"))
+            for part in (event.cells, event.time)
+        )
+        schedule = schedule.union(time)
+        if not event.is_write:
+            reads = reads.union(cells)
+        elif event.overwrites:
+            must_writes = must_writes.union(cells)
+        else:
+            may_writes = may_writes.union(cells)
+
+    def reaching(sinks: isl.UnionMap, sources: isl.UnionMap) -> isl.UnionMap:
+        # Only a must-source hides earlier ones, so reads go in as may-sources.
+        accesses = isl.UnionAccessInfo.from_sink(sinks).set_schedule_map(schedule)
+        accesses = accesses.set_must_source(must_writes).set_may_source(sources)
+        return accesses.compute_flow().get_may_dependence()
+
+    found = reaching(reads, may_writes).union(
+        reaching(must_writes.union(may_writes), reads.union(may_writes))
+    )
+    maps: list[isl.Map] = []
+    found.foreach_map(maps.append)
+    return {
+        (_position(pairs, IN), _position(pairs, OUT)): from_map(pairs.align_params(parameters))
+        for pairs in maps
+    }
+
+
+def _position(pairs: isl.Map, side: isl.dim_type) -> int:
+    return int(str(pairs.get_tuple_name(side))[1:])
+
+
+@budgeted()
+def is_subset(first: Relation, second: Relation) -> bool:
+    return to_map(first).is_subset(to_map(second))

@@ -1,0 +1,84 @@
+"""Questions about the points of one set, for all parameter values together."""
+
+from __future__ import annotations
+
+from math import gcd
+
+import islpy as isl
+
+from polyana.constraints.union import PointSet
+from polyana.isl.context import budgeted
+from polyana.isl.matrices import PARAM, SET, number, to_set, value
+
+Range = tuple[int | None, int | None]
+
+
+@budgeted()
+def is_empty(points: PointSet) -> bool:
+    return to_set(points).is_empty()
+
+
+def without_parameters(points: isl.Set) -> isl.Set:
+    """The set with its parameters as further dims, after its own."""
+    return points.move_dims(SET, points.dim(SET), PARAM, 0, points.dim(PARAM))
+
+
+def coordinate(points: isl.Set, position: int) -> isl.Aff:
+    return isl.Aff.var_on_domain(isl.LocalSpace.from_space(points.get_space()), SET, position)
+
+
+def range_of(points: isl.Set, objective: isl.Aff) -> Range:
+    """The least and greatest value over a set that is not empty; None where unbounded."""
+    return number(points.min_val(objective)), number(points.max_val(objective))
+
+
+@budgeted()
+def range_and_divisor(points: PointSet, position: int) -> tuple[Range, int] | None:
+    """The range of one dim and the gcd of its values; None if there are no points."""
+    every = rest = without_parameters(to_set(points))
+    if every.is_empty():
+        return None
+    x, divisor = coordinate(every, position), 0
+    zero = x.sub(x)
+    # Each value that the divisor so far does not divide at least halves it.
+    while divisor != 1 and not rest.is_empty():
+        divisor = gcd(divisor, rest.sample_point().get_coordinate_val(SET, position).to_python())
+        rest = every.intersect((x.mod_val(value(divisor)) if divisor else x).ne_set(zero))
+    return range_of(every, x), divisor
+
+
+@budgeted()
+def smallest_point(points: PointSet) -> tuple[list[int], list[int]] | None:
+    """The dims and symbols of a point that a person can check; None if there is none."""
+    return smallest_in(to_set(points))
+
+
+def smallest_in(points: isl.Set) -> tuple[list[int], list[int]] | None:
+    """Parameters are not negative where possible, with the least sum; then dims are near 0."""
+    num_dims = points.dim(SET)
+    rest = without_parameters(points.flatten())
+    if rest.is_empty():
+        return None
+    dims, symbols = range(num_dims), range(num_dims, rest.dim(SET))
+    size = isl.Aff.zero_on_domain(isl.LocalSpace.from_space(rest.get_space()))
+    zero = size
+    for position in symbols:
+        rest, magnitude = _with_one_sign(rest, position, zero)
+        size = size.add(magnitude)
+    rest = _at_least_value(rest, size, zero)
+    for position in (*symbols, *dims):
+        rest = _at_least_value(*_with_one_sign(rest, position, zero), zero)
+    point = rest.sample_point()
+    values = [point.get_coordinate_val(SET, i).to_python() for i in range(rest.dim(SET))]
+    return values[:num_dims], values[num_dims:]
+
+
+def _with_one_sign(points: isl.Set, position: int, zero: isl.Aff) -> tuple[isl.Set, isl.Aff]:
+    """The points where a dim is not negative, if there are any, and that dim's magnitude."""
+    x = coordinate(points, position)
+    nonnegative = points.intersect(x.ge_set(zero))
+    return (points, x.neg()) if nonnegative.is_empty() else (nonnegative, x)
+
+
+def _at_least_value(points: isl.Set, objective: isl.Aff, zero: isl.Aff) -> isl.Set:
+    return points.intersect(objective.eq_set(zero.add_constant_val(points.min_val(objective))))
