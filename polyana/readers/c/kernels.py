@@ -1,0 +1,134 @@
+"""Turns one region of a C file into a program."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from pycparser import c_ast
+
+from polyana.ir.expressions import Expr, Opaque, Parameter, Ref, rewrite
+from polyana.ir.nodes import (
+    WORLD,
+    Array,
+    Body,
+    Program,
+    Source,
+    Statement,
+    expressions_of,
+    rewrite_body,
+    walk,
+    written_arrays,
+)
+from polyana.ir.temporaries import is_closed, read_arrays
+from polyana.ir.types import is_float
+from polyana.readers.c import values
+from polyana.readers.c.calls import whole
+from polyana.readers.c.declarations import contents_of, shape_of
+from polyana.readers.c.expressions import Expressions
+from polyana.readers.c.regions import Region
+from polyana.readers.c.statements import Statements, reaches_globals
+from polyana.readers.c.syntax import Unit, mentions, position
+from polyana.readers.c.variables import Variable
+from polyana.readers.c.wrapping import settle_wraps
+from polyana.readers.finishing import finish, resolve_scalars, rewrite_program
+
+
+def translate(unit: Unit, region: Region, name: str, source: Source) -> Program:
+    unit.check_nesting(*region.statements)
+    reader = Expressions(unit, region)
+    arguments = [x for x in region.function.arguments if x.ctype.dtype]
+    for argument in arguments:
+        reader.name_of(argument)
+    body, returns = _body(reader)
+    mentioned = read_arrays(*returns, *(x for node in walk(body) for x in expressions_of(node)))
+    mentioned |= written_arrays(body)
+    variables = [
+        x for x, known_as in reader.used.items() if known_as in mentioned or x in arguments
+    ]
+    body, returns = _let_calls_reach_globals(reader, variables, body, returns)
+
+    arrays = {x: _describe(reader, x) for x in variables}
+    in_shapes = read_arrays(*(x for array in arrays.values() for x in array.shape if x))
+    arrays |= {x: _describe(reader, x) for x, n in list(reader.used.items()) if n in in_shapes}
+    written = written_arrays((*body, Statement((), returns)))
+    parameters = {
+        array.name: str(array.dtype)
+        for variable, array in sorted(arrays.items(), key=lambda pair: _order(pair[0]))
+        if not (array.shape or is_float(array.dtype) or array.name in written)
+        and array.storage != "local"
+    }
+    rest = [array for array in arrays.values() if array.name not in parameters]
+    if WORLD in mentioned:
+        rest.append(Array(WORLD, (), "int32", "outer"))
+    names = tuple(reader.name_of(argument) for argument in arguments)
+    program = Program(name, tuple(parameters), tuple(rest), body, names, (), returns, (), source)
+    program = rewrite_program(
+        program, lambda x: Parameter(x.array) if isinstance(x, Ref) and x.array in parameters else x
+    )
+    program = replace(program, arrays=tuple(_sized(reader, x, arrays) for x in program.arrays))
+    unseen = [
+        array.name
+        for variable, array in arrays.items()
+        if array.name in written and not array.shape and not region.is_read_later(variable)
+    ]
+    return finish(settle_wraps(resolve_scalars(program, unseen), parameters, unit))
+
+
+def _body(reader: Expressions) -> tuple[Body, tuple[Expr, ...]]:
+    region, statements, result = reader.region, list(reader.region.statements), None
+    if not region.is_scop and statements and isinstance(statements[-1], c_ast.Return):
+        result = statements.pop().expr
+    for node in statements if region.is_scop else ():
+        if isinstance(node, c_ast.Decl) and mentions(node.name, *region.later[0]):
+            problem = f"'{node.name}' is declared inside the scop and used after it"
+            raise reader.unit.error(problem, node, "declare it before #pragma scop")
+    body = Statements(reader).block(statements)
+    if result is None:
+        return body, ()
+    ctype = reader.names.type_of(region.function.node.decl.type.type)
+    value = reader.value(result)
+    return body, (values.convert(value, reader.dtype_of(ctype, result, "the result")).expr,)
+
+
+def _let_calls_reach_globals(
+    reader: Expressions, variables: list[Variable], body: Body, returns: tuple[Expr, ...]
+) -> tuple[Body, tuple[Expr, ...]]:
+    shared = [x for x in variables if x.origin == "global"]
+    reads = tuple(whole(reader.name_of(x), x.rank) for x in shared)
+    constants = [x.ctype.is_const and not x.ctype.is_pointer for x in shared]
+    writes = tuple(ref for ref, is_constant in zip(reads, constants) if not is_constant)
+
+    def widen(expr: Expr) -> Expr:
+        if not (isinstance(expr, Opaque) and reaches_globals(expr)):
+            return expr
+        read, written = dict.fromkeys(expr.reads + reads), dict.fromkeys(expr.writes + writes)
+        return replace(expr, reads=tuple(read), writes=tuple(written))
+
+    if not shared:
+        return body, returns
+    return rewrite_body(body, widen), tuple(rewrite(value, widen) for value in returns)
+
+
+def _order(variable: Variable) -> tuple[bool, tuple[int, int]]:
+    return variable.origin != "argument", position(variable.declaration)
+
+
+def _describe(reader: Expressions, variable: Variable) -> Array:
+    shape, contents = shape_of(reader, variable), contents_of(reader, variable)
+    array = Array(reader.name_of(variable), shape, variable.ctype.dtype, "argument")
+    if variable.origin == "argument":
+        return array
+    if variable.origin == "kernel" and not variable.is_static:
+        return replace(array, storage="local", contents=contents if shape else None)
+    own = variable.origin == "kernel" and contents is not None
+    return replace(array, storage="local" if own else "outer", contents=contents)
+
+
+def _sized(reader: Expressions, array: Array, arrays: dict[Variable, Array]) -> Array:
+    """Forget the extents that are not functions of the parameters. A local needs its own."""
+    shape = tuple(x if x and is_closed(x) else None for x in array.shape)
+    if array.storage == "local" and None in shape:
+        node = next(x.declaration for x, known in arrays.items() if known.name == array.name)
+        problem = f"the size of '{node.name}' depends on more than parameters"
+        raise reader.unit.error(problem, node, "declare it with the largest size that it needs")
+    return replace(array, shape=shape)

@@ -1,0 +1,187 @@
+"""Runs pcpp within the limits, and remembers where each line of its output came from."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any, NoReturn
+
+from pcpp import Action, OutputDirective, Preprocessor
+
+from polyana.budget import check_limit
+from polyana.errors import InvalidArgumentError, Location, PolyanaError, SourceError
+from polyana.readers.c import library
+
+_PRELUDE = "<command line>"
+_NUMBER = re.compile(r"\.?\d(?:[eEpP][+-]|[\w.])*")
+_MACRO_HEAD = re.compile(r"[^\W\d]\w*(\([\w\s,.]*\))?")
+_NOT_LINE_ENDS = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")  # but str.splitlines thinks so
+_CONTINUED_COMMENT = re.compile(r"//.*\\")
+_WOULD_JOIN = frozenset({"++", "--", "&&", "||", "<<", ">>", "/*", "//"})
+# Charged on top of the size, so that a flood of empty macros or headers meets its limit soon.
+_COST_OF_AN_EXPANSION = 8
+_COST_OF_AN_INCLUDE = 16 * 1024
+_building = Lock()  # PLY builds its tables in module globals
+
+
+@dataclass(frozen=True)
+class Preprocessed:
+    text: str
+    origins: list[Location]
+    """Of each line of `text`."""
+    sources: dict[str, str]
+    """The text of each file that was read."""
+    skipped_headers: list[str]
+
+
+def preprocess(
+    text: str, file: str, include: Sequence[str], define: Mapping[str, object]
+) -> Preprocessed:
+    with _building:
+        cpp = _Preprocessor(file, text, include)
+    origins: list[Location] = []
+    lines: list[list[str]] = []
+    try:
+        for origin, word in _words(cpp.run(_prelude(define)), cpp.t_WS):
+            if origin is not None:
+                origins.append(origin)
+                lines.append([])
+            lines[-1].append(word)
+    except (PolyanaError, RecursionError):
+        raise
+    except Exception as error:  # pcpp indexes past the end of a directive that lacks a part
+        raise cpp.error("a malformed preprocessor directive or macro") from error
+    output = "".join("".join(line) + "\n" for line in lines)
+    return Preprocessed(output, origins, cpp.sources, cpp.skipped_headers)
+
+
+def source_line(sources: Mapping[str, str], location: Location) -> str:
+    lines = sources.get(location.file, "").split("\n")
+    return lines[location.line - 1] if 0 < location.line <= len(lines) else ""
+
+
+def _prelude(define: Mapping[str, object]) -> str:
+    lines = [f"#define {macro}" for macro in library.EXTENSIONS]
+    for ctype, names in library.TYPEDEFS.items():
+        lines.append(f"typedef {ctype} {', '.join(names.split())};")
+    for name, value in define.items():
+        body = "1" if value is None else str(int(value) if isinstance(value, bool) else value)
+        if not _MACRO_HEAD.fullmatch(str(name)) or "\n" in body:
+            raise InvalidArgumentError(f"cannot define the macro {name!r} as {body!r}")
+        lines.append(f"#define {name} {body}")
+    return "\n".join(lines) + "\n"
+
+
+def _words(tokens: Iterable[Any], blanks: Sequence[str]) -> Iterator[tuple[Location | None, str]]:
+    """The text of each token, with its origin if it starts a line."""
+    place, previous, gap = None, None, "\n"
+    for token in tokens:
+        if token.type in blanks:
+            gap += token.value
+            continue
+        here = token.source, token.lineno
+        directive = place is None
+        if "\n" in gap or (gap and here != place and not directive):
+            # A directive must stay on one line, even if it was continued.
+            place = None if token.value == "#" else here
+            yield Location(*here), token.value
+        else:
+            # Neighbours from different macros are still two tokens.
+            apart = previous is not None and (
+                previous.value[-1:] + token.value[:1] in _WOULD_JOIN
+                or previous.type == token.type == "CPP_ID"
+            )
+            yield None, " " + token.value if gap or apart else token.value
+        previous, gap = token, ""
+
+
+class _Preprocessor(Preprocessor):  # type: ignore[misc]
+    def __init__(self, file: str, text: str, include: Sequence[str]) -> None:
+        super().__init__()
+        self.path = [os.fspath(folder) for folder in include]
+        self.rewrite_paths: list[object] = []
+        self.file = file
+        self.sources = {file: text}
+        self.skipped_headers: list[str] = []
+        self.place = Location(file, 1)
+        self.expansion_depth = self.expanded_tokens = self.included_bytes = 0
+
+    def run(self, prelude: str) -> Iterator[Any]:
+        yield from self.parsegen(prelude, _PRELUDE, _PRELUDE)
+        self.temp_path = [os.path.dirname(self.file)]
+        yield from self.parsegen(self.sources[self.file], self.file, self.file)
+
+    def error(self, problem: str, hint: str = "", place: Location | None = None) -> SourceError:
+        place = place or self.place
+        return SourceError(problem, place, hint, source_line(self.sources, place))
+
+    def group_lines(self, text: str, source: str) -> Iterator[list[Any]]:
+        """Lines of tokens, with each number whole: pcpp would expand the `f` of `1.0f`."""
+        for line in super().group_lines(_NOT_LINE_ENDS.sub(" ", text), source):
+            tokens: list[Any] = []
+            for token in line:
+                token.source = source or self.file
+                if token.type == self.t_COMMENT2 and _CONTINUED_COMMENT.fullmatch(token.value):
+                    problem = "a // comment that ends in a backslash, and so hides the next line"
+                    place = Location(token.source, token.lineno)
+                    raise self.error(problem, "remove the backslash", place)
+                last = tokens[-1] if tokens else None
+                if last and last.value and _NUMBER.fullmatch(last.value + token.value):
+                    last.value += token.value
+                    last.type = self.t_INTEGER
+                else:
+                    tokens.append(token)
+            yield tokens
+
+    def expand_macros(self, tokens: list[Any], expanding_from: Sequence[str] = ()) -> list[Any]:
+        self.expansion_depth += 1
+        place = Location(self.source, self.linemacro)
+        check_limit("nesting", self.expansion_depth, "the nesting of macros", place)
+        result: list[Any] = super().expand_macros(tokens, list(expanding_from))
+        self.expansion_depth -= 1
+        if self.expansion_depth:
+            self.expanded_tokens += len(result) + _COST_OF_AN_EXPANSION
+            check_limit("macro_tokens", self.expanded_tokens, "the expansion of macros", place)
+        return result
+
+    def on_directive_handle(self, directive: Any, *rest: Any) -> Any:
+        self.place = Location(directive.source, directive.lineno)
+        return super().on_directive_handle(directive, *rest)
+
+    def on_directive_unknown(self, directive: Any, tokens: list[Any], *rest: Any) -> bool | None:
+        if directive.value == "pragma":
+            return None  # passes it on
+        if directive.value in ("warning", "line", "ident") or directive.value.isdigit():
+            return True
+        if directive.value == "error":
+            raise self.error("#error " + "".join(token.value for token in tokens))
+        raise self.error(f"the unknown directive #{directive.value}")
+
+    def on_error(self, file: str, line: int, message: str) -> NoReturn:
+        message = message.partition(" due to ")[0].strip()
+        place = Location(file, line) if line and file in self.sources else None
+        raise self.error(message[:1].lower() + message[1:], place=place)
+
+    def on_file_open(self, is_system_include: bool, path: str) -> io.StringIO:
+        if not os.path.isfile(path):  # a device or a pipe might never end
+            raise FileNotFoundError(path)
+        check_limit("include_depth", self.include_depth, "the depth of #include", self.place)
+        self.included_bytes += os.path.getsize(path) + _COST_OF_AN_INCLUDE
+        check_limit("file_bytes", self.included_bytes, "the size of all headers", self.place)
+        with open(path, encoding="utf-8-sig", errors="replace") as header:
+            self.sources[path] = header.read()
+        return io.StringIO(self.sources[path])
+
+    def on_include_not_found(
+        self, is_malformed: bool, is_system_include: bool, folder: str, name: str
+    ) -> NoReturn:
+        if is_malformed:
+            raise self.error("a malformed #include", 'write #include "file.h"')
+        if not is_system_include and name not in library.HEADERS:
+            raise self.error(f'the header "{name}" was not found', "give its folder with -I")
+        self.skipped_headers.append(name)
+        raise OutputDirective(Action.IgnoreAndRemove)

@@ -1,0 +1,131 @@
+"""C's typed values, conversions and operators on a 64-bit machine, in terms of the IR.
+
+The IR takes indices and parameters for mathematical integers. So every operation that may wrap
+gets a `Cast` here, and `polyana.readers.c.wrapping` removes those that never do.
+"""
+
+from __future__ import annotations
+
+import codecs
+import math
+import struct
+from typing import NamedTuple
+
+from polyana.ir.expressions import COMPARISONS, Cast, Expr, Literal, op
+from polyana.ir.types import is_float, promote
+from polyana.readers.folding import choice, constant, extremum, fold, folded, integer, integer_range
+
+
+class Value(NamedTuple):
+    expr: Expr
+    dtype: str
+
+
+def is_unsigned(dtype: str) -> bool:
+    return dtype.startswith("uint")
+
+
+def holds(wide: str, narrow: str) -> bool:
+    """Whether every value of one integer type is a value of another."""
+    (low, high), (least, greatest) = integer_range(wide), integer_range(narrow)
+    return low <= least and greatest <= high
+
+
+def number(value: int | float, dtype: str) -> Value:
+    if dtype == "float32":
+        try:
+            (value,) = struct.unpack("f", struct.pack("f", value))
+        except OverflowError:
+            value = math.copysign(math.inf, value)
+        return Value(Literal(value, dtype), dtype)
+    if dtype == "float64":
+        return Value(Literal(float(value)), dtype)
+    return Value(integer(int(value), dtype), dtype)
+
+
+def literal(kind: str, text: str) -> Value:
+    """The value of a constant as pycparser gives it. ValueError if polyana has no such type."""
+    if text.startswith("'"):
+        (code,) = codecs.decode(text[1:-1], "unicode_escape").encode("latin-1")
+        return number(code - 256 * (code > 127), "int32")
+    text = text.lower()
+    if kind in ("float", "double"):
+        digits = text.removesuffix("f")
+        real = float.fromhex(digits) if digits.startswith("0x") else float(digits)
+        return number(real, "float32" if kind == "float" else "float64")
+    digits = text.rstrip("ul")
+    suffix = text[len(digits) :]
+    value = int(digits, 8 if digits.isdigit() and digits.startswith("0") else 0)
+    for dtype in ("int32", "uint32", "int64", "uint64")[2 * ("l" in suffix) :]:
+        allowed = "u" in suffix or digits[0] == "0" if is_unsigned(dtype) else "u" not in suffix
+        if allowed and value <= integer_range(dtype)[1]:
+            return number(value, dtype)
+    raise ValueError(text)
+
+
+def convert(value: Value, dtype: str) -> Value:
+    """`value` as a cast converts it."""
+    expr = value.expr
+    if value.dtype == dtype:
+        return value
+    if isinstance(expr, Literal) and is_float(dtype):
+        return number(expr.value, dtype)
+    if dtype == "int32" and not is_float(value.dtype) and holds(dtype, value.dtype):
+        return Value(expr, dtype)
+    return Value(fold(Cast(dtype, expr)), dtype)
+
+
+def implicit(value: Value, dtype: str) -> Value:
+    """The same conversion, with no `Cast` where the IR would convert alike by itself."""
+    if is_float(dtype) or (not is_float(value.dtype) and holds(dtype, value.dtype)):
+        return Value(value.expr, dtype)
+    return convert(value, dtype)
+
+
+def balanced(*values: Value) -> tuple[list[Expr], str]:
+    """The operands after the usual arithmetic conversions, and their type."""
+    dtype = promote(*(value.dtype for value in values))
+    return [implicit(value, dtype).expr for value in values], dtype
+
+
+def _result(expr: Expr, dtype: str) -> Value:
+    return Value(fold(Cast(dtype, expr)) if is_unsigned(dtype) else expr, dtype)
+
+
+def unary(sign: str, value: Value) -> Value:
+    if sign == "!":
+        known = constant(value.expr)
+        return Value(op("not", value.expr) if known is None else Literal(int(not known)), "int32")
+    dtype = promote(value.dtype)
+    if sign == "+":
+        return Value(value.expr, dtype)
+    return _result(folded("neg" if sign == "-" else sign, value.expr), dtype)
+
+
+def binary(sign: str, left: Value, right: Value) -> Value:
+    if sign in ("&&", "||"):
+        return Value(op("and" if sign == "&&" else "or", left.expr, right.expr), "int32")
+    if sign in ("<<", ">>"):
+        return _result(folded(sign, left.expr, right.expr), promote(left.dtype))
+    operands, dtype = balanced(left, right)
+    if sign in COMPARISONS:
+        return Value(folded(sign, *operands), "int32")
+    name = sign if is_float(dtype) else {"/": "truncdiv", "%": "rem"}.get(sign, sign)
+    return _result(folded(name, *operands), dtype)
+
+
+def conditional(test: Value, then: Value, otherwise: Value) -> Value:
+    operands, dtype = balanced(then, otherwise)
+    if is_float(dtype):
+        return Value(op("select", test.expr, *operands), dtype)
+    return Value(choice(test.expr, *operands), dtype)
+
+
+def extreme(name: str, values: list[Value]) -> Value:
+    operands, dtype = balanced(*values)
+    return Value(op(name, *operands) if is_float(dtype) else extremum(name, *operands), dtype)
+
+
+def stored(value: Value, dtype: str) -> Expr:
+    """What to assign to a variable of this type. The IR converts it, but shows no wrap."""
+    return value.expr if is_float(value.dtype) or dtype != "int32" else implicit(value, dtype).expr

@@ -1,0 +1,109 @@
+"""What a loop leaves in its index variable, as a statement of its own."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from polyana.errors import SourceError
+from polyana.ir.expressions import Expr, Index, Ref, op, subexpressions
+from polyana.ir.nodes import (
+    Body,
+    If,
+    Loop,
+    Node,
+    Statement,
+    expressions_of,
+    rewrite_body,
+    walk,
+    written_arrays,
+)
+from polyana.ir.temporaries import IMPLIED, is_closed, read_arrays
+from polyana.readers.folding import extremum, folded, has_call, minus, plus
+
+
+def with_first_failing_value(loop: Loop, variable: str) -> Body:
+    """The loop as C runs it: the variable ends at the first value that fails the test."""
+    value = _after_last(loop)
+    value = extremum("max" if loop.step > 0 else "min", loop.start, value)
+    return _beside(loop, variable, _assignment(loop, variable, value))
+
+
+def with_last_value(loop: Loop, variable: str) -> Body:
+    """The loop as Python runs it: the variable keeps its last value, or else its old one."""
+    assignment = _assignment(loop, variable, _last(loop))
+    return _beside(loop, variable, If(_runs(loop), (assignment,), (), loop.location))
+
+
+def _assignment(loop: Loop, variable: str, value: Expr) -> Statement:
+    return Statement((Ref(variable),), (value,), loop.location, IMPLIED)
+
+
+def _runs(loop: Loop) -> Expr:
+    return folded("<" if loop.step > 0 else ">", loop.start, loop.stop)
+
+
+def _after_last(loop: Loop) -> Expr:
+    """The first value at or past the stop, provided that the loop runs."""
+    if abs(loop.step) == 1:
+        return loop.stop
+    overshoot = minus(loop.start, loop.stop) if loop.step > 0 else minus(loop.stop, loop.start)
+    return folded(
+        "+" if loop.step > 0 else "-", loop.stop, folded("mod", overshoot, abs(loop.step))
+    )
+
+
+def _last(loop: Loop) -> Expr:
+    return plus(_after_last(loop), -loop.step)
+
+
+def _beside(loop: Loop, variable: str, assignment: Node) -> Body:
+    """The assignment follows the loop, unless the loop changes what its bounds read."""
+    if has_call(loop.start, loop.stop):
+        problem = "an unknown call in the bounds of a loop"
+        raise SourceError(problem, loop.location, "store its result in a variable first")
+    read = read_arrays(loop.start, loop.stop)
+    if not read or read.isdisjoint(written_arrays(loop.body)):
+        return loop, assignment
+    if variable in read:
+        problem = f"the bounds of this loop read both '{variable}' and something that it changes"
+        raise SourceError(problem, loop.location, "store the bounds in variables first")
+    return assignment, loop
+
+
+def sink_exit_values(body: Body) -> Body:
+    """Assign the exit value of an inner index once, after the nest, where that has a formula.
+
+    Left inside, the assignment would make every loop around it serial.
+    """
+    nodes: list[Node] = []
+    for node in body:
+        if isinstance(node, If):
+            then, otherwise = sink_exit_values(node.body), sink_exit_values(node.orelse)
+            nodes.append(replace(node, body=then, orelse=otherwise))
+        elif isinstance(node, Loop):
+            nodes += _sink(replace(node, body=sink_exit_values(node.body)))
+        else:
+            nodes.append(node)
+    return tuple(nodes)
+
+
+def _sink(loop: Loop) -> Body:
+    index = Index(loop.index)
+    movable = [_is_movable(node, index) for node in loop.body]
+    if not any(movable) or not is_closed(op("-", loop.start, loop.stop)):
+        return (loop,)
+    rest = tuple(node for node, moves in zip(loop.body, movable) if not moves)
+    exits = tuple(node for node, moves in zip(loop.body, movable) if moves)
+    touched = written_arrays(rest).union(*(read_arrays(*expressions_of(x)) for x in walk(rest)))
+    if not touched.isdisjoint(written_arrays(exits)):
+        return (loop,)
+    final = rewrite_body(exits, lambda part: _last(loop) if part == index else part)
+    return replace(loop, body=rest), If(_runs(loop), final, (), loop.location)
+
+
+def _is_movable(node: Node, index: Index) -> bool:
+    """Whether `node` only sets exit values, and does so in the last iteration if in any."""
+    if isinstance(node, If):
+        steady = is_closed(node.condition) and index not in subexpressions(node.condition)
+        return steady and all(_is_movable(x, index) for x in node.body + node.orelse)
+    return isinstance(node, Statement) and node.name == IMPLIED and is_closed(node.values[0])

@@ -1,0 +1,80 @@
+"""The steps that the C and Python readers share, from a literal translation to a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from polyana.errors import LimitError
+from polyana.ir.expressions import Expr, Op, rewrite
+from polyana.ir.nodes import (
+    Body,
+    If,
+    Loop,
+    Node,
+    Program,
+    expressions_of,
+    rewrite_body,
+    walk,
+    written_arrays,
+)
+from polyana.ir.normalize import normalize
+from polyana.ir.temporaries import inline_temporaries, is_closed, read_arrays
+from polyana.readers.exits import sink_exit_values
+from polyana.readers.folding import choice, fold
+
+
+@contextmanager
+def within_the_stack(file: str) -> Iterator[None]:
+    """Parsers recurse, and may run out of stack before the nesting limit is reached."""
+    try:
+        yield
+    except RecursionError:
+        raise LimitError(
+            f"{file}: the nesting of this source is too deep for Python's stack; "
+            "split the deepest expression, or raise sys.setrecursionlimit"
+        ) from None
+
+
+def rewrite_program(program: Program, change: Callable[[Expr], Expr]) -> Program:
+    """Apply `rewrite` to the body, the shapes and the returned values."""
+    arrays = tuple(
+        replace(array, shape=tuple(x and rewrite(x, change) for x in array.shape))
+        for array in program.arrays
+    )
+    returns = tuple(rewrite(value, change) for value in program.returns)
+    return replace(program, body=rewrite_body(program.body, change), arrays=arrays, returns=returns)
+
+
+def resolve_scalars(program: Program, unseen: Collection[str] = ()) -> Program:
+    """Substitute temporaries, and keep only the exit values that something reads."""
+
+    def tidy(expr: Expr) -> Expr:
+        if isinstance(expr, Op) and expr.name == "select" and is_closed(expr):
+            return choice(*expr.operands)
+        return fold(expr)
+
+    return rewrite_program(inline_temporaries(program, unseen), tidy)
+
+
+def finish(program: Program) -> Program:
+    """Drop the variables that are no longer used, and normalize."""
+    body = sink_exit_values(program.body)
+    used = written_arrays(body) | read_arrays(*program.returns) | set(program.arguments)
+    used |= read_arrays(*(x for node in walk(body) for x in expressions_of(node)))
+    arrays = tuple(array for array in program.arrays if array.name in used)
+    return normalize(replace(program, body=_keep_private(body, used), arrays=arrays))
+
+
+def _keep_private(body: Body, used: set[str]) -> Body:
+    def visit(node: Node) -> Node:
+        if isinstance(node, Loop):
+            private = tuple(name for name in node.private if name in used)
+            return replace(node, body=_keep_private(node.body, used), private=private)
+        if isinstance(node, If):
+            then, otherwise = _keep_private(node.body, used), _keep_private(node.orelse, used)
+            return replace(node, body=then, orelse=otherwise)
+        return node
+
+    return tuple(map(visit, body))
