@@ -7,17 +7,22 @@ constant time at any depth, and every traversal is a loop over `walk`, never a r
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from threading import RLock
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from polyana.errors import InvalidArgumentError
+
+if TYPE_CHECKING:
+    from polyana.affine.ranges import Context
 
 T = TypeVar("T")
 
 _interned: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
 _interning = RLock()
+_TRAITS = ("order", "is_symbolic_or_constant", "is_pure_affine", "_size", "_divisions")
+_Traits = tuple[tuple[int, ...], bool, bool, int, int]
 
 
 def integer(value: Any, what: str = "a value") -> int:
@@ -28,31 +33,56 @@ def integer(value: Any, what: str = "a value") -> int:
         raise InvalidArgumentError(f"{what} must be an integer, not {value!r}") from None
 
 
+def listed(items: Iterable[T], what: str) -> tuple[T, ...]:
+    """`items` as a tuple. Text is refused, because it would fall apart into characters."""
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        raise InvalidArgumentError(f"{what} must be a list, not {items!r}")
+    return tuple(items)
+
+
 class AffineExpr:
     """An expression over dims and symbols. Build one with `dim`, `symbol` and operators."""
 
-    __slots__ = ("__weakref__", "is_symbolic_or_constant", "order")
+    __slots__ = (
+        "__weakref__",
+        "_divisions",
+        "_size",
+        "is_pure_affine",
+        "is_symbolic_or_constant",
+        "order",
+    )
     __match_args__: ClassVar[tuple[str, ...]] = ()
 
     is_symbolic_or_constant: bool
     """Whether it uses no dim."""
+    is_pure_affine: bool
+    """Whether, as written, it multiplies and divides by integers only."""
     order: tuple[int, ...]
     """A sort key that is the same in every process: dims, symbols, then the rest by height."""
+    _size: int
+    _divisions: int
+    """The nodes and the divisions of its text, in which a shared part counts each time."""
 
     @classmethod
-    def _intern(cls, fields: tuple[Any, ...], order: tuple[int, ...], symbolic: bool) -> Self:
+    def _intern(cls, *fields: Any) -> Self:
         key = (cls, *fields)
-        with _interning:
-            node: Self | None = _interned.get(key)
-            if node is None:
-                node = _interned[key] = object.__new__(cls)
-                names = (*cls.__match_args__, "order", "is_symbolic_or_constant")
-                for name, value in zip(names, (*fields, order, symbolic)):
-                    object.__setattr__(node, name, value)
+        node: Self | None = _interned.get(key)
+        if node is None:
+            node = object.__new__(cls)
+            for name, value in zip(cls.__match_args__ + _TRAITS, fields + cls._traits(*fields)):
+                object.__setattr__(node, name, value)
+            with _interning:
+                return cast(Self, _interned.setdefault(key, node))
         return node
 
-    def __setattr__(self, name: str, value: object) -> None:
+    @classmethod
+    def _traits(cls, *fields: Any) -> _Traits:
+        raise NotImplementedError
+
+    def __setattr__(self, name: str, value: object = None) -> None:
         raise AttributeError("affine expressions are immutable")
+
+    __delattr__ = __setattr__
 
     def __add__(self, other: AffineExpr | int) -> AffineExpr:
         return combine(Add, self, as_expr(other))
@@ -80,12 +110,18 @@ class AffineExpr:
 
     __floordiv__ = floordiv
 
+    def __rfloordiv__(self, other: int) -> AffineExpr:
+        return as_expr(other) // self
+
     def ceildiv(self, other: AffineExpr | int) -> AffineExpr:
         """The quotient rounded up."""
         return combine(CeilDiv, self, as_expr(other))
 
     def __mod__(self, other: AffineExpr | int) -> AffineExpr:
         return combine(Mod, self, as_expr(other))
+
+    def __rmod__(self, other: int) -> AffineExpr:
+        return as_expr(other) % self
 
     def walk(self) -> Iterator[AffineExpr]:
         """Each distinct subexpression once, operands first."""
@@ -113,6 +149,10 @@ class AffineExpr:
 
     def substitute(self, replacements: Mapping[AffineExpr, AffineExpr | int]) -> AffineExpr:
         """Replace subexpressions, all at once."""
+        if not isinstance(replacements, Mapping) or not all(
+            isinstance(old, AffineExpr) for old in replacements
+        ):
+            raise InvalidArgumentError(f"expected a dict keyed by expressions: {replacements!r}")
         new = {old: as_expr(value) for old, value in replacements.items()}
         return self.fold(
             lambda node: new.get(node, node),
@@ -121,6 +161,7 @@ class AffineExpr:
 
     def evaluate(self, dims: Sequence[int] = (), symbols: Sequence[int] = ()) -> int:
         """The value at a point."""
+        dims, symbols = listed(dims, "dims"), listed(symbols, "symbols")
 
         def leaf(node: AffineExpr) -> int:
             match node:
@@ -134,12 +175,39 @@ class AffineExpr:
 
         return self.fold(leaf, lambda node, lhs, rhs: node.apply(lhs, rhs))
 
+    def simplify(self, context: Context | None = None) -> AffineExpr:
+        """An expression with the same values, at the points of `context` if one is given.
+
+        >>> ((dim(0) * 4 + symbol(0)) % 4).simplify()
+        s0 mod 4
+        """
+        from polyana.affine.simplify import simplify
+
+        return simplify(self, context)
+
+    def largest_known_divisor(self) -> int:
+        """The largest integer that is proved to divide every value; 0 if every value is 0."""
+        from polyana.affine.divisibility import largest_known_divisor
+
+        return largest_known_divisor(self)
+
+    def is_multiple_of(self, factor: AffineExpr | int) -> bool:
+        """Whether every value is proved a multiple of an integer, or of a positive symbol."""
+        factor = as_expr(factor)
+        if not isinstance(factor, Constant):
+            return (self % factor).simplify() is Constant(0)
+        known = self.largest_known_divisor()
+        return known % factor.value == 0 if factor.value else known == 0
+
     def __str__(self) -> str:
         from polyana.affine.printer import print_expr
 
         return print_expr(self)
 
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        from polyana.affine.printer import abbreviate
+
+        return abbreviate(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A flat table of nodes, because pickle recurses once per level of nesting.
@@ -167,8 +235,11 @@ class Constant(AffineExpr):
     value: int
 
     def __new__(cls, value: int) -> Self:
-        value = integer(value, "a constant")
-        return cls._intern((value,), (2, 0, value), True)
+        return cls._intern(integer(value, "a constant"))
+
+    @classmethod
+    def _traits(cls, *fields: int) -> _Traits:
+        return (2, 0, *fields), True, True, 1, 0
 
 
 class Variable(AffineExpr):
@@ -182,8 +253,11 @@ class Variable(AffineExpr):
         position = integer(position, "a position")
         if position < 0:
             raise InvalidArgumentError(f"a position cannot be negative: {position}")
-        symbolic = cls is Symbol
-        return cls._intern((position,), (int(symbolic), 0, position), symbolic)
+        return cls._intern(position)
+
+    @classmethod
+    def _traits(cls, *fields: int) -> _Traits:
+        return (int(cls is Symbol), 0, *fields), cls is Symbol, True, 1, 0
 
 
 class Dim(Variable):
@@ -208,14 +282,23 @@ class Binary(AffineExpr):
     keyword: ClassVar[str]
 
     def __new__(cls, lhs: AffineExpr | int, rhs: AffineExpr | int) -> Self:
-        lhs, rhs = as_expr(lhs), as_expr(rhs)
+        return cls._intern(as_expr(lhs), as_expr(rhs))
+
+    @classmethod
+    def _traits(cls, *fields: AffineExpr) -> _Traits:
+        lhs, rhs = fields
         cls._check(lhs, rhs)
         height = 1 + max(lhs.order[1], rhs.order[1])
         # Python hashes -1 as it does -2, so the last item tells them apart.
         digest = hash((*cls.keyword.encode(), lhs.order, rhs.order, rhs.order[2] == -1))
-        order = (3, height, lhs.order[2], digest)
-        symbolic = lhs.is_symbolic_or_constant and rhs.is_symbolic_or_constant
-        return cls._intern((lhs, rhs), order, symbolic)
+        linear = cls is Add or type(rhs) is Constant or (cls is Mul and type(lhs) is Constant)
+        return (
+            (3, height, lhs.order[2], digest),
+            lhs.is_symbolic_or_constant and rhs.is_symbolic_or_constant,
+            linear and lhs.is_pure_affine and rhs.is_pure_affine,
+            lhs._size + rhs._size + 1,
+            lhs._divisions + rhs._divisions + issubclass(cls, Division),
+        )
 
     @classmethod
     def _check(cls, lhs: AffineExpr, rhs: AffineExpr) -> None:

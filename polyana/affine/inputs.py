@@ -3,22 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
-from polyana.affine.expr import AffineExpr, Dim, Symbol, Variable, integer
+from polyana.affine.expr import AffineExpr, Dim, Symbol, Variable, integer, listed
 from polyana.errors import InvalidArgumentError
-
-T = TypeVar("T")
-
-
-def listed(items: Iterable[T], what: str) -> tuple[T, ...]:
-    """`items` as a tuple. Text is refused, because it would fall apart into characters."""
-    try:
-        if not isinstance(items, str):
-            return tuple(items)
-    except TypeError:
-        pass
-    raise InvalidArgumentError(f"{what} must be a list, not {items!r}")
 
 
 def natural(value: int, what: str) -> int:

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from math import gcd
+from typing import TYPE_CHECKING, NamedTuple
 
 from polyana.affine import inputs
-from polyana.affine.expr import AffineExpr, as_expr
+from polyana.affine.expr import AffineExpr, as_expr, listed
+from polyana.affine.linear import Linear, as_sum, tightest
 from polyana.affine.map import AffineMap, feeding
 from polyana.affine.parser import AffineParser
 from polyana.errors import InvalidArgumentError
+
+if TYPE_CHECKING:
+    from polyana.affine.ranges import Context
 
 
 class Constraint(NamedTuple):
@@ -48,7 +53,7 @@ class IntegerSet:
         vars(self).update(
             num_dims=inputs.natural(num_dims, "num_dims"),
             num_symbols=inputs.natural(num_symbols, "num_symbols"),
-            constraints=tuple(map(_constraint, inputs.listed(constraints, "constraints"))),
+            constraints=tuple(map(_constraint, listed(constraints, "constraints"))),
         )
         inputs.check_declared(self._exprs, self.num_dims, self.num_symbols)
 
@@ -77,6 +82,27 @@ class IntegerSet:
         """The points that `other` takes into this set. Symbols are `self`'s, then `other`'s."""
         return self._rewritten(*feeding(other, self.num_dims, self.num_symbols))
 
+    def simplify(self, context: Context | None = None) -> IntegerSet:
+        """The same points, with each constraint simplified and reduced, and repeats dropped.
+
+        A constraint that plainly never holds leaves `1 == 0` alone. This does not decide whether
+        the set is empty: `FlatAffineConstraints` does.
+
+        >>> IntegerSet.parse("(d0) : (d0 * 2 - 3 >= 0, d0 >= 0, d0 - d0 == 0)").simplify()
+        (d0) : (d0 - 2 >= 0)
+        """
+        current, visited = self, set()
+        while current not in visited:
+            visited.add(current)
+            equalities, inequalities = (
+                [as_sum(expr.simplify(context)) for expr in exprs]
+                for exprs in (current.equalities, current.inequalities)
+            )
+            current = IntegerSet(
+                self.num_dims, self.num_symbols, _reduced(equalities, inequalities)
+            )
+        return current
+
     def drop_unused_inputs(self) -> IntegerSet:
         """The set without the dims and symbols that no constraint mentions."""
         return self._rewritten(*inputs.renumbering(inputs.variables_in(self._exprs)))
@@ -100,6 +126,23 @@ class IntegerSet:
     def _text(self, show: Callable[[AffineExpr], str]) -> str:
         parts = (f"{show(expr)} {'==' if flag else '>='} 0" for expr, flag in self.constraints)
         return f"{inputs.header(self.num_dims, self.num_symbols)} : ({', '.join(parts)})"
+
+
+def _reduced(equalities: list[Linear], inequalities: list[Linear]) -> list[Constraint]:
+    never = [Constraint(as_expr(1), True)]
+    zeros: dict[Linear, None] = {}
+    for form in equalities:
+        common = gcd(*(c for _, c in form.terms))
+        if form.constant % common if common else form.constant:
+            return never
+        if common and form.times(-1).floordiv(common) not in zeros:
+            zeros[form.floordiv(common)] = None
+    bounds = tightest(inequalities)
+    if not all(form.terms for form in bounds):
+        return never
+    return [Constraint(form.to_expr(), True) for form in zeros] + [
+        Constraint(form.to_expr()) for form in bounds
+    ]
 
 
 def _constraint(given: tuple[AffineExpr | int, bool] | AffineExpr | int) -> Constraint:

@@ -6,7 +6,8 @@ flattened form. Equal divisions are then the same atom, so they share a local an
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
+from heapq import heappop, heappush
 from math import gcd
 from typing import NamedTuple
 
@@ -90,6 +91,50 @@ class Linear(NamedTuple):
         return total + self.constant if self.constant else total
 
 
+def is_sum(node: AffineExpr) -> bool:
+    """Whether the node is a sum or an integer multiple."""
+    return bool(_summands(node))
+
+
+def _summands(node: AffineExpr) -> tuple[tuple[AffineExpr, int], ...]:
+    if isinstance(node, Add):
+        return (node.lhs, 1), (node.rhs, 1)
+    if isinstance(node, Mul) and isinstance(node.rhs, Constant):
+        return ((node.lhs, node.rhs.value),)
+    return ()
+
+
+def as_sum(expr: AffineExpr, whole: Container[AffineExpr] = ()) -> Linear:
+    """The outermost sum of `expr`. All below it are atoms as they stand, and so are `whole`."""
+    weights = {expr: 1}
+    atoms: dict[AffineExpr, int] = {}
+    constant = 0
+    waiting = [(0, 0, expr)]  # tallest first, so that a shared part has all its weight when met
+    while waiting:
+        node = heappop(waiting)[-1]
+        weight = weights[node]
+        if isinstance(node, Constant):
+            constant += weight * node.value
+        elif node in whole or not is_sum(node):
+            atoms[node] = weight
+        else:
+            for operand, scale in _summands(node):
+                if operand not in weights:
+                    heappush(waiting, (-operand.order[1], len(weights), operand))
+                weights[operand] = weights.get(operand, 0) + weight * scale
+    return Linear.of(atoms, constant)
+
+
+def tightest(forms: Iterable[Linear]) -> list[Linear]:
+    """Forms that are all `>= 0` at the same integer points: reduced, and one per direction."""
+    constants: dict[tuple[tuple[AffineExpr, int], ...], int] = {}
+    for form in forms:
+        common = gcd(*(c for _, c in form.terms))
+        terms, constant = form.floordiv(common) if common > 1 else form
+        constants[terms] = min(constant, constants.get(terms, constant))
+    return [Linear(terms, c) for terms, c in constants.items() if terms or c < 0]
+
+
 def linearize(expr: AffineExpr) -> Linear:
     """Flatten a pure affine expression.
 
@@ -108,7 +153,7 @@ def linearize(expr: AffineExpr) -> Linear:
             case Mul() if not lhs.terms:
                 return rhs.times(lhs.constant)
             case _ if rhs.terms:
-                raise UnsupportedError(f"{node} is semi-affine: no linear constraint states it")
+                raise UnsupportedError(f"{node!r} is semi-affine: no linear constraint states it")
             case Mul():
                 return lhs.times(rhs.constant)
         node.apply(0, rhs.constant)  # refuses a divisor that is not positive
@@ -121,21 +166,8 @@ def linearize(expr: AffineExpr) -> Linear:
 
 def division_of(atom: FloorDiv) -> tuple[Linear, int]:
     """The numerator and the divisor of a division atom."""
-    coefficients: dict[AffineExpr, int] = {}
-    constant = 0
-    stack = [atom.lhs]
-    while stack:
-        match stack.pop():
-            case Add(lhs, rhs):
-                stack += [lhs, rhs]
-            case Constant(value):
-                constant = value
-            case Mul(inner, Constant(value)):
-                coefficients[inner] = value
-            case inner:
-                coefficients[inner] = 1
     assert isinstance(atom.rhs, Constant)
-    return Linear.of(coefficients, constant), atom.rhs.value
+    return as_sum(atom.lhs), atom.rhs.value
 
 
 def divisions_in(forms: Iterable[Linear]) -> dict[FloorDiv, tuple[Linear, int]]:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from polyana.affine import inputs
-from polyana.affine.expr import AffineExpr, Dim, Symbol, as_expr, integer
+from polyana.affine.expr import AffineExpr, Dim, Symbol, as_expr, integer, listed
 from polyana.affine.parser import AffineParser
 from polyana.errors import InvalidArgumentError
+
+if TYPE_CHECKING:
+    from polyana.affine.ranges import Context
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -29,7 +33,7 @@ class AffineMap:
         vars(self).update(
             num_dims=inputs.natural(num_dims, "num_dims"),
             num_symbols=inputs.natural(num_symbols, "num_symbols"),
-            results=tuple(map(as_expr, inputs.listed(results, "results"))),
+            results=tuple(map(as_expr, listed(results, "results"))),
         )
         inputs.check_declared(self.results, self.num_dims, self.num_symbols)
 
@@ -51,7 +55,7 @@ class AffineMap:
         >>> AffineMap.permutation([1, 2, 0])
         (d0, d1, d2) -> (d1, d2, d0)
         """
-        order = [integer(position, "a position") for position in inputs.listed(order, "an order")]
+        order = [integer(position, "a position") for position in listed(order, "an order")]
         if sorted(order) != list(range(len(order))):
             raise InvalidArgumentError(f"{order} is not a permutation of 0 to {len(order) - 1}")
         return cls(len(order), 0, map(Dim, order))
@@ -96,6 +100,11 @@ class AffineMap:
         (d0, d1)[s0, s1] -> (d0 * s1 + d1 + s0)
         """
         return self._rewritten(*feeding(other, self.num_dims, self.num_symbols))
+
+    def simplify(self, context: Context | None = None) -> AffineMap:
+        """The map with each result simplified."""
+        results = [result.simplify(context) for result in self.results]
+        return AffineMap(self.num_dims, self.num_symbols, results)
 
     def replace_result(self, position: int, result: AffineExpr | int) -> AffineMap:
         """The map with one result changed."""

@@ -2,28 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from polyana.affine.expr import Add, AffineExpr, Binary, Constant, Dim, Mul, Symbol
+from polyana.budget import check_limit
+
+_SHOWN = 2000  # names, numbers and operators in a repr
 
 
 def print_expr(expr: AffineExpr, dims: Sequence[str] = (), symbols: Sequence[str] = ()) -> str:
     """The text of `expr`, with the given names in place of `d0` and `s0`."""
-    text: list[str] = []
+    check_written_size(expr)
+    return "".join(_tokens(expr, dims, symbols))
+
+
+def abbreviate(expr: AffineExpr) -> str:
+    """The text, cut short if it is long, so that showing a value is always quick."""
+    tokens = _tokens(expr, (), ())
+    return "".join(islice(tokens, _SHOWN)) + (" ..." if next(tokens, None) else "")
+
+
+def check_written_size(expr: AffineExpr) -> None:
+    """Text cannot share parts, so a small expression can have an enormous one."""
+    check_limit("file_bytes", expr._size, "the size of this expression when written out")
+
+
+def _tokens(expr: AffineExpr, dims: Sequence[str], symbols: Sequence[str]) -> Iterator[str]:
     stack: list[AffineExpr | str] = [expr]
     while stack:
         match item := stack.pop():
             case str():
-                text.append(item)
+                yield item
             case Constant(value):
-                text.append(str(value))
+                yield _digits(value)
             case Dim(position):
-                text.append(dims[position] if position < len(dims) else f"d{position}")
+                yield dims[position] if position < len(dims) else f"d{position}"
             case Symbol(position):
-                text.append(symbols[position] if position < len(symbols) else f"s{position}")
+                yield symbols[position] if position < len(symbols) else f"s{position}"
             case Binary():
                 stack += reversed(_parts(item))
-    return "".join(text)
+
+
+def _digits(value: int) -> str:
+    try:
+        return str(value)
+    except ValueError:  # Python limits the length of decimal text, but not of hexadecimal
+        return hex(value)
 
 
 def _parts(node: Binary) -> list[AffineExpr | str]:

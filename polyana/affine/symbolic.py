@@ -23,7 +23,9 @@ from polyana.affine.expr import (
     Variable,
     as_expr,
     combine,
+    listed,
 )
+from polyana.affine.printer import check_written_size
 from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
 
@@ -37,7 +39,7 @@ def to_sympy(e: AffineExpr | int, dims: Sequence[Any] = (), symbols: Sequence[An
     """
     import sympy
 
-    dims, symbols = inputs.listed(dims, "dims"), inputs.listed(symbols, "symbols")
+    dims, symbols = listed(dims, "dims"), listed(symbols, "symbols")
 
     def leaf(node: AffineExpr) -> Any:
         if isinstance(node, Constant):
@@ -59,6 +61,7 @@ def to_sympy(e: AffineExpr | int, dims: Sequence[Any] = (), symbols: Sequence[An
             return sympy.Mod(lhs, rhs)
         return lhs - rhs * sympy.floor(lhs / rhs)
 
+    check_written_size(as_expr(e))
     try:
         return as_expr(e).fold(leaf, binary)
     except RecursionError:
@@ -75,7 +78,7 @@ def from_sympy(s: Any, dims: Sequence[Any] = (), symbols: Sequence[Any] = ()) ->
     """
     import sympy
 
-    dims, symbols = inputs.listed(dims, "dims"), inputs.listed(symbols, "symbols")
+    dims, symbols = listed(dims, "dims"), listed(symbols, "symbols")
     meanings = dict(zip(map(str, dims + symbols), inputs.variables(len(dims), len(symbols))))
     if len(meanings) < len(dims + symbols):
         raise InvalidArgumentError("the dims and symbols must have distinct names")

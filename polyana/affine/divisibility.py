@@ -1,0 +1,37 @@
+"""Integers that divide every value of an expression."""
+
+from __future__ import annotations
+
+from math import gcd, lcm
+
+from polyana.affine.expr import Add, AffineExpr, Binary, Constant, Mod, Mul
+from polyana.affine.linear import linearize
+from polyana.affine.polynomial import WIDE, terms_of
+from polyana.affine.simplify import simplify
+
+_MOST_BITS = 2**16  # repeated squaring would otherwise fill the memory
+
+
+def largest_known_divisor(expr: AffineExpr) -> int:
+    """The largest integer that is proved to divide every value; 0 if every value is 0."""
+    simple = simplify(expr)
+    known = [form.fold(_of_leaf, _of_operation) for form in (expr, simple)]
+    if simple.is_pure_affine and simple._divisions <= WIDE:
+        # With each remainder written out, `d0 + d0 mod 2` shows as twice something.
+        known.append(gcd(*(c for _, c in terms_of(linearize(simple)))))
+    return lcm(*known)
+
+
+def _of_leaf(node: AffineExpr) -> int:
+    return abs(node.value) if isinstance(node, Constant) else 1
+
+
+def _of_operation(node: Binary, lhs: int, rhs: int) -> int:
+    match node:
+        case Mul():
+            return lhs * rhs if (lhs * rhs).bit_length() <= _MOST_BITS else max(lhs, rhs)
+        case Add() | Mod():
+            return gcd(lhs, rhs)
+        case Binary(_, Constant(divisor)) if lhs % divisor == 0:
+            return lhs // divisor
+    return 1

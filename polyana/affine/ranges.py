@@ -1,0 +1,137 @@
+"""What the simplifier knows about the values of a form, with or without a context."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Protocol, runtime_checkable
+
+from polyana.affine import inputs
+from polyana.affine.expr import AffineExpr, CeilDiv, Constant, Division, Mod
+from polyana.affine.facts import Bounds, bounds_from
+from polyana.affine.integer_set import Constraint, IntegerSet
+from polyana.affine.linear import Linear, as_sum
+from polyana.affine.polynomial import WIDE, divisions_of
+from polyana.errors import InvalidArgumentError, PolyanaError
+
+_MOST_DIVISIONS = 8  # in one question to a solver, whose time grows fast with them
+
+
+@runtime_checkable
+class BoundedSet(Protocol):
+    """A set that can bound a pure affine expression, as constraint systems and boxes can."""
+
+    @property
+    def num_dims(self) -> int: ...
+
+    @property
+    def num_symbols(self) -> int: ...
+
+    def bounds_of(self, expr: AffineExpr, /) -> Bounds: ...
+
+
+Context = IntegerSet | BoundedSet
+
+
+class Ranges:
+    """Bounds that hold at every point of the context at which the form is defined."""
+
+    def __init__(self, context: Context | None) -> None:
+        if not (context is None or isinstance(context, IntegerSet | BoundedSet)):
+            raise InvalidArgumentError(
+                f"a context is constraints, a box or an IntegerSet, not {context!r}"
+            )
+        self.context = context
+        self._variables = (
+            [] if context is None else inputs.variables(context.num_dims, context.num_symbols)
+        )
+        self._intervals: dict[AffineExpr, Bounds] = {}
+        self._answers: dict[tuple[Linear, Linear], Bounds] = {}
+
+    def constant(self, form: Linear) -> int | None:
+        """The value of the form, if it has only one."""
+        least, greatest = self.bounds(form, Linear((), 1))
+        return least if least == greatest else None
+
+    def quotient(self, dividend: Linear, divisor: Linear) -> Linear | None:
+        """`dividend floordiv divisor` with no division, if the ranges settle it."""
+        if not dividend.terms and not (divisor.terms and dividend.constant):
+            return Linear((), dividend.constant // (divisor.constant or 1))
+        if divisor.terms:
+            # The quotient is k where k * divisor <= dividend < (k + 1) * divisor.
+            for k in (0, -1):
+                rest = dividend.plus(divisor, -k)
+                gaps = rest, divisor.minus(rest).shifted(-1)
+                if all(self._is_nonnegative(gap, divisor) for gap in gaps):
+                    return Linear((), k)
+            return None
+        # In a tile, where `32 * t <= i < 32 * t + 32`, the quotient is a variable.
+        for guess in (Linear(), *map(Linear.atom, self._variables)):
+            least, greatest = self.bounds(dividend.plus(guess, -divisor.constant), divisor)
+            if least is not None and greatest is not None:
+                k = least // divisor.constant
+                if k == greatest // divisor.constant and self._may_stand_for(guess, dividend):
+                    return guess.shifted(k)
+        return None
+
+    @staticmethod
+    def _may_stand_for(new: Linear, old: Linear) -> bool:
+        """A part with no dim may be a factor or a divisor, so it must not gain one."""
+        return _is_symbolic(new) or not _is_symbolic(old)
+
+    def _is_nonnegative(self, form: Linear, divisor: Linear) -> bool:
+        least = self.bounds(form, divisor)[0]
+        return least is not None and least >= 0
+
+    def bounds(self, form: Linear, divisor: Linear) -> Bounds:
+        """Bounds on `form`, given that `divisor` is positive."""
+        key = form, divisor if divisor.terms else Linear()
+        if key not in self._answers:
+            found = [self._interval(form)]
+            if form.terms and len(form.terms) <= WIDE and divisions_of(form) <= _MOST_DIVISIONS:
+                found += self._proved(form, divisor)
+            self._answers[key] = (
+                max((least for least, _ in found if least is not None), default=None),
+                min((greatest for _, greatest in found if greatest is not None), default=None),
+            )
+        return self._answers[key]
+
+    def _proved(self, form: Linear, divisor: Linear) -> list[Bounds]:
+        found = []
+        facts = list(self.context.constraints) if isinstance(self.context, IntegerSet) else []
+        if divisor.terms and len(divisor.terms) <= WIDE:
+            facts.append(Constraint(divisor.shifted(-1).to_expr()))
+        if facts or (divisions_of(form) and len(form.terms) > 1):
+            found.append(bounds_from(facts, form))
+        if self.context is not None and not isinstance(self.context, IntegerSet):
+            # It refuses what it cannot state, and an empty or too hard set: then nothing is known.
+            with suppress(PolyanaError):
+                found.append(self.context.bounds_of(form.to_expr()))
+        return found
+
+    def note(self, atom: Division) -> None:
+        """Record the interval of a new atom. Inner atoms come first, so depth costs nothing."""
+        if isinstance(atom.rhs, Constant) and isinstance(atom, Mod):
+            self._intervals[atom] = 0, atom.rhs.value - 1
+        elif isinstance(atom, Mod):
+            self._intervals[atom] = 0, None
+        elif isinstance(atom.rhs, Constant):
+            divisor = atom.rhs.value
+            shift = divisor - 1 if isinstance(atom, CeilDiv) else 0
+            least, greatest = (
+                None if end is None else (end + shift) // divisor
+                for end in self._interval(as_sum(atom.lhs))
+            )
+            self._intervals[atom] = least, greatest
+
+    def _interval(self, form: Linear) -> Bounds:
+        least: int | None = form.constant
+        greatest: int | None = form.constant
+        for atom, coefficient in form.terms:
+            low, high = self._intervals.get(atom, (None, None))[:: 1 if coefficient > 0 else -1]
+            least = None if least is None or low is None else least + low * coefficient
+            greatest = None if greatest is None or high is None else greatest + high * coefficient
+        return least, greatest
+
+
+def _is_symbolic(form: Linear) -> bool:
+    return all(atom.is_symbolic_or_constant for atom, _ in form.terms)

@@ -1,0 +1,82 @@
+"""Simplification by flattening.
+
+Each operand of a division or of a symbolic product is flattened into one sum, inner ones first.
+`division` then reduces the division itself, and `cancellation` the sum in which it stands.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from polyana.affine.cancellation import cancel
+from polyana.affine.division import Divider
+from polyana.affine.expr import AffineExpr, Binary, CeilDiv, Constant, FloorDiv, Mod, Mul
+from polyana.affine.linear import Linear, as_sum, is_sum
+from polyana.affine.polynomial import WIDE, closed, multiply, sum_of, terms_of
+from polyana.affine.ranges import Context, Ranges
+
+
+def simplify(expr: AffineExpr, context: Context | None = None) -> AffineExpr:
+    """An expression with the same values and no more divisions, which this leaves unchanged."""
+    divider = Divider(Ranges(context))
+    visited: list[AffineExpr] = []
+    while expr not in visited:
+        visited.append(expr)
+        flat = _flatten(expr, divider).to_expr()
+        expr = flat if flat._divisions <= expr._divisions else expr
+    # Passes could go round among equally good forms; from any of them this picks the same one.
+    return min(visited[visited.index(expr) :], key=lambda form: (form._size, form.order))
+
+
+def _flatten(expr: AffineExpr, divider: Divider) -> Linear:
+    nodes = list(expr.walk())
+    uses = Counter(x for node in nodes if isinstance(node, Binary) for x in (node.lhs, node.rhs))
+    forms: dict[AffineExpr, Linear] = {}
+    operands: dict[AffineExpr, tuple[Linear, Linear]] = {}
+
+    def flat(node: AffineExpr) -> Linear:
+        if node in forms:
+            return forms[node]
+        sum_ = as_sum(node, forms)
+        terms = [(part, k * c) for atom, c in sum_.terms for part, k in terms_of(forms[atom])]
+        # The rules may have changed a division past recognition, so its tie is made as written.
+        ties = (
+            _tie(atom, weight, *operands[atom], divider)
+            for atom, weight in sum_.terms
+            if atom in operands and len(sum_.terms) > 1
+        )
+        return cancel(sum_of(terms).shifted(sum_.constant), divider, ties)
+
+    for node in nodes:
+        if isinstance(node, Constant):
+            continue
+        if not isinstance(node, Binary):
+            forms[node] = divider.settled(node)
+        elif not is_sum(node):
+            operands[node] = flat(node.lhs), flat(node.rhs)
+            forms[node] = cancel(_operation(node, *operands[node], divider), divider)
+        elif uses[node] > 1:
+            forms[node] = flat(node)
+        if uses[node] > 1 and len(forms[node].terms) > WIDE:
+            forms[node] = closed(forms[node])  # or each of its users would copy all its terms
+    return flat(expr)
+
+
+def _tie(node: AffineExpr, weight: int, lhs: Linear, rhs: Linear, divider: Divider) -> Linear:
+    """The zero that turns `weight * node` from a quotient into a remainder, or back."""
+    divisor = 0 if rhs.terms else rhs.constant
+    if divisor <= 0 or not isinstance(node, FloorDiv | Mod):
+        return Linear()
+    zero = lhs.plus(divider.quotient(lhs, rhs), -divisor).minus(divider.remainder(lhs, rhs))
+    return zero.times(weight if isinstance(node, Mod) else weight // divisor)
+
+
+def _operation(node: Binary, lhs: Linear, rhs: Linear, divider: Divider) -> Linear:
+    if isinstance(node, Mul):
+        return multiply(lhs, rhs)
+    if not rhs.terms and rhs.constant <= 0:
+        # It has no value anywhere, and no constant may stand as such a divisor.
+        return Linear.atom(type(node)(lhs.to_expr(), node.rhs))
+    if isinstance(node, Mod):
+        return divider.remainder(lhs, rhs)
+    return divider.quotient(lhs, rhs, up=isinstance(node, CeilDiv))
