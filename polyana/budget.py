@@ -25,6 +25,7 @@ class Limits(NamedTuple):
     solver_steps: int = 2_000_000
     expression_nodes: int = 1_000_000
     trace_steps: int = 2_000_000
+    verify_cells: int = 2**28
     counting_steps: int = 50_000
     isl_operations: int = 20_000_000
 
