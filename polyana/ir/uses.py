@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from polyana.ir.expressions import Expr, Parameter, Ref, subexpressions
-from polyana.ir.nodes import Array, Body, Loop, Program, Statement, expressions_of, walk
+from polyana.ir.nodes import WORLD, Array, Body, If, Loop, Program, Statement, expressions_of, walk
 
 
 def expressions_in(body: Body) -> Iterator[Expr]:
@@ -76,3 +76,27 @@ def positions(program: Program) -> list[Expr]:
 def is_internal(array: Array) -> bool:
     """Whether the kernel provides the variable itself, as a local or a constant."""
     return array.storage == "local" or array.contents is not None
+
+
+def shared_locals(program: Program) -> list[Array]:
+    """The locals in use that no loop owns."""
+    owned = {n for node in walk(program.body) if isinstance(node, Loop) for n in node.private}
+    wanted = used_arrays(program) - owned - {WORLD}
+    return [a for a in program.arrays if a.name in wanted and is_internal(a)]
+
+
+def written_first(scalar: str, body: Body) -> bool:
+    """Whether the scalar is sure to be written before each read of it."""
+
+    def safe(body: Body) -> bool:
+        for node in body:
+            if scalar in arrays_in(*expressions_of(node)):
+                return False
+            if isinstance(node, Statement):
+                if Ref(scalar) in node.targets:
+                    return True
+            elif not safe(node.body) or (isinstance(node, If) and not safe(node.orelse)):
+                return False
+        return True
+
+    return safe(body)

@@ -47,8 +47,8 @@ class Names:
         self.parameters: dict[str, str] = {}
         self.arrays: dict[str, str] = {}
         self.indices: dict[str, str] = {}
-        shared = [array.name for array in program.arrays if array.storage != "local"]
-        local = [array.name for array in program.arrays if array.storage == "local"]
+        shared = [array.name for array in program.arrays if array.storage == "argument"]
+        local = [array.name for array in program.arrays if array.storage != "argument"]
         loops = dict.fromkeys(node.index for node in walk(program.body) if isinstance(node, Loop))
         wishes = [
             *((self.parameters, name) for name in program.parameters),

@@ -1,0 +1,106 @@
+"""Checks on subscripts and divisors, added to a typed program before it is compiled.
+
+A failed check notes the fault and carries on with a harmless value, since nothing may jump out
+of an OpenMP loop. The fault is raised when the code returns.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from polyana.errors import Location
+from polyana.ir.expressions import (
+    DIVISIONS,
+    Cast,
+    Expr,
+    Literal,
+    Op,
+    Opaque,
+    Ref,
+    rewrite,
+)
+from polyana.ir.nodes import Array, Body, If, Loop, Node, Statement
+from polyana.ir.types import is_float, type_of
+from polyana.runtime.errors import RunError, SubscriptError
+
+FAULT = Array("<fault>", (Literal(3),), "int64", "outer")
+"""The number of the first check that failed, from 1, and the two values that it compared."""
+HELPERS = {
+    "pa_note": """\
+static long pa_note(long *fault, long site, long first, long second, long instead) {
+  if (!fault[0]) fault[0] = site, fault[1] = first, fault[2] = second;
+  return instead;
+}
+""",
+    "pa_subscript": """\
+static inline long pa_subscript(long *fault, long site, long at, long extent) {
+  return at >= 0 && at < extent ? at : pa_note(fault, site, at, extent, 0);
+}
+""",
+    "pa_divisor": """\
+static inline long pa_divisor(long *fault, long site, long divisor, int dividend_is_least) {
+  int traps = divisor == 0 || (divisor == -1 && dividend_is_least);
+  return traps ? pa_note(fault, site, divisor, 0, 1) : divisor;
+}
+""",
+}
+
+
+class Checks:
+    """Checks every divisor, and the subscripts along the axes in `doubtful`."""
+
+    def __init__(self, arrays: Mapping[str, Array], doubtful: Container[tuple[str, int]]) -> None:
+        self.arrays, self.doubtful = arrays, doubtful
+        self.sites: list[tuple[Location, tuple[str, int] | None]] = []
+        self.location = Location()
+
+    def error(self, site: int, value: int, extent: int) -> RunError:
+        location, subscript = self.sites[site - 1]
+        if subscript:
+            return SubscriptError(*subscript, value, extent, location)
+        return RunError(f"integer division {'overflows' if value else 'by zero'}", location)
+
+    def added_to(self, body: Body) -> Body:
+        return tuple(map(self._node, body))
+
+    def _node(self, node: Node) -> Node:
+        self.location = node.location
+        match node:
+            case Statement(targets, values):
+                values = tuple(rewrite(value, self._checked) for value in values)
+                cells = [rewrite(target, self._checked) for target in targets]
+                targets = tuple(cell for cell in cells if isinstance(cell, Ref))
+                return replace(node, targets=targets, values=values)
+            case Loop():
+                start, stop = rewrite(node.start, self._checked), rewrite(node.stop, self._checked)
+                return replace(node, start=start, stop=stop, body=self.added_to(node.body))
+            case If():
+                test = rewrite(node.condition, self._checked)
+                return If(test, self.added_to(node.body), self.added_to(node.orelse))
+
+    def _check(self, helper: str, subscript: tuple[str, int] | None, *operands: Expr) -> Expr:
+        self.sites.append((self.location, subscript))
+        return Opaque(helper, (Ref(FAULT.name), Literal(len(self.sites)), *operands), dtype="int64")
+
+    def _checked(self, expr: Expr) -> Expr:
+        match expr:
+            case Ref(name, subscripts):
+                cell = [
+                    self._check("pa_subscript", (name, axis), x, extent or Literal(0))
+                    if (name, axis) in self.doubtful
+                    else x
+                    for axis, (x, extent) in enumerate(zip(subscripts, self.arrays[name].shape))
+                ]
+                return Ref(name, tuple(cell))
+            case Op(name, (dividend, divisor)) if name in DIVISIONS:
+                dtype = type_of(expr, self.arrays) or "float64"
+                if is_float(dtype) or (isinstance(divisor, Literal) and divisor.value > 0):
+                    return expr
+                least = Literal(int(np.iinfo(dtype).min), dtype)
+                extreme = Op("==", (dividend, least)) if least.value else Literal(0)
+                safe = self._check("pa_divisor", None, divisor, extreme)
+                return Op(name, (dividend, Cast(dtype, safe)))
+        return expr

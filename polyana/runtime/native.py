@@ -1,0 +1,156 @@
+"""Runs a kernel as compiled C, on arrays of whatever size the caller has.
+
+A subscript is either proved to be in range at the sizes of the call, or checked as it runs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from polyana.errors import InvalidArgumentError, UnsupportedError
+from polyana.ir.expressions import Expr, Index, Parameter, Ref, op, subexpressions
+from polyana.ir.inference import with_types
+from polyana.ir.nodes import Array, Program, Statement, written_arrays
+from polyana.ir.types import type_of
+from polyana.ir.uses import is_internal, shared_locals, used_arrays, written_first
+from polyana.runtime.checks import FAULT, HELPERS, Checks
+from polyana.runtime.interpreter import evaluate
+from polyana.runtime.reach import reach
+from polyana.runtime.routine import Routine
+
+
+def run_compiled(
+    program: Program,
+    parameters: Mapping[str, int],
+    variables: dict[str, Any],
+    flags: tuple[str, ...] = ("-O3",),
+) -> tuple[Any, ...]:
+    """Does what `interpret` does."""
+    for name, value in parameters.items():
+        if not -(2**63) <= value < 2**63:
+            raise InvalidArgumentError(f"{name}={value} does not fit in 64 bits")
+    kinds = [(name, _kind(value)) for name, value in variables.items()]
+    program = _typed(program, tuple(kinds))
+    buffers = _buffers(program, parameters, variables)
+    shapes = {
+        array.name: buffers[array.name].shape
+        if array.name in buffers
+        else [_fixed(extent, parameters) or 0 for extent in array.shape]
+        for array in program.arrays
+    }
+    doubtful = frozenset(
+        (name, axis)
+        for (name, axis), found in reach(program, parameters).items()
+        if not found.fits(shapes[name][axis])
+    )
+    routine, checks, results = _routine(program, frozenset(buffers), doubtful, flags)
+
+    extents = {_extent(n, axis): size for n in buffers for axis, size in enumerate(shapes[n])}
+    passed = {name: _not_empty(buffer) for name, buffer in buffers.items()}
+    passed |= {array.name: np.zeros((), array.dtype) for array in results}
+    passed[FAULT.name] = fault = np.zeros(3, np.int64)
+    routine({**parameters, **extents}, passed)
+    if fault[0]:
+        raise checks.error(*fault.tolist())
+    for name in written_arrays(program.body) & variables.keys():
+        if not buffers[name].ndim:
+            variables[name] = buffers[name].item()
+        elif buffers[name] is not variables[name]:
+            variables[name][...] = buffers[name]
+    return tuple(passed[array.name].item() for array in results)
+
+
+def _kind(value: Any) -> Any:
+    return value.dtype.name if isinstance(value, np.ndarray | np.generic) else type(value)
+
+
+@lru_cache(maxsize=32)
+def _typed(program: Program, kinds: tuple[tuple[str, Any], ...]) -> Program:
+    untyped = {array.name for array in program.arrays if array.dtype is None}
+    typed = with_types(program, {name: kind for name, kind in kinds if name in untyped})
+    if any(array.dtype == "float16" for array in typed.arrays):
+        raise UnsupportedError("C compilers round float16 in ways of their own; use run")
+    return typed
+
+
+def _fixed(extent: Expr | None, parameters: Mapping[str, int]) -> int | None:
+    if extent is None or any(isinstance(x, Index | Ref) for x in subexpressions(extent)):
+        return None
+    known = all(x.name in parameters for x in subexpressions(extent) if isinstance(x, Parameter))
+    return max(0, evaluate(extent, parameters)) if known else None
+
+
+def _buffers(
+    program: Program, parameters: Mapping[str, int], variables: Mapping[str, Any]
+) -> dict[str, np.ndarray[Any, Any]]:
+    """The memory that the code gets from us: all but constants and what loops own."""
+    buffers = {}
+    used, allocated = used_arrays(program), shared_locals(program)
+    for array in program.arrays:
+        name = array.name
+        if name in variables:
+            buffers[name] = _in_c_layout(array, variables[name])
+        elif array in allocated and array.contents is None:
+            shape = [_fixed(extent, parameters) for extent in array.shape]
+            if None in shape:
+                raise UnsupportedError(f"{name} cannot be allocated: its shape is not known")
+            buffers[name] = np.zeros([x or 0 for x in shape], array.dtype)
+        elif name in used and not is_internal(array):
+            whole = (*program.body, Statement((), program.returns))
+            if array.shape or not written_first(name, whole):
+                raise InvalidArgumentError(f"{program.name} needs a value for {name}")
+            buffers[name] = np.zeros((), array.dtype)
+    return buffers
+
+
+def _in_c_layout(array: Array, value: Any) -> np.ndarray[Any, Any]:
+    try:
+        return np.require(value, array.dtype, ["C_CONTIGUOUS", "ALIGNED"])
+    except OverflowError:
+        raise InvalidArgumentError(f"{array.name}={value} does not fit {array.dtype}") from None
+
+
+def _not_empty(buffer: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """After a failed check the code touches position 0, so every axis must have one."""
+    return buffer if buffer.size else np.zeros([max(1, n) for n in buffer.shape], buffer.dtype)
+
+
+def _extent(array: str, axis: int) -> str:
+    return f"<{array} {axis}>"
+
+
+@lru_cache(maxsize=32)
+def _routine(
+    program: Program,
+    passed: frozenset[str],
+    doubtful: frozenset[tuple[str, int]],
+    flags: tuple[str, ...],
+) -> tuple[Routine, Checks, list[Array]]:
+    """The code for any sizes, its checks, and the scalars that receive its results."""
+    arrays = {array.name: array for array in program.arrays}
+    extents = []
+    for name in sorted(passed):
+        shape = [_extent(name, axis) for axis in range(len(arrays[name].shape))]
+        arrays[name] = replace(arrays[name], shape=tuple(map(Parameter, shape)), storage="outer")
+        extents += shape
+    results = [
+        Array(f"<result {position}>", (), type_of(value, arrays), "outer")
+        for position, value in enumerate(program.returns)
+    ]
+    saves = [Statement((Ref(a.name),), (value,)) for a, value in zip(results, program.returns)]
+    arrays |= {array.name: array for array in results}
+    checks = Checks(arrays, doubtful)
+    padded = [
+        replace(array, shape=tuple(x and op("max", x, 1) for x in array.shape))
+        if array.contents is None
+        else array
+        for array in arrays.values()
+    ]
+    body = checks.added_to((*program.body, *saves))
+    callable_ = Program(program.name, (*program.parameters, *extents), (*padded, FAULT), body)
+    return Routine(callable_, flags, HELPERS), checks, results

@@ -1,0 +1,145 @@
+"""Two kernels set up for the same data: which variables correspond, their types and sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any
+
+from polyana.budget import check_limit
+from polyana.errors import InvalidArgumentError, UnknownNameError
+from polyana.ir.inference import with_types
+from polyana.ir.nodes import Array, Program, written_arrays
+from polyana.ir.types import is_float
+from polyana.ir.uses import (
+    arrays_in,
+    is_internal,
+    parameters_in,
+    positions,
+    sources_of,
+    used_arrays,
+)
+from polyana.runtime.arguments import (
+    check_assumptions,
+    needed_parameters,
+    parameter_values,
+    refuse_opaque,
+)
+from polyana.runtime.errors import SubscriptError
+from polyana.runtime.interpreter import evaluate
+from polyana.runtime.reach import reach
+
+
+@dataclass
+class Side:
+    """One kernel. `keys` maps each variable that it takes to the first kernel's name for it."""
+
+    program: Program
+    parameters: dict[str, int]
+    keys: dict[str, str]
+    dtypes: dict[str, str] = field(default_factory=dict)
+
+    def written(self) -> set[str]:
+        return {self.keys[name] for name in written_arrays(self.program.body) & self.keys.keys()}
+
+
+class Pairing:
+    """An array gets the cells that either kernel touches, within its declared shape."""
+
+    def __init__(self, first: Program, second: Program, sizes: Mapping[str, Any]) -> None:
+        renamed = _renaming(first, second)
+        known = [n for p in (first, second) for n in (*p.parameters, *dict(p.bound))]
+        for name in sizes:
+            if name not in known:
+                raise UnknownNameError("parameter", name, dict.fromkeys(known))
+        values = {renamed.get(name, name): value for name, value in second.bound}
+        values |= dict(first.bound) | {renamed.get(n, n): value for n, value in sizes.items()}
+        self.sides = _side(first, values, {}), _side(second, values, renamed)
+        self._choose_types()
+        self.shapes: dict[str, list[int]] = {}
+        self.declared: dict[tuple[str, int], int] = {}
+        self.choosers: set[str] = set()
+        """The integers that subscripts and bounds are computed from."""
+        self.below = max([2, *(n for side in self.sides for n in side.parameters.values())])
+        for side in self.sides:
+            self._measure(side)
+        for (key, axis), extent in self.declared.items():
+            self.shapes[key][axis] = min(self.shapes[key][axis], extent)
+        self._check_size()
+
+    def _choose_types(self) -> None:
+        declared = {
+            side.keys[array.name]: array.dtype
+            for side in reversed(self.sides)
+            for array in side.program.arrays
+            if array.name in side.keys and array.dtype
+        }
+        for side in self.sides:
+            untyped = {a.name for a in side.program.arrays if a.dtype is None} & side.keys.keys()
+            known = {n: declared[side.keys[n]] for n in untyped if side.keys[n] in declared}
+            typed = with_types(side.program, known).arrays
+            side.dtypes = {array.name: array.dtype or "" for array in typed}
+
+    def _measure(self, side: Side) -> None:
+        program = side.program
+        reached = reach(program, side.parameters)
+        for array in (array for array in program.arrays if array.name in side.keys):
+            key = side.keys[array.name]
+            shape = self.shapes.setdefault(key, [0] * len(array.shape))
+            if len(shape) != len(array.shape):
+                raise InvalidArgumentError(f"the kernels give {key} different ranks")
+            for axis, extent in enumerate(array.shape):
+                found = reached[array.name, axis]
+                needed = found.greatest + 1 if found.whole else max(found.greatest + 1, self.below)
+                if extent is not None and parameters_in(extent) <= side.parameters.keys():
+                    declared = max(0, evaluate(extent, side.parameters))
+                    self.declared.setdefault((key, axis), declared)
+                    needed = needed if found.whole else declared
+                shape[axis] = max(shape[axis], needed)
+        choosers = sources_of(arrays_in(*positions(program)), program.body) & side.keys.keys()
+        self.choosers |= {side.keys[n] for n in choosers if not is_float(side.dtypes[n])}
+
+    def _check_size(self) -> None:
+        cells = sum(prod(shape) for shape in self.shapes.values())
+        check_limit("verify_cells", cells, "the number of cells that these sizes need")
+
+    def make_room(self, side: Side, fault: SubscriptError) -> bool:
+        """Change the data, if that can bring a subscript that is not affine into range."""
+        key = side.keys.get(fault.array)
+        if reach(side.program, side.parameters)[fault.array, fault.axis].whole:
+            return False
+        if key is not None and fault.position >= 0 and (key, fault.axis) not in self.declared:
+            self.shapes[key][fault.axis] = 2 * fault.position + 1
+            self._check_size()
+            return True
+        if not self.choosers or self.below == 1:
+            return False
+        self.below = max(1, min(self.below // 2, fault.extent))
+        return True
+
+
+def _renaming(first: Program, second: Program) -> dict[str, str]:
+    """The first kernel's names for those of the second's arguments that it lacks, by position."""
+    ours, theirs = (
+        {*p.arguments, *p.parameters, *dict(p.bound), *(array.name for array in p.arrays)}
+        for p in (first, second)
+    )
+    only_ours = [name for name in first.arguments if name not in theirs]
+    only_theirs = [name for name in second.arguments if name not in ours]
+    return dict(zip(only_theirs, only_ours)) if len(only_ours) == len(only_theirs) else {}
+
+
+def _side(program: Program, values: Mapping[str, Any], renamed: Mapping[str, str]) -> Side:
+    refuse_opaque(program)
+    keys = {n: renamed.get(n, n) for n in (*program.parameters, *dict(program.bound))}
+    given = {name: values[key] for name, key in keys.items() if key in values}
+    parameters = parameter_values(program, given)
+    used = used_arrays(program)
+    arrays: list[Array] = [array for array in program.arrays if array.name in used]
+    needed = needed_parameters(program, [array for array in arrays if is_internal(array)])
+    if missing := [name for name in needed if name not in parameters]:
+        raise InvalidArgumentError(f"verify needs a value for {', '.join(missing)}")
+    check_assumptions(program, parameters)
+    taken = [array.name for array in arrays if not is_internal(array)]
+    return Side(program, parameters, {name: renamed.get(name, name) for name in taken})

@@ -1,0 +1,166 @@
+"""Runs two kernels on the same random data, and compares all that they leave behind."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from polyana.ir.inference import is_typed
+from polyana.ir.nodes import Loop, Parallel, Program, walk
+from polyana.ir.types import is_float
+from polyana.ir.uses import arrays_in, computed_from
+from polyana.runtime.arguments import Engine
+from polyana.runtime.compiler import compiler, has_openmp
+from polyana.runtime.errors import RunError, SubscriptError
+from polyana.runtime.interpreter import interpret
+from polyana.runtime.native import run_compiled
+from polyana.runtime.pairing import Pairing, Side
+from polyana.runtime.report import Difference, Verification
+from polyana.runtime.samples import STYLES, sample
+
+Data = dict[str, np.ndarray[Any, Any]]
+# Quick to compile. A compiler would fold calls of constants more exactly than the library does.
+_FLAGS = ("-O1", "-fno-builtin")
+
+
+def verify(
+    first: Program,
+    second: Program,
+    sizes: Mapping[str, int],
+    seed: int = 0,
+    tolerance: float | None = None,
+    compiled: bool | None = None,
+) -> Verification:
+    """Compare on each style of data. A style counts only if most results are finite."""
+    pairing = Pairing(first, second, sizes)
+    if compiled is None:
+        halves = any("float16" in side.dtypes.values() for side in pairing.sides)
+        compiled = compiler() is not None and not halves
+    report = partial(Verification, compiled=compiled)
+    agreement: Verification | None = None
+    fault, reason = None, ""
+    for style in STYLES:
+        try:
+            inputs, ours, theirs = _run_both(pairing, style, seed, compiled)
+        except _SecondFailed as failure:
+            return report("differ", reason=f"only the second kernel fails: {failure}")
+        except RunError as error:
+            fault = error  # such as a division by a random zero
+            continue
+        allowed = _tolerances(pairing, ours, tolerance)
+        widest = max(allowed.values(), default=0.0)
+        if len(first.returns) != len(second.returns) and first.returns and second.returns:
+            return report("differ", reason="they return different numbers of values")
+        cells, blind = 0, ""
+        for name in _compared(pairing, ours, theirs):
+            a, b = ours.get(name, inputs.get(name)), theirs.get(name, inputs.get(name))
+            assert a is not None and b is not None
+            if difference := _first_difference(name, a, b, allowed.get(name, 0.0)):
+                return report("differ", tolerance=widest, difference=difference)
+            changed = a[a != inputs[name]] if name in inputs else a.ravel()
+            cells += changed.size
+            if 2 * np.count_nonzero(np.isfinite(changed)) < changed.size:
+                blind = f"{name} is mostly NaN or infinite on all the data that was tried"
+        if blind:
+            reason = blind
+        elif agreement is None or cells > agreement.cells:
+            agreement = report("agree", cells=cells, tolerance=widest)
+    if agreement is None and fault and not reason:
+        raise fault
+    return report("inconclusive", reason=reason) if agreement is None else agreement
+
+
+class _SecondFailed(Exception):
+    pass
+
+
+def _run_both(pairing: Pairing, style: str, seed: int, compiled: bool) -> tuple[Data, Data, Data]:
+    """The inputs, and each kernel's variables and results afterwards."""
+    while True:
+        inputs: Data = {}
+        for side in pairing.sides:
+            for name, key in side.keys.items():
+                if key not in inputs:
+                    below = pairing.below if key in pairing.choosers else None
+                    shape = tuple(pairing.shapes[key])
+                    inputs[key] = sample(key, shape, side.dtypes[name], style, seed, below)
+        outcomes: list[Data] = []
+        try:
+            for side in pairing.sides:
+                outcomes.append(_run(side, inputs, compiled))
+        except RunError as error:
+            if isinstance(error, SubscriptError) and pairing.make_room(side, error):
+                continue
+            if outcomes:
+                raise _SecondFailed(error) from None
+            raise
+        return inputs, outcomes[0], outcomes[1]
+
+
+def _marks(program: Program) -> list[Parallel]:
+    return [n.parallel for n in walk(program.body) if isinstance(n, Loop) and n.parallel]
+
+
+def _result(position: int) -> str:
+    return f"result {position}"
+
+
+def _run(side: Side, inputs: Data, compiled: bool) -> Data:
+    engine: Engine = interpret
+    if compiled:
+        threads = ("-fopenmp",) if _marks(side.program) and has_openmp() else ()
+        engine = partial(run_compiled, flags=_FLAGS + threads)
+    variables: dict[str, Any] = {}
+    for name, key in side.keys.items():
+        data = inputs[key].astype(side.dtypes[name])
+        plain = not data.ndim and (data.dtype.itemsize == 8 or is_typed(side.program))
+        variables[name] = data.item() if plain else data if data.ndim else data[()]
+    results = engine(side.program, side.parameters, variables)
+    outcome = {side.keys[name]: np.asarray(value) for name, value in variables.items()}
+    return outcome | {_result(n): np.asarray(value) for n, value in enumerate(results)}
+
+
+def _compared(pairing: Pairing, ours: Data, theirs: Data) -> list[str]:
+    """What either writes, unless the other keeps that variable to itself, and their results."""
+    written = set().union(*(side.written() for side in pairing.sides))
+    hidden = {
+        array.name
+        for side in pairing.sides
+        for array in side.program.arrays
+        if array.storage == "local" and array.name not in side.keys.values()
+    }
+    results = [name for name in ours if name in theirs and name not in pairing.shapes]
+    return [name for name in pairing.shapes if name in written - hidden] + results
+
+
+def _tolerances(pairing: Pairing, outcome: Data, tolerance: float | None) -> dict[str, float]:
+    """Unless the caller sets one for all: for what is computed from a parallel sum or product."""
+    if tolerance is not None:
+        return dict.fromkeys([*outcome, *pairing.shapes], tolerance)
+    allowed: dict[str, float] = {}
+    for side in pairing.sides:
+        reductions = [pair for mark in _marks(side.program) for pair in mark.reductions]
+        for name in {n for sign, n in reductions if sign in "+*" and is_float(side.dtypes[n])}:
+            reached = computed_from([name], side.program.body)
+            keys = [side.keys[n] for n in reached if n in side.keys]
+            keys += [
+                _result(n) for n, x in enumerate(side.program.returns) if arrays_in(x) & reached
+            ]
+            slack = {"float64": 1e-9, "float32": 1e-4}.get(side.dtypes[name], 1e-2)
+            allowed |= {key: max(slack, allowed.get(key, 0.0)) for key in keys}
+    return allowed
+
+
+def _first_difference(
+    name: str, a: np.ndarray[Any, Any], b: np.ndarray[Any, Any], tolerance: float
+) -> Difference | None:
+    same = (a == b) | ((a != a) & (b != b))
+    if tolerance and a.dtype.kind == "f":
+        same |= np.isclose(b, a, rtol=tolerance, atol=tolerance)
+    if same.all():
+        return None
+    cell = tuple(int(i) for i in np.unravel_index(np.argmin(same), same.shape))
+    return Difference(name, cell, a[cell].item(), b[cell].item())

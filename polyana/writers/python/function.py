@@ -1,0 +1,182 @@
+"""A kernel as a Python function with the same name and arguments.
+
+Outer variables follow the arguments. Python cannot write a caller's scalar, so the outer
+scalars that the kernel writes are returned, after the kernel's own results.
+"""
+
+from __future__ import annotations
+
+import keyword
+import unicodedata
+from collections.abc import Iterable
+from itertools import chain
+
+from polyana.errors import UnsupportedError
+from polyana.ir.expressions import Expr, Parameter, Ref
+from polyana.ir.imperative import While
+from polyana.ir.inference import is_typed
+from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Statement, written_arrays
+from polyana.ir.uses import (
+    is_internal,
+    parameters_in,
+    shared_locals,
+    used_arrays,
+    used_parameters,
+    written_first,
+)
+from polyana.writers.forms import (
+    Code,
+    indented,
+    nested,
+    one_at_a_time,
+    subscripts_see_writes,
+    update_of,
+)
+from polyana.writers.names import Identifiers, Names, ascii_name
+from polyana.writers.python.conversions import Conversions
+from polyana.writers.python.expressions import OPERATORS, Expressions
+
+INDENT = "    "
+_RESERVED = (*keyword.kwlist, "__debug__")
+
+
+def _spell(text: str) -> str:
+    stable = text.isidentifier() and unicodedata.normalize("NFKC", text) == text
+    return text if stable else ascii_name(text)
+
+
+def to_python(program: Program) -> str:
+    """The text of a module that defines the kernel as its one function."""
+    return _Writer(program).module()
+
+
+class _Writer(Expressions):
+    def __init__(self, program: Program) -> None:
+        identifiers = Identifiers(_RESERVED, _spell)
+        names = Names(program, identifiers)
+        self.program, self.name = program, Identifiers(_RESERVED, _spell).fresh(program.name)
+        # A bound parameter is still an argument.
+        unused = [n for n in program.arguments if n not in names.parameters | names.arrays]
+        self.unused = {name: names.fresh(name) for name in unused}
+        identifiers.taken.add(self.name)
+        super().__init__({array.name: array for array in program.arrays}, names, identifiers.taken)
+        scalars = [a.name for a in program.arrays if not a.shape and not is_internal(a)]
+        whole = (*program.body, Statement((), program.returns))
+        self.inputs = {name for name in scalars if not written_first(name, whole)}
+        self.conversions = Conversions(self.arrays, self.inputs) if is_typed(program) else None
+
+    def value(self, expr: Expr) -> Expr:
+        return self.conversions.explicit(expr) if self.conversions else expr
+
+    def position(self, expr: Expr) -> Code:
+        return self.code(self.conversions.position(expr) if self.conversions else expr)
+
+    def module(self) -> str:
+        program = self.program
+        written, used = written_arrays(program.body), used_arrays(program)
+        outer = [a for a in program.arrays if a.name in used and not is_internal(a)]
+        outer = [array for array in outer if array.name not in program.arguments]
+        changed = [a for a in outer if not a.shape and a.name in written]
+        results = [*program.returns]
+        results += [Ref(a.name) for a in changed if Ref(a.name) not in program.returns]
+        arguments, measured = self._arguments(outer)
+        lines = [*measured, *self._declarations(shared_locals(program)), *self._lines(program.body)]
+        if results:
+            lines.append("return " + ", ".join(self.code(self.value(x)).text for x in results))
+        function = [f"def {self.name}({', '.join(arguments)}):", *_suite(lines)]
+        imports = self.imports()
+        return "\n".join([*imports, "", "", *function] if imports else function) + "\n"
+
+    def _arguments(self, outer: list[Array]) -> tuple[list[str], list[str]]:
+        """The signature, and the lines that read the other parameters off shapes."""
+        program, names = self.program, self.names
+        known = self.unused | names.arrays | names.parameters
+        arguments, measured = [known[name] for name in program.arguments], []
+        shapes = [x for a in program.arrays if is_internal(a) for x in a.shape if x is not None]
+        needed = used_parameters(program) | parameters_in(*shapes)
+        extents = {
+            extent: f"{names.arrays[array.name]}.shape[{axis}]"
+            for array in reversed(program.arrays)
+            if array.name in program.arguments
+            for axis, extent in reversed(list(enumerate(array.shape)))
+        }
+        for name in program.parameters:
+            if name in needed and name not in program.arguments:
+                if Parameter(name) in extents:
+                    measured.append(f"{names.parameters[name]} = {extents[Parameter(name)]}")
+                else:
+                    arguments.append(names.parameters[name])
+        scratch = [a for a in outer if not a.shape and a.name not in self.inputs]
+        arguments += [names.arrays[array.name] for array in outer if array not in scratch]
+        return arguments + [f"{names.arrays[array.name]}=0" for array in scratch], measured
+
+    def _declarations(self, arrays: Iterable[Array]) -> list[str]:
+        lines = []
+        for array in arrays:
+            name = self.names.arrays[array.name]
+            if None in array.shape:
+                raise UnsupportedError(f"Python cannot create {array.name}: its shape is not known")
+            if array.shape:
+                lines.append(f"{name} = {self._new_array(array)}")
+            elif array.contents is not None:
+                lines.append(f"{name} = {self.literal(array.contents[0], array.dtype).text}")
+        return lines
+
+    def _new_array(self, array: Array) -> str:
+        dtype = f", {self.member('numpy', array.dtype)}" if array.dtype else ""
+        extents = [self.position(x).text for x in array.shape if x is not None]
+        if array.contents is not None:
+            cells = [self.literal(value).text for value in array.contents]
+            return f"{self.member('numpy', 'array')}({nested(cells, array, '[]')}{dtype})"
+        shape = f"({', '.join(extents)})" if extents[1:] else extents[0]
+        return f"{self.member('numpy', 'empty')}({shape}{dtype})"
+
+    def _lines(self, body: Body) -> list[str]:
+        return list(chain.from_iterable(map(self._node, body)))
+
+    def _node(self, node: Node) -> list[str]:
+        if isinstance(node, Statement):
+            return self._statement(node)
+        if isinstance(node, Loop):
+            return self._loop(node)
+        test = self.test(self.value(node.condition)).text
+        keyword = "while" if isinstance(node, While) else "if"
+        lines = [f"{keyword} {test}:", *_suite(self._lines(node.body))]
+        otherwise = self._lines(node.orelse)
+        if len(node.orelse) == 1 and type(node.orelse[0]) is If:
+            return [*lines, f"el{otherwise[0]}", *otherwise[1:]]
+        return [*lines, "else:", *_suite(otherwise)] if otherwise else lines
+
+    def _loop(self, loop: Loop) -> list[str]:
+        bounds = [self.position(loop.start), self.position(loop.stop), self.literal(loop.step)]
+        if loop.step == 1:
+            bounds = bounds[bounds[0].text == "0" : 2]
+        head = f"for {self.names.indices[loop.index]} in {self.builtin('range', *bounds).text}:"
+        private = self._declarations(self.arrays[name] for name in loop.private)
+        note = "  # parallel" if loop.parallel else ""
+        return [head + note, *_suite(private + self._lines(loop.body))]
+
+    def _statement(self, statement: Statement) -> list[str]:
+        targets, values = statement.targets, statement.values
+        if not targets:
+            return [self.code(self.value(x)).text for x in values]
+        if self.conversions:
+            shared = values * len(targets) if len(values) == 1 else values
+            stored = tuple(map(self.conversions.stored, targets, shared))
+            values = stored[:1] if len(values) == 1 and len(set(stored)) == 1 else stored
+            targets = tuple(map(self.conversions.cell, targets))
+        if subscripts_see_writes(statement):
+            temporaries, steps = one_at_a_time(statement, self.arrays)
+            for array in temporaries:
+                self.arrays[array.name] = array
+                self.names.arrays[array.name] = self.names.fresh(array.name)
+            return self._lines(tuple(steps))
+        left = [self.code(target).text for target in targets]
+        if len(targets) == 1 and (update := update_of(targets[0], values[0], OPERATORS)):
+            return [f"{left[0]} {OPERATORS[update[0]][0]}= {self.code(update[1]).text}"]
+        joint = " = " if len(values) == 1 else ", "
+        return [f"{joint.join(left)} = {', '.join(self.code(x).text for x in values)}"]
+
+
+def _suite(lines: list[str]) -> list[str]:
+    return indented(lines or ["pass"], INDENT)
