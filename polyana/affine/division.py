@@ -7,6 +7,7 @@ a rule makes is positive wherever the ones that it came from are.
 
 from __future__ import annotations
 
+from functools import cache
 from math import gcd
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from polyana.affine.polynomial import (
 from polyana.affine.ranges import Ranges
 
 _UNIT = Linear((), 1)
+_MOST_TRIES = 4  # of factors that only some terms of a dividend share with the divisor
 
 
 class Parts(NamedTuple):
@@ -49,8 +51,9 @@ class Divider:
     def __init__(self, ranges: Ranges) -> None:
         self.ranges = ranges
         self.parts: dict[AffineExpr, Parts] = {}
+        self.quotient, self.remainder = cache(self._quotient), cache(self._remainder)
 
-    def quotient(self, dividend: Linear, divisor: Linear, up: bool = False) -> Linear:
+    def _quotient(self, dividend: Linear, divisor: Linear, up: bool = False) -> Linear:
         """`dividend floordiv divisor`, or `ceildiv`."""
         sign = -1 if up else 1
         whole, dividend = Linear(), dividend.times(sign)
@@ -71,7 +74,7 @@ class Divider:
                 break
         return whole.plus(last).times(sign)
 
-    def remainder(self, dividend: Linear, divisor: Linear) -> Linear:
+    def _remainder(self, dividend: Linear, divisor: Linear) -> Linear:
         """`dividend mod divisor`."""
         low, scale = Linear(), _UNIT
         while (quotient := self.ranges.quotient(dividend, divisor)) is None:
@@ -137,8 +140,8 @@ class Divider:
         """Ways to write the divisor as a product of two forms that are both positive."""
         content = gcd(*(c for _, c in terms_of(divisor)))
         shared = [gcd(content, c) for _, c in dividend.terms]
-        integers = sorted({*shared, gcd(content, *shared)} - {1}, reverse=True)[:WIDE]
-        pairs = [(Linear((), g), divisor.floordiv(g)) for g in integers]
+        integers = [gcd(content, *shared), *sorted(set(shared), reverse=True)[:_MOST_TRIES]]
+        pairs = [(Linear((), g), divisor.floordiv(g)) for g in dict.fromkeys(integers) if g > 1]
         if divisor.terms and content > 1:
             pairs.append((divisor.floordiv(content), Linear((), content)))
         return pairs

@@ -11,10 +11,11 @@ from collections.abc import Iterable
 from functools import reduce
 
 from polyana.affine.expr import AffineExpr, Constant, Mul
-from polyana.affine.linear import Linear
+from polyana.affine.linear import Linear, is_sum
 
-WIDE = 64
-"""The most terms of a sum, and factors of a product, that are ever multiplied out or copied."""
+WIDE = 32
+"""The most terms of a sum that are ever multiplied out or copied."""
+_MOST_FACTORS = 10
 ONE = Constant(1)
 
 
@@ -43,7 +44,7 @@ def closed(form: Linear) -> Linear:
 
 def factors_of(atom: AffineExpr) -> list[AffineExpr]:
     factors: list[AffineExpr] = []
-    while isinstance(atom, Mul) and not isinstance(atom.rhs, Constant) and len(factors) < WIDE:
+    while isinstance(atom, Mul) and not is_sum(atom) and len(factors) < _MOST_FACTORS:
         factors.append(atom.rhs)
         atom = atom.lhs
     return factors if atom is ONE else [*factors, atom]
@@ -58,6 +59,8 @@ def cofactor(atom: AffineExpr, factor: AffineExpr) -> AffineExpr | None:
     """What `factor` must be multiplied by to give `atom`, if it divides it."""
     if atom is factor or factor is ONE:
         return ONE if atom is factor else atom
+    if not isinstance(atom, Mul):
+        return None
     have, need = Counter(factors_of(atom)), Counter(factors_of(factor))
     return _product_of((have - need).elements()) if need <= have else None
 
@@ -77,7 +80,7 @@ def multiply(first: Linear, second: Linear) -> Linear:
     """The product, multiplied out as far as that stays small and copies no division."""
     if not first.terms or not second.terms:
         return _expand(first, second)
-    if _degree(first) + _degree(second) > WIDE:
+    if _degree(first) + _degree(second) > _MOST_FACTORS:
         return Linear.atom(Mul(first.to_expr(), second.to_expr()))
     widths = len(terms_of(first)), len(terms_of(second))
     wide = widths[0] * widths[1] > WIDE
@@ -94,6 +97,8 @@ def _degree(form: Linear) -> int:
 
 def split(dividend: Linear, divisor: Linear) -> tuple[Linear, Linear]:
     """`quotient` and `rest` with `dividend == quotient * divisor + rest`, and a small rest."""
+    if not divisor.terms:
+        return _split_by_integer(dividend, divisor.constant)
     quotient, rest = _split_by_term(dividend, closed(divisor))
     if len(terms_of(divisor)) > 1 and len(rest.terms) <= WIDE:
         more, less = _long_division(rest, divisor)
@@ -106,6 +111,13 @@ def split(dividend: Linear, divisor: Linear) -> tuple[Linear, Linear]:
 def exact_quotient(dividend: Linear, divisor: Linear) -> Linear | None:
     quotient, rest = split(dividend, divisor)
     return quotient if rest == Linear() else None
+
+
+def _split_by_integer(dividend: Linear, divisor: int) -> tuple[Linear, Linear]:
+    whole = 0 if dividend.constant % divisor else dividend.constant // divisor
+    quotient = tuple([(atom, c // divisor) for atom, c in dividend.terms if c % divisor == 0])
+    rest = tuple([term for term in dividend.terms if term[1] % divisor])
+    return Linear(quotient, whole), Linear(rest, dividend.constant - whole * divisor)
 
 
 def _split_by_term(dividend: Linear, divisor: Linear) -> tuple[Linear, Linear]:

@@ -25,7 +25,7 @@ def abbreviate(expr: AffineExpr) -> str:
 
 def check_written_size(expr: AffineExpr) -> None:
     """Text cannot share parts, so a small expression can have an enormous one."""
-    check_limit("file_bytes", expr._size, "the size of this expression when written out")
+    check_limit("expression_nodes", expr._size, "the size of this expression when written out")
 
 
 def _tokens(expr: AffineExpr, dims: Sequence[str], symbols: Sequence[str]) -> Iterator[str]:

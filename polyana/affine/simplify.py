@@ -15,6 +15,8 @@ from polyana.affine.linear import Linear, as_sum, is_sum
 from polyana.affine.polynomial import WIDE, closed, multiply, sum_of, terms_of
 from polyana.affine.ranges import Context, Ranges
 
+_LARGE = 1000  # nodes, written out
+
 
 def simplify(expr: AffineExpr, context: Context | None = None) -> AffineExpr:
     """An expression with the same values and no more divisions, which this leaves unchanged."""
@@ -41,7 +43,7 @@ def _flatten(expr: AffineExpr, divider: Divider) -> Linear:
         terms = [(part, k * c) for atom, c in sum_.terms for part, k in terms_of(forms[atom])]
         # The rules may have changed a division past recognition, so its tie is made as written.
         ties = (
-            _tie(atom, weight, *operands[atom], divider)
+            _tie(atom, weight, forms[atom], *operands[atom], divider)
             for atom, weight in sum_.terms
             if atom in operands and len(sum_.terms) > 1
         )
@@ -57,18 +59,25 @@ def _flatten(expr: AffineExpr, divider: Divider) -> Linear:
             forms[node] = cancel(_operation(node, *operands[node], divider), divider)
         elif uses[node] > 1:
             forms[node] = flat(node)
-        if uses[node] > 1 and len(forms[node].terms) > WIDE:
+        if uses[node] > 1 and _is_large(forms[node]):
             forms[node] = closed(forms[node])  # or each of its users would copy all its terms
     return flat(expr)
 
 
-def _tie(node: AffineExpr, weight: int, lhs: Linear, rhs: Linear, divider: Divider) -> Linear:
+def _is_large(form: Linear) -> bool:
+    return len(form.terms) > WIDE or sum(atom._size for atom, _ in form.terms) > _LARGE
+
+
+def _tie(
+    node: AffineExpr, weight: int, form: Linear, lhs: Linear, rhs: Linear, divider: Divider
+) -> Linear:
     """The zero that turns `weight * node` from a quotient into a remainder, or back."""
     divisor = 0 if rhs.terms else rhs.constant
-    if divisor <= 0 or not isinstance(node, FloorDiv | Mod):
-        return Linear()
-    zero = lhs.plus(divider.quotient(lhs, rhs), -divisor).minus(divider.remainder(lhs, rhs))
-    return zero.times(weight if isinstance(node, Mod) else weight // divisor)
+    if divisor > 0 and isinstance(node, Mod):
+        return lhs.plus(divider.quotient(lhs, rhs), -divisor).minus(form).times(weight)
+    if divisor > 0 and isinstance(node, FloorDiv) and weight % divisor == 0:
+        return lhs.plus(form, -divisor).minus(divider.remainder(lhs, rhs)).times(weight // divisor)
+    return Linear()
 
 
 def _operation(node: Binary, lhs: Linear, rhs: Linear, divider: Divider) -> Linear:
