@@ -89,7 +89,8 @@ def _is_temporary(target: Ref, value: Expr, arrays: Mapping[str, Array]) -> bool
     return not target.subscripts and not is_float(arrays[target.array].dtype) and is_closed(value)
 
 
-def _is_small(value: Expr) -> bool:
+def is_small(value: Expr) -> bool:
+    """Whether `value` may be copied to each of its uses."""
     return next(islice(subexpressions(value), _LARGEST_VALUE, None), None) is None
 
 
@@ -115,7 +116,7 @@ def _propagate(body: Body, values: _Values, arrays: Mapping[str, Array]) -> Body
                     assert isinstance(node, Statement)
                 for target, value in _assignments(node):
                     values.pop(target.array, None)
-                    if _is_temporary(target, value, arrays) and _is_small(value):
+                    if _is_temporary(target, value, arrays) and is_small(value):
                         dtype = arrays[target.array].dtype
                         if dtype not in (None, "int32", type_of(value, arrays)):
                             value = Cast(str(dtype), value)
@@ -142,7 +143,7 @@ def _merge(test: Expr, then: _Values, otherwise: _Values) -> _Values:
         choice = Op("select", (test, then[name], otherwise[name]))
         if then[name] == otherwise[name]:
             merged[name] = then[name]
-        elif is_closed(test) and _is_small(choice):
+        elif is_closed(test) and is_small(choice):
             merged[name] = choice
     return merged
 

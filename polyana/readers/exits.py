@@ -23,7 +23,7 @@ from polyana.readers.folding import extremum, folded, has_call, minus, plus
 
 def with_first_failing_value(loop: Loop, variable: str) -> Body:
     """The loop as C runs it: the variable ends at the first value that fails the test."""
-    value = _after_last(loop)
+    value = plus(_last(loop), loop.step)
     value = extremum("max" if loop.step > 0 else "min", loop.start, value)
     return _beside(loop, variable, _assignment(loop, variable, value))
 
@@ -42,18 +42,18 @@ def _runs(loop: Loop) -> Expr:
     return folded("<" if loop.step > 0 else ">", loop.start, loop.stop)
 
 
-def _after_last(loop: Loop) -> Expr:
-    """The first value at or past the stop, provided that the loop runs."""
-    if abs(loop.step) == 1:
-        return loop.stop
-    overshoot = minus(loop.start, loop.stop) if loop.step > 0 else minus(loop.stop, loop.start)
-    return folded(
-        "+" if loop.step > 0 else "-", loop.stop, folded("mod", overshoot, abs(loop.step))
-    )
+def last_value(start: Expr, stop: Expr, step: int) -> Expr:
+    """The last value of a range. If the range is empty, it lies before the start."""
+    if abs(step) == 1:
+        return plus(stop, -step)
+    toward = 1 if step > 0 else -1
+    span = minus(stop, start) if step > 0 else minus(start, stop)
+    beyond = folded("mod", plus(span, -1), abs(step))
+    return folded("-" if step > 0 else "+", plus(stop, -toward), beyond)
 
 
 def _last(loop: Loop) -> Expr:
-    return plus(_after_last(loop), -loop.step)
+    return last_value(loop.start, loop.stop, loop.step)
 
 
 def _beside(loop: Loop, variable: str, assignment: Node) -> Body:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from polyana.errors import LimitError
-from polyana.ir.expressions import Expr, Op, rewrite
+from polyana.ir.expressions import Expr, Op, Parameter, Ref, rewrite
 from polyana.ir.nodes import (
     Body,
     If,
@@ -45,6 +45,14 @@ def rewrite_program(program: Program, change: Callable[[Expr], Expr]) -> Program
     )
     returns = tuple(rewrite(value, change) for value in program.returns)
     return replace(program, body=rewrite_body(program.body, change), arrays=arrays, returns=returns)
+
+
+def with_parameters(program: Program, names: Sequence[str]) -> Program:
+    """Turn scalars that the kernel never writes into its first parameters."""
+    leaves: dict[str, Expr] = {name: Parameter(name) for name in names}
+    arrays = tuple(array for array in program.arrays if array.name not in leaves)
+    program = replace(program, parameters=(*names, *program.parameters), arrays=arrays)
+    return rewrite_program(program, lambda x: leaves.get(x.array, x) if isinstance(x, Ref) else x)
 
 
 def resolve_scalars(program: Program, unseen: Collection[str] = ()) -> Program:

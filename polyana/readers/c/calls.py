@@ -15,7 +15,6 @@ from polyana.ir.expressions import (
     Expr,
     Opaque,
     Ref,
-    Span,
     op,
     subexpressions,
 )
@@ -25,6 +24,7 @@ from polyana.readers.c.syntax import Syntax, sequence, spelled
 from polyana.readers.c.values import Value
 from polyana.readers.c.variables import Variable
 from polyana.readers.folding import folded, has_call
+from polyana.readers.reach import whole
 
 if TYPE_CHECKING:
     from polyana.readers.c.expressions import Expressions
@@ -140,10 +140,6 @@ def _unknown(reader: Expressions, name: str, arguments: list[Syntax], node: Synt
     # Without a prototype, a double is the reading that assumes least.
     dtype = result.dtype or ("int32" if name in library.SELF_CONTAINED - {"drand48"} else "float64")
     return Value(Opaque(spelled(name), tuple(operands), touched, touched, dtype), dtype)
-
-
-def whole(name: str, rank: int) -> Ref:
-    return Ref(name, (Span(),) * rank)
 
 
 def _is_text_or_stream(reader: Expressions, node: Syntax) -> bool:

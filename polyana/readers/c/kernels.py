@@ -6,23 +6,20 @@ from dataclasses import replace
 
 from pycparser import c_ast
 
-from polyana.ir.expressions import Expr, Opaque, Parameter, Ref, rewrite
+from polyana.ir.expressions import Expr
 from polyana.ir.nodes import (
-    WORLD,
     Array,
     Body,
     Program,
     Source,
     Statement,
     expressions_of,
-    rewrite_body,
     walk,
     written_arrays,
 )
 from polyana.ir.temporaries import is_closed, read_arrays
 from polyana.ir.types import is_float
 from polyana.readers.c import values
-from polyana.readers.c.calls import whole
 from polyana.readers.c.declarations import contents_of, shape_of
 from polyana.readers.c.expressions import Expressions
 from polyana.readers.c.regions import Region
@@ -30,7 +27,8 @@ from polyana.readers.c.statements import Statements, reaches_globals
 from polyana.readers.c.syntax import Unit, mentions, position
 from polyana.readers.c.variables import Variable
 from polyana.readers.c.wrapping import settle_wraps
-from polyana.readers.finishing import finish, resolve_scalars, rewrite_program
+from polyana.readers.finishing import finish, resolve_scalars, with_parameters
+from polyana.readers.reach import let_calls_reach
 
 
 def translate(unit: Unit, region: Region, name: str, source: Source) -> Program:
@@ -45,26 +43,23 @@ def translate(unit: Unit, region: Region, name: str, source: Source) -> Program:
     variables = [
         x for x, known_as in reader.used.items() if known_as in mentioned or x in arguments
     ]
-    body, returns = _let_calls_reach_globals(reader, variables, body, returns)
 
     arrays = {x: _describe(reader, x) for x in variables}
     in_shapes = read_arrays(*(x for array in arrays.values() for x in array.shape if x))
     arrays |= {x: _describe(reader, x) for x, n in list(reader.used.items()) if n in in_shapes}
-    written = written_arrays((*body, Statement((), returns)))
+    names = tuple(reader.name_of(argument) for argument in arguments)
+    program = Program(name, (), tuple(arrays.values()), body, names, (), returns, (), source)
+    shared = [x for x in variables if x.origin == "global"]
+    fixed = {reader.used[x] for x in shared if x.ctype.is_const and not x.ctype.is_pointer}
+    program = let_calls_reach(program, [arrays[x] for x in shared], reaches_globals, fixed)
+    written = written_arrays((*program.body, Statement((), program.returns)))
     parameters = {
         array.name: str(array.dtype)
         for variable, array in sorted(arrays.items(), key=lambda pair: _order(pair[0]))
         if not (array.shape or is_float(array.dtype) or array.name in written)
         and array.storage != "local"
     }
-    rest = [array for array in arrays.values() if array.name not in parameters]
-    if WORLD in mentioned:
-        rest.append(Array(WORLD, (), "int32", "outer"))
-    names = tuple(reader.name_of(argument) for argument in arguments)
-    program = Program(name, tuple(parameters), tuple(rest), body, names, (), returns, (), source)
-    program = rewrite_program(
-        program, lambda x: Parameter(x.array) if isinstance(x, Ref) and x.array in parameters else x
-    )
+    program = with_parameters(program, list(parameters))
     program = replace(program, arrays=tuple(_sized(reader, x, arrays) for x in program.arrays))
     unseen = [
         array.name
@@ -88,25 +83,6 @@ def _body(reader: Expressions) -> tuple[Body, tuple[Expr, ...]]:
     ctype = reader.names.type_of(region.function.node.decl.type.type)
     value = reader.value(result)
     return body, (values.convert(value, reader.dtype_of(ctype, result, "the result")).expr,)
-
-
-def _let_calls_reach_globals(
-    reader: Expressions, variables: list[Variable], body: Body, returns: tuple[Expr, ...]
-) -> tuple[Body, tuple[Expr, ...]]:
-    shared = [x for x in variables if x.origin == "global"]
-    reads = tuple(whole(reader.name_of(x), x.rank) for x in shared)
-    constants = [x.ctype.is_const and not x.ctype.is_pointer for x in shared]
-    writes = tuple(ref for ref, is_constant in zip(reads, constants) if not is_constant)
-
-    def widen(expr: Expr) -> Expr:
-        if not (isinstance(expr, Opaque) and reaches_globals(expr)):
-            return expr
-        read, written = dict.fromkeys(expr.reads + reads), dict.fromkeys(expr.writes + writes)
-        return replace(expr, reads=tuple(read), writes=tuple(written))
-
-    if not shared:
-        return body, returns
-    return rewrite_body(body, widen), tuple(rewrite(value, widen) for value in returns)
 
 
 def _order(variable: Variable) -> tuple[bool, tuple[int, int]]:

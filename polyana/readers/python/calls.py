@@ -1,0 +1,124 @@
+"""Translates calls: the scalar functions of Python, math and NumPy, and unknown ones."""
+
+from __future__ import annotations
+
+import ast
+import math
+from typing import TYPE_CHECKING
+
+from polyana.ir.expressions import BINARY_MATH, UNARY_MATH, Cast, Expr, Literal, Opaque, Ref, op
+from polyana.ir.nodes import WORLD
+from polyana.ir.temporaries import is_closed, is_small
+from polyana.ir.types import DTYPES
+from polyana.readers.folding import extremum, folded, has_call
+from polyana.readers.python.variables import subscripted
+from polyana.readers.reach import whole
+
+if TYPE_CHECKING:
+    from polyana.readers.python.expressions import Expressions
+
+CONSTANTS = {
+    f"{module}.{name}": getattr(math, name)
+    for module in ("math", "numpy")
+    for name in ("pi", "e", "inf", "nan")
+} | {"math.tau": math.tau}
+TYPES = {f"numpy.{dtype}": dtype for dtype in DTYPES} | {
+    "builtins.int": "int64",
+    "builtins.float": "float64",
+    "builtins.bool": "bool",
+    "numpy.bool_": "bool",
+    "numpy.intp": "int64",
+    "numpy.double": "float64",
+    "numpy.single": "float32",
+}
+_ROUNDINGS = {"math.floor": "floor", "math.ceil": "ceil", "math.trunc": "trunc"}
+_ROUNDINGS |= {"builtins.round": "rint"}
+_OF_MATH = {name: name for name in UNARY_MATH | BINARY_MATH if hasattr(math, name)}
+_OF_NUMPY = {name: name for name in (UNARY_MATH | BINARY_MATH) - {"erf", "erfc"}} | {
+    **{f"arc{name[1:]}": name for name in (*UNARY_MATH, "atan2") if name.startswith("a")},
+    **{"round": "rint", "power": "pow", "minimum": "min", "maximum": "max"},
+    **{"abs": "abs", "absolute": "abs", "fabs": "abs"},
+}
+_OPERATIONS = (
+    {f"math.{name}": operation for name, operation in (_OF_MATH | {"fabs": "abs"}).items()}
+    | {f"numpy.{name}": operation for name, operation in _OF_NUMPY.items()}
+    | {"builtins.abs": "abs", "builtins.pow": "pow"}
+)
+_OTHER_PURE = {f"math.{x}" for x in ("gamma", "lgamma", "fmod", "gcd", "isqrt", "isinf", "comb")}
+_OTHER_PURE |= {f"numpy.{x}" for x in ("sign", "fmod", "isinf", "isfinite", "heaviside")}
+LIBRARY_NAMES = (*CONSTANTS, *_OPERATIONS, *_OTHER_PURE, "numpy.zeros", "numpy.empty")
+
+
+def translate_call(reader: Expressions, node: ast.Call) -> Expr:
+    name = reader.variables.qualified(node.func) or ""
+    return (None if node.keywords else _known(reader, name, node.args)) or _unknown(reader, node)
+
+
+def _known(reader: Expressions, name: str, arguments: list[ast.expr]) -> Expr | None:
+    def values() -> list[Expr]:
+        return [reader.value(argument) for argument in arguments]
+
+    match name, arguments:
+        case "builtins.len", [array]:
+            return reader.extent(array, 0)
+        case "builtins.float", [ast.Constant("inf" | "-inf" | "nan" as text)]:
+            return Literal(float(text))
+        case "builtins.min" | "builtins.max", [_, _, *_]:
+            return extremum(name[-3:], *values())
+        case "math.log", [_, _]:
+            return op("/", *(op("log", Cast("float64", value)) for value in values()))
+        case "numpy.square", [_] if is_small(value := values()[0]) and not has_call(value):
+            return op("*", value, value)
+        case "math.isnan" | "numpy.isnan", [ast.Name() | ast.Subscript()]:
+            return op("!=", *values() * 2)
+        case "numpy.clip", [_, _, _]:
+            value, low, high = values()
+            return op("min", op("max", value, low), high)
+        case "numpy.where", [_, _, _]:
+            return op("select", *values())
+        case _, [_] if name in TYPES:
+            (value,) = values()
+            return (
+                value if name == "builtins.int" and is_closed(value) else Cast(TYPES[name], value)
+            )
+        case _, [_] if name in _ROUNDINGS:
+            return Cast("int64", op(_ROUNDINGS[name], Cast("float64", *values())))
+    if name in _OTHER_PURE:
+        return Opaque(name, tuple(values()))
+    operation = _OPERATIONS.get(name)
+    if operation is None or len(arguments) != 1 + (operation in (*BINARY_MATH, "min", "max")):
+        return None
+    in_doubles = name.startswith("math.")
+    return folded(operation, *(Cast("float64", x) if in_doubles else x for x in values()))
+
+
+def _unknown(reader: Expressions, node: ast.Call) -> Expr:
+    """It may read and write every array that it is given, and the state of the world."""
+    operands: list[Expr] = []
+    reached = [Ref(WORLD)]
+    receiver = node.func
+    while isinstance(receiver, ast.Attribute):
+        receiver = receiver.value
+    base = subscripted(receiver)[0]
+    if not isinstance(base, ast.Name):
+        raise reader.error("a call on the result of an expression", node, "name it first")
+    is_own = base.id in reader.variables.own and base.id not in reader.known
+    if is_own or base.id in reader.variables.ranks:
+        array, subscripts = reader.array(receiver)
+        reached.append(whole(array.name, len(array.shape)))
+        operands += subscripts
+    for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
+        base, given = subscripted(argument)
+        if isinstance(argument, ast.JoinedStr):
+            parts = [x.value for x in ast.walk(argument) if isinstance(x, ast.FormattedValue)]
+            operands += map(reader.value, parts)
+        elif isinstance(argument, ast.Constant) and not isinstance(argument.value, int | float):
+            operands.append(Opaque(repr(argument.value)))
+        elif isinstance(base, ast.Name) and len(given) < reader.variables.rank_of(base.id):
+            array, subscripts = reader.array(argument)
+            reached.append(whole(array.name, len(array.shape)))
+            operands += subscripts
+        else:
+            operands.append(reader.value(argument))
+    touched = tuple(dict.fromkeys(reached))
+    return Opaque(ast.unparse(node.func), tuple(operands), touched, touched)

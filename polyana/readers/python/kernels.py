@@ -1,0 +1,135 @@
+"""Turns one Python function into a program."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import replace
+
+from polyana.errors import Location
+from polyana.ir.expressions import Expr, Index, Parameter, Ref, subexpressions
+from polyana.ir.nodes import Array, If, Loop, Node, Program, Source, Statement, written_arrays
+from polyana.ir.temporaries import IMPLIED, is_closed
+from polyana.readers.finishing import finish, resolve_scalars, rewrite_program, with_parameters
+from polyana.readers.folding import constant, plus
+from polyana.readers.python.expressions import Expressions
+from polyana.readers.python.parameters import integer_scalars
+from polyana.readers.python.statements import Statements
+from polyana.readers.python.surroundings import Surroundings
+from polyana.readers.python.variables import Variables
+from polyana.readers.reach import let_calls_reach
+
+
+def translate(function: ast.FunctionDef, around: Surroundings) -> Program:
+    around.check_nesting(function)
+    if function.args.vararg or function.args.kwarg:
+        raise around.error("*args or **kwargs", function, "name each argument")
+    variables = Variables(function, around)
+    reader = Expressions(variables)
+    statements, items = Statements(reader), list(function.body)
+    last = items.pop() if isinstance(items[-1], ast.Return) else None
+    body = statements.block(items)
+    returns = _results(reader, last.value if isinstance(last, ast.Return) else None)
+
+    first = min(node.lineno for node in (function, *function.decorator_list))
+    source = Source("python", around.file, around.text, first, function.end_lineno or first)
+    arguments = tuple(argument.arg for argument in variables.arguments)
+    arrays = tuple(variables.arrays.values())
+    program = Program(function.name, (), arrays, body, arguments, (), returns, (), source)
+    outer = [array for array in arrays if array.storage == "outer"]
+    program = let_calls_reach(program, outer, lambda call: call.name != "print")
+    inputs = [array.name for array in arrays if array.storage == "argument"]
+    program = resolve_scalars(_find_parameters(program, variables), inputs)
+    program = _size_arrays(program, variables)
+
+    names = statements.extent_names
+    extents = tuple(names.get(name, name) for name in variables.extents)
+    program = replace(program, parameters=program.parameters + extents)
+    return finish(
+        rewrite_program(
+            program,
+            lambda x: Parameter(names.get(x.name, x.name)) if isinstance(x, Parameter) else x,
+        )
+    )
+
+
+def _results(reader: Expressions, node: ast.expr | None) -> tuple[Expr, ...]:
+    """A whole array is returned as a reference with no subscripts."""
+    if node is None or (isinstance(node, ast.Constant) and node.value is None):
+        return ()
+    return tuple(
+        Ref(reader.array(part)[0].name)
+        if isinstance(part, ast.Name) and reader.variables.rank_of(part.id)
+        else reader.value(part)
+        for part in (node.elts if isinstance(node, ast.Tuple) else [node])
+    )
+
+
+def _find_parameters(program: Program, variables: Variables) -> Program:
+    """An integer argument that the function reassigns is copied to a local."""
+    annotated = {x.arg: ast.unparse(x.annotation) for x in variables.arguments if x.annotation}
+    declared = {name for name, text in annotated.items() if text.strip("'") == "int"}
+    integers = integer_scalars(program, declared)
+    integers -= {name for name, text in annotated.items() if text.strip("'") == "float"}
+    written = written_arrays((*program.body, Statement((), program.returns)))
+    inputs = [x for x in program.arrays if x.name in integers and not x.shape]
+    names = [
+        x.name
+        for x in inputs
+        if x.storage == "argument" or (x.storage == "outer" and x.name not in written)
+    ]
+    copies = {name: variables.fresh(name) for name in names if name in written}
+    if not copies:
+        return with_parameters(program, names)
+    location = Location(variables.around.file, program.source.first_line if program.source else 0)
+    starts = tuple(
+        Statement((Ref(new),), (Ref(old),), location, IMPLIED) for old, new in copies.items()
+    )
+    program = _rewrite_references(program, lambda x: replace(x, array=copies.get(x.array, x.array)))
+    arrays = program.arrays + tuple(Array(new, storage="local") for new in copies.values())
+    return with_parameters(replace(program, body=starts + program.body, arrays=arrays), names)
+
+
+def _rewrite_references(program: Program, change: Callable[[Ref], Ref]) -> Program:
+    """Change every reference, the targets of statements included."""
+
+    def visit(node: Node) -> Node:
+        match node:
+            case Statement():
+                return replace(node, targets=tuple(map(change, node.targets)))
+            case Loop():
+                return replace(node, body=tuple(map(visit, node.body)))
+            case If():
+                then, otherwise = tuple(map(visit, node.body)), tuple(map(visit, node.orelse))
+                return replace(node, body=then, orelse=otherwise)
+
+    program = rewrite_program(program, lambda x: change(x) if isinstance(x, Ref) else x)
+    return replace(program, body=tuple(map(visit, program.body)))
+
+
+def _size_arrays(program: Program, variables: Variables) -> Program:
+    """Count constant negative subscripts from the end, and check the sizes of local arrays."""
+    local = {x.name: x for x in program.arrays if x.storage == "local"}
+    for array in local.values():
+        if not all(
+            x and is_closed(x) and not any(isinstance(y, Index) for y in subexpressions(x))
+            for x in array.shape
+        ):
+            problem = f"the size of '{array.name}' depends on more than parameters"
+            raise variables.around.error(
+                problem, variables.creation[array.name], "give it the largest size that it needs"
+            )
+
+    def from_the_end(expr: Ref) -> Ref:
+        subscripts = list(expr.subscripts)
+        for at, offset in enumerate(map(constant, subscripts)):
+            if offset is not None and offset < 0:
+                known = local[expr.array].shape[at] if expr.array in local else None
+                subscripts[at] = plus(known or variables.extent(expr.array, at), offset)
+        return Ref(expr.array, tuple(subscripts))
+
+    program = _rewrite_references(program, from_the_end)
+    arrays = tuple(
+        x if x.name in local else variables.arrays.get(x.name, x) for x in program.arrays
+    )
+    return replace(program, arrays=arrays)

@@ -1,0 +1,62 @@
+"""What a function sees of the world: its file, and the names that it does not bind itself."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+
+from polyana.budget import check_limit, current_limits
+from polyana.errors import Location, SourceError
+from polyana.ir.expressions import Expr
+
+
+class Data(Enum):
+    """An object that is neither a constant nor part of a library."""
+
+    OUTER = "outer"
+
+
+Binding = Expr | str | Data
+"""A constant, the dotted name of something imported, or other data."""
+
+_CUSTOMARY = {"np": "numpy", "numpy": "numpy", "math": "math", "pa": "polyana"}
+_CUSTOMARY |= {"polyana": "polyana", "kernel": "polyana.kernel", "builtins": "builtins"}
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    file: str
+    text: str
+    find: Callable[[str], Binding | None]
+
+    def binding(self, name: str) -> Binding | None:
+        """Text that leaves out its imports may still say `np` and `math`."""
+        if (found := self.find(name)) is not None:
+            return found
+        return f"builtins.{name}" if hasattr(builtins, name) else _CUSTOMARY.get(name)
+
+    def qualified(self, node: ast.expr) -> str | None:
+        """The library's name for `node`, such as `numpy.sqrt`."""
+        if isinstance(node, ast.Attribute) and (owner := self.qualified(node.value)):
+            return f"{owner}.{node.attr}"
+        found = self.binding(node.id) if isinstance(node, ast.Name) else None
+        return found if isinstance(found, str) else None
+
+    def location(self, node: ast.AST) -> Location:
+        return Location(self.file, getattr(node, "lineno", 0))
+
+    def error(self, problem: str, node: ast.AST, hint: str = "") -> SourceError:
+        location = self.location(node)
+        line = "".join(self.text.split("\n")[location.line - 1 : location.line])
+        return SourceError(problem, location, hint, line)
+
+    def check_nesting(self, root: ast.AST) -> None:
+        limit, stack = current_limits().nesting, [(root, 0)]
+        while stack:
+            node, depth = stack.pop()
+            if depth > limit and hasattr(node, "lineno"):
+                check_limit("nesting", depth, "the nesting of this code", self.location(node))
+            stack += [(child, depth + 1) for child in ast.iter_child_nodes(node)]
