@@ -1,0 +1,280 @@
+"""Loops and branches of `affine` and `scf`, and the values that they carry and give."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from math import inf
+
+from polyana.ir.expressions import Expr, Literal, Opaque, Ref, subexpressions
+from polyana.ir.nodes import WORLD, If
+from polyana.ir.types import is_float
+from polyana.readers.mlir.arithmetic import as_unsigned, binary, literal
+from polyana.readers.mlir.builder import Builder, Rule
+from polyana.readers.mlir.handles import Handle, Unresolved
+from polyana.readers.mlir.indexing import applied, condition, indices, mixed
+from polyana.readers.mlir.integers import ZERO, constant, extreme, fold, type_range
+from polyana.readers.mlir.opaque import opaque
+from polyana.readers.mlir.syntax.tree import Block, Map, Operation, Region, Type, Value
+from polyana.readers.mlir.views import either
+
+_ENDINGS = (
+    *("affine.yield", "scf.yield", "scf.reduce", "scf.reduce.return", "scf.forall.in_parallel"),
+    *("memref.alloca_scope.return", "func.return", "gpu.return", "llvm.return"),
+)
+# In the order that numbers them in the generic form.
+_REDUCTIONS = (
+    *("addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxs", "maxu"),
+    *("minimumf", "minnumf", "mins", "minu", "mulf", "muli", "ori", "xori"),
+)
+Bounds = tuple[Expr, Expr, Expr]
+
+
+def lower_block(b: Builder, block: Block, count: int | None) -> tuple[Operation, list[Value]]:
+    """Lower all but the terminator. Gives that, and the `count` values that it passes on."""
+    operations = block.operations
+    ends = bool(operations) and operations[-1].name in _ENDINGS
+    last, values = (operations[-1], operations[-1].operands) if ends else (block.owner, [])
+    if count not in (None, len(values)):
+        raise b.error(last, f"{block.owner.name} needs {count} values here, not {len(values)}")
+    b.lower(operations[:-1] if ends else operations)
+    return last, values
+
+
+def _only_block(b: Builder, op: Operation, region: Region, arguments: int) -> Block:
+    block = region[0] if region else Block(op, "", [])
+    if len(region) > 1 or len(block.arguments) != arguments:
+        raise b.error(op, f"a region of {op.name} must be one block with {arguments} arguments")
+    return block
+
+
+def _open(b: Builder, op: Operation, stack: ExitStack, index: Value, bounds: Bounds) -> None:
+    """Start a loop. A step that is not a constant is a factor on a counter."""
+    start, stop, step = bounds
+    name, size = index.name[1:], constant(step)
+    if size is None:
+        trips = fold("ceildiv", fold("-", stop, start), step)
+        counter = stack.enter_context(b.loop(op, name, ZERO, trips, 1))
+        b.define(op, index, fold("+", start, fold("*", counter, step)))
+    elif size > 0:
+        b.values[index] = stack.enter_context(b.loop(op, name, start, stop, size))
+    else:
+        raise b.error(op, f"the step of {op.name} must be positive, not {size}")
+
+
+def _assign(b: Builder, op: Operation, cells: Sequence[Ref], values: Sequence[Expr]) -> None:
+    """All at once; but one by one where that is the same, which analyses can tell apart."""
+    pairs = [(cell, value) for cell, value in zip(cells, values) if cell != value]
+    written: set[Expr] = set()
+    for cell, value in pairs:
+        if written and not written.isdisjoint(subexpressions(value)):
+            return b.emit(op, *zip(*pairs))
+        written.add(cell)
+    for cell, value in pairs:
+        b.emit(op, (cell,), (value,))
+
+
+def _origins(b: Builder, loop: Operation, values: Sequence[Value]) -> list[Handle]:
+    """The buffers that the handles `values`, which the loop yields, may stand for."""
+    found: list[Handle] = []
+    stack, seen = list(values), set(values)
+    while stack:
+        value = stack.pop()
+        op = value.owner
+        if op is None or not loop.offset <= value.offset < loop.stop:
+            found.append(b.handle(value))
+            continue
+        inner = [x for x in op.children() if x.name in _ENDINGS]
+        sources = [x for y in (op, *inner) for x in y.operands if x.type.may_point]
+        follows = op.name.startswith(("affine.", "scf.", "memref.", "arith.select"))
+        if not follows or not sources or op.name.endswith(("load", "while", "region")):
+            found.append(Unresolved((WORLD,)))
+        stack += [x for x in sources if x not in seen]
+        seen.update(sources)
+    return found
+
+
+def _sequential(b: Builder, op: Operation, bounds: Bounds, firsts: Sequence[Value]) -> None:
+    """A `for`. What it carries lives in cells, which are also its results."""
+    if len(firsts) != len(op.results):
+        raise b.error(op, f"{op.name} carries {len(firsts)} values, but gives {len(op.results)}")
+    block = _only_block(b, op, op.regions[0], 1 + len(firsts))
+    index, *arguments = block.arguments
+    yielded = block.operations[-1].operands if block.operations else []
+    cells = {}
+    for k, (argument, first, result) in enumerate(zip(arguments, firsts, op.results)):
+        if argument.type.may_point and yielded[k : k + 1] == [argument]:
+            b.values[argument] = b.values[result] = b.handle(first)
+            continue
+        cells[k] = b.values[argument] = b.values[result] = b.saved(op, argument, b.scalar(first))
+        if argument.type.may_point:
+            handles = [b.handle(first), *_origins(b, op, yielded[k : k + 1])]
+            b.values[argument] = b.values[result] = either(b, op, handles, cells[k])
+    with ExitStack() as stack:
+        _open(b, op, stack, index, bounds)
+        last, values = lower_block(b, block, len(firsts))
+        for k in cells:
+            if values[k].type.may_point and WORLD in b.handle(arguments[k]).arrays:
+                b.escape(b.handle(values[k]))
+        _assign(b, last, list(cells.values()), b.scalars(values[k] for k in cells))
+
+
+def _bound(b: Builder, op: Operation, key: str, operands: Sequence[Value]) -> Expr:
+    results = applied(b, op, key, operands)
+    if not results:
+        raise b.error(op, f"a bound of {op.name} needs a result")
+    return extreme("max" if key.startswith("lower") else "min", results)
+
+
+def _inputs(b: Builder, op: Operation, key: str) -> int:
+    found = b.file.attribute(op, key, Map)
+    return found.dims + found.symbols
+
+
+def _affine_for(b: Builder, op: Operation) -> None:
+    lower, upper = _inputs(b, op, "lowerBoundMap"), len(op.operands) - len(op.results)
+    start = _bound(b, op, "lowerBoundMap", op.operands[:lower])
+    stop = _bound(b, op, "upperBoundMap", op.operands[lower:upper])
+    _sequential(b, op, (start, stop, Literal(b.file.integer(op, "step"))), op.operands[upper:])
+
+
+def _scf_for(b: Builder, op: Operation) -> None:
+    start, stop, step = b.scalars(op.operands[:3])
+    dtype = op.operands[0].type.dtype
+    if dtype is None or not dtype.startswith("int"):
+        return opaque(b, op)
+    # A loop counts in mathematical integers, which is right only while no sign is in doubt.
+    if "unsignedCmp" in op.attributes and any(as_unsigned(b, x, dtype) != x for x in (start, stop)):
+        return opaque(b, op)
+    start, stop = (Literal(x.value) if isinstance(x, Literal) else x for x in (start, stop))
+    _sequential(b, op, (start, stop, step), op.operands[3:])
+
+
+def _identity(kind: str, type: Type) -> Expr:
+    if type.dtype is None or kind == "assign":
+        return Opaque(kind, dtype=type.dtype)
+    if is_float(type.dtype):
+        nan = float("nan")
+        values = {"mulf": 1.0, "maximumf": -inf, "minimumf": inf, "maxnumf": nan, "minnumf": nan}
+        return literal(values.get(kind, 0.0), type)
+    low, high = (1, 0) if type.dtype == "bool" else map(int, type_range(type.dtype))
+    ones = 1 if type.dtype == "bool" else -1
+    return literal(
+        {"muli": 1, "andi": ones, "minu": ones, "maxs": low, "mins": high}.get(kind, 0), type
+    )
+
+
+def _parallel_bounds(b: Builder, op: Operation, side: str, operands: Sequence[Value]) -> list[Expr]:
+    results = applied(b, op, f"{side}BoundsMap", operands)
+    groups = b.file.integers(op, f"{side}BoundsGroups")
+    if sum(groups) != len(results) or min(groups, default=1) < 1:
+        raise b.error(op, f"the {side} bounds of {op.name} do not match their groups")
+    rest = iter(results)
+    return [
+        extreme("max" if side == "lower" else "min", [next(rest) for _ in range(n)]) for n in groups
+    ]
+
+
+def _open_all(
+    b: Builder, op: Operation, stack: ExitStack, columns: Sequence[Sequence[Expr]]
+) -> Block:
+    """Start a loop for each of the lower bounds, upper bounds and steps."""
+    if len(set(map(len, columns))) > 1:
+        raise b.error(op, f"{op.name} needs as many lower bounds as upper bounds and steps")
+    block = _only_block(b, op, op.regions[0], len(columns[0]))
+    for index, start, stop, step in zip(block.arguments, *columns):
+        _open(b, op, stack, index, (start, stop, step))
+    return block
+
+
+def _affine_parallel(b: Builder, op: Operation) -> None:
+    split = _inputs(b, op, "lowerBoundsMap")
+    starts = _parallel_bounds(b, op, "lower", op.operands[:split])
+    stops = _parallel_bounds(b, op, "upper", op.operands[split:])
+    steps = [Literal(step) for step in b.file.integers(op, "steps")]
+    kinds = [
+        x
+        if isinstance(x, str)
+        else dict(enumerate(_REDUCTIONS)).get(b.file.integer(op, "reductions", x), "")
+        for x in b.file.attribute(op, "reductions", list)
+    ]
+    if len(kinds) != len(op.results) or not set(kinds) <= set(_REDUCTIONS):
+        raise b.error(op, f"each result needs a reduction, one of {', '.join(_REDUCTIONS)}")
+    cells = [b.saved(op, x, _identity(kind, x.type)) for x, kind in zip(op.results, kinds)]
+    b.values.update(zip(op.results, cells))
+    with ExitStack() as stack:
+        last, values = lower_block(b, _open_all(b, op, stack, (starts, stops, steps)), len(cells))
+        for cell, kind, value in zip(cells, kinds, values):
+            name = kind + "i" if kind[-1] in "su" else kind
+            b.emit(last, (cell,), (binary(b, name, cell, b.scalar(value), value.type),))
+
+
+def _scf_parallel(b: Builder, op: Operation) -> None:
+    if any(result.type.may_point for result in op.results):
+        return opaque(b, op)
+    count = len(op.operands) - len(op.results)
+    bounds, rank = indices(b, op, op.operands[:count]), count // 3
+    cells = [b.saved(op, x, b.scalar(first)) for x, first in zip(op.results, op.operands[count:])]
+    b.values.update(zip(op.results, cells))
+    with ExitStack() as stack:
+        block = _open_all(
+            b, op, stack, (bounds[:rank], bounds[rank : 2 * rank], bounds[2 * rank :])
+        )
+        last, values = lower_block(b, block, len(op.results))
+        if values and len(last.regions) != len(cells):
+            raise b.error(last, "each result needs a region of scf.reduce")
+        for cell, value, region in zip(cells, values, last.regions):
+            combiner = _only_block(b, last, region, 2)
+            b.values.update(zip(combiner.arguments, (cell, b.scalar(value))))
+            end, combined = lower_block(b, combiner, 1)
+            b.emit(end, (cell,), b.scalars(combined))
+
+
+def _scf_forall(b: Builder, op: Operation) -> None:
+    if op.results:  # a loop over tensors
+        return opaque(b, op)
+    columns = mixed(b, op, ["staticLowerBound", "staticUpperBound", "staticStep"], 0)
+    with ExitStack() as stack:
+        lower_block(b, _open_all(b, op, stack, columns), 0)
+
+
+def _if(b: Builder, op: Operation) -> None:
+    test = condition(b, op) if op.name == "affine.if" else b.scalar(op.operands[0])
+    cells = [b.cell(result.name, result.type.dtype) for result in op.results]
+    bodies, yields = [], []
+    for region in op.regions:
+        with b.nested() as body:
+            last, values = lower_block(b, _only_block(b, op, region, 0), len(cells))
+            _assign(b, last, cells, b.scalars(values))
+        bodies.append(tuple(body))
+        yields.append(values)
+    b.body.append(If(test, bodies[0], bodies[1], b.location(op)))
+    for result, cell, first, second in zip(op.results, cells, *yields):
+        b.values[result] = cell
+        if result.type.may_point:
+            b.values[result] = either(b, op, [b.handle(first), b.handle(second)], cell)
+
+
+def _scope(b: Builder, op: Operation) -> None:
+    """A region that runs once, where it stands."""
+    if len(op.regions[0]) != 1:
+        return opaque(b, op)
+    pass_on(b, lower_block(b, op.regions[0][0], len(op.results))[1], op.results)
+
+
+def pass_on(b: Builder, values: Sequence[Value], names: Sequence[Value]) -> None:
+    """Let `names` stand for `values`."""
+    meanings = [b.values.get(value) or b.scalar(value) for value in values]
+    b.values.update(zip(names, meanings))
+
+
+RULES = {
+    "affine.for": Rule(_affine_for, regions=1),
+    "scf.for": Rule(_scf_for, 3, regions=1),
+    "affine.parallel": Rule(_affine_parallel, regions=1),
+    "scf.parallel": Rule(_scf_parallel, 3, regions=1),
+    "scf.forall": Rule(_scf_forall, regions=1),
+    "affine.if": Rule(_if, regions=2),
+    "scf.if": Rule(_if, 1, regions=2),
+    **dict.fromkeys(["scf.execute_region", "memref.alloca_scope"], Rule(_scope, regions=1)),
+}
