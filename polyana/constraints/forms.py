@@ -1,0 +1,153 @@
+"""Between flattened expressions and rows: divisions become locals, and locals divisions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from polyana.affine.expr import AffineExpr
+from polyana.affine.linear import Linear, divisions_in, linearize
+from polyana.constraints.elimination import projected
+from polyana.constraints.rows import Row, System, opposite
+from polyana.constraints.solver import has_point
+from polyana.constraints.steps import Steps
+from polyana.errors import InvalidArgumentError, UnsupportedError
+
+Meanings = dict[int, Linear]
+"""What each column stands for, where that is known."""
+
+
+class Forms(NamedTuple):
+    """Forms that are `== 0` and forms that are `>= 0`."""
+
+    equalities: Sequence[Linear] = ()
+    inequalities: Sequence[Linear] = ()
+
+    @staticmethod
+    def of(constraints: Sequence[tuple[AffineExpr, bool]]) -> Forms:
+        """From expressions, each with whether it is an equality."""
+        return Forms(
+            [linearize(expr) for expr, is_equality in constraints if is_equality],
+            [linearize(expr) for expr, is_equality in constraints if not is_equality],
+        )
+
+    def as_inequalities(self) -> list[Linear]:
+        return [*self.equalities, *(f.times(-1) for f in self.equalities), *self.inequalities]
+
+
+def to_system(variables: Sequence[AffineExpr], forms: Forms) -> System:
+    """A column per variable, then per division. The divisions' rows come after the forms'."""
+    divisions = divisions_in([*forms.equalities, *forms.inequalities])
+    columns = {atom: column for column, atom in enumerate([*variables, *divisions])}
+
+    def row(form: Linear) -> Row:
+        entries = [0] * len(columns) + [form.constant]
+        for atom, coefficient in form.terms:
+            if atom not in columns:
+                raise InvalidArgumentError(f"{atom} is not among the dims and symbols")
+            entries[columns[atom]] = coefficient
+        return tuple(entries)
+
+    bounds = list(forms.inequalities)
+    for atom, (numerator, divisor) in divisions.items():
+        remainder = numerator.plus(Linear.atom(atom), -divisor)
+        bounds += [remainder, remainder.times(-1).shifted(divisor - 1)]
+    return System(len(columns), [row(f) for f in forms.equalities], [row(f) for f in bounds])
+
+
+def satisfiable(
+    system: System, variables: Sequence[AffineExpr], inequalities: Sequence[Linear], steps: Steps
+) -> bool:
+    """Whether forms can be `>= 0` at a point of a system that begins with `variables`."""
+    extra = to_system(variables, Forms((), inequalities))
+    return has_point(system.join(extra, len(variables)), steps)
+
+
+def meanings_of(system: System, variables: Iterable[tuple[int, AffineExpr]]) -> Meanings:
+    """The given columns, and those that rows fix as a function of them.
+
+    `d*q <= f` fixes `q` as `f floordiv d` when an opposite row keeps `f - d*q` below `d`.
+    """
+    meanings = {column: Linear.atom(variable) for column, variable in variables}
+    constants: dict[Row, list[int]] = {}
+    for row in system.as_inequalities():
+        constants.setdefault(row[:-1], []).append(row[-1])
+    strips = [
+        ((*key, constant), constant + facing)
+        for key in constants
+        for constant, facing in product(constants[key], constants.get(opposite(key), ()))
+    ]
+    while True:
+        # A strip as wide as its divisor is a division as it was written, so that comes first.
+        found = [
+            (spare, unknown[0], row)
+            for row, width in strips
+            if len(unknown := unknown_columns(row, meanings)) == 1
+            and (spare := -row[unknown[0]] - 1 - max(0, width)) >= 0
+        ]
+        if not found:
+            return meanings
+        _, column, row = min(found)
+        meanings[column] = bound_from(row, column, meanings)
+
+
+def form_of(row: Row, meanings: Meanings) -> Linear:
+    if unknown_columns(row, meanings):
+        raise UnsupportedError(
+            "no affine expression states this: it has a local that is not a known division"
+        )
+    form = Linear((), row[-1])
+    for column, coefficient in enumerate(row[:-1]):
+        if coefficient:
+            form = form.plus(meanings[column], coefficient)
+    return form
+
+
+def bound_from(row: Row, column: int, meanings: Meanings) -> Linear:
+    """The bound that an inequality puts on `column`: a lower one if its coefficient is positive."""
+    rest = form_of((*row[:column], 0, *row[column + 1 :]), meanings)
+    return rest.times(-1).ceildiv(row[column]) if row[column] > 0 else rest.floordiv(-row[column])
+
+
+def to_forms(system: System, variables: Sequence[AffineExpr], steps: Steps) -> Forms:
+    """The same values of `variables`, the leading columns, stated without locals."""
+    meanings = meanings_of(system, enumerate(variables))
+    if len(meanings) < system.num_columns:
+        system = projected(system, len(variables), steps)
+        meanings = meanings_of(system, enumerate(variables))
+    equalities = [form_of(row, meanings) for row in system.equalities]
+    inequalities = [
+        form_of(row, meanings) for row in system.inequalities if not unknown_columns(row, meanings)
+    ]
+    for column in range(system.num_columns):
+        if column not in meanings:  # it has a value where its rounded bounds do not cross
+            rows = [row for row in system.inequalities if row[column]]
+            lower = [bound_from(row, column, meanings) for row in rows if row[column] > 0]
+            upper = [bound_from(row, column, meanings) for row in rows if row[column] < 0]
+            steps.spend(len(lower) * len(upper), rows[0])
+            inequalities += [high.minus(low) for low, high in product(lower, upper)]
+
+    def can_fail(form: Linear) -> bool:  # the rows that defined a division cannot, now
+        anywhere = System(len(variables))
+        return not divisions_in([form]) or satisfiable(anywhere, variables, [form.negated()], steps)
+
+    merged = _merged(Forms(equalities, inequalities).as_inequalities())
+    return Forms(merged.equalities, [*filter(can_fail, merged.inequalities)])
+
+
+def _merged(inequalities: list[Linear]) -> Forms:
+    """Of parallel forms the tightest, and opposite ones as an equality that starts positive."""
+    least: dict[object, Linear] = {}
+    for form in inequalities:
+        if form.constant < least.setdefault(form.terms, form).constant:
+            least[form.terms] = form
+    kept = dict.fromkeys(form for form in least.values() if form.terms or form.constant < 0)
+    return Forms(
+        [form for form in kept if form.times(-1) in kept and form.terms[0][1] > 0],
+        [form for form in kept if form.times(-1) not in kept],
+    )
+
+
+def unknown_columns(row: Row, meanings: Meanings) -> list[int]:
+    return [column for column, entry in enumerate(row[:-1]) if entry and column not in meanings]
