@@ -1,0 +1,195 @@
+"""From a total of guarded polynomials to few cases with short conditions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from polyana.affine.linear import Linear
+from polyana.counting.forms import (
+    EVERYWHERE,
+    Conjunction,
+    has_floor,
+    irredundant,
+    is_empty,
+    slabs,
+    tidy,
+    unfolded,
+)
+from polyana.counting.polynomial import ONE, ZERO, Polynomial
+from polyana.counting.vanishing import modulo, simplified, vanishes
+from polyana.isl.context import budgeted
+from polyana.isl.regions import Region, conjunctions, region
+
+Term = tuple[Conjunction, Polynomial]
+"""A polynomial that counts where its guard holds."""
+
+_MOST_PIECES = 32  # merging takes quadratic time, and nobody reads more conditions than these
+
+
+class Case(NamedTuple):
+    """The value wherever one of the conjunctions holds. Cases agree where they overlap."""
+
+    where: tuple[Conjunction, ...]
+    value: Polynomial
+
+
+def collect(terms: Iterable[Term]) -> list[Term]:
+    """The same total, with one term for each guard and no guard that is plainly idle."""
+    totals: dict[frozenset[Linear], Term] = {}
+    for forms, value in terms:
+        guard = _plain_guard(forms, value)
+        if guard is not None:
+            key = frozenset(guard)
+            totals[key] = guard, (totals[key][1] + value if key in totals else value)
+    return [term for term in totals.values() if term[1]]
+
+
+def _plain_guard(guard: Conjunction, value: Polynomial) -> Conjunction | None:
+    if all(len(form.terms) == 1 and not has_floor(form) for form in guard):
+        return None if any(width < 0 for _, width in slabs(guard)) else guard
+    if is_empty(guard):
+        return None
+    for form in filter(has_floor, guard):
+        # The sum over a range that is empty by one is zero anyway, and needs no case.
+        rest = tuple(other for other in guard if other != form)
+        if not modulo(value, [form.shifted(1)]) and is_empty((*rest, form.shifted(1).negated())):
+            guard = rest
+    return irredundant(tidy(map(unfolded, guard)) or ())
+
+
+def to_cases(
+    terms: Sequence[Term], context: Sequence[Conjunction], num_symbols: int
+) -> list[Case] | None:
+    """Cases that equal the total all over `context`, or None if that takes too many.
+
+    The last case holds wherever no other does.
+    """
+    if not terms:
+        return [Case(EVERYWHERE, ZERO)]
+    if len(terms) == 1 and context == EVERYWHERE:
+        guard, value = terms[0]
+        if not any(map(has_floor, guard)) and not any(slabs(guard)):
+            return guarded(guard, value)
+    with budgeted():
+        regions = _overlay(terms, region(context, num_symbols), num_symbols)
+        if regions is None:
+            return None
+        merged = _absorb({value: _pieces(part) for value, part in regions.items()})
+        cases = [Case(tuple(_pieces(region(x, num_symbols))), v) for v, x in merged.items()]
+    cases = sorted((Case(c.where, _simplest(c)) for c in cases if c.where), key=_prominence)
+    conditions = [_shortest(case, cases, context) for case in cases[:-1]] + [EVERYWHERE]
+    cases = [Case(where, case.value) for where, case in zip(conditions, cases) if where]
+    return cases or [Case(EVERYWHERE, ZERO)]
+
+
+def guarded(guard: Conjunction, value: Polynomial) -> list[Case]:
+    """One term as cases, with no attempt to shorten them."""
+    return [Case((guard,), value), Case(EVERYWHERE, ZERO)] if guard else [Case(EVERYWHERE, value)]
+
+
+def to_condition(
+    where: Sequence[Conjunction], context: Sequence[Conjunction], num_symbols: int
+) -> tuple[Conjunction, ...]:
+    """A short condition that agrees with `where` all over `context`."""
+    with budgeted():
+        known, inside = region(context, num_symbols), region(where, num_symbols)
+        holds = Case(tuple(_pieces(known.intersect(inside))), ONE)
+        fails = Case(tuple(_pieces(known.subtract(inside))), ZERO)
+    return _shortest(holds, [holds, fails], context)
+
+
+def _overlay(
+    terms: Sequence[Term], context: Region, num_symbols: int
+) -> dict[Polynomial, Region] | None:
+    """The disjoint regions on which the total is one polynomial."""
+    regions = {ZERO: context}
+    for guard, added in sorted(terms, key=lambda term: len(term[0])):
+        inside = region([guard], num_symbols)
+        refined: dict[Polynomial, Region] = {}
+        for value, old in regions.items():
+            both = old.intersect(inside)
+            parts = [(value, old)]
+            if not both.is_empty():
+                parts = [(value + added, both), (value, old.subtract(inside))]
+            for total, part in parts:
+                if not part.is_empty():
+                    refined[total] = refined[total].union(part) if total in refined else part
+        regions = {value: part.coalesce() for value, part in refined.items()}
+        if sum(part.n_basic_set() for part in regions.values()) > _MOST_PIECES:
+            return None
+    return regions
+
+
+def _pieces(part: Region) -> list[Conjunction]:
+    found = (tidy(map(unfolded, forms)) for forms in conjunctions(part.coalesce()))
+    return [forms for forms in found if forms is not None and not is_empty(forms)]
+
+
+def _absorb(pieces: dict[Polynomial, list[Conjunction]]) -> dict[Polynomial, list[Conjunction]]:
+    """Remove each case whose pieces all get the right value from other cases' polynomials."""
+    for value in sorted(pieces, key=lambda value: (not value, value.degree, len(value.terms))):
+        hosts = sorted((p for p in pieces if p != value), key=lambda p: (bool(p), -p.degree))
+        moves = []
+        for piece in pieces[value]:
+            host = next((host for host in hosts if vanishes(host - value, piece)), None)
+            if host is None:
+                break
+            moves.append((host, piece))
+        else:
+            del pieces[value]
+            for host, piece in moves:
+                pieces[host].append(piece)
+    return pieces
+
+
+def _prominence(case: Case) -> tuple[bool, bool, int]:
+    """Sorts the cases for large parameters first, and zero last."""
+    capped = [any(all(c < 0 for _, c in f.terms) for f in piece) for piece in case.where]
+    return not case.value, all(capped), -case.value.degree
+
+
+def _shortest(
+    case: Case, cases: Sequence[Case], context: Sequence[Conjunction]
+) -> tuple[Conjunction, ...]:
+    """The case's condition, without what it is right without."""
+    rivals = [(piece, other.value - case.value) for other in cases for piece in other.where]
+    if len(rivals) > _MOST_PIECES:
+        return tuple(irredundant(piece, context) for piece in case.where)
+
+    def is_right_on(piece: Conjunction) -> bool:
+        return all(not gap or vanishes(gap, piece + where) for where, gap in rivals)
+
+    pieces = list(case.where)
+    if len(pieces) > 1:
+        pieces = [p for p in pieces if not vanishes(cases[-1].value - case.value, p)]
+        forms = dict.fromkeys(form for piece in pieces for form in piece)
+        envelope = tuple(form for form in forms if not irredundant([form], pieces))
+        if pieces and is_right_on(envelope):
+            pieces = [envelope]
+    shortened: list[Conjunction] = []
+    for piece in pieces:
+        if any(not irredundant(wider, [piece]) for wider in shortened):
+            continue
+        piece = irredundant(piece, context)
+        for form in piece:
+            if is_right_on(rest := tuple(other for other in piece if other != form)):
+                piece = rest
+        shortened = [*(other for other in shortened if irredundant(piece, [other])), piece]
+    return tuple(shortened)
+
+
+def _simplest(case: Case) -> Polynomial:
+    """The value, without the floors that are constant or exact where the case applies."""
+    if case.value.degree > 0:
+        for piece in case.where[:2]:
+            value = simplified(case.value, piece)
+            if _size(value) < _size(case.value) and all(
+                vanishes(value - case.value, other) for other in case.where if other != piece
+            ):
+                return value
+    return case.value
+
+
+def _size(value: Polynomial) -> tuple[int, int]:
+    return sum(has_floor(Linear.atom(atom)) for atom in value.atoms), sum(map(len, value.terms))

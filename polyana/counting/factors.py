@@ -1,0 +1,47 @@
+"""The linear factors of a count, found among likely ones rather than by factoring."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from fractions import Fraction
+from math import gcd
+from typing import NamedTuple
+
+from polyana.affine.linear import Linear
+from polyana.counting.polynomial import Polynomial
+
+_SHIFTS = range(-4, 7)
+
+
+class Product(NamedTuple):
+    scale: Fraction
+    factors: list[Polynomial]
+
+
+def factored(value: Polynomial, boundaries: Iterable[Linear]) -> Product:
+    """`value`, which is not zero, as a number times polynomials with integer coefficients.
+
+    A count is zero just outside its conditions, so its factors lie near those `boundaries`, or
+    near an atom's zero.
+    """
+    atoms = sorted(value.atoms, key=lambda atom: atom.order)
+    # A factor's value divides the polynomial's, which rules out nearly all at little cost.
+    point = {atom: 1009 * 3**i + 101 * i * i for i, atom in enumerate(atoms)}
+    number = value.numerator_at(point)
+    factors: list[Polynomial] = []
+    for near in dict.fromkeys([*map(Linear.atom, atoms), *boundaries]):
+        if value.degree < 2 or not all(atom in point for atom, _ in near.terms):
+            continue
+        if near.terms[0][1] < 0 and len(near.terms) > 1:
+            near = near.times(-1)
+        base = near.constant + sum([c * point[atom] for atom, c in near.terms])
+        for shift in _SHIFTS:
+            while value.degree > 1 and base + shift and number % (base + shift) == 0:
+                if (quotient := value.divided(near.shifted(shift))) is None:
+                    break
+                factors.append(Polynomial.of(near.shifted(shift)))
+                value, number = quotient, quotient.numerator_at(point)
+    lead = max(value.terms, key=lambda m: (len(m), value.terms[m] > 0))
+    content = gcd(*value.terms.values()) * (1 if value.terms[lead] > 0 else -1)
+    rest = Polynomial({monomial: c // content for monomial, c in value.terms.items()})
+    return Product(Fraction(content, value.denominator), [*factors, rest])

@@ -1,0 +1,126 @@
+"""The number of integer points of parametric sets, as a sympy formula.
+
+In this module `given` lists conjunctions on the parameters. A result is right wherever one of
+them holds, and is free of the conditions that they settle.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from polyana.affine.expr import AffineExpr, Dim, Symbol
+from polyana.affine.linear import Linear
+from polyana.constraints.flat import FlatAffineConstraints
+from polyana.constraints.rows import Row
+from polyana.constraints.union import PointSet
+from polyana.counting.cases import Term, collect, to_condition
+from polyana.counting.forms import EVERYWHERE, Conjunction, is_empty, is_parametric, linked
+from polyana.counting.polynomial import ONE, Polynomial
+from polyana.counting.summation import Sum, UnboundedError, closed_forms
+from polyana.counting.work import Work
+from polyana.isl.regions import disjoint_pieces, parameter_values
+
+Given = Sequence[Conjunction]
+
+_FEW_TERMS = 4
+
+
+def count_points(points: PointSet, given: Given = EVERYWHERE) -> Any:
+    """The number of points."""
+    return count_total([(points, 1)], points.symbol_names, given)
+
+
+def count_total(
+    weighted: Iterable[tuple[PointSet, int]], names: Sequence[str], given: Given = EVERYWHERE
+) -> Any:
+    """The total of each set's number of points times its weight. All have the symbols `names`."""
+    from polyana.counting.formula import Writer
+
+    writer, work = Writer(names), Work()
+    sums = [
+        _as_sum(piece, ONE.scaled(weight))
+        for points, weight in weighted
+        for piece in _countable_pieces(points)
+    ]
+    pending = (term for whole in sums for term in _terms(whole, given, work))
+    terms = list(islice(pending, _FEW_TERMS + 1))
+    if len(terms) > _FEW_TERMS and len(sums) == 1 and len(factors := _independent(sums[0])) > 1:
+        # The cases of independent variables would multiply; a product of formulas is shorter.
+        parts = [writer.total(collect(_terms(factor, given, work)), given) for factor in factors]
+        return writer.product(parts)
+    return writer.total(collect([*terms, *pending]), given)
+
+
+def condition_of(points: PointSet, given: Given = EVERYWHERE) -> Any:
+    """The sympy condition on the parameters under which the set has a point."""
+    from polyana.counting.formula import Writer
+
+    names = points.symbol_names
+    return Writer(names).condition(to_condition(parameter_values(points), given, len(names)))
+
+
+def _countable_pieces(points: PointSet) -> Sequence[FlatAffineConstraints]:
+    pieces = points.pieces
+    if len(pieces) > 1 or not all(map(_locals_are_determined, pieces)):
+        return disjoint_pieces(points)
+    return pieces
+
+
+def _terms(whole: Sum, given: Given, work: Work) -> Iterator[Term]:
+    if len(given) == 1:  # it spares the cases that it rules out
+        whole = whole._replace(forms=whole.forms + given[0])
+    try:
+        for part in closed_forms(whole, work):
+            yield part.forms, part.weight
+    except UnboundedError:
+        # A ray of the set is a ray for all parameter values at which it has a point.
+        if not all(is_empty(whole.forms + known) for known in given):
+            raise
+
+
+def _independent(whole: Sum) -> list[Sum]:
+    """Sums over variables that share no form, whose product is `whole`, of constant weight."""
+    guard, factors = tuple(filter(is_parametric, whole.forms)), []
+    variables, weight = whole.variables, whole.weight
+    while variables:
+        group, forms = linked(variables, whole.forms)
+        factors.append(Sum(group, guard + forms, weight))
+        variables, weight = tuple(x for x in variables if x not in group), ONE
+    return factors
+
+
+def _as_sum(piece: FlatAffineConstraints, weight: Polynomial) -> Sum:
+    """The sum over dims and locals alike."""
+    dims, symbols = piece.num_dims, piece.num_symbols
+    variables = tuple(map(Dim, range(dims + piece.num_locals)))
+    atoms: list[AffineExpr] = [*variables, *map(Symbol, range(symbols))]
+
+    def form(row: Row) -> Linear:
+        entries = row[:dims] + row[dims + symbols : -1] + row[dims : dims + symbols]
+        return Linear(tuple([term for term in zip(atoms, entries) if term[1]]), row[-1])
+
+    equalities = [form(row).times(sign) for row in piece.equalities for sign in (1, -1)]
+    return Sum(variables, (*map(form, piece.inequalities), *equalities), weight)
+
+
+def _locals_are_determined(piece: FlatAffineConstraints) -> bool:
+    """Whether the rows plainly leave each local one value, so that summing over it is harmless."""
+    first = piece.num_dims + piece.num_symbols
+    unknown = set(range(first, first + piece.num_locals))
+    narrow = list(_narrow_rows(piece)) if unknown else []
+    for _ in range(piece.num_locals):
+        for row, width in narrow:
+            used = [column for column in unknown if row[column]]
+            if len(used) == 1 and abs(row[used[0]]) > width:
+                unknown.remove(used[0])
+    return not unknown
+
+
+def _narrow_rows(piece: FlatAffineConstraints) -> Iterator[tuple[Row, int]]:
+    yield from ((row, 0) for row in piece.equalities)
+    constants = {row[:-1]: row[-1] for row in sorted(piece.inequalities, reverse=True)}
+    for key, constant in constants.items():
+        if (facing := constants.get(tuple(-entry for entry in key))) is not None:
+            yield key, constant + facing

@@ -1,0 +1,77 @@
+"""What counting asks of isl: sets as conjunctions of forms, with every division explicit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import islpy as isl
+
+from polyana.affine.expr import Dim, Symbol
+from polyana.affine.linear import Linear
+from polyana.constraints.flat import FlatAffineConstraints, Row, from_forms
+from polyana.constraints.union import PointSet, union_of
+from polyana.isl.context import budgeted
+from polyana.isl.matrices import IN, PARAM, SET, from_set, to_set
+
+Region = isl.Set
+"""A set of parameter values. Use it under `budgeted()`, and never keep it."""
+
+_DIV = isl.dim_type.div
+
+
+def region(conjunctions: Iterable[Sequence[Linear]], num_symbols: int) -> Region:
+    """The parameter values at which all forms of some conjunction are `>= 0`."""
+    names = [f"s{i}" for i in range(num_symbols)]
+    pieces = [from_forms((), names, (), forms) for forms in conjunctions]
+    return to_set(union_of(pieces, (), names)).compute_divs()
+
+
+def conjunctions(points: isl.Set) -> list[tuple[Linear, ...]]:
+    """The pieces of a set as forms that are `>= 0`, with floors in place of locals."""
+    return [_forms(piece) for piece in points.compute_divs().get_basic_sets()]
+
+
+def _forms(piece: isl.BasicSet) -> tuple[Linear, ...]:
+    floors: list[Linear] = []
+
+    def numerator(aff: isl.Aff) -> Linear:
+        aff = aff.scale_val(aff.get_denominator_val())
+        coefficients = {
+            variable(i): aff.get_coefficient_val(kind, i).to_python()
+            for variable, kind in ((Dim, IN), (Symbol, PARAM))
+            for i in range(aff.dim(kind))
+        }
+        form = Linear.of(coefficients, aff.get_constant_val().to_python())  # type: ignore[arg-type]
+        for i, earlier in enumerate(floors):
+            form = form.plus(earlier, aff.get_coefficient_val(_DIV, i).to_python())
+        return form
+
+    for i in range(piece.dim(_DIV)):
+        division = piece.get_div(i)
+        floors.append(numerator(division).floordiv(division.get_denominator_val().to_python()))
+    forms = []
+    for constraint in piece.get_constraints():
+        form = numerator(constraint.get_aff())
+        forms += [form, form.times(-1)] if constraint.is_equality() else [form]
+    return tuple(forms)
+
+
+@budgeted()
+def disjoint_pieces(points: PointSet) -> list[FlatAffineConstraints]:
+    """The same points, each in one piece only, and there with one value of each local."""
+    pieces = conjunctions(to_set(points).coalesce().compute_divs().coalesce().make_disjoint())
+    return [from_forms(points.dim_names, points.symbol_names, (), forms) for forms in pieces]
+
+
+@budgeted()
+def parameter_values(points: PointSet) -> list[tuple[Linear, ...]]:
+    """Conjunctions on the symbols, of which one holds exactly where the set has a point."""
+    return conjunctions(to_set(points).project_out(SET, 0, points.num_dims).coalesce())
+
+
+@budgeted()
+def implied_equalities(num_columns: int, inequalities: Sequence[Row]) -> Sequence[Row]:
+    """Equalities that span all that hold at every integer point of the rows, which have one."""
+    points = to_set(FlatAffineConstraints(num_columns, 0, 0, (), inequalities))
+    hull = isl.Set.from_basic_set(points.affine_hull().remove_divs())
+    return from_set(hull).pieces[0].equalities
