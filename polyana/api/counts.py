@@ -1,19 +1,289 @@
-"""Counts as formulas."""
+"""Counts as sympy formulas: of points, instances, operations and cells.
 
+A formula is right for every parameter value that the kernel's assumptions allow. One that rests
+on an inexact access or condition is wrapped in `UpperBound`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from polyana.affine.expr import integer, listed
+from polyana.affine.integer_set import IntegerSet
+from polyana.affine.values import IntegerValueSet
+from polyana.analysis.builder import context_of
+from polyana.analysis.counts import footprints
+from polyana.analysis.counts.amounts import instance_count, labelled, pair_count
+from polyana.analysis.counts.bounds import OutOfBounds, out_of_bounds
+from polyana.analysis.counts.cells import Cells, size_of, touched_arrays
+from polyana.analysis.counts.evaluations import with_evaluations
+from polyana.analysis.counts.operations import flop_count, operation_counts
+from polyana.analysis.counts.tile_sizes import fitting_sizes, full_tile_footprint
+from polyana.analysis.counts.tiles import buffer_extents, tile_cells
+from polyana.analysis.model import Model
+from polyana.analysis.regions import has_points
 from polyana.api.base import DependenceBase, KernelBase, LoopBase, StatementBase
+from polyana.constraints.box import HyperRectangularSet
+from polyana.constraints.flat import FlatAffineConstraints
+from polyana.constraints.points import Points
+from polyana.constraints.union import PointSet, union_of
+from polyana.counting.points import count_points
+from polyana.errors import InvalidArgumentError, UnknownNameError
+from polyana.ir.expressions import Expr, Literal, Parameter
+from polyana.ir.nodes import Program
+from polyana.isl.convert import from_isl
+from polyana.readers.assumption import read_assumption
+
+
+def count(x: Any, assume: str | None = None) -> Any:
+    """The number of integer points of constraints, a union, a box or an islpy set or map.
+
+    With `assume`, the formula need only be right where that condition on the symbols holds.
+
+    >>> triangle = FlatAffineConstraints.parse("(i, j)[N] : (0 <= j < i < N)")
+    >>> count(triangle)
+    Piecewise((N*(N - 1)/2, N >= 2), (0, True))
+    >>> count(triangle, assume="N >= 0")
+    N*(N - 1)/2
+    """
+    if isinstance(x, IntegerSet | IntegerValueSet):
+        x = FlatAffineConstraints.from_integer_set(x)
+    elif type(x).__module__.partition(".")[0] == "islpy":
+        x = from_isl(x)
+    elif not isinstance(x, Points):
+        raise InvalidArgumentError(f"count takes constraints, a box or an islpy set, not {x!r}")
+    names = x.symbol_names
+    assumptions = () if assume is None else (read_assumption(assume, names, {}),)
+    context = context_of(Program("", names, (), (), assumptions=assumptions))
+    if assumptions and not has_points(context, 0, names):
+        raise InvalidArgumentError(f"assuming {assume!r} leaves no possible parameter values")
+    return count_points(union_of(x.pieces, x.dim_names, names), context)
+
+
+def leading_term(formula: Any, *parameters: Any) -> Any:
+    """The terms of highest degree, where `parameters`, or else all of them, are large.
+
+    >>> leading_term(count(FlatAffineConstraints.parse("(i, j)[N] : (0 <= 2 * j < i < N)")))
+    N**2/4
+    """
+    from polyana.counting import leading
+
+    return leading.leading_term(formula, parameters)
 
 
 class KernelCounts(KernelBase):
-    pass
+    @cached_property
+    def _evaluated(self) -> Model:
+        return with_evaluations(self._model)
+
+    def flops(self) -> Any:
+        """Floating-point `+`, `-`, `*`, `/` and math calls, one each, as they are written."""
+        return flop_count(self._evaluated, self._evaluated.statements)
+
+    def operations(self) -> dict[str, Any]:
+        """How often each operator or function is applied to data, integers included."""
+        return operation_counts(self._evaluated)
+
+    def footprint(
+        self, array: str | None = None, kind: str = "all", *, in_bytes: bool = False
+    ) -> Any:
+        """The distinct cells that are touched, or by `kind` only those "read" or "written".
+
+        With no `array`, the total over all arrays but scalars.
+        """
+        return self._size(lambda model, x: footprints.touched(model, x, kind), array, in_bytes)
+
+    def live_in(self, array: str | None = None, *, in_bytes: bool = False) -> Any:
+        """The cells whose values from before the kernel are read."""
+        return self._size(footprints.live_in, array, in_bytes)
+
+    def live_out(self, array: str | None = None, *, in_bytes: bool = False) -> Any:
+        """The cells that the kernel writes and its caller can see."""
+        return self._size(footprints.live_out, array, in_bytes)
+
+    def intensity(self) -> Any:
+        """Flops per byte of footprint. It is `nan` where the kernel touches nothing."""
+        return self.flops() / self.footprint(in_bytes=True)
+
+    def tile_region(self, sizes: Mapping[str, int], array: str, kind: str = "all") -> ArrayRegion:
+        """What one tile touches, for a size by loop name. Loops around the tile stand still."""
+        known = {name: _positive(size, "a tile size") for name, size in self._by_loop(sizes)}
+        return ArrayRegion(self, tuple(known.items()), array, kind)
+
+    def tile_footprint(
+        self,
+        sizes: Mapping[str, Any],
+        array: str | None = None,
+        kind: str = "all",
+        *,
+        in_bytes: bool = False,
+    ) -> Any:
+        """The cells that a full tile touches. A size is a number, a name or a sympy symbol."""
+        known = {name: _tile_size(size) for name, size in self._by_loop(sizes)}
+        return full_tile_footprint(self._evaluated, known, self._arrays(array), kind, in_bytes)
+
+    def tile_sizes(
+        self, loops: Iterable[str], cache_bytes: int, *, multiple_of: int = 1
+    ) -> dict[str, int]:
+        """Sizes for `loops`, nearly equal and as large as lets a full tile fit in the cache."""
+        given = [loops] if isinstance(loops, str) else listed(loops, "loops")
+        names = list(dict.fromkeys(self._find_loop(name).node.name for name in given))
+        room = _positive(cache_bytes, "cache_bytes"), _positive(multiple_of, "multiple_of")
+        return fitting_sizes(self._evaluated, names, self._arrays(None), *room)
+
+    def out_of_bounds(
+        self, shapes: Mapping[str, Sequence[int | str | None]] | None = None
+    ) -> list[OutOfBounds]:
+        """The accesses that are not proved to stay in their arrays, in source order.
+
+        Where the source gives no extent, as `unknown_extents` tells, only the lower end is
+        checked. `shapes` supplies extents, as numbers or names of parameters.
+        """
+        if not isinstance(shapes, Mapping | None):
+            raise InvalidArgumentError(f'shapes is a dict such as {{"A": ("N", 8)}}: {shapes!r}')
+        known = {name: self._shape(name, shape) for name, shape in (shapes or {}).items()}
+        return out_of_bounds(self._evaluated, known)
+
+    @property
+    def unknown_extents(self) -> tuple[tuple[str, int], ...]:
+        """Each array and dimension, from 0, whose upper end `out_of_bounds` cannot check."""
+        shapes = ((name, self._model.arrays[name].shape) for name in self._arrays(None))
+        return tuple((name, i) for name, shape in shapes for i, x in enumerate(shape) if x is None)
+
+    def _arrays(self, array: str | None) -> list[str]:
+        return touched_arrays(self._evaluated) if array is None else [array]
+
+    def _size(self, cells: Callable[[Model, str], Cells], array: str | None, in_bytes: bool) -> Any:
+        parts = [cells(self._evaluated, name) for name in self._arrays(array)]
+        return footprints.total_size(self._evaluated, parts, in_bytes)
+
+    def _by_loop(self, sizes: Mapping[str, Any]) -> list[tuple[str, Any]]:
+        if not isinstance(sizes, Mapping):
+            raise InvalidArgumentError(f'tile sizes are a dict such as {{"i": 32}}, not {sizes!r}')
+        return [(self._find_loop(name).node.name, size) for name, size in sizes.items()]
+
+    def _shape(self, array: str, shape: Sequence[int | str | None]) -> list[Expr | None]:
+        if array not in self._model.arrays:
+            raise UnknownNameError("array", array, self._model.arrays)
+        declared, extents = self._model.arrays[array].shape, listed(shape, "a shape")
+        if len(extents) != len(declared):
+            raise InvalidArgumentError(f"{array} has {len(declared)} dimensions, not {shape!r}")
+        names: dict[str, Expr] = {name: Parameter(name) for name in self._program.parameters}
+        names |= {name: Literal(value) for name, value in self._program.bound}
+        if unknown := [x for x in extents if isinstance(x, str) and x not in names]:
+            raise UnknownNameError("parameter", unknown[0], names)
+        return [
+            old
+            if x is None
+            else names[x]
+            if isinstance(x, str)
+            else Literal(integer(x, "an extent"))
+            for x, old in zip(extents, declared)
+        ]
 
 
 class StatementCounts(StatementBase):
     __slots__ = ()
 
+    @property
+    def count(self) -> Any:
+        """How many times it runs."""
+        return instance_count(self._kernel._model, self._model)
+
+    def flops(self) -> Any:
+        """Its share of the kernel's `flops()`."""
+        return flop_count(self._kernel._model, [self._model])
+
 
 class LoopCounts(LoopBase):
     __slots__ = ()
 
+    def region(self, array: str, kind: str = "all") -> ArrayRegion:
+        """What one iteration touches. Its index and the outer ones become symbols."""
+        assert isinstance(self._kernel, KernelCounts)
+        return self._kernel.tile_region({self._model.node.name: 1}, array, kind)
+
 
 class DependenceCounts(DependenceBase):
     __slots__ = ()
+
+    @property
+    def count(self) -> Any:
+        """How many pairs of instances it has."""
+        return pair_count(self._kernel._model, self._model)
+
+
+@dataclass(frozen=True, repr=False)
+class ArrayRegion:
+    """The part of an array that one iteration or one tile touches.
+
+    Its symbols are the parameters, the indices that stand still, and for a loop `i` that is
+    tiled by `T` the tile's number `i_tile`, which is `floor(i / T)`.
+    """
+
+    _kernel: KernelCounts
+    _sizes: tuple[tuple[str, int], ...]
+    array: str
+    kind: str
+
+    def __post_init__(self) -> None:
+        _ = self._cells  # bad arguments fail here, and not at first use
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return tile_cells(self._kernel._evaluated, self.array, self.kind, dict(self._sizes))
+
+    @property
+    def cells(self) -> PointSet:
+        return self._cells.points
+
+    @property
+    def exact(self) -> bool:
+        """False when `cells` only covers those that are touched."""
+        return self._cells.exact
+
+    @property
+    def count(self) -> Any:
+        """The number of cells, for the iterations or tiles that exist."""
+        return labelled(size_of(self._kernel._evaluated, self._cells), self.exact)
+
+    @property
+    def box(self) -> HyperRectangularSet:
+        """A box around the cells."""
+        return self.cells.bounding_box()
+
+    @property
+    def buffer_shape(self) -> tuple[Any, ...]:
+        """Per dimension, the most positions that any one iteration or tile spans."""
+        extents = buffer_extents(self._kernel._evaluated, self._cells)
+        return tuple(labelled(extent, self.exact) for extent in extents)
+
+    @property
+    def buffer_size(self) -> Any:
+        """The cells of a buffer with that shape."""
+        import sympy
+
+        extents = buffer_extents(self._kernel._evaluated, self._cells)
+        return labelled(sympy.Mul(*extents), self.exact)
+
+    def __repr__(self) -> str:
+        return f"<{self.array}: within {', '.join(repr(self.box).splitlines())}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._kernel, self._sizes, self.array, self.kind)
+
+
+def _positive(value: Any, what: str) -> int:
+    if (number := integer(value, what)) < 1:
+        raise InvalidArgumentError(f"{what} must be positive, not {number}")
+    return number
+
+
+def _tile_size(size: Any) -> int | str:
+    if isinstance(size, str) and not size.isidentifier():
+        raise InvalidArgumentError(f'a tile size is a number or a name such as "T", not {size!r}')
+    named = isinstance(size, str) or getattr(size, "is_Symbol", False)
+    return str(size) if named else _positive(size, "a tile size")

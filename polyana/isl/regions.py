@@ -11,7 +11,7 @@ from polyana.affine.linear import Linear
 from polyana.constraints.flat import FlatAffineConstraints, Row, from_forms
 from polyana.constraints.union import PointSet, union_of
 from polyana.isl.context import budgeted
-from polyana.isl.matrices import IN, PARAM, SET, from_set, to_set
+from polyana.isl.matrices import IN, PARAM, SET, from_set, split, to_set
 
 Region = isl.Set
 """A set of parameter values. Use it under `budgeted()`, and never keep it."""
@@ -75,3 +75,17 @@ def implied_equalities(num_columns: int, inequalities: Sequence[Row]) -> Sequenc
     points = to_set(FlatAffineConstraints(num_columns, 0, 0, (), inequalities))
     hull = isl.Set.from_basic_set(points.affine_hull().remove_divs())
     return from_set(hull).pieces[0].equalities
+
+
+@budgeted()
+def covers_all(outer: PointSet, inner: PointSet) -> bool:
+    return to_set(inner).is_subset(to_set(outer))
+
+
+@budgeted()
+def read_first(reads: PointSet, writes: PointSet, rank: int) -> PointSet:
+    """The cells with a read that no write precedes. A point of each set is a cell, then a time."""
+    read, written = split(to_set(reads), rank), split(to_set(writes), rank)
+    afterwards = written.apply_range(isl.Map.lex_lt(read.get_space().range()))
+    cells = read.subtract(afterwards).domain().coalesce()
+    return from_set(cells, reads.dim_names[:rank], reads.symbol_names)

@@ -1,0 +1,1 @@
+"""How much a kernel computes and touches, as formulas in its parameters."""

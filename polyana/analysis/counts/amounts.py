@@ -1,0 +1,44 @@
+"""Counts that are exact, labelled as upper bounds, or refused."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.model import Model, StatementModel
+from polyana.constraints.union import PointSet
+from polyana.counting.points import count_total
+from polyana.counting.summation import UnboundedError
+from polyana.errors import UnsupportedError
+
+
+def labelled(formula: Any, exact: bool) -> Any:
+    if exact:
+        return formula
+    from polyana.counting.labels import UpperBound
+
+    return UpperBound(formula)
+
+
+def no_bound(what: str, why: str = "a loop bound depends on data or is not affine") -> Exception:
+    return UnsupportedError(f"{what} cannot be bounded: {why}")
+
+
+def total(model: Model, weighted: Iterable[tuple[PointSet, int]], exact: bool, what: str) -> Any:
+    """The weighted total of the sets' sizes, which are only covers unless they are `exact`."""
+    try:
+        return labelled(count_total(weighted, model.parameters, model.context), exact)
+    except UnboundedError:
+        raise no_bound(what) from None
+
+
+def instance_count(model: Model, statement: StatementModel) -> Any:
+    parts = [(piece, 1) for piece in statement.domain.pieces]  # they are disjoint
+    return total(model, parts, statement.exact, f"the number of instances of {statement.name}")
+
+
+def pair_count(model: Model, dependence: DependenceModel) -> Any:
+    ends = f"{dependence.source.statement.name} to {dependence.sink.statement.name}"
+    what = f"the number of pairs from {ends}"
+    return total(model, [(dependence.relation(), 1)], dependence.exact, what)

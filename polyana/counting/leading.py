@@ -1,0 +1,94 @@
+"""The term of a formula that dominates as parameters grow."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import sympy
+
+from polyana.counting.labels import UpperBound
+from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
+
+
+def leading_term(formula: Any, names: Sequence[Any] = ()) -> Any:
+    """The terms of highest degree in the parameters `names`, or in all, where those are large."""
+    if not isinstance(formula, sympy.Expr | int):
+        raise InvalidArgumentError(f"leading_term takes a sympy formula, not {formula!r}")
+    formula = sympy.sympify(formula)
+    symbols = {symbol.name: symbol for symbol in sorted(formula.free_symbols, key=str)}
+    for name in map(str, names):
+        if name not in symbols:
+            raise UnknownNameError("symbol of this formula", name, symbols)
+    return _Growth([symbols[str(name)] for name in names or symbols]).of(formula)
+
+
+class _Growth:
+    def __init__(self, growing: list[Any]) -> None:
+        self.growing = growing
+
+    def of(self, formula: Any) -> Any:
+        if not formula.has(*self.growing):
+            return formula
+        if isinstance(formula, UpperBound):
+            return UpperBound(self.of(formula.bound))
+        if formula.is_Mul and formula.has(UpperBound):
+            return sympy.Mul(*map(self.of, formula.args))
+        if formula.is_Pow and formula.has(UpperBound):
+            return self.of(formula.base) ** formula.exp
+        if formula.has(UpperBound):
+            raise UnsupportedError("take the leading term of each upper bound before adding them")
+        settled = formula.replace(lambda part: part.is_Relational, self.settle)
+        return self.by_cases(settled.replace(sympy.Min, self.least))
+
+    def settle(self, test: Any) -> Any:
+        """The outcome of a test where the parameters are large, or the test if that can vary."""
+        gap = (test.lhs - test.rhs).replace(sympy.floor, lambda x: x)
+        gap = sympy.expand(gap.replace(sympy.Mod, lambda *_: sympy.S.Zero))
+        slopes = [slope for symbol in self.growing if (slope := gap.diff(symbol)) != 0]
+        for sign in (1, -1):
+            if slopes and all(slope.is_number and slope * sign > 0 for slope in slopes):
+                return test.func(sign, 0)
+        return test
+
+    def least(self, *options: Any) -> Any:
+        def smaller(a: Any, b: Any) -> Any:
+            if not (a.is_polynomial() and b.is_polynomial()):
+                return sympy.Min(a, b)
+            gap = self.top(a - b)
+            signs = {c > 0 for c in sympy.Poly(gap, *self.growing).coeffs()}
+            return b if signs == {sympy.true} else a if signs == {sympy.false} else sympy.Min(a, b)
+
+        return reduce(smaller, options)
+
+    def by_cases(self, formula: Any) -> Any:
+        folded = sympy.piecewise_fold(formula)
+        if isinstance(folded, sympy.Piecewise):
+            return sympy.Piecewise(*[(self.by_cases(value), test) for value, test in folded.args])
+        if least := next(iter(folded.atoms(sympy.Min)), None):
+            return sympy.Min(*[self.by_cases(folded.subs(least, x)) for x in least.args])
+        numerator, denominator = folded.as_numer_denom()
+        return sympy.factor(self.top(numerator) / self.top(denominator))
+
+    def top(self, polynomial: Any) -> Any:
+        """A floor is its argument less a fraction that stays below 1, and so has degree 0."""
+        fractions: dict[Any, Any] = {}
+
+        def smooth(part: Any) -> Any:
+            if not part.args or not part.has(*self.growing):
+                return part
+            if isinstance(part, sympy.Mod):
+                return fractions.setdefault(part, sympy.Dummy())
+            if isinstance(part, sympy.floor | sympy.ceiling):
+                fraction = fractions.setdefault(part.args[0] - part, sympy.Dummy())
+                return smooth(part.args[0]) - fraction
+            return part.func(*map(smooth, part.args))
+
+        smoothed = smooth(polynomial)
+        if not smoothed.is_polynomial(*self.growing):
+            raise UnsupportedError(f"{polynomial} is not a polynomial, with or without floors")
+        expanded = sympy.Poly(smoothed, *self.growing)
+        terms = {m: c for m, c in expanded.terms() if sum(m) == expanded.total_degree()}
+        top = sympy.Poly.from_dict(terms, *self.growing).as_expr()
+        return sympy.expand(top.xreplace({dummy: part for part, dummy in fractions.items()}))
