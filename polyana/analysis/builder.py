@@ -49,7 +49,7 @@ def build_model(program: Program) -> Model:
     return model
 
 
-def _iterations(loop: Loop) -> Expr:
+def iterations_of(loop: Loop) -> Expr:
     """The condition that the loop's index is one of its values."""
     index = Index(loop.index)
     first, beyond = (">=", "<") if loop.step > 0 else ("<=", ">")
@@ -91,7 +91,7 @@ class _Builder:
         inside = self.insides.get(key)
         if inside is None:
             scope = place.scope.inside(node.index)
-            region, exact = self.narrowed(place.region, scope, _iterations(node))
+            region, exact = self.narrowed(place.region, scope, iterations_of(node))
             inside = self.insides[key] = scope, region, exact, _reading(node.start, node.stop)
         scope, region, exact, tested = inside
         loop = LoopModel(node, place.loops, place.scope, place.region, place.exact and exact)
