@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from polyana.affine.expr import AffineExpr, Dim
 from polyana.affine.linear import Linear
@@ -14,7 +15,7 @@ from polyana.constraints.points import Points
 from polyana.constraints.solver import has_point
 from polyana.constraints.steps import Steps
 from polyana.constraints.union import union
-from polyana.errors import InvalidArgumentError
+from polyana.errors import InvalidArgumentError, UnsupportedError
 
 
 def bounding_box(*sets: Points) -> HyperRectangularSet:
@@ -76,6 +77,10 @@ def equal_box(constraints: FlatAffineConstraints) -> HyperRectangularSet:
     box = HyperRectangularSet(lower, upper, from_forms((), symbols, (), assumed), dims, symbols)
     if oblique:
         box = box.intersect(bounding_box(constraints))
+        with suppress(UnsupportedError):  # the check below decides whether this was needed
+            box = box._assuming(
+                constraints.project_out(0, len(dims))._forms(steps).as_inequalities()
+            )
         system = box.to_constraints()._system
         if any(satisfiable(system, box._variables, [form.negated()], steps) for form in oblique):
             raise InvalidArgumentError(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from math import inf
 from typing import Any, cast
 
 from polyana.affine.expr import AffineExpr, Dim, Symbol, as_expr, listed
@@ -18,7 +20,7 @@ from polyana.constraints.flat import FlatAffineConstraints, from_labelled
 from polyana.constraints.forms import Forms, satisfiable, to_forms, to_system
 from polyana.constraints.names import Names, Values
 from polyana.constraints.points import Points
-from polyana.constraints.rows import System
+from polyana.constraints.rows import Row, System
 from polyana.constraints.steps import Steps
 from polyana.constraints.text import conditions, read_expr
 from polyana.errors import InvalidArgumentError
@@ -118,10 +120,8 @@ class HyperRectangularSet(Points):
             symbols = listed(symbols, "symbols")[: self.num_symbols]
         point = names.values_of("dim", dims, self.dim_names)
         values = names.values_of("symbol", symbols, self.symbol_names)
-        return all(
-            (point[dim] - bound.evaluate((), values)) * sign >= 0
-            for dim, sign, bound in self._faces()
-        ) and (self.context is None or self.context.contains((), values))
+        intervals = _intervals(self, tuple(values))
+        return intervals is not None and all(a <= x <= b for x, (a, b) in zip(point, intervals))
 
     def intersect(self, other: HyperRectangularSet) -> HyperRectangularSet:
         """The points in both. Dims match by position; symbols by name if both boxes name them."""
@@ -248,6 +248,20 @@ class HyperRectangularSet(Points):
             for side in (other.lower, other.upper)
         )
         return self._with(self.lower, self.upper, mine), self._with(lower, upper, theirs)
+
+
+@lru_cache(maxsize=256)  # plots and enumerations ask about many points for the same symbols
+def _intervals(box: HyperRectangularSet, symbols: Row) -> list[tuple[float, float]] | None:
+    """Each dim's first and last value, or None where the context fails."""
+    if box.context is not None and not box.context.contains((), symbols):
+        return None
+    return [
+        (
+            max((bound.evaluate((), symbols) for bound in lower), default=-inf),
+            min((bound.evaluate((), symbols) for bound in upper), default=inf),
+        )
+        for lower, upper in zip(box.lower, box.upper)
+    ]
 
 
 def _anywhere(symbols: Names) -> Labelled:

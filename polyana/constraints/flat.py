@@ -8,7 +8,6 @@ from operator import index
 from typing import TYPE_CHECKING, NamedTuple, overload
 
 from polyana.affine.expr import AffineExpr, integer, listed
-from polyana.affine.inputs import natural
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.linear import Linear
 from polyana.affine.map import AffineMap
@@ -17,7 +16,7 @@ from polyana.constraints import columns, elimination, names
 from polyana.constraints.bounds import column_bounds, tightest
 from polyana.constraints.columns import Labelled
 from polyana.constraints.forms import Forms, form_of, meanings_of, to_forms
-from polyana.constraints.names import Names
+from polyana.constraints.names import Names, column_count
 from polyana.constraints.optimum import Range, value_range
 from polyana.constraints.points import EmptySetError, Points, nonempty
 from polyana.constraints.rows import Row as Row
@@ -81,8 +80,9 @@ class FlatAffineConstraints(Points):
         dim_names: Sequence[str] = (),
         symbol_names: Sequence[str] = (),
     ) -> None:
-        num_dims, num_symbols = natural(num_dims, "num_dims"), natural(num_symbols, "num_symbols")
-        num_locals = natural(num_locals, "num_locals")
+        num_dims = column_count(num_dims, "num_dims")
+        num_symbols = column_count(num_symbols, "num_symbols")
+        num_locals = column_count(num_locals, "num_locals")
         width = num_dims + num_symbols + num_locals
         vars(self).update(
             num_dims=num_dims,
@@ -147,7 +147,9 @@ class FlatAffineConstraints(Points):
 
     def add_locals(self, count: int = 1) -> FlatAffineConstraints:
         """With unconstrained locals after the others."""
-        return self._with(columns.inserted(self._system, self._width, natural(count, "a count")))
+        return self._with(
+            columns.inserted(self._system, self._width, column_count(count, "the count"))
+        )
 
     def add_floordiv(self, row: Sequence[int], divisor: int) -> FlatAffineConstraints:
         """With a last local that equals `row floordiv divisor`."""

@@ -41,6 +41,9 @@ def to_system(variables: Sequence[AffineExpr], forms: Forms) -> System:
     divisions = divisions_in([*forms.equalities, *forms.inequalities])
     columns = {atom: column for column, atom in enumerate([*variables, *divisions])}
 
+    # The matrix is dense, so thousands of divisions are refused before it is built.
+    Steps().spend(2 * len(divisions), [0] * (len(columns) + 1))
+
     def row(form: Linear) -> Row:
         entries = [0] * len(columns) + [form.constant]
         for atom, coefficient in form.terms:
@@ -74,7 +77,7 @@ def meanings_of(system: System, variables: Iterable[tuple[int, AffineExpr]]) -> 
     for row in system.as_inequalities():
         constants.setdefault(row[:-1], []).append(row[-1])
     strips = [
-        ((*key, constant), constant + facing)
+        ((*key, constant), constant + facing, [column for column, a in enumerate(key) if a])
         for key in constants
         for constant, facing in product(constants[key], constants.get(opposite(key), ()))
     ]
@@ -82,8 +85,8 @@ def meanings_of(system: System, variables: Iterable[tuple[int, AffineExpr]]) -> 
         # A strip as wide as its divisor is a division as it was written, so that comes first.
         found = [
             (spare, unknown[0], row)
-            for row, width in strips
-            if len(unknown := unknown_columns(row, meanings)) == 1
+            for row, width, used in strips
+            if len(unknown := [column for column in used if column not in meanings]) == 1
             and (spare := -row[unknown[0]] - 1 - max(0, width)) >= 0
         ]
         if not found:

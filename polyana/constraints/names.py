@@ -8,6 +8,7 @@ from itertools import count, islice
 
 from polyana.affine.expr import integer, listed
 from polyana.affine.inputs import natural
+from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError, UnknownNameError
 
 Names = tuple[str, ...]
@@ -18,6 +19,12 @@ Values = Sequence[int] | Mapping[str, int]
 def numbered(kind: str, size: int) -> Names:
     """The default names for `kind`, which is "dim" or "symbol"."""
     return tuple(f"{kind[0]}{position}" for position in range(size))
+
+
+def column_count(value: int, what: str) -> int:
+    value = natural(value, what)
+    check_limit("solver_steps", value, what)
+    return value
 
 
 def checked(kind: str, names: Iterable[str], size: int | None = None) -> Names:
@@ -59,7 +66,7 @@ def extended(
     at = len(names) if position is None else position_of(kind, position, names, len(names) + 1)
     if isinstance(added, Iterable):
         return spliced(kind, names, at, at, checked(kind, added)), at
-    return spliced(kind, names, at, at, natural(added, "a count")), at
+    return spliced(kind, names, at, at, column_count(added, "the count")), at
 
 
 def merged_symbols(mine: Names, theirs: Names) -> tuple[Names, list[int]]:

@@ -103,6 +103,8 @@ class _Presolver:
         self.settled: list[Row] = []
         self.constants: dict[Row, int] = {}  # the inequalities, by their coefficients
         self.trail: list[_Substitution | _Interval] = []
+        if system.inequalities:
+            steps.spend(len(system.inequalities), system.inequalities[0])
         for row in system.inequalities:
             self.add(row)
 

@@ -19,6 +19,7 @@ class Simplex:
 
     def __init__(self, num_columns: int, inequalities: Sequence[Row], steps: Steps) -> None:
         self._steps = steps
+        steps.spend(num_columns, [0] * (num_columns + 1))
         self._denominator = 1
         self._coordinates = [list(unit(num_columns, column)) for column in range(num_columns)]
         self._slacks = {label: list(row) for label, row in enumerate(inequalities)}
