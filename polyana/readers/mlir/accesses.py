@@ -47,7 +47,11 @@ def _cells(
 
 def _lengths(memref: Value, vector: Type, rank: int) -> list[Expr] | None:
     """A vector lies along the last dimensions. None for one of scalable size."""
-    shape = () if vector == memref.type.element else vector.shape or ()
+    shape = (
+        ()
+        if memref.type.element and vector.name == memref.type.element.name
+        else vector.shape or ()
+    )
     if None in shape or len(shape) > rank:
         return None
     return [ONE] * (rank - len(shape)) + [Literal(n or 0) for n in shape]

@@ -10,9 +10,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from polyana.ir.expressions import UNARY_MATH, Cast, Expr, Literal, Op, Opaque
+from polyana.ir.intervals import overflows, range_of, type_range
 from polyana.ir.types import is_float, type_of
 from polyana.readers.mlir.builder import Builder, Rule
-from polyana.readers.mlir.integers import ONE, ZERO, constant, fold, overflows, range_of, type_range
+from polyana.readers.mlir.integers import ONE, ZERO, constant, fold
 from polyana.readers.mlir.opaque import opaque
 from polyana.readers.mlir.syntax.tree import Number, Operation, Type
 from polyana.readers.mlir.views import choose

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from polyana.budget import check_limit
 from polyana.errors import Location, SourceError
 from polyana.ir.expressions import Expr, Index, Op, Opaque, Parameter, Ref, Span
+from polyana.ir.intervals import ANY, Range, index_range
 from polyana.ir.nodes import WORLD, Array, Body, Loop, Node, Statement
 from polyana.ir.types import is_float
 from polyana.readers.mlir.handles import Handle, Unresolved, View
-from polyana.readers.mlir.integers import ANY, ZERO, Range, collected, larger_than, range_of
+from polyana.readers.mlir.integers import ZERO, collected, larger_than
 from polyana.readers.mlir.symbols import File
 from polyana.readers.mlir.syntax.tree import Operation, Value
 
@@ -182,7 +183,7 @@ class Builder:
         while name in self.indices:
             name = self.fresh(stem)
         index, outer, private = Index(name), self.private, list[str]()
-        self.ranges[index] = (range_of(start, self.ranges)[0], range_of(stop, self.ranges)[1] - 1)
+        self.ranges[index] = index_range(start, stop, step, self.ranges)
         self.private = outer if repeats else private
         self.indices.append(name)
         with self.nested() as nodes:

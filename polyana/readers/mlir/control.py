@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from math import inf
 
-from polyana.ir.expressions import Expr, Literal, Opaque, Ref, subexpressions
+from polyana.ir.expressions import Expr, Literal, Op, Opaque, Ref, subexpressions
+from polyana.ir.intervals import type_range
 from polyana.ir.nodes import WORLD, If
+from polyana.ir.piecewise import Scope
 from polyana.ir.types import is_float
 from polyana.readers.mlir.arithmetic import as_unsigned, binary, literal
 from polyana.readers.mlir.builder import Builder, Rule
 from polyana.readers.mlir.handles import Handle, Unresolved
 from polyana.readers.mlir.indexing import applied, condition, indices, mixed
-from polyana.readers.mlir.integers import ZERO, constant, extreme, fold, type_range
+from polyana.readers.mlir.integers import ZERO, constant, extreme, fold
 from polyana.readers.mlir.opaque import opaque
 from polyana.readers.mlir.syntax.tree import Block, Map, Operation, Region, Type, Value
 from polyana.readers.mlir.views import either
@@ -239,20 +241,46 @@ def _scf_forall(b: Builder, op: Operation) -> None:
 
 
 def _if(b: Builder, op: Operation) -> None:
+    """An integer result is a choice between expressions, so it stays affine if they are."""
     test = condition(b, op) if op.name == "affine.if" else b.scalar(op.operands[0])
-    cells = [b.cell(result.name, result.type.dtype) for result in op.results]
+    cells = {
+        k: b.cell(result.name, result.type.dtype)
+        for k, result in enumerate(op.results)
+        if result.type.dtype is None or is_float(result.type.dtype)
+    }
     bodies, yields = [], []
     for region in op.regions:
         with b.nested() as body:
-            last, values = lower_block(b, _only_block(b, op, region, 0), len(cells))
-            _assign(b, last, cells, b.scalars(values))
+            last, values = lower_block(b, _only_block(b, op, region, 0), len(op.results))
+            _assign(b, last, list(cells.values()), b.scalars(values[k] for k in cells))
         bodies.append(tuple(body))
         yields.append(values)
-    b.body.append(If(test, bodies[0], bodies[1], b.location(op)))
-    for result, cell, first, second in zip(op.results, cells, *yields):
-        b.values[result] = cell
+    if any(bodies):
+        b.body.append(If(test, bodies[0], bodies[1], b.location(op)))
+    for k, (result, first, second) in enumerate(zip(op.results, *yields)):
         if result.type.may_point:
-            b.values[result] = either(b, op, [b.handle(first), b.handle(second)], cell)
+            b.values[result] = either(b, op, [b.handle(first), b.handle(second)], cells[k])
+        elif k in cells:
+            b.values[result] = cells[k]
+        else:
+            b.define(op, result, _choice(test, *b.scalars((first, second))))
+
+
+def _choice(test: Expr, then: Expr, otherwise: Expr) -> Expr:
+    if otherwise == Literal(0, "bool"):
+        return Op("and", (test, then))
+    if then == Literal(1, "bool"):
+        return Op("or", (test, otherwise))
+    return Op("select", (test, then, otherwise))
+
+
+def _assert(b: Builder, op: Operation) -> None:
+    """An affine test of parameters, before anything has run, is what the kernel assumes."""
+    test = b.scalar(op.operands[0])
+    early = not b.top and b.body is b.top
+    if not early or not Scope((), b.parameters).region(test)[1]:
+        return opaque(b, op)
+    b.assumptions.append(test)
 
 
 def _scope(b: Builder, op: Operation) -> None:
@@ -274,6 +302,7 @@ RULES = {
     "affine.parallel": Rule(_affine_parallel, regions=1),
     "scf.parallel": Rule(_scf_parallel, 3, regions=1),
     "scf.forall": Rule(_scf_forall, regions=1),
+    "cf.assert": Rule(_assert, 1, 0),
     "affine.if": Rule(_if, regions=2),
     "scf.if": Rule(_if, 1, regions=2),
     **dict.fromkeys(["scf.execute_region", "memref.alloca_scope"], Rule(_scope, regions=1)),

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from polyana.budget import limit_error
 from polyana.errors import Location, UnknownNameError
 from polyana.ir.expressions import Expr, Literal, Op, Ref
-from polyana.ir.nodes import Array, Program, Source
+from polyana.ir.intervals import type_range
+from polyana.ir.mlir_source import Declared, MlirSource
+from polyana.ir.nodes import Array, Program
 from polyana.ir.normalize import normalize
 from polyana.readers.mlir import accesses, arithmetic, buffers, calls, control, indexing, views
 from polyana.readers.mlir.builder import Builder, Rule
-from polyana.readers.mlir.integers import ZERO, type_range
+from polyana.readers.mlir.handles import View
+from polyana.readers.mlir.integers import ZERO
 from polyana.readers.mlir.opaque import opaque, unstructured
 from polyana.readers.mlir.reach import with_reach
 from polyana.readers.mlir.symbols import File
 from polyana.readers.mlir.syntax.forms import parse
 from polyana.readers.mlir.syntax.scanner import Text
-from polyana.readers.mlir.syntax.tree import FUNCTIONS, MODULES, Operation, Value, descendants
+from polyana.readers.mlir.syntax.tree import FUNCTIONS, MODULES, Operation, Type, Value, descendants
 
 _RULES = {
     name: rule
@@ -75,32 +79,50 @@ def _argument(b: Builder, value: Value) -> str:
     return parameter.name
 
 
+def _declared(type: Type) -> Declared | None:
+    element = type.element if type.kind == "memref" and type.shape is not None else type
+    if not (element and element.dtype and element.name[0] in "if") or "#" in type.placement:
+        return None
+    dtype = "index" if element.name == "index" else element.dtype
+    return Declared(dtype, "" if element is type else f"{type.name[:-1]}{type.placement}>")
+
+
+def _results(b: Builder, values: list[Value]) -> Iterator[tuple[Expr, Declared | None]]:
+    """What the kernel returns. Part of a buffer is no result, but the caller sees that buffer."""
+    for value in values:
+        handle = b.handle(value)
+        if value.type.kind != "memref":
+            yield b.scalar(value), _declared(value.type)
+        elif isinstance(handle, View) and handle.shape and handle.subscripts is None:
+            yield Ref(handle.array), None
+        else:
+            b.escape(handle)
+
+
 def _kernel(file: File, op: Operation) -> Program:
     b, region = Builder(file, _RULES, Rule(opaque)), op.regions[0]
-    arguments = tuple(_argument(b, value) for value in region[0].arguments)
-    returns: list[Expr] = []
+    arguments = {_argument(b, value): _declared(value.type) for value in region[0].arguments}
+    results = []
     if op.name in MODULES:
         b.lower(_loose(op))
     elif len(region) > 1:
         unstructured(b, op, region)
     else:
-        for value in control.lower_block(b, region[0], None)[1]:
-            if value.type.kind == "memref":
-                b.escape(b.handle(value))
-            else:
-                returns.append(b.scalar(value))
+        results = list(_results(b, control.lower_block(b, region[0], None)[1]))
     body = with_reach(b)
     for name in set(b.private) & set(b.escaped):  # it is seen after the kernel
         b.arrays[name] = replace(b.arrays[name], storage="outer")
-    first, last = (file.source.location(offset).line for offset in (op.offset, op.stop - 1))
+    text = file.source
+    first, last = (text.location(offset).line for offset in (op.offset, op.stop - 1))
+    signature = tuple(arguments.items()), tuple(declared for _, declared in results)
     program = Program(
         _name(op),
         tuple(b.parameters),
         tuple(b.arrays.values()),
         body,
-        arguments,
+        tuple(arguments),
         tuple(b.assumptions),
-        tuple(returns),
-        source=Source("mlir", file.source.file, file.source.text, first, last),
+        tuple(result for result, _ in results),
+        source=MlirSource("mlir", text.file, text.text, first, last, *signature),
     )
     return normalize(program)

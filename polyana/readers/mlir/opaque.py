@@ -53,7 +53,7 @@ def opaque(b: Builder, op: Operation) -> None:
     state = b.cell(op.results[0].name if op.results else f"%{op.name}", _dtype(op))
     b.emit(op, (state,), (effect,))
     if enters:
-        blocks = [block for region in op.regions for block in region]
+        blocks = [block for region in op.regions for block in _ordered(region)]
         repeats = op.name not in _RUN_ONCE or any(map(_jumps_back, op.regions))
         # Between its regions, the operation may do again whatever it can do.
         again = replace(effect, operands=(state, *effect.operands))
@@ -66,7 +66,7 @@ def unstructured(b: Builder, op: Operation, region: Region) -> Ref:
     state = b.cell("%branch", None)
     _block(b, region[0], state)
     again = Opaque("branch", (state,)) if _jumps_back(region) else None
-    _in_any_order(b, op, region[1:], state, again)
+    _in_any_order(b, op, _ordered(region)[1:], state, again)
     return state
 
 
@@ -121,11 +121,29 @@ def _captured(op: Operation, inner: Sequence[Operation]) -> list[Value]:
     return [v for x in inner for v in x.operands if not op.offset <= v.offset < op.stop]
 
 
+def _successors(block: Block) -> tuple[str, ...]:
+    return block.operations[-1].successors if block.operations else ()
+
+
+def _ordered(region: Region) -> Region:
+    """The blocks in reverse postorder: each comes after those it needs values of."""
+    waiting = {block.label: block for block in region[1:]}
+    stack, done = [(block, iter(_successors(block))) for block in region[:1]], []
+    while stack:
+        labels = stack[-1][1]
+        if following := next((waiting.pop(x) for x in labels if x in waiting), None):
+            stack.append((following, iter(_successors(following))))
+        else:
+            done.append(stack.pop()[0])
+    # An operation that is not modelled may enter its region at any block.
+    return [*reversed(done), *waiting.values()]
+
+
 def _jumps_back(region: Region) -> bool:
     seen = set()
-    for block in region:
+    for block in _ordered(region):
         seen.add(block.label)
-        if any(label in seen for op in block.operations for label in op.successors):
+        if not seen.isdisjoint(_successors(block)):
             return True
     return False
 

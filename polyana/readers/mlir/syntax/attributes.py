@@ -88,7 +88,7 @@ class AttributeParser(Scanner):
         self.seek(offset)
         self.enter()
         element = self.type()
-        strides = None
+        strides, rest = None, self.stop
         while self.accept(","):
             layout = self.attribute()
             if isinstance(layout, Map):
@@ -97,10 +97,11 @@ class AttributeParser(Scanner):
             elif isinstance(layout, Type):
                 strides = layout.strides
         self.leave()
+        placement = self.text[rest : self.stop]
         self.expect(">")
         shape = None if "*" in extents else tuple(int(x) if x.isdigit() else None for x in extents)
         name = f"{kind}<{''.join(x + 'x' for x in extents)}{element.name[:200]}>"
-        return Type(kind, name, shape=shape, element=element, strides=strides)
+        return Type(kind, name, None, None, shape, element, strides, placement)
 
     def _strided(self) -> Type:
         def entry() -> int | None:

@@ -19,8 +19,8 @@ DYNAMIC = -(2**63)
 class Type(NamedTuple):
     """`kind` is "number", "memref", "tensor", "vector", or "other" for what is not modelled.
 
-    The name of a shaped type leaves out its layout and memory space. `shape` is None where
-    there is no rank, and `strides` is None for the row-major layout.
+    The name of a shaped type leaves out its layout and memory space. `placement` has their text.
+    `shape` is None where there is no rank, and `strides` is None for the row-major layout.
     """
 
     kind: str
@@ -30,6 +30,7 @@ class Type(NamedTuple):
     shape: tuple[int | None, ...] | None = None
     element: Type | None = None
     strides: tuple[int | None, ...] | None = None
+    placement: str = ""
 
     @staticmethod
     def named(name: str) -> Type:
