@@ -16,7 +16,9 @@ def random_expr(rng, depth=4, semi_affine=False, huge=False):
     earlier = []
 
     def number(choices):
-        return rng.choice(choices) * (2**64 + rng.randrange(3) if huge and rng.random() < 0.3 else 1)
+        return rng.choice(choices) * (
+            2**64 + rng.randrange(3) if huge and rng.random() < 0.3 else 1
+        )
 
     def positive():
         if not semi_affine or rng.random() < 0.5:

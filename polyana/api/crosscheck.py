@@ -1,0 +1,29 @@
+"""`crosscheck`: ask for the same answers in independent ways, and compare them."""
+
+from __future__ import annotations
+
+from polyana.affine.expr import integer
+from polyana.api.kernel import Kernel
+from polyana.budget import check_limit
+from polyana.checking.report import CrosscheckReport
+from polyana.errors import InvalidArgumentError
+
+
+def crosscheck(x: object, points: int = 200) -> CrosscheckReport:
+    """Compare our answers about `x` with isl's and with enumeration at small sizes.
+
+    `x` is an expression, map, integer set, constraint system, union, box or kernel. Enumeration
+    visits about `points` points; a kernel is traced for a hundred times as many steps.
+
+    >>> from polyana.affine.parser import parse_expr
+    >>> bool(crosscheck(parse_expr("d0 - (d0 floordiv 4) * 4")))
+    True
+    """
+    from polyana.checking.kernels import check_kernel  # few users need it, so it loads late
+    from polyana.checking.runs import STEPS_PER_POINT
+    from polyana.checking.values import check_value
+
+    if (points := integer(points, "points")) < 1:
+        raise InvalidArgumentError(f"points must be positive, not {points}")
+    check_limit("trace_steps", points * STEPS_PER_POINT, f"the work for {points:,} points")
+    return check_kernel(x, points) if isinstance(x, Kernel) else check_value(x, points)

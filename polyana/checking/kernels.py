@@ -1,0 +1,116 @@
+"""Cross-checks of a kernel: its loops and statements here, and the rest beside this file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from math import gcd
+from typing import Any
+
+from polyana.checking.counts import check_counts
+from polyana.checking.dependences import check_dependences
+from polyana.checking.evaluation import formula_at
+from polyana.checking.nests import Nest, Place, places
+from polyana.checking.report import (
+    ENUMERATION,
+    ISL,
+    Case,
+    Cases,
+    Comparison,
+    CrosscheckReport,
+    compare,
+    equal,
+)
+from polyana.checking.runs import Runs
+from polyana.checking.sets import AGREED, covers, same_sets
+from polyana.errors import UnsupportedError
+from polyana.ir.nodes import Loop
+from polyana.isl.judge import IslFunction, IslSet
+
+
+def check_kernel(kernel: Any, points: int) -> CrosscheckReport:
+    runs = Runs(kernel, points)
+    # Dependences go first, because their witnesses suggest sizes to trace at.
+    dependences, comparisons = list(check_dependences(runs)), list[Comparison]()
+    loops, statements = iter(kernel.loops), iter(kernel.statements)
+    for node, place in places(runs.program.body, Place()):
+        nest = Nest(runs.program, place)
+        if isinstance(node, Loop):
+            comparisons += _check_loop(next(loops), node, nest, runs)
+        else:
+            comparisons += _check_domain(next(statements), nest, runs)
+    return CrosscheckReport(
+        f"kernel {kernel.name}", (*comparisons, *dependences, *check_counts(runs))
+    )
+
+
+def _check_domain(statement: Any, nest: Nest, runs: Runs) -> Iterator[Comparison]:
+    def by_isl() -> Cases:
+        judged = same_sets if statement.exact else covers
+        yield from judged(IslSet.of(statement.domain), nest.reached(), nest.names)
+
+    traced = ((run, run.instances[statement.name]) for run in runs.traces)
+    cases = runs.same_points(statement.domain, statement.exact, traced)
+    yield compare(f"domain of {statement.name}", ISL, by_isl())
+    yield compare(f"domain of {statement.name}", ENUMERATION, cases, runs.note(statement.exact))
+
+
+def _check_loop(loop: Any, node: Loop, nest: Nest, runs: Runs) -> Iterator[Comparison]:
+    entries = [
+        (run.sizes | outer, count) for run in runs.traces for outer, count in run.trips[loop.name]
+    ]
+
+    def formula() -> Cases:
+        if (ours := loop.trip_count) is None:
+            raise UnsupportedError("it depends on data")
+        used = sorted(symbol.name for symbol in ours.free_symbols)
+        distinct = {(*(at[name] for name in used), count): (at, count) for at, count in entries}
+        for at, count in runs.sampled(list(distinct.values())):
+            yield equal(at, formula_at(ours, at), count)
+
+    def constant() -> Cases:
+        if (ours := loop.constant_trip_count) is not None:
+            yield from (equal(at, ours, count) for at, count in entries)
+        elif len({count for _, count in entries}) > 1:
+            yield AGREED
+
+    def divisor() -> Cases:
+        ours = loop.trip_count_divisor
+        for at, count in entries:
+            yield Case(at, ours, f"{count} trips", gcd(ours, count) == ours)
+
+    @cache
+    def in_isl() -> tuple[IslSet, IslFunction, tuple[int, ...]]:
+        reached, trips = nest.reached(), nest.trip_count(node)
+        if (first := reached.sample()) is None:
+            raise UnsupportedError("the loop is never entered")
+        return reached, trips, first
+
+    def constant_by_isl() -> Cases:
+        reached, trips, first = in_isl()
+        ours = loop.constant_trip_count
+        other = (reached & trips.where("!=", trips.at(first) if ours is None else ours)).sample()
+        if other is None:
+            agrees = ours is not None or not loop.exact
+            yield Case(dict(zip(nest.names, first)), ours, f"always {trips.at(first)}", agrees)
+        else:
+            yield Case(dict(zip(nest.names, other)), ours, trips.at(other), ours is None)
+
+    def divisor_by_isl() -> Cases:
+        reached, trips, point = in_isl()
+        ours, theirs = loop.trip_count_divisor, 0
+        while True:  # each trip count that the divisor so far does not divide at least halves it
+            count, at = trips.at(point), dict(zip(nest.names, point))
+            yield Case(at, ours, f"{count} trips", gcd(ours, count) == ours)
+            theirs = gcd(theirs, count)
+            rest = trips.apply("mod", theirs) if theirs else trips
+            if (found := (reached & rest.where("!=", 0)).sample()) is None:
+                yield Case(at, ours, theirs, ours == theirs or not loop.exact)
+                return
+            point = found
+
+    yield compare(f"trip_count of {loop.name}", ENUMERATION, formula())
+    yield compare(f"constant_trip_count of {loop.name}", ISL, constant_by_isl())
+    yield compare(f"constant_trip_count of {loop.name}", ENUMERATION, constant())
+    yield compare(f"trip_count_divisor of {loop.name}", ISL, divisor_by_isl())
+    yield compare(f"trip_count_divisor of {loop.name}", ENUMERATION, divisor())

@@ -1,0 +1,105 @@
+"""A kernel with its traces at several small sizes."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from polyana.checking.enumeration import Enumerated
+from polyana.checking.evaluation import Point
+from polyana.checking.report import Cases, equal
+from polyana.checking.trace import Trace, allows, trace
+from polyana.constraints.union import PointSet
+from polyana.errors import LimitError
+from polyana.ir.nodes import Program
+from polyana.isl.judge import IslSet
+from polyana.isl.values import smallest_point
+
+STEPS_PER_POINT = 100
+_RUNS = 6  # at sizes of our own choosing, and at most as many again that the answers suggest
+
+
+class Runs:
+    """`kernel` is an `api.Kernel`, so that the answers checked are the ones that users see."""
+
+    def __init__(self, kernel: Any, points: int) -> None:
+        self.kernel, self.points = kernel, points
+        self.program: Program = kernel._program
+        self.traces: list[Trace] = []
+        self._suggestions = _RUNS
+        for sizes in islice(self._allowed(self._small_sizes()), _RUNS):
+            self._run(sizes)
+        for statement in kernel.statements:
+            if not any(run.instances[statement.name] for run in self.traces):
+                with suppress(LimitError):
+                    if self._suggestions and (point := smallest_point(statement.domain)):
+                        self.at(dict(zip(self.program.parameters, point[1])))
+
+    def at(self, sizes: Mapping[str, int]) -> Trace | None:
+        """The trace at sizes that an answer suggests; None once enough have been taken up."""
+        for run in self.traces:
+            if run.sizes == sizes:
+                return run
+        if not self._suggestions or not allows(self.program, sizes):
+            return None
+        self._suggestions -= 1
+        return self._run(sizes)
+
+    def _run(self, sizes: Mapping[str, int]) -> Trace:
+        self.traces.append(trace(self.program, sizes, self.points * STEPS_PER_POINT))
+        return self.traces[-1]
+
+    def _small_sizes(self) -> Iterator[Point]:
+        count, rng = len(self.program.parameters), random.Random(0)
+        yield tuple(3 + i % 3 for i in range(count))
+        yield tuple(4 - i % 3 for i in range(count))
+        yield from ((size,) * count for size in (1, 0, 6))
+        yield from (tuple(rng.randint(-2, 5) for _ in range(count)) for _ in range(20))
+        # The assumptions have ruled those out.
+        _, least = smallest_point(self.kernel._model.assumed) or ((), [0] * count)
+        for step in (0, 1, 2, 3, 4, 8, 16, 32):
+            yield tuple(x + step for x in least)
+            yield from (
+                tuple(x + step * (i == j) for j, x in enumerate(least)) for i in range(count)
+            )
+
+    def _allowed(self, candidates: Iterable[Point]) -> Iterator[dict[str, int]]:
+        for values in candidates:
+            sizes = dict(zip(self.program.parameters, values))
+            if all(run.sizes != sizes for run in self.traces) and allows(self.program, sizes):
+                yield sizes
+
+    def note(self, exact: bool = True) -> str:
+        """What a comparison with the traces can show."""
+        if not exact:
+            return "ours is not exact, and covers the trace"
+        return "" if any(run.complete for run in self.traces) else "too long to trace in full"
+
+    def sampled(self, items: Sequence[Any]) -> Sequence[Any]:
+        return items[:: max(1, len(items) // self.points)]
+
+    def same_points(
+        self, claimed: PointSet, exact: bool, traced: Iterable[tuple[Trace, Iterable[Point]]]
+    ) -> Cases:
+        """That a set has the traced points, and no others if it is exact and the trace complete."""
+        in_isl, enumerated = IslSet.of(claimed), Enumerated.of(claimed)
+        for run, points in traced:
+            theirs, sizes = dict.fromkeys(points), tuple(run.sizes.values())
+            if exact and run.complete:
+                ours = dict.fromkeys(in_isl.given(sizes).points(len(theirs) + 1))
+                # Ours may be cut short, so its extra points go first.
+                pairs = [(x, x in ours, x in theirs) for x in ours | theirs]
+            else:
+                some = self.sampled(list(theirs))
+                pairs = [(x, enumerated.has(x + sizes) is not False, True) for x in some]
+            for point, mine, seen in pairs:
+                named = {} if mine == seen else run.sizes | dict(zip(claimed.dim_names, point))
+                yield equal(named, _PRESENCE[mine], _PRESENCE[seen])
+            if not pairs and run.complete:
+                yield equal(run.sizes, "none", "none")
+
+
+_PRESENCE = ("absent", "present")

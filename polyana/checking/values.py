@@ -1,0 +1,51 @@
+"""The cross-check of any affine value or set."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from polyana.affine.expr import AffineExpr
+from polyana.affine.inputs import counts_of
+from polyana.affine.integer_set import IntegerSet
+from polyana.affine.map import AffineMap
+from polyana.affine.values import AffineValueMap, IntegerValueSet
+from polyana.checking.boxes import BoxChecks
+from polyana.checking.expressions import check_integer_set, check_map, expression_checks
+from polyana.checking.report import Comparison, CrosscheckReport
+from polyana.checking.sets import SetChecks
+from polyana.checking.systems import SystemChecks
+from polyana.constraints.box import HyperRectangularSet
+from polyana.constraints.flat import FlatAffineConstraints
+from polyana.constraints.points import Points
+from polyana.errors import InvalidArgumentError
+
+
+def check_value(value: object, points: int) -> CrosscheckReport:
+    subject = "expression" if isinstance(value, AffineExpr) else type(value).__name__
+    return CrosscheckReport(subject, tuple(_comparisons(value, points)))
+
+
+def _comparisons(value: object, points: int) -> Iterator[Comparison]:
+    match value:
+        case AffineExpr():
+            for check in expression_checks(value, *counts_of([value]), points):
+                yield from check()
+        case AffineValueMap():
+            yield from check_map(value.map, points)
+        case AffineMap():
+            yield from check_map(value, points)
+        case IntegerValueSet():
+            yield from _comparisons(value.set, points)
+        case IntegerSet():
+            yield from check_integer_set(value, points)
+            if all(constraint.expr.is_pure_affine for constraint in value.constraints):
+                flat = FlatAffineConstraints.from_integer_set(value)
+                yield from (c for c in _comparisons(flat, points) if c.answer != "contains")
+        case Points():
+            kinds = {FlatAffineConstraints: SystemChecks, HyperRectangularSet: BoxChecks}
+            for check in kinds.get(type(value), SetChecks)(value, points).all():
+                yield from check()
+        case _:
+            raise InvalidArgumentError(
+                f"crosscheck takes an expression, map, set, box or kernel, not {value!r}"
+            )
