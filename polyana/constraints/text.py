@@ -15,6 +15,8 @@ from polyana.errors import InvalidArgumentError
 
 _HEADER = re.compile(r"\s*(#|affine_set\s*<|\([^()]*\)\s*[\[:])")
 _PYTHON_DIVISIONS = {"//": " floordiv ", "%": " mod "}
+# A dependence's sink has dims such as i'. This prime counts as a letter, so it stays in a name.
+_PRIMES = {ord("'"): "\N{MODIFIER LETTER PRIME}"}
 
 
 def read_constraints(text: str, dims: Names, symbols: Names) -> tuple[Names, Names, Forms]:
@@ -45,11 +47,12 @@ def read_expr(text: str, dims: Names, symbols: Names) -> AffineExpr:
 
 def _python_parser(text: str) -> AffineParser:
     # Outside MLIR's own syntax `//` must divide: as a comment it would drop constraints silently.
-    return AffineParser(re.sub(r" *(//|%) *", lambda match: _PYTHON_DIVISIONS[match[1]], text))
+    text = re.sub(r" *(//|%) *", lambda match: _PYTHON_DIVISIONS[match[1]], text)
+    return AffineParser(text.translate(_PRIMES))
 
 
 def _resolver(dims: Names, symbols: Names) -> Resolver:
-    names = dims + symbols
+    names = [name.translate(_PRIMES) for name in dims + symbols]
     meanings = dict(zip(names, variables(len(dims), len(symbols))))
 
     def resolve(name: str) -> AffineExpr | None:

@@ -60,6 +60,11 @@ def test_a_relation_stays_a_relation():
     assert relation.fix("N", 4).targets().constant_bounds("k") == (1, 4)
 
 
+def test_text_can_name_primed_dims():
+    later = parse("i' >= i + 2", ["i", "i'"])
+    assert later.bounds_of("i' - i") == (2, None)
+
+
 @pytest.mark.parametrize(
     "call",
     [
