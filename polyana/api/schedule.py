@@ -1,0 +1,204 @@
+"""`Schedule`: a kernel with a list of steps. The code generator loads on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from polyana.affine.expr import listed
+from polyana.api.verdict import IllegalScheduleError, Verdict
+from polyana.errors import InvalidArgumentError
+from polyana.isl.schedule_maps import from_schedule_map, to_schedule_map
+from polyana.isl.schedule_pairs import Timed
+from polyana.transform.legality import judge
+from polyana.transform.maps import as_texts, times_of
+from polyana.transform.outline import outline
+from polyana.transform.plan import Plan
+from polyana.transform.steps import Step, after, from_json, step, to_json
+
+if TYPE_CHECKING:
+    from polyana.api.kernel import Kernel
+    from polyana.api.views import Loop, Statement
+
+    LoopName = str | Loop
+    PartName = str | Loop | Statement
+
+
+class Schedule:
+    """An immutable order for a kernel's instances. Get one from `Kernel.schedule`.
+
+    Every step gives a new schedule, which may be illegal on the way to a legal one.
+    """
+
+    __slots__ = ("_kernel", "_plan", "_steps")
+
+    def __init__(self, kernel: Kernel, steps: tuple[Step, ...], plan: Plan) -> None:
+        self._kernel, self._steps, self._plan = kernel, steps, plan
+
+    @property
+    def kernel(self) -> Kernel:
+        return self._kernel
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self._steps
+
+    @property
+    def loops(self) -> tuple[str, ...]:
+        """The names of its loops, in the order in which they now stand."""
+        return tuple(self._plan.loop_names())
+
+    def _then(self, step: Step) -> Schedule:
+        return Schedule(self._kernel, (*self._steps, step), after(self._plan, step))
+
+    def interchange(self, first: LoopName, second: LoopName) -> Schedule:
+        """`for i: for j:` becomes `for j: for i:`. What stands between them is distributed."""
+        return self._then(step("interchange", first, second))
+
+    def permute(self, *loops: LoopName | Sequence[LoopName]) -> Schedule:
+        """Put nested loops in this order, from the outermost."""
+        return self._then(step("permute", _one_list(loops)))
+
+    def reverse(self, loop: LoopName) -> Schedule:
+        """The loop runs through the same indices in the other direction."""
+        return self._then(step("reverse", loop))
+
+    def skew(self, loop: LoopName, by: LoopName, factor: int = 1) -> Schedule:
+        """The loop's index becomes `loop + factor * by`."""
+        return self._then(step("skew", loop, by, factor))
+
+    def shift(self, loop: LoopName, amount: int, statement: PartName | None = None) -> Schedule:
+        """The loop's index becomes `loop + amount`, for all that it holds or for one part."""
+        return self._then(step("shift", loop, amount, statement))
+
+    def transform(self, loops: Sequence[LoopName], matrix: Iterable[Iterable[int]]) -> Schedule:
+        """The indices of a perfect band become the matrix times the old ones, and run upward."""
+        return self._then(step("transform", loops, matrix))
+
+    def strip_mine(self, loop: LoopName, size: int) -> Schedule:
+        """`for i:` becomes `for i_tile: for i:`."""
+        return self._then(step("strip_mine", loop, size))
+
+    def tile(self, sizes: Mapping[Any, int | Sequence[int]]) -> Schedule:
+        """`for i: for j:` becomes `for i_tile: for j_tile: for i: for j:`.
+
+        A tile holds the indices with one `floor(index / size)`. A list gives several levels.
+        """
+        return self._then(step("tile", sizes))
+
+    def fuse(self, first: LoopName, second: LoopName) -> Schedule:
+        """`for i: A` and `for j: B` become `for i: A; B`, which answers to both names."""
+        return self._then(step("fuse", first, second))
+
+    def distribute(
+        self, loop: LoopName, groups: Iterable[Iterable[PartName]] | None = None
+    ) -> Schedule:
+        """`for i: A; B` becomes `for i: A` and `for i.1: B`, or a loop for each of the groups."""
+        return self._then(step("distribute", loop, groups))
+
+    def reorder(self, *parts: PartName | Sequence[PartName]) -> Schedule:
+        """Put statements or loops that stand side by side in this order."""
+        return self._then(step("reorder", _one_list(parts)))
+
+    def sink(self, part: PartName, into: LoopName, at: int = 0) -> Schedule:
+        """`A; for i: B` becomes `for i: (A if i == at); B`."""
+        return self._then(step("sink", part, into, at))
+
+    def unroll(self, loop: LoopName, factor: int) -> Schedule:
+        """Repeat the loop's body, with a cleanup loop if the trip count may leave a remainder."""
+        return self._then(step("unroll", loop, factor))
+
+    def unroll_and_jam(self, loop: LoopName, factor: int) -> Schedule:
+        """Unroll an outer loop, and put its copies together inside the inner loops."""
+        return self._then(step("unroll_and_jam", loop, factor))
+
+    def parallelize(
+        self,
+        loop: LoopName,
+        reductions: bool | Iterable[str] = False,
+        private: bool | Iterable[str] = False,
+    ) -> Schedule:
+        """Mark a loop parallel. The options allow all variables that qualify, or those named."""
+        return self._then(step("parallelize", loop, reductions, private))
+
+    def serialize(self, loop: LoopName) -> Schedule:
+        """Remove a loop's parallel mark."""
+        return self._then(step("serialize", loop))
+
+    def wavefront(self, *loops: LoopName | Sequence[LoopName], parallel: bool = True) -> Schedule:
+        """The first loop of a perfect band runs over their sum, and the second is parallel."""
+        return self._then(step("wavefront", _one_list(loops), parallel))
+
+    def reschedule(self, maps: Any) -> Schedule:
+        """Start afresh from an islpy map or schedule, isl's text, or affine maps by statement."""
+        model = self._plan.model
+        if not isinstance(maps, Mapping):
+            domains = {statement.name: statement.domain for statement in model.statements}
+            times = from_schedule_map(maps, domains, model.parameters)
+            maps = dict(as_texts(model, dict(enumerate(times.values()))))
+        return self._then(step("reschedule", maps))
+
+    def replay(self, steps: Iterable[Step] | str) -> Schedule:
+        """Take further steps, from a list or from the text of `to_json`."""
+        schedule = self
+        for item in from_json(steps) if isinstance(steps, str) else listed(steps, "steps"):
+            if not isinstance(item, Step):
+                raise InvalidArgumentError(f"expected one of a schedule's steps, not {item!r}")
+            schedule = schedule._then(item)
+        return schedule
+
+    def to_json(self) -> str:
+        """The steps, with the version of their format."""
+        return to_json(self._steps)
+
+    def to_isl(self) -> Any:
+        """An `islpy.UnionMap` from instances to times. It cannot hold marks or unrolling."""
+        model, times = self._plan.model, times_of(self._plan)
+        timed = {s.name: Timed(s.domain, times[s.number]) for s in model.statements}
+        return to_schedule_map(timed, model.parameters)
+
+    def check(self) -> Verdict:
+        """Judge the whole schedule, for all parameter values that the kernel allows."""
+        return Verdict(self, judge(self._kernel._subject, self._plan))
+
+    def repair(self) -> Schedule:
+        """A legal schedule with these steps, and skews and shifts among them; or an error."""
+        from polyana.transform.repair import repaired
+
+        verdict = self.check()
+        if verdict:
+            return self
+        steps = repaired(self._kernel._subject, self._steps)
+        if steps is None:
+            problem = "no skews and shifts were found that make this schedule legal"
+            raise IllegalScheduleError(problem, verdict)
+        return self._kernel.schedule(steps)
+
+    def apply(self) -> Kernel:
+        """The kernel that runs in this order. It is an error unless the schedule is legal."""
+        from polyana.transform.application import applied
+
+        if not (verdict := self.check()):
+            raise IllegalScheduleError("only a legal schedule can be applied", verdict)
+        return self._kernel._derive(applied(self._plan))
+
+    def __eq__(self, other: object) -> bool:
+        same = isinstance(other, Schedule) and other._steps == self._steps
+        return same and isinstance(other, Schedule) and other._kernel == self._kernel
+
+    def __hash__(self) -> int:
+        return hash((self._kernel, self._steps))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self._kernel).schedule, (self._kernel, self._steps)
+
+    def __repr__(self) -> str:
+        return ".".join([f"{self._kernel.name}.schedule()", *map(repr, self._steps)])
+
+    def __str__(self) -> str:
+        return "\n".join([repr(self), *outline(self._plan)])
+
+
+def _one_list(items: tuple[Any, ...]) -> Any:
+    """Names may be given one by one, or as a list."""
+    return items[0] if len(items) == 1 and isinstance(items[0], list | tuple) else items

@@ -1,0 +1,175 @@
+"""Loops that visit instances in the order of a schedule, from isl's generator, as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import islpy as isl
+
+from polyana.affine.linear import Linear
+from polyana.constraints.union import PointSet
+from polyana.isl.context import budgeted, context
+from polyana.isl.matrices import IN, OUT, SET, to_set, value
+from polyana.isl.schedule_pairs import affine, graph
+
+Term = int | str | tuple[Any, ...]
+"""A number, an iterator `c<depth>`, a parameter `p<position>`, or an operator with operands."""
+
+_OPERATORS = {
+    **{"and_": "and", "and_then": "and", "or_": "or", "or_else": "or", "max": "max", "min": "min"},
+    **{"minus": "neg", "add": "+", "sub": "-", "mul": "*", "cond": "select", "select": "select"},
+    **{"div": "floordiv", "fdiv_q": "floordiv", "pdiv_q": "floordiv"},
+    **{"pdiv_r": "mod", "zdiv_r": "mod", "eq": "==", "le": "<=", "lt": "<", "ge": ">=", "gt": ">"},
+}
+
+
+class Band(NamedTuple):
+    """One loop of a schedule: a time for each unit in it, and what it holds in order.
+
+    `style` is isl's: "atomic", "separate" or "unroll". Iterations in which the `offsets` take
+    both 0 and `last_offset` get code of their own.
+    """
+
+    times: dict[int, Linear]
+    body: tuple[Band | int, ...]
+    style: str = "atomic"
+    offsets: dict[int, Linear] | None = None
+    last_offset: int = 0
+
+
+class For(NamedTuple):
+    """The iterator of `depth` runs from `first` to `last`; with no `last`, it takes one value."""
+
+    depth: int
+    first: Term
+    last: Term | None
+    step: int
+    body: tuple[Code, ...]
+
+
+class Branch(NamedTuple):
+    condition: Term
+    body: tuple[Code, ...]
+    orelse: tuple[Code, ...]
+
+
+class Call(NamedTuple):
+    unit: int
+    indices: tuple[Term, ...]
+
+
+Code = For | Branch | Call
+
+
+@budgeted()
+def generate(root: Band | int, domains: dict[int, PointSet], assumed: PointSet) -> tuple[Code, ...]:
+    """Code for the units under `root`. What has one time in a loop stays in one iteration."""
+    ctx = context()
+    ctx.set_ast_build_scale_strides(0)  # an index keeps its meaning
+    ctx.set_ast_build_group_coscheduled(1)
+    ctx.set_ast_build_atomic_upper_bound(1)
+    ctx.set_ast_build_detect_min_max(1)
+    sets = {unit: to_set(x).coalesce().set_tuple_name(f"u{unit}") for unit, x in domains.items()}
+    top = isl.ScheduleNode.from_domain(_instances(root, sets)).child(0)
+    schedule = _insert(top, (root,), sets, ()).get_schedule()
+    build = isl.AstBuild.from_context(to_set(assumed).params())
+    return _code(build.node_from_schedule(schedule))
+
+
+def _instances(node: Band | int, sets: dict[int, isl.Set]) -> isl.UnionSet:
+    units = [node] if isinstance(node, int) else node.times
+    return reduce(isl.UnionSet.union, [isl.UnionSet.from_set(sets[unit]) for unit in units])
+
+
+def _insert(
+    place: isl.ScheduleNode,
+    body: Sequence[Band | int],
+    sets: dict[int, isl.Set],
+    outer: tuple[Band, ...],
+) -> isl.ScheduleNode:
+    if len(body) > 1:
+        filters = isl.UnionSetList.alloc(context(), len(body))
+        for node in body:
+            filters = filters.add(_instances(node, sets).universe())
+        place = place.insert_sequence(filters)
+        for position, node in enumerate(body):
+            place = _insert(place.child(position).child(0), (node,), sets, outer).parent().parent()
+        return place
+    (band,) = body
+    if isinstance(band, int):
+        return place
+    times = [
+        isl.UnionPwAff.from_aff(affine(form, sets[unit].get_space()))
+        for unit, form in band.times.items()
+    ]
+    partial = isl.MultiUnionPwAff.from_union_pw_aff(reduce(isl.UnionPwAff.union_add, times))
+    place = place.insert_partial_schedule(partial)
+    if band.offsets:
+        place = place.band_set_ast_build_options(_whole_groups((*outer, band), sets))
+    place = place.band_member_set_ast_loop_type(0, getattr(isl.ast_loop_type, band.style))
+    return _insert(place.child(0), band.body, sets, (*outer, band)).parent()
+
+
+def _whole_groups(bands: tuple[Band, ...], sets: dict[int, isl.Set]) -> isl.UnionSet:
+    """The option that isolates the iterations of the last band with both ends of a group."""
+    offsets, depth = bands[-1].offsets or {}, len(bands)
+    images = [
+        graph(sets[unit], [*(band.times[unit] for band in bands), offset]).range()
+        for unit, offset in offsets.items()
+    ]
+    first, last = (
+        reduce(isl.Set.union, images).fix_val(SET, depth, value(end)).project_out(SET, depth, 1)
+        for end in (0, bands[-1].last_offset)
+    )
+    whole = isl.Map.from_range(first.intersect(last).coalesce()).move_dims(IN, 0, OUT, 0, depth - 1)
+    return isl.UnionSet.from_set(whole.wrap().set_tuple_name("isolate"))
+
+
+def _code(node: isl.AstNode) -> tuple[Code, ...]:
+    kind = node.get_type()
+    if kind == isl.ast_node_type.block:
+        children = node.block_get_children()
+        return tuple(x for i in range(len(children)) for x in _code(children.get_at(i)))
+    if kind == isl.ast_node_type.if_:
+        orelse = _code(node.if_get_else_node()) if node.if_has_else_node() else ()
+        return (Branch(_term(node.if_get_cond()), _code(node.if_get_then_node()), orelse),)
+    if kind == isl.ast_node_type.user:
+        name, *indices = _operands(node.user_get_expr())
+        return (Call(int(str(name)[1:]), tuple(indices)),)
+    depth = int(str(_term(node.for_get_iterator()))[1:])
+    first, body = _term(node.for_get_init()), _code(node.for_get_body())
+    if node.for_is_degenerate():
+        return (For(depth, first, None, 1, body),)
+    test, step = _term(node.for_get_cond()), _term(node.for_get_inc())
+    assert isinstance(test, tuple) and test[0] in ("<", "<=") and isinstance(step, int)
+    return (For(depth, first, test[2] if test[0] == "<=" else ("-", test[2], 1), step, body),)
+
+
+def _operands(expr: isl.AstExpr) -> list[Term]:
+    return [_term(expr.op_get_arg(i)) for i in range(expr.op_get_n_arg())]
+
+
+def _term(expr: isl.AstExpr) -> Term:
+    kind = expr.get_type()
+    if kind == isl.ast_expr_type.int:
+        return int(expr.int_get_val().to_python())
+    if kind == isl.ast_expr_type.id:
+        return str(expr.id_get_id().get_name())
+    return _OPERATORS[expr.op_get_type().name], *_operands(expr)
+
+
+@budgeted()
+def extremes(domains: Sequence[PointSet], position: int) -> tuple[Term, Term] | None:
+    """Bounds on one dim over the parameters, wherever there is a point; None if it has none."""
+    parts = [to_set(x) for x in domains]
+    parts = [x.project_out(SET, position + 1, x.dim(SET) - position - 1) for x in parts]
+    values = reduce(isl.Set.union, parts).project_out(SET, 0, position)
+    values = isl.Set.from_basic_set(values.remove_divs().polyhedral_hull())
+    if not values.is_bounded():
+        return None
+    context().set_ast_build_detect_min_max(1)
+    build = isl.AstBuild.from_context(values.params())
+    least, greatest = values.dim_min(0).coalesce(), values.dim_max(0).coalesce()
+    return _term(build.expr_from_pw_aff(least)), _term(build.expr_from_pw_aff(greatest))

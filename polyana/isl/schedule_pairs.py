@@ -1,0 +1,201 @@
+"""How a schedule orders the pairs of a dependence: the general form of the legality test."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import islpy as isl
+
+from polyana.affine.expr import Dim, FloorDiv, Symbol
+from polyana.affine.linear import Linear, division_of
+from polyana.constraints.union import PointSet
+from polyana.isl.context import budgeted
+from polyana.isl.matrices import IN, PARAM, SET, to_set, value
+from polyana.isl.values import smallest_in, without_parameters
+
+_DIV, _CONSTANT = isl.dim_type.div, isl.dim_type.cst
+
+
+def affine(form: Linear, space: isl.Space) -> isl.Aff:
+    """A form as a function on a space of sets."""
+
+    def exact(number: int) -> int | isl.Val:
+        return number if abs(number) < 2**31 else value(number)
+
+    result = isl.Aff.zero_on_domain(isl.LocalSpace.from_space(space))
+    result = result.set_constant_val(exact(form.constant))
+    for atom, coefficient in form.terms:  # divisions come last
+        if isinstance(atom, Dim | Symbol):
+            kind = IN if isinstance(atom, Dim) else PARAM
+            result = result.set_coefficient_val(kind, atom.position, exact(coefficient))
+        else:
+            assert isinstance(atom, FloorDiv)
+            numerator, divisor = division_of(atom)
+            quotient = affine(numerator, space).scale_down_val(exact(divisor)).floor()
+            result = result.add(quotient.scale_val(exact(coefficient)))
+    return result
+
+
+def form_of(function: isl.Aff) -> Linear:
+    """The inverse of `affine`. A function with a denominator must have integer values."""
+    denominator = function.get_denominator_val()
+    function = function.scale_val(denominator)
+    form = Linear((), function.get_constant_val().to_python())
+    for kind, variable in ((IN, Dim), (PARAM, Symbol)):
+        for i in range(function.dim(kind)):
+            coefficient = function.get_coefficient_val(kind, i).to_python()
+            form = form.plus(Linear.atom(variable(i)), coefficient)
+    for i in range(function.dim(_DIV)):
+        if coefficient := function.get_coefficient_val(_DIV, i).to_python():
+            form = form.plus(form_of(function.get_div(i)), coefficient)
+    return form.floordiv(denominator.to_python())
+
+
+def graph(points: isl.Set, forms: Sequence[Linear]) -> isl.Map:
+    """The map from each point to the values of the forms."""
+    result, space = isl.Map.from_domain(points), points.get_space()
+    for form in forms:
+        result = result.flat_range_product(isl.Map.from_aff(affine(form, space)))
+    return result
+
+
+class Gap(NamedTuple):
+    """The sink's time minus the source's in one loop, and which of its signs are sought."""
+
+    form: Linear
+    negative: bool = False
+    positive: bool = False
+
+
+class Generator(NamedTuple):
+    """A vertex `vector / denominator` of a polyhedron, or with the denominator 0 a ray."""
+
+    denominator: int
+    vector: tuple[int, ...]
+
+
+class Hull(NamedTuple):
+    """A polyhedron. If it is `exact`, each of its faces holds a point of the set it covers."""
+
+    generators: tuple[Generator, ...]
+    exact: bool
+
+
+class Pairs:
+    """A set that is asked about often, and so is converted once for each thread.
+
+    A pair is *sought* if its first gap that is not zero has a sought sign, or, with `ties`, if
+    all its gaps are zero.
+    """
+
+    def __init__(self, pairs: PointSet) -> None:
+        self._pairs, self._thread = pairs, threading.local()
+
+    def _points(self) -> isl.Set:
+        points: isl.Set | None = getattr(self._thread, "points", None)
+        if points is None:
+            points = self._thread.points = to_set(self._pairs)
+        return points
+
+    def _sought(self, gaps: Sequence[Gap], ties: bool) -> isl.Set:
+        rest = self._points()
+        space = rest.get_space()
+        found = isl.Set.empty(space)
+        for form, negative, positive in gaps:
+            gap = affine(form, space)
+            if negative:
+                found = found.union(rest.intersect(isl.Set.from_basic_set(gap.neg_basic_set())))
+            if positive:
+                ahead = isl.Set.from_basic_set(gap.neg().neg_basic_set())
+                found = found.union(rest.intersect(ahead))
+            rest = rest.intersect(isl.Set.from_basic_set(gap.zero_basic_set()))
+        return found.union(rest) if ties else found
+
+    @budgeted()
+    def has_sought(self, gaps: Sequence[Gap], ties: bool) -> bool:
+        return not self._sought(gaps, ties).is_empty()
+
+    @budgeted()
+    def smallest_sought(
+        self, gaps: Sequence[Gap], ties: bool
+    ) -> tuple[list[int], list[int]] | None:
+        """The dims and parameters of a sought pair, at the smallest sizes that have one."""
+        return smallest_in(self._sought(gaps, ties))
+
+    @budgeted()
+    def hulls(self, zero: Sequence[Linear], forms: Sequence[Linear]) -> list[Hull]:
+        """Polyhedra that cover the values of `forms`, at any sizes, where `zero` are all 0."""
+        values = graph(self._sought([Gap(form) for form in zero], True), forms).range()
+        values = values.project_out(PARAM, 0, values.dim(PARAM)).coalesce()
+        pieces = [piece for piece in values.get_basic_sets() if not piece.is_empty()]
+        return [_hull(piece, len(forms)) for piece in pieces]
+
+
+def _hull(piece: isl.BasicSet, size: int) -> Hull:
+    # By Farkas' lemma, the constraints on valid inequalities are the generators. Lifting makes
+    # locals into dims, so that every integer point of the polyhedron is a point of the piece.
+    lifted = piece.lift().flatten()
+    valid = lifted.remove_divs().coefficients().flatten()
+    columns = SET, PARAM, _DIV, _CONSTANT
+    rows: list[list[int]] = []
+    for matrix, signs in (
+        (valid.inequalities_matrix(*columns), (1,)),
+        (valid.equalities_matrix(*columns), (1, -1)),
+    ):
+        for i in range(matrix.rows()):
+            row = [matrix.get_element_val(i, j).to_python() for j in range(valid.dim(SET))]
+            rows += [[sign * entry for entry in row] for sign in signs]
+    exact = not lifted.dim(_DIV) and all(row[0] in (0, 1) for row in rows)
+    return Hull(tuple({Generator(row[0], tuple(row[1 : size + 1])): 0 for row in rows}), exact)
+
+
+@budgeted()
+def least_solution(system: PointSet) -> list[int] | None:
+    """The lexicographically least point of a set that is bounded below."""
+    least = without_parameters(to_set(system)).lexmin()
+    if least.is_empty():
+        return None
+    point = least.sample_point()
+    return [point.get_coordinate_val(SET, i).to_python() for i in range(least.dim(SET))]
+
+
+class Timed(NamedTuple):
+    """The instances of a statement, with their times."""
+
+    domain: PointSet
+    time: Sequence[Linear]
+
+    def graph(self) -> isl.Map:
+        return graph(to_set(self.domain), self.time)
+
+
+@budgeted()
+def smallest_tie(first: Timed, second: Timed | None) -> tuple[list[int], list[int]] | None:
+    """Two instances with one time: of two statements, or two different ones of the first."""
+    ties = first.graph().apply_range((second or first).graph().reverse())
+    if second is None:
+        ties = ties.intersect(isl.Map.lex_lt(ties.get_space().domain()))
+    return smallest_in(ties.wrap())
+
+
+@budgeted()
+def spreads(statements: Sequence[Timed], count: int) -> list[int | None]:
+    """For each of the first dims, how far it differs where times and earlier dims are equal."""
+    first, *rest = (x.graph().project_out(IN, count, x.domain.num_dims - count) for x in statements)
+    for times in rest:
+        first = first.union(times)
+    gaps = without_parameters(first.apply_range(first.reverse()).deltas())
+    found = []
+    for level in range(count):
+        widest = gaps.dim_max_val(level)
+        found.append(0 if gaps.is_empty() else widest.to_python() if widest.is_int() else None)
+        gaps = gaps.fix_val(SET, level, 0)
+    return found
+
+
+@budgeted()
+def is_bounded(points: PointSet) -> bool:
+    """Whether there are finitely many points for each value of the parameters."""
+    return bool(to_set(points).is_bounded())

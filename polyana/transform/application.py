@@ -1,0 +1,77 @@
+"""A legal plan as a program: generate, unroll, name and mark."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from polyana.ir.nodes import Body, If, Loop, Node, Parallel, Program, Statement, walk
+from polyana.transform.clauses import with_clauses
+from polyana.transform.generation import Variables, generated_body
+from polyana.transform.plan import Mark, Plan, Wish, copy_name
+from polyana.transform.rewriting import map_nodes
+from polyana.transform.unrolling import unrolled
+
+
+def applied(plan: Plan) -> Program:
+    variables = Variables(plan.model.arrays)
+
+    def program(body: Body) -> Program:
+        return replace(plan.model.program, body=body, arrays=tuple(variables.arrays.values()))
+
+    def marked(node: Node) -> Sequence[Node]:
+        if isinstance(node, Loop):
+            node = replace(node, parallel=plan.axes[node.name].mark and Parallel())
+        return (node,) if any(isinstance(x, Statement) for x in walk((node,))) else ()
+
+    def with_copies(wish: Wish) -> Wish:
+        if isinstance(wish, bool):
+            return wish
+        return (*wish, *(name for name, origin in variables.origins.items() if origin in wish))
+
+    body = map_nodes(generated_body(plan, variables), marked)
+    if factors := {name: x.unroll for name, x in plan.axes.items() if x.unroll > 1 and not x.jam}:
+        body = unrolled(program(body), factors, variables)
+    taken = plan.names_taken() | {statement.name for statement in plan.model.statements}
+    body, origins = _with_distinct_names(body, taken)
+    marks = {name: plan.axes[origin].mark for name, origin in origins.items()}
+    if wishes := {name: Mark(*map(with_copies, x)) for name, x in marks.items() if x and any(x)}:
+        body, _ = _with_distinct_names(with_clauses(program(body), wishes, variables), taken)
+    return program(body)
+
+
+def _with_distinct_names(body: Body, taken: set[str]) -> tuple[Body, dict[str, str]]:
+    """The main copy of a loop or a statement keeps its name. Also gives each loop's old name."""
+    main: dict[tuple[type, str], tuple[int, int]] = {}
+    for position, (node, weight) in enumerate(_weights(body, 0)):
+        key = type(node), node.name
+        main[key] = max(main.get(key, (-1, 0)), (weight, -position))
+    keepers = {-position for _, position in main.values()}
+    positions, origins = iter(range(len(list(walk(body))))), {}
+
+    def visit(node: Node) -> Node:
+        if isinstance(node, If):
+            then = tuple(map(visit, node.body))
+            return replace(node, body=then, orelse=tuple(map(visit, node.orelse)))
+        name = node.name
+        if next(positions) not in keepers or not name:
+            unnamed = (x for n in range(len(taken) + 1) if (x := f"S{n}") not in taken)
+            taken.add(name := copy_name(name, taken) if name else next(unnamed))
+        if isinstance(node, Statement):
+            return replace(node, name=name)
+        origins[name] = node.name
+        return replace(node, name=name, body=tuple(map(visit, node.body)))
+
+    return tuple(map(visit, body)), origins
+
+
+def _weights(body: Body, depth: int) -> Iterator[tuple[Statement | Loop, int]]:
+    """In source order: a statement with its depth, and a loop with its size."""
+    for node in body:
+        if isinstance(node, If):
+            yield from _weights(node.body + node.orelse, depth)
+        elif isinstance(node, Loop):
+            yield node, sum(not isinstance(x, If) for x in walk(node.body))
+            yield from _weights(node.body, depth + 1)
+        else:
+            yield node, depth

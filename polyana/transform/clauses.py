@@ -1,0 +1,125 @@
+"""The clauses of parallel loops that opt in, worked out again on the generated code."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from polyana.analysis.builder import build_model, iterations_of
+from polyana.analysis.dependences import memory_dependences
+from polyana.analysis.model import LoopModel
+from polyana.analysis.privatization import keeps_last_value
+from polyana.analysis.reductions import Update
+from polyana.analysis.regions import anonymous
+from polyana.errors import UnsupportedError
+from polyana.ir.expressions import Index, Op, Ref, op, subexpressions
+from polyana.ir.nodes import Body, If, Loop, Node, Parallel, Program, Statement, written_arrays
+from polyana.ir.piecewise import intersect
+from polyana.ir.uses import arrays_in
+from polyana.isl.schedule_pairs import Timed
+from polyana.transform.excuses import Excuses, excuses_of
+from polyana.transform.generation import Variables
+from polyana.transform.legality import judge
+from polyana.transform.order import Subject
+from polyana.transform.plan import Mark, Plan
+from polyana.transform.rewriting import map_cells, map_nodes
+
+
+def with_clauses(program: Program, marks: Mapping[str, Mark], variables: Variables) -> Body:
+    """The body, in which the loops with these names have the clauses that they need."""
+    model = build_model(program)
+    subject = Subject(model, lambda: memory_dependences(model))
+    axes = subject.plan.axes
+    plan = subject.plan.with_axes({name: axes[name]._replace(mark=marks[name]) for name in marks})
+    if judge(subject, plan).status != "legal":
+        raise UnsupportedError(
+            "the reductions or private variables of a parallel loop cannot be proved on the "
+            "generated code; apply the other steps first, and parallelize the result"
+        )
+    excuses, loops = excuses_of(subject, plan), {loop.node.name: loop for loop in model.loops}
+    accumulators: dict[str, list[str]] = {}
+
+    def change(node: Node) -> Sequence[Node]:
+        if not isinstance(node, Loop):
+            return (node,)
+        node = replace(node, private=(*node.private, *accumulators.get(node.name, ())))
+        if node.name not in excuses:
+            return (node,)
+        loop = loops[node.name]
+        nodes, scalars = _parallel(node, loop, plan, excuses[node.name], variables)
+        if loop.outer:
+            accumulators.setdefault(loop.outer[-1].node.name, []).extend(scalars)
+        return nodes
+
+    return map_nodes(program.body, change)
+
+
+def _parallel(
+    node: Loop, loop: LoopModel, plan: Plan, excuses: Excuses, variables: Variables
+) -> tuple[Body, list[str]]:
+    """What replaces the loop, and the scalars that stand in it for cells of arrays."""
+    private = tuple(x.array for x in excuses.private if not x.keeps_last)
+    last = tuple(x.array for x in excuses.private if x.keeps_last)
+    for array in last:
+        _check_last_iteration(array, loop, plan)
+    reductions, cells = [], {}
+    for updates in excuses.reductions:
+        operator, ref = updates[0].operator, updates[0].store.ref
+        array = variables.arrays[ref.array]
+        if ref.subscripts and _is_one_cell(updates, loop):
+            cells[ref] = Ref(variables.declare(replace(array, name=f"{array.name}_cell", shape=())))
+        elif ref.subscripts:
+            _check_whole_array(updates, loop, plan)
+        reductions.append((operator, cells.get(ref, ref).array))
+    node = replace(node, parallel=Parallel(tuple(reductions), private, last))
+    if not cells:
+        return (node,), []
+    loads = [Statement((scalar,), (ref,), node.location) for ref, scalar in cells.items()]
+    stores = [Statement((ref,), (scalar,), node.location) for ref, scalar in cells.items()]
+    body = (*loads, *map_cells((node,), lambda ref: cells.get(ref, ref)), *stores)
+    runs = op("<" if node.step > 0 else ">", node.start, node.stop)
+    return (If(runs, body, (), node.location),), [scalar.array for scalar in cells.values()]
+
+
+def _is_one_cell(updates: Sequence[Update], loop: LoopModel) -> bool:
+    """Whether the updates are all of one cell, which the loop is sure to touch if it runs."""
+    ref, node = updates[0].store.ref, loop.node
+    inner = {
+        x.node.index for update in updates for x in update.store.statement.loops[len(loop.outer) :]
+    }
+    moves = any(isinstance(x, Index) and x.name in inner for x in subexpressions(ref))
+    steady = not moves and arrays_in(*ref.subscripts).isdisjoint(written_arrays(node.body))
+    own = {access for update in updates for access in update.accesses}
+    alike = {x for statement in loop.statements for x in statement.accesses if x.ref == ref}
+    tests = [x.condition for x in node.body if isinstance(x, If)]
+    sure = any(x.statement.node in node.body for x in own) or any(
+        isinstance(test, Op) and ref in test.operands and test.name[0] in "<>" for test in tests
+    )
+    return steady and sure and own == alike
+
+
+def _check_whole_array(updates: Sequence[Update], loop: LoopModel, plan: Plan) -> None:
+    """OpenMP gives each thread a copy of all cells, and combines all of them at the end."""
+    array, own = updates[0].store.array, {x for update in updates for x in update.accesses}
+    problem = f"the loop {loop.node.name} reduces into several cells of {array}"
+    if any(x.array == array and x not in own for s in loop.statements for x in s.accesses):
+        raise UnsupportedError(f"{problem} and uses others too, which OpenMP cannot express")
+    for outer in loop.outer[updates[0].store.private_depth :]:
+        if plan.axes[outer.node.name].mark:
+            raise UnsupportedError(
+                f"{problem}, so it cannot run in parallel inside the parallel {outer.node.name}"
+            )
+
+
+def _check_last_iteration(array: str, loop: LoopModel, plan: Plan) -> None:
+    """The generated loop may run on past the last iteration that does anything."""
+    rows = plan.rows_of(plan.loop(loop.node.name))
+    iterations = {row.statement: plan.times(row, loop.depth) for row in rows}
+    own, _ = loop.scope.inside(loop.node.index).region(iterations_of(loop.node))
+    runs = anonymous(intersect(loop.reach, own), loop.depth, plan.model.parameters)
+    accesses = [x for x in plan.model.accesses[array] if x.statement.number in iterations]
+    if not keeps_last_value(accesses, iterations, [Timed(runs, plan.times(rows[0], loop.depth))]):
+        raise UnsupportedError(
+            f"the last iteration of {loop.node.name} would not always leave the final value in "
+            f"{array}; assume sizes at which every iteration writes it"
+        )

@@ -1,0 +1,257 @@
+"""A schedule as a table: statements in order, each with its loops and its index in each.
+
+Neighbouring rows that start with the same loops share them, so the table is also a tree. An
+index is a form over the statement's own indices in the kernel. Every step is a function from one
+plan to the next, and keeps each statement's indices one-to-one unless it sets `collision`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from itertools import count, groupby, pairwise
+from typing import NamedTuple
+
+from polyana.affine.linear import Linear
+from polyana.analysis.model import Model
+from polyana.analysis.regions import dim_form
+from polyana.analysis.witness import Witness
+from polyana.errors import InvalidArgumentError, Location, UnknownNameError
+from polyana.ir.nodes import NOWHERE, Parallel
+
+Wish = bool | tuple[str, ...]
+"""The variables that an opt-in covers: all, none, or those named."""
+
+
+class Mark(NamedTuple):
+    """That a loop is to run in parallel, and what it may reduce into or have privately."""
+
+    reductions: Wish = False
+    private: Wish = False
+
+
+class Axis(NamedTuple):
+    """A loop of the schedule. `index` is the name that its variable would like.
+
+    A loop with `jam` holds the copies that unroll-and-jam makes of the loop with that index. It
+    runs `unroll` times at most, in steps of `step`, and users cannot name it.
+    """
+
+    index: str
+    downward: bool = False
+    location: Location = NOWHERE
+    mark: Mark | None = None
+    unroll: int = 1
+    jam: str = ""
+    step: int = 1
+
+
+class Row(NamedTuple):
+    statement: int
+    loops: tuple[str, ...]
+    values: tuple[Linear, ...]
+
+    def with_value(self, depth: int, value: Linear) -> Row:
+        return Row(self[0], self[1], (*self.values[:depth], value, *self.values[depth + 1 :]))
+
+    def with_loops(self, depth: int, loops: Sequence[str], values: Sequence[Linear]) -> Row:
+        """The row with further loops before the one at `depth`."""
+        return Row(
+            self.statement,
+            (*self.loops[:depth], *loops, *self.loops[depth:]),
+            (*self.values[:depth], *values, *self.values[depth:]),
+        )
+
+
+class Span(NamedTuple):
+    """A loop or a statement: the rows that it covers, and how many loops are around it."""
+
+    name: str
+    depth: int
+    start: int
+    stop: int
+
+    def holds(self, other: Span) -> bool:
+        return self.depth <= other.depth and self.start <= other.start < self.stop
+
+
+class Collision(NamedTuple):
+    """Why a plan is not one-to-one, with two instances that get one time if there are any."""
+
+    reason: str
+    witness: Witness | None
+
+
+class Plan(NamedTuple):
+    """`aliases` gives the loop that has absorbed another. The dicts are never changed."""
+
+    model: Model
+    rows: tuple[Row, ...]
+    axes: Mapping[str, Axis]
+    aliases: Mapping[str, str]
+    collision: Collision | None = None
+
+    def loop(self, name: str) -> Span:
+        name = self.aliases.get(name, name)
+        inside = [i for i, row in enumerate(self.rows) if name in row.loops]
+        if inside and not self.axes[name].jam:
+            return Span(name, self.rows[inside[0]].loops.index(name), inside[0], inside[-1] + 1)
+        if name in self.axes and not inside:
+            raise InvalidArgumentError(f"the loop {name} holds no statement")
+        if alike := [x for x in self.loop_names() if self.axes[x].index == name]:
+            raise InvalidArgumentError(
+                f"the loop name {name!r} is ambiguous; choose from {', '.join(alike)}"
+            )
+        raise UnknownNameError("loop", name, self.loop_names())
+
+    def statement(self, name: str) -> Span:
+        names = [self.model.statements[row.statement].name for row in self.rows]
+        if name not in names:
+            raise UnknownNameError("statement", name, names)
+        position = names.index(name)
+        return Span(name, len(self.rows[position].loops), position, position + 1)
+
+    def part(self, name: str) -> Span:
+        """The statement with this name, or else the loop."""
+        is_statement = any(statement.name == name for statement in self.model.statements)
+        return self.statement(name) if is_statement else self.loop(name)
+
+    def loop_names(self) -> list[str]:
+        names = dict.fromkeys(name for row in self.rows for name in row.loops)
+        return [name for name in names if not self.axes[name].jam]
+
+    def rows_of(self, span: Span) -> tuple[Row, ...]:
+        return self.rows[span.start : span.stop]
+
+    def around(self, span: Span) -> tuple[str, ...]:
+        return self.rows[span.start].loops[: span.depth]
+
+    def children(self, span: Span | None = None) -> Iterator[Span]:
+        """What a loop holds directly, or what stands outside all loops."""
+        depth, start, stop = (span.depth + 1, *span[2:]) if span else (0, 0, len(self.rows))
+
+        def owner(row: Row) -> str | int:
+            return row.loops[depth] if depth < len(row.loops) else row.statement
+
+        for key, rows in groupby(self.rows[start:stop], owner):
+            name = key if isinstance(key, str) else self.model.statements[key].name
+            yield Span(name, depth, start, start := start + len(list(rows)))
+
+    def is_loop(self, span: Span) -> bool:
+        return span.depth < len(self.rows[span.start].loops)
+
+    def time(self, row: Row, depth: int) -> Linear:
+        """A form that grows as the row's loop at `depth` runs."""
+        value = row.values[depth]
+        return value.times(-1) if self.axes[row.loops[depth]].downward else value
+
+    def times(self, row: Row, depth: int | None = None) -> list[Linear]:
+        return [self.time(row, level) for level in range(len(row.loops[:depth]))]
+
+    def with_rows(self, span: Span, rows: Sequence[Row]) -> Plan:
+        changed = (*self.rows[: span.start], *rows, *self.rows[span.stop :])
+        return Plan(self.model, changed, self.axes, self.aliases, self.collision)
+
+    def with_axes(self, axes: Mapping[str, Axis]) -> Plan:
+        return Plan(self.model, self.rows, {**self.axes, **axes}, self.aliases, self.collision)
+
+    def names_taken(self) -> set[str]:
+        return {*self.axes, *self.aliases}
+
+
+def source_plan(model: Model) -> Plan:
+    """The order in which the kernel runs, with the parallel marks that it already has."""
+    axes = {
+        node.name: Axis(node.index, node.step < 0, node.location, _mark_of(node.parallel))
+        for node in (loop.node for loop in model.loops)
+    }
+    dims = [dim_form(depth) for depth in range(max((x.depth for x in model.loops), default=0))]
+    rows = [
+        Row(s.number, tuple([loop.node.name for loop in s.loops]), tuple(dims[: len(s.loops)]))
+        for s in model.statements
+    ]
+    return Plan(model, tuple(rows), axes, {})
+
+
+def _mark_of(parallel: Parallel | None) -> Mark | None:
+    if parallel is None:
+        return None
+    reduced = tuple(array for _, array in parallel.reductions)
+    return Mark(reduced or False, parallel.private + parallel.last_private or False)
+
+
+def shared_depth(first: Row, second: Row) -> int:
+    """How many loops are around both."""
+    depth = 0
+    for mine, theirs in zip(first.loops, second.loops):
+        if mine != theirs:
+            break
+        depth += 1
+    return depth
+
+
+def copy_name(name: str, taken: Container[str]) -> str:
+    """The name for another copy of a loop or a statement: `i.1`, `i.2`, ..."""
+    stem, _, number = name.rpartition(".")
+    stem = stem if stem and number.isdecimal() else name
+    return next(x for n in count(1) if (x := f"{stem}.{n}") not in taken)
+
+
+def regrouped(
+    plan: Plan, span: Span, favoured: Container[int] = (), cuts: Container[int] = ()
+) -> Plan:
+    """Give each piece of a loop that has come apart within `span` a name of its own.
+
+    No loop from the span's depth inward continues into a row at one of the `cuts`. A loop's name
+    stays with its first piece that has a `favoured` row, or else with its first.
+    """
+    pieces: dict[str, list[list[int]]] = {}
+    for position in range(span.start, span.stop):
+        row, shared = plan.rows[position], span.depth
+        if position > span.start and position not in cuts:
+            shared = shared_depth(plan.rows[position - 1], row)
+        for depth in range(span.depth, len(row.loops)):
+            found = pieces.setdefault(row.loops[depth], [])
+            if depth >= shared:
+                found.append([])
+            found[-1].append(position)
+    if all(len(found) == 1 for found in pieces.values()):
+        return plan
+    rows, axes, taken = list(plan.rows), dict(plan.axes), plan.names_taken()
+    for name, found in pieces.items():
+        keeper = next((x for x in found if any(i in favoured for i in x)), found[0])
+        for piece in found:
+            if piece is not keeper:
+                taken.add(copy := copy_name(name, taken))
+                axes[copy] = axes[name]
+                for i in piece:
+                    loops = tuple(copy if x == name else x for x in rows[i].loops)
+                    rows[i] = rows[i]._replace(loops=loops)
+    return plan._replace(rows=tuple(rows), axes=axes)
+
+
+def nested(plan: Plan, names: Sequence[str]) -> list[Span]:
+    """Different loops, of which each is inside the one before, in that order."""
+    spans = sorted(map(plan.loop, names), key=lambda span: span.depth)
+    if not spans:
+        raise InvalidArgumentError("name at least one loop")
+    for outer, inner in pairwise(spans):
+        if outer == inner:
+            raise InvalidArgumentError(f"the loop {outer.name} is named twice")
+        if not outer.holds(inner):
+            raise InvalidArgumentError(f"{inner.name} is not inside {outer.name}")
+    return spans
+
+
+def band(plan: Plan, names: Sequence[str]) -> list[Span]:
+    """Loops that are perfectly nested, and are listed from the outermost."""
+    spans = nested(plan, names)
+    if spans != [plan.loop(name) for name in names]:
+        order = ", ".join(span.name for span in spans)
+        raise InvalidArgumentError(f"list the loops from the outermost: {order}")
+    for outer, inner in pairwise(spans):
+        if inner != (inner.name, outer.depth + 1, outer.start, outer.stop):
+            raise InvalidArgumentError(
+                f"{outer.name} and {inner.name} are not perfectly nested: {outer.name} holds "
+                + ", ".join(child.name for child in plan.children(outer))
+            )
+    return spans

@@ -1,0 +1,148 @@
+"""Small changes to the IR that code generation needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from polyana.affine.linear import Linear
+from polyana.analysis.formulas import expr_of
+from polyana.ir.expressions import (
+    COMPARISONS,
+    Expr,
+    Index,
+    Literal,
+    Op,
+    Opaque,
+    Parameter,
+    Ref,
+    op,
+    rewrite,
+    subexpressions,
+)
+from polyana.ir.nodes import Body, If, Loop, Node, Statement, rewrite_body, walk, written_arrays
+from polyana.ir.piecewise import Scope
+from polyana.ir.uses import arrays_in
+from polyana.isl.ast import Term
+
+_LINEAR = ("+", "-", "*", "neg")
+_TIDY = (*_LINEAR, "floordiv", "ceildiv", "min", "max")
+
+
+def map_nodes(body: Body, change: Callable[[Node], Sequence[Node]]) -> Body:
+    """Replace every node by a list of nodes, inner ones first."""
+    nodes: list[Node] = []
+    for node in body:
+        if isinstance(node, Loop):
+            node = replace(node, body=map_nodes(node.body, change))
+        elif isinstance(node, If):
+            node = replace(
+                node, body=map_nodes(node.body, change), orelse=map_nodes(node.orelse, change)
+            )
+        nodes += change(node)
+    return tuple(nodes)
+
+
+def map_cells(body: Body, change: Callable[[Ref], Ref]) -> Body:
+    """Replace every reference, read or written."""
+
+    def in_expression(expr: Expr) -> Expr:
+        if isinstance(expr, Opaque):
+            reads, writes = tuple(map(change, expr.reads)), tuple(map(change, expr.writes))
+            return replace(expr, reads=reads, writes=writes)
+        return change(expr) if isinstance(expr, Ref) else expr
+
+    def in_targets(node: Node) -> Sequence[Node]:
+        if isinstance(node, Statement):
+            node = replace(node, targets=tuple(map(change, node.targets)))
+        return (node,)
+
+    return map_nodes(rewrite_body(body, in_expression), in_targets)
+
+
+def from_term(term: Term, iterators: Mapping[int, Expr], parameters: Sequence[str]) -> Expr:
+    if isinstance(term, int):
+        return Literal(term)
+    if isinstance(term, str):
+        position = int(term[1:])
+        return iterators[position] if term[0] == "c" else Parameter(parameters[position])
+    return Op(term[0], tuple(from_term(x, iterators, parameters) for x in term[1:]))
+
+
+def _is_plain(expr: Expr, operators: Sequence[str]) -> bool:
+    return all(
+        x.name in operators if isinstance(x, Op) else isinstance(x, Index | Parameter | Literal)
+        for x in subexpressions(expr)
+    )
+
+
+def tidy(expr: Expr, scope: Scope) -> Expr:
+    """Index arithmetic with like terms collected, and with no minus signs in comparisons."""
+
+    def collect(part: Expr) -> Expr:
+        if not isinstance(part, Op):
+            return part
+        if part.name in COMPARISONS and all(_is_plain(x, _LINEAR) for x in part.operands):
+            signed = any(isinstance(x, Op) and x.name == "neg" for x in subexpressions(part))
+            if signed and (form := scope.form(Op("-", part.operands))) is not None:
+                left = Linear(tuple(term for term in form.terms if term[1] > 0))
+                return op(part.name, expr_of(left, scope), expr_of(left.minus(form), scope))
+        plain = _is_plain(part, _LINEAR) or all(isinstance(x, Literal) for x in part.operands)
+        return expr_of(form, scope) if plain and (form := scope.form(part)) is not None else part
+
+    return rewrite(expr, collect)
+
+
+def tidy_bound(expr: Expr, scope: Scope) -> Expr:
+    """A bound as one min or max of sums, where it is one."""
+    if _is_plain(expr, _TIDY):
+        for kind in ("min", "max"):
+            if forms := scope.extremes(expr, kind):
+                parts = tuple(expr_of(form, scope) for form in forms)
+                return Op(kind, parts) if len(parts) > 1 else parts[0]
+    return tidy(expr, scope)
+
+
+def with_indices(body: Body, values: Mapping[str, Expr], scope: Scope, typed: bool) -> Body:
+    """Replace indices, all at once, by expressions over those of `scope`."""
+    values = {name: value for name, value in values.items() if value != Index(name)}
+    if not values:
+        return body
+    inner = [node.index for node in walk(body) if isinstance(node, Loop)]
+    scope = Scope((*scope.indices, *inner), scope.parameters)
+
+    def change(expr: Expr) -> Expr:
+        value = values.get(expr.name, expr) if isinstance(expr, Index) else expr
+        wide = typed and value is not expr and isinstance(value, Literal)
+        # Typed as the index was, so that a product does not start to wrap at 32 bits.
+        return replace(value, dtype="int64") if wide and isinstance(value, Literal) else value
+
+    def tidy_cell(ref: Ref) -> Ref:
+        subscripts = [Literal(x.value) if isinstance(x, Literal) else x for x in ref.subscripts]
+        return Ref(ref.array, tuple(tidy(x, scope) for x in subscripts))
+
+    return map_cells(rewrite_body(body, change), tidy_cell)
+
+
+def joined(nodes: Sequence[Node]) -> Body:
+    """Neighbours under one test, or under a test and its opposite, share an `If`."""
+    body: list[Node] = []
+    for node in nodes:
+        if body and (both := _under_one_test(body[-1], node)):
+            body[-1] = both
+        else:
+            body.append(node)
+    return tuple(body)
+
+
+def _under_one_test(first: Node, second: Node) -> If | None:
+    if not isinstance(first, If) or not isinstance(second, If) or second.orelse:
+        return None
+    if second.condition == first.condition and not first.orelse:
+        both = replace(first, body=joined(first.body + second.body))
+    elif second.condition == op("not", first.condition):
+        both = replace(first, orelse=joined(first.orelse + second.body))
+    else:
+        return None
+    steady = arrays_in(both.condition).isdisjoint(written_arrays(both.body + both.orelse))
+    return both if steady else None
