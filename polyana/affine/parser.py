@@ -6,7 +6,17 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from polyana.affine.expr import AffineExpr, CeilDiv, Constant, Dim, FloorDiv, Mod, Symbol, combine
+from polyana.affine.expr import (
+    AffineExpr,
+    Binary,
+    CeilDiv,
+    Constant,
+    Dim,
+    FloorDiv,
+    Mod,
+    Symbol,
+    combine,
+)
 from polyana.errors import InvalidArgumentError, SourceError
 
 T = TypeVar("T")
@@ -19,7 +29,7 @@ _TOKEN = re.compile(
 )
 _NEGATE = "unary -"
 _PRECEDENCE = {"(": 0, "+": 1, "-": 1, "*": 2, "floordiv": 2, "ceildiv": 2, "mod": 2, _NEGATE: 3}
-_DIVISIONS = {"floordiv": FloorDiv, "ceildiv": CeilDiv, "mod": Mod}
+_DIVISIONS: dict[str, type[Binary]] = {"floordiv": FloorDiv, "ceildiv": CeilDiv, "mod": Mod}
 
 
 class AffineParser:
@@ -95,7 +105,7 @@ class AffineParser:
             while waiting and _PRECEDENCE[waiting[-1][0]] >= precedence:
                 name, offset = waiting.pop()
                 try:
-                    _apply(name, values)
+                    self._apply(name, values)
                 except InvalidArgumentError as error:
                     raise self.error(str(error), offset) from None
 
@@ -118,6 +128,21 @@ class AffineParser:
             raise self._unexpected("')'")
         reduce(1)
         return values[0]
+
+    def _apply(self, name: str, values: list[AffineExpr]) -> None:
+        rhs = values.pop()
+        if name == _NEGATE:
+            values.append(-rhs)
+        elif name in _DIVISIONS:
+            values[-1] = self.divide(_DIVISIONS[name], values[-1], rhs)
+        elif name == "*":
+            values[-1] *= rhs
+        else:
+            values[-1] += rhs if name == "+" else -rhs
+
+    def divide(self, kind: type[Binary], lhs: AffineExpr, rhs: AffineExpr) -> AffineExpr:
+        """A division. A reader of whole files overrides this to allow any constant divisor."""
+        return combine(kind, lhs, rhs)
 
     def _operand(self, resolve: Resolver) -> AffineExpr:
         token = self.token
@@ -179,18 +204,6 @@ class AffineParser:
         if relation[0] == "<":
             lhs, rhs = rhs, lhs
         return lhs if rhs is Constant(0) else lhs - rhs, relation[0] == "="
-
-
-def _apply(name: str, values: list[AffineExpr]) -> None:
-    rhs = values.pop()
-    if name == _NEGATE:
-        values.append(-rhs)
-    elif name in _DIVISIONS:
-        values[-1] = combine(_DIVISIONS[name], values[-1], rhs)
-    elif name == "*":
-        values[-1] *= rhs
-    else:
-        values[-1] += rhs if name == "+" else -rhs
 
 
 def _positional(name: str) -> AffineExpr | None:

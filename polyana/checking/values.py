@@ -9,6 +9,7 @@ from polyana.affine.inputs import counts_of
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.map import AffineMap
 from polyana.affine.values import AffineValueMap, IntegerValueSet
+from polyana.budget import current_limits, limits
 from polyana.checking.boxes import BoxChecks
 from polyana.checking.expressions import check_integer_set, check_map, expression_checks
 from polyana.checking.report import Comparison, CrosscheckReport
@@ -19,10 +20,20 @@ from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.points import Points
 from polyana.errors import InvalidArgumentError
 
+_SLOWDOWN = 2000  # isl's budget counts steps, and its cuts make huge coefficients grow at each
+
 
 def check_value(value: object, points: int) -> CrosscheckReport:
     subject = "expression" if isinstance(value, AffineExpr) else type(value).__name__
-    return CrosscheckReport(subject, tuple(_comparisons(value, points)))
+    budget = current_limits().isl_operations
+    with limits(isl_operations=max(1, budget // _SLOWDOWN) if _is_huge(value) else budget):
+        return CrosscheckReport(subject, tuple(_comparisons(value, points)))
+
+
+def _is_huge(value: object) -> bool:
+    pieces = value.pieces if isinstance(value, Points) else ()
+    rows = (row for piece in pieces for row in piece.equalities + piece.inequalities)
+    return any(abs(coefficient) >> 32 for row in rows for coefficient in row[:-1])
 
 
 def _comparisons(value: object, points: int) -> Iterator[Comparison]:

@@ -1,6 +1,6 @@
 """Cross-check many seeded random expressions, systems and boxes.
 
-    python -m tests.checking.long_run [--count 100000] [--first 0] [--checks N] [KIND ...]
+    python -m tests.checking.long_run [--count 100000] [--first 0] [--every 1] [KIND ...]
 
 The tests run a few seeds of each kind through the same functions.
 """
@@ -10,6 +10,7 @@ import random
 import sys
 import time
 from collections import Counter
+from functools import cache
 
 import polyana as pa
 from polyana.affine.expr import constant
@@ -19,9 +20,11 @@ from polyana.checking.report import ISL, compare, equal
 from polyana.checking.sets import same_sets
 from polyana.checking.systems import SystemChecks
 from polyana.constraints.box import HyperRectangularSet
+from polyana.isl.judge import IslSet
 from tests.support.expressions import NUM_DIMS, NUM_SYMBOLS, count_divisions, random_expr
 
 POINTS = 12
+SYMBOLS = ("M", "N")
 
 
 def is_huge(seed):
@@ -29,7 +32,7 @@ def is_huge(seed):
     return seed % 5 == 0
 
 
-def expression(seed, rng):
+def expression(seed, rng, thorough):
     expr = random_expr(rng, rng.randint(1, 4), semi_affine=seed % 3 == 0, huge=is_huge(seed))
     checks = expression_checks(expr, NUM_DIMS, NUM_SYMBOLS, POINTS)
 
@@ -41,10 +44,10 @@ def expression(seed, rng):
     def idempotent():
         yield compare("simplify is idempotent and adds no division", "itself", promises())
 
-    return expr, [checks[0], idempotent], checks[1:]
+    return expr, [idempotent, *(checks if thorough else checks[:1])]
 
 
-def system(seed, rng):
+def system(seed, rng, thorough):
     dims, symbols, locals_ = rng.randint(1, 3), rng.randint(0, 1), rng.choice([0, 0, 1])
     width = dims + symbols + locals_
 
@@ -66,10 +69,10 @@ def system(seed, rng):
     equalities = [row() for _ in range(rng.choice([0, 0, 1, 1, 2]))]
     made = pa.FlatAffineConstraints(dims, symbols, locals_, equalities, inequalities)
     checks = SystemChecks(made, POINTS)
-    return made, [checks.emptiness], [c for c in checks.all() if c != checks.emptiness]
+    return made, checks.all() if thorough else [checks.emptiness]
 
 
-def box(seed, rng):
+def box(seed, rng, thorough):
     dims, (m, n) = rng.randint(1, 2), (pa.symbol(0), pa.symbol(1))
 
     def bound():
@@ -77,49 +80,54 @@ def box(seed, rng):
         slope = rng.choice([constant(0), constant(0), m, n, n, m + n, n - m, n // 2])
         return slope * scale + rng.randint(-4, 4)
 
+    def side(shift):
+        counts = rng.choices([0, 1, 1, 1, 1, 2, 3], k=dims)
+        return [[bound() + shift for _ in range(count)] for count in counts]
+
     def parts():
-        lower, upper = (
-            [
-                [bound() + shift for _ in range(rng.choice([0, 1, 1, 1, 1, 2, 3]))]
-                for _ in range(dims)
-            ]
-            for shift in (-2, 2)
-        )
         assumed = rng.sample(["M >= 0", "N >= 1", "N % 4 == 0", "4 * M < N"], rng.randrange(3))
-        text = " and ".join(assumed)
-        return (
-            lower,
-            upper,
-            pa.FlatAffineConstraints.parse(text, (), ["M", "N"]) if text else None,
-        )
+        return side(-2), side(2), context(" and ".join(assumed))
 
     given = parts()
-    made, other = (HyperRectangularSet(*x, symbol_names=["M", "N"]) for x in (given, parts()))
-    checks = BoxChecks(made, POINTS, other)
+    made = HyperRectangularSet(*given, symbol_names=SYMBOLS)
+    points = between(*given, dims + 2)
+
+    def merged():
+        names = made.dim_names + SYMBOLS
+        yield from same_sets(IslSet.of(made.to_constraints()), points, names)
+        yield equal({}, made.is_empty(), points.sample() is None)
 
     def merging():
-        cases = same_sets(checks.in_isl, between(*given, dims + 2), checks.names)
-        yield compare("merging of bounds", ISL, cases)
+        yield compare("merged bounds, as constraints, and is_empty", ISL, merged())
 
-    return made, [merging], checks.all()
+    if not thorough:
+        return made, [merging]
+    other = HyperRectangularSet(*parts(), symbol_names=SYMBOLS)
+    return made, [merging, *BoxChecks(made, POINTS, other).all()]
+
+
+@cache
+def context(text):
+    return pa.FlatAffineConstraints.parse(text, (), SYMBOLS) if text else None
 
 
 KINDS = {"expressions": expression, "systems": system, "boxes": box}
 
 
-def run_case(kind, seed, most=None):
-    """The value for a seed, and its comparisons: the main ones, and `most` of the others."""
-    rng = random.Random(f"{kind} {seed}")
-    value, always, others = KINDS[kind](seed, rng)
-    chosen = others if most is None else rng.sample(others, min(most, len(others)))
-    return value, [comparison for check in always + chosen for comparison in check()]
+def run_case(kind, seed, thorough=True):
+    """The value for a seed, and its comparisons: all of them, or only the main ones."""
+    # On huge numbers each step of isl is slow, so it gets fewer.
+    budget = 5_000 if is_huge(seed) else 200_000
+    with pa.limits(solver_steps=200_000, isl_operations=budget, counting_steps=2_000):
+        value, checks = KINDS[kind](seed, random.Random(f"{kind} {seed}"), thorough)
+        return value, [comparison for check in checks for comparison in check()]
 
 
-def run(kind, seeds, most):
+def run(kind, seeds, every):
     """Print each disagreement and then the totals; return how many there were."""
     totals, refused, start = Counter(), Counter(), time.process_time()
     for done, seed in enumerate(seeds, 1):
-        value, comparisons = run_case(kind, seed, most)
+        value, comparisons = run_case(kind, seed, seed % every == 0)
         for comparison in comparisons:
             totals[comparison.status] += 1
             if "past the limit" in comparison.note:
@@ -141,13 +149,12 @@ def main():
     parser.add_argument("kinds", nargs="*", metavar="KIND", help=", ".join(KINDS))
     parser.add_argument("--count", type=int, default=100_000, help="cases of each kind")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--checks", type=int, help="besides the main one, only so many per case")
+    parser.add_argument("--every", type=int, default=1, help="only every Nth case gets all checks")
     options = parser.parse_args()
     if unknown := set(options.kinds) - set(KINDS):
         parser.error(f"no such kind: {', '.join(unknown)}")
     seeds = range(options.first, options.first + options.count)
-    with pa.limits(solver_steps=200_000, isl_operations=200_000, counting_steps=2_000):
-        differing = sum(run(kind, seeds, options.checks) for kind in options.kinds or KINDS)
+    differing = sum(run(kind, seeds, options.every) for kind in options.kinds or KINDS)
     sys.exit(1 if differing else 0)
 
 
