@@ -35,6 +35,7 @@ from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.ir.expressions import Expr, Literal, Parameter
 from polyana.ir.nodes import Program
 from polyana.isl.convert import from_isl
+from polyana.isl.regions import spaces_of
 from polyana.readers.assumption import read_assumption
 
 
@@ -51,6 +52,10 @@ def count(x: Any, assume: str | None = None) -> Any:
     """
     if isinstance(x, IntegerSet | IntegerValueSet):
         x = FlatAffineConstraints.from_integer_set(x)
+    elif (parts := spaces_of(x)) is not None:
+        import sympy
+
+        return sympy.Add(*[count(part, assume) for part in parts])
     elif type(x).__module__.partition(".")[0] == "islpy":
         x = from_isl(x)
     elif not isinstance(x, Points):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from polyana.affine.linear import Linear
@@ -17,7 +17,7 @@ from polyana.counting.forms import (
     unfolded,
 )
 from polyana.counting.polynomial import ONE, ZERO, Polynomial
-from polyana.counting.vanishing import modulo, simplified, vanishes
+from polyana.counting.vanishing import Piece, modulo, simplified
 from polyana.isl.context import budgeted
 from polyana.isl.regions import Region, conjunctions, region
 
@@ -78,7 +78,7 @@ def to_cases(
         merged = _absorb({value: _pieces(part) for value, part in regions.items()})
         cases = [Case(tuple(_pieces(region(x, num_symbols))), v) for v, x in merged.items()]
     cases = sorted((Case(c.where, _simplest(c)) for c in cases if c.where), key=_prominence)
-    conditions = [_shortest(case, cases, context) for case in cases[:-1]] + [EVERYWHERE]
+    conditions = [*_shortened(cases, context), EVERYWHERE]
     cases = [Case(where, case.value) for where, case in zip(conditions, cases) if where]
     return cases or [Case(EVERYWHERE, ZERO)]
 
@@ -96,7 +96,7 @@ def to_condition(
         known, inside = region(context, num_symbols), region(where, num_symbols)
         holds = Case(tuple(_pieces(known.intersect(inside))), ONE)
         fails = Case(tuple(_pieces(known.subtract(inside))), ZERO)
-    return _shortest(holds, [holds, fails], context)
+    return next(_shortened([holds, fails], context))
 
 
 def _overlay(
@@ -132,7 +132,8 @@ def _absorb(pieces: dict[Polynomial, list[Conjunction]]) -> dict[Polynomial, lis
         hosts = sorted((p for p in pieces if p != value), key=lambda p: (bool(p), -p.degree))
         moves = []
         for piece in pieces[value]:
-            host = next((host for host in hosts if vanishes(host - value, piece)), None)
+            known = Piece(piece)
+            host = next((host for host in hosts if known.annuls(host - value)), None)
             if host is None:
                 break
             moves.append((host, piece))
@@ -149,22 +150,38 @@ def _prominence(case: Case) -> tuple[bool, bool, int]:
     return not case.value, all(capped), -case.value.degree
 
 
-def _shortest(
-    case: Case, cases: Sequence[Case], context: Sequence[Conjunction]
-) -> tuple[Conjunction, ...]:
-    """The case's condition, without what it is right without."""
-    rivals = [(piece, other.value - case.value) for other in cases for piece in other.where]
-    if len(rivals) > _MOST_PIECES:
-        return tuple(irredundant(piece, context) for piece in case.where)
+def _shortened(
+    cases: Sequence[Case], context: Sequence[Conjunction]
+) -> Iterator[tuple[Conjunction, ...]]:
+    """A short condition for each case but the last, which takes all that is left."""
+    every = [(Piece(forms), case.value) for case in cases for forms in case.where]
+    for case in cases[:-1]:
+        if len(every) > _MOST_PIECES // 2:
+            yield tuple(irredundant(piece, context) for piece in case.where)
+        else:
+            rivals = [(piece, value - case.value) for piece, value in every if value != case.value]
+            yield _shortest(case, cases[-1].value, rivals, context)
 
-    def is_right_on(piece: Conjunction) -> bool:
-        return all(not gap or vanishes(gap, piece + where) for where, gap in rivals)
+
+def _shortest(
+    case: Case,
+    otherwise: Polynomial,
+    rivals: Sequence[tuple[Piece, Polynomial]],
+    context: Sequence[Conjunction],
+) -> tuple[Conjunction, ...]:
+    """The condition, as wide as the value stays right. A rival's polynomial is the error there."""
+
+    def is_right_on(forms: Conjunction) -> bool:
+        if any(piece.refutes(error, forms) for piece, error in rivals):
+            return False
+        return all(Piece(forms + piece.forms).annuls(error) for piece, error in rivals)
 
     pieces = list(case.where)
     if len(pieces) > 1:
-        pieces = [p for p in pieces if not vanishes(cases[-1].value - case.value, p)]
+        pieces = [p for p in pieces if not Piece(p).annuls(otherwise - case.value)]
         forms = dict.fromkeys(form for piece in pieces for form in piece)
-        envelope = tuple(form for form in forms if not irredundant([form], pieces))
+        loosened = (form.shifted(slack) for form in forms for slack in range(3))
+        envelope = tidy(form for form in loosened if not irredundant([form], pieces)) or ()
         if pieces and is_right_on(envelope):
             pieces = [envelope]
     shortened: list[Conjunction] = []
@@ -185,7 +202,7 @@ def _simplest(case: Case) -> Polynomial:
         for piece in case.where[:2]:
             value = simplified(case.value, piece)
             if _size(value) < _size(case.value) and all(
-                vanishes(value - case.value, other) for other in case.where if other != piece
+                Piece(other).annuls(value - case.value) for other in case.where if other != piece
             ):
                 return value
     return case.value

@@ -93,8 +93,8 @@ def _existence(
             shares = [dot(normal, edge) for edge in edges]
             slack = offset.times(volume).minus(_mix(shares, [offsets[i] for i in tight]))
             # With no slack, the largest of the epsilons decides.
-            first, share = next((i, share) for i, share in zip(tight, shares) if share)
-            yield slack.shifted(-1) if first < index and share > 0 else slack
+            decisive = next((x for i, x in zip(tight, shares) if x and i < index), 0)
+            yield slack.shifted(-1) if decisive > 0 else slack
 
 
 def _inverse(matrix: Sequence[Row]) -> tuple[int, list[Row]]:

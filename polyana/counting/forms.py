@@ -7,6 +7,7 @@ parameters; a dim never stands under a floor.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from math import gcd
 
 from polyana.affine.expr import AffineExpr, FloorDiv
@@ -92,7 +93,7 @@ def tidy(forms: Iterable[Linear]) -> Conjunction | None:
 
 def slabs(forms: Conjunction) -> Iterator[tuple[Linear, int]]:
     """Each form that an opposite one confines to `0 <= form <= width`, with the width."""
-    constants = dict(forms)  # type: ignore[arg-type]
+    constants = dict(forms)
     for form in forms:
         if form.terms[0][1] < 0:
             facing = constants.get(tuple([(atom, -c) for atom, c in form.terms]))
@@ -112,13 +113,20 @@ def linked(
     return tuple(variable for variable in variables if variable in group), inside
 
 
+@lru_cache(maxsize=1024)
+def _definition(atom: AffineExpr) -> Conjunction:
+    """The forms that give a floor, and the floors under it, their values."""
+    forms: Conjunction = ()
+    for division, (numerator, divisor) in divisions_in([Linear.atom(atom)]).items():
+        remainder = numerator.plus(Linear.atom(division), -divisor)
+        forms += (remainder, remainder.negated().shifted(divisor))
+    return forms
+
+
 def as_rows(forms: Sequence[Linear]) -> tuple[list[AffineExpr], list[Row], list[Row]]:
     """A column for each atom, a row for each form, and the rows that define the floors."""
-    definitions = []
-    if any(map(has_floor, forms)):
-        for division, (numerator, divisor) in divisions_in(forms).items():
-            remainder = numerator.plus(Linear.atom(division), -divisor)
-            definitions += [remainder, remainder.negated().shifted(divisor)]
+    floors = [atom for form in forms if has_floor(form) for atom, _ in form.terms]
+    definitions = dict.fromkeys(form for atom in floors for form in _definition(atom))
     every = [*forms, *definitions]
     atoms = list({atom: None for form in every for atom, _ in form.terms})
     columns = {atom: column for column, atom in enumerate(atoms)}
@@ -137,11 +145,11 @@ def is_empty(forms: Sequence[Linear]) -> bool:
     return not has_point(System(len(atoms), (), rows + definitions), Steps())
 
 
-def sample(forms: Sequence[Linear], atoms: Iterable[AffineExpr]) -> dict[AffineExpr, int] | None:
-    """The values of `atoms`, and more, at some point that satisfies the forms."""
-    columns, rows, definitions = as_rows([*forms, *map(Linear.atom, atoms)])
-    point = find_point(System(len(columns), (), rows[: len(forms)] + definitions), Steps())
-    return None if point is None else dict(zip(columns, point))
+def sample(forms: Sequence[Linear]) -> dict[AffineExpr, int] | None:
+    """The values of the forms' atoms at some point that satisfies them."""
+    atoms, rows, definitions = as_rows(forms)
+    point = find_point(System(len(atoms), (), rows + definitions), Steps())
+    return None if point is None else dict(zip(atoms, point))
 
 
 def irredundant(forms: Sequence[Linear], given: Sequence[Conjunction] = EVERYWHERE) -> Conjunction:

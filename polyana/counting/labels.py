@@ -10,7 +10,7 @@ import sympy
 class UpperBound(sympy.Function):  # type: ignore[misc]
     """A formula that the true count does not exceed. The label survives `subs` and arithmetic.
 
-    `.bound`, `.doit()` and `int()` take it off.
+    `.bound` and `int()` take it off, and `<` and the like compare the bound itself.
 
     >>> N = sympy.Symbol("N", integer=True)
     >>> UpperBound(N**2).subs(N, 4), UpperBound(N**2).bound
@@ -29,11 +29,20 @@ class UpperBound(sympy.Function):  # type: ignore[misc]
     def bound(self) -> Any:
         return self.args[0]
 
-    def doit(self, **hints: Any) -> Any:
-        return self.bound.doit(**hints)
-
     def __int__(self) -> int:
         return int(self.bound)
+
+    def __le__(self, other: Any) -> Any:
+        return self.bound <= other
+
+    def __lt__(self, other: Any) -> Any:
+        return self.bound < other
+
+    def __ge__(self, other: Any) -> Any:
+        return self.bound >= other
+
+    def __gt__(self, other: Any) -> Any:
+        return self.bound > other
 
     def _eval_evalf(self, precision: int) -> Any:
         return self.bound._eval_evalf(precision) if self.bound.is_number else None

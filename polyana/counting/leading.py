@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
+from math import prod
 from typing import Any
 
 import sympy
 
+from polyana.affine.linear import linearize
+from polyana.affine.symbolic import from_sympy
+from polyana.counting.forms import is_empty
 from polyana.counting.labels import UpperBound
-from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
+from polyana.errors import InvalidArgumentError, PolyanaError, UnknownNameError, UnsupportedError
+
+_MOST_CASES = 64
 
 
 def leading_term(formula: Any, names: Sequence[Any] = ()) -> Any:
@@ -22,6 +29,18 @@ def leading_term(formula: Any, names: Sequence[Any] = ()) -> Any:
         if name not in symbols:
             raise UnknownNameError("symbol of this formula", name, symbols)
     return _Growth([symbols[str(name)] for name in names or symbols]).of(formula)
+
+
+def _either(*tests: Any) -> Any:
+    """`Or`, but true where comparisons of remainders leave no residue out."""
+    either = sympy.Or(*tests)
+    names = sorted(map(str, either.free_symbols))
+    failing = []
+    for test in tests:
+        if isinstance(test, sympy.Ge | sympy.Le):
+            with suppress(PolyanaError):
+                failing.append(linearize(from_sympy(test.gts - test.lts, (), names)).negated())
+    return sympy.true if is_empty(failing) else either
 
 
 class _Growth:
@@ -40,6 +59,10 @@ class _Growth:
         if formula.has(UpperBound):
             raise UnsupportedError("take the leading term of each upper bound before adding them")
         settled = formula.replace(lambda part: part.is_Relational, self.settle)
+        if prod(len(part.args) for part in settled.atoms(sympy.Piecewise)) > _MOST_CASES:
+            raise UnsupportedError(
+                "the leading term has too many cases; assume more about the parameters"
+            )
         return self.by_cases(settled.replace(sympy.Min, self.least))
 
     def settle(self, test: Any) -> Any:
@@ -65,7 +88,8 @@ class _Growth:
     def by_cases(self, formula: Any) -> Any:
         folded = sympy.piecewise_fold(formula)
         if isinstance(folded, sympy.Piecewise):
-            return sympy.Piecewise(*[(self.by_cases(value), test) for value, test in folded.args])
+            merged = sympy.Piecewise(*[(self.by_cases(value), test) for value, test in folded.args])
+            return merged.replace(sympy.Or, _either)
         if least := next(iter(folded.atoms(sympy.Min)), None):
             return sympy.Min(*[self.by_cases(folded.subs(least, x)) for x in least.args])
         numerator, denominator = folded.as_numer_denom()

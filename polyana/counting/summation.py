@@ -145,11 +145,8 @@ def _drop_floor(part: Sum, form: Linear, width: int) -> Sum | None:
         if abs(c) != width + 1 or atom.is_symbolic_or_constant or atom in part.weight.atoms:
             continue
         above, below = definition if c < 0 else reversed(definition)
-        free, unit, scaled = [], [], []
-        for other in part.forms:
-            k = coefficient(other, atom)
-            if other not in definition:
-                (scaled if abs(k) > 1 else unit if k else free).append(other)
+        sizes = {f: abs(coefficient(f, atom)) for f in part.forms if f not in definition}
+        free, unit, scaled = ([f for f in sizes if min(sizes[f], 2) == k] for k in range(3))
         if scaled and irredundant(scaled, [(*free, *unit, *definition)]):
             continue
         # `e // d >= r` is `e >= d * r`, so Fourier-Motzkin elimination is exact on the rest.
@@ -175,7 +172,9 @@ def _cheapest(part: Sum) -> tuple[int, AffineExpr | None]:
 
 def _sum_out(part: Sum, variable: AffineExpr) -> Iterator[Sum]:
     """Rule 4. Of bounds that tie, the earliest counts as the tightest, so cases are disjoint."""
-    lower, upper, free = [], [], []
+    lower: list[Linear] = []
+    upper: list[Linear] = []
+    free: list[Linear] = []
     for form in part.forms:
         if c := coefficient(form, variable):
             (lower if c > 0 else upper).append(_bound(form, variable, c))

@@ -1,14 +1,17 @@
-"""What a polynomial comes to on a set of parameter values. Only readability rests on this."""
+"""What a polynomial comes to on a set of parameter values, so that cases can merge."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import cached_property
 
-from polyana.affine.expr import AffineExpr
-from polyana.affine.linear import Linear
+from polyana.affine.expr import AffineExpr, FloorDiv
+from polyana.affine.linear import Linear, division_of
 from polyana.counting.forms import Conjunction, as_rows, coefficient, is_empty, sample, without
 from polyana.counting.polynomial import Polynomial
 from polyana.isl.regions import implied_equalities
+
+_SLICES = 4  # a polynomial can be zero on as many parallel slices as its degree
 
 
 def modulo(polynomial: Polynomial, equalities: Iterable[Linear]) -> Polynomial:
@@ -24,38 +27,73 @@ def modulo(polynomial: Polynomial, equalities: Iterable[Linear]) -> Polynomial:
 
 def simplified(polynomial: Polynomial, where: Conjunction) -> Polynomial:
     """The polynomial under the equalities among its atoms that `where` implies."""
-    atoms, rows, definitions = as_rows([*where, *map(Linear.atom, _in_order(polynomial))])
+    own = sorted(polynomial.atoms, key=lambda atom: atom.order)
+    atoms, rows, definitions = as_rows([*where, *map(Linear.atom, own)])
     found = implied_equalities(len(atoms), rows[: len(where)] + definitions)
     return modulo(polynomial, (Linear.of(dict(zip(atoms, row)), row[-1]) for row in found))
 
 
-def vanishes(polynomial: Polynomial, where: Conjunction) -> bool:
-    """True only if the polynomial is zero all over `where`. False may mean "not shown"."""
-    point = sample(where, _in_order(polynomial))
-    if point is None:
-        return True
-    if polynomial.numerator_at(point):
-        return False
-    rest = simplified(polynomial, where)
-    if not rest:
-        return True
-    # A polynomial can vanish on as many parallel slices as its degree.
-    for form in _thin(where, rest.degree):
-        slices = ((form.shifted(-k), form.times(-1).shifted(k)) for k in range(rest.degree))
-        return all(vanishes(rest, where + both) for both in slices)
-    return False
+class _Point(dict[AffineExpr, int]):
+    """The value of every atom. A symbol that no form constrains gets one that is no likely root."""
+
+    def __missing__(self, atom: AffineExpr) -> int:
+        if isinstance(atom, FloorDiv):
+            numerator, divisor = division_of(atom)
+            return self.setdefault(atom, self.value(numerator) // divisor)
+        return 101 + 12 * atom.order[-1]
+
+    def value(self, form: Linear) -> int:
+        return form.constant + sum([c * self[atom] for atom, c in form.terms])
 
 
-def _thin(where: Conjunction, slices: int) -> Iterable[Linear]:
-    """The forms that have more than one value on `where`, all of them below `slices`."""
-    for form in where:
-        if is_empty((*where, form.shifted(-slices))):
-            point = sample(where, ())
-            assert point is not None
-            level = form.shifted(-Polynomial.of(form).numerator_at(point))
-            if not all(is_empty((*where, f.negated())) for f in (level, level.times(-1))):
-                yield form
+class Piece:
+    """A conjunction on the parameters, with what has been found out about it."""
 
+    def __init__(self, forms: Conjunction) -> None:
+        self.forms = forms
 
-def _in_order(polynomial: Polynomial) -> Sequence[AffineExpr]:
-    return sorted(polynomial.atoms, key=lambda atom: atom.order)
+    @cached_property
+    def _corner(self) -> _Point | None:
+        found = sample(self.forms)
+        return None if found is None else _Point(found)
+
+    @cached_property
+    def _far_points(self) -> list[tuple[Linear, _Point | None]]:
+        """For each form that varies, a point where it is past the slices, if there is one."""
+        assert self._corner is not None
+        points: list[tuple[Linear, _Point | None]] = []
+        for form in self.forms:
+            if (found := sample((*self.forms, form.shifted(-_SLICES)))) is not None:
+                points.append((form, _Point(found)))
+                continue
+            level = form.shifted(-self._corner.value(form))
+            if not all(is_empty((*self.forms, f.negated())) for f in (level, level.times(-1))):
+                points.append((form, None))
+        return points
+
+    @cached_property
+    def _slices(self) -> list[Piece]:
+        """A few pieces of lower dimension that make up this one, or none."""
+        for form, point in self._far_points:
+            if point is None:
+                levels = (form.shifted(-k) for k in range(_SLICES))
+                return [Piece((*self.forms, level, level.times(-1))) for level in levels]
+        return []
+
+    def refutes(self, polynomial: Polynomial, within: Conjunction) -> bool:
+        """A quick look for a point, here and `within` other forms, that is no root."""
+        point = self._corner
+        if point is None or any(point.value(form) < 0 for form in within):
+            return False
+        return polynomial.numerator_at(point) != 0
+
+    def annuls(self, polynomial: Polynomial) -> bool:
+        """True only if the polynomial is zero all over the piece. False may mean "not shown"."""
+        if not polynomial or self._corner is None:
+            return True
+        if polynomial.numerator_at(self._corner):
+            return False
+        if any(point and polynomial.numerator_at(point) for _, point in self._far_points):
+            return False
+        rest = simplified(polynomial, self.forms)
+        return not rest or (bool(self._slices) and all(part.annuls(rest) for part in self._slices))

@@ -89,3 +89,11 @@ def read_first(reads: PointSet, writes: PointSet, rank: int) -> PointSet:
     afterwards = written.apply_range(isl.Map.lex_lt(read.get_space().range()))
     cells = read.subtract(afterwards).domain().coalesce()
     return from_set(cells, reads.dim_names[:rank], reads.symbol_names)
+
+
+def spaces_of(x: object) -> list[isl.Set | isl.Map] | None:
+    """The parts of a user's union of sets or maps, one for each space; None for anything else."""
+    if not isinstance(x, isl.UnionSet | isl.UnionMap):
+        return None
+    parts = x.get_set_list() if isinstance(x, isl.UnionSet) else x.get_map_list()
+    return [parts.get_at(position) for position in range(len(parts))]

@@ -74,3 +74,8 @@ def enumerated(points, *symbols):
             values = values[:, row @ values == 0]
         found |= set(map(tuple, values[:dims].T.tolist()))
     return len(found)
+
+
+def quickly_at(formula, **values):
+    """The formula's value, with every symbol replaced at once."""
+    return formula.xreplace({sympy.Symbol(x, integer=True): sympy.S(n) for x, n in values.items()})

@@ -90,7 +90,8 @@ def out_of_bounds(model: Model, shapes: Shapes) -> list[OutOfBounds]:
 
 def _check(model: Model, access: AccessModel, shape: Sequence[Expr | None]) -> OutOfBounds | None:
     statement = access.statement
-    depth, sides, exact = len(statement.loops), {}, access.exact
+    depth, exact = len(statement.loops), access.exact
+    sides: set[tuple[int, str]] = set()
     sure: list[Conjunction] = []
     doubtful: list[Conjunction] = []
     for case in access.cases:
@@ -100,7 +101,8 @@ def _check(model: Model, access: AccessModel, shape: Sequence[Expr | None]) -> O
             for side, region, known in _outside(parts[0], strides, shape[dim], statement.scope):
                 region = intersect((case.where,), region)
                 if has_points(region, depth, model.parameters):
-                    sides[dim, side], exact = None, exact and known
+                    sides.add((dim, side))
+                    exact = exact and known
                     (sure if known else doubtful).extend(region)
     if not sides:
         return None

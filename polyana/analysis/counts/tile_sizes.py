@@ -70,10 +70,11 @@ class _FullTile:
 
     def groups(self, array: str, kind: str) -> Iterator[PointSet]:
         """The cells of each group of accesses that move alike."""
+        accesses = accesses_in(self.model, array, kind, self.nest[-1])
         dims = [f"cell{i}" for i in range(rank_of(self.model, array))]
         groups: dict[object, list[FlatAffineConstraints]] = {}
         demands = set()
-        for access in accesses_in(self.model, array, kind, self.nest[-1]):
+        for access in accesses:
             self.exact &= access.exact
             for case in access.cases:
                 demands.add(frozenset(filter(self.is_placed, case.where)))

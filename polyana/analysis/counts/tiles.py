@@ -7,7 +7,7 @@ from typing import Any
 
 from polyana.affine.expr import Symbol
 from polyana.affine.linear import Linear
-from polyana.analysis.builder import _iterations as iterations_of
+from polyana.analysis.builder import iterations_of
 from polyana.analysis.counts.amounts import no_bound
 from polyana.analysis.counts.cells import Cells, Window, accesses_to, cells_of, hidden
 from polyana.analysis.model import AccessModel, LoopModel, Model
