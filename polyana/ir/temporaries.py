@@ -33,6 +33,7 @@ from polyana.ir.nodes import (
     written_arrays,
 )
 from polyana.ir.types import is_float, type_of
+from polyana.ir.uses import arrays_in
 
 IMPLIED = "implied"
 """The name of a statement that the source only implies. It stays only if something reads it."""
@@ -52,7 +53,7 @@ def inline_temporaries(program: Program, unseen: Collection[str] = ()) -> Progra
     body = _propagate(program.body, values, arrays)
     returns = tuple(rewrite(x, lambda part: _lookup(part, values)) for x in program.returns)
     live = {a.name for a in program.arrays if a.storage != "local" and a.name not in unseen}
-    body = _sweep(body, live | read_arrays(*returns), arrays)[0]
+    body = _sweep(body, live | arrays_in(*returns), arrays)[0]
     return replace(program, body=body, returns=returns)
 
 
@@ -69,11 +70,6 @@ def is_closed(expr: Expr) -> bool:
             case _:
                 return False
     return True
-
-
-def read_arrays(*exprs: Expr) -> set[str]:
-    """The names of the variables that the expressions mention."""
-    return {part.array for part in subexpressions(*exprs) if isinstance(part, Ref)}
 
 
 def _lookup(expr: Expr, values: _Values) -> Expr:
@@ -177,7 +173,7 @@ def _sweep(body: Body, live: set[str], arrays: Mapping[str, Array]) -> tuple[Bod
                 if not then and not otherwise and (implied or is_closed(node.condition)):
                     continue
                 node, live = If(node.condition, then, otherwise, node.location), first | second
-        live |= read_arrays(*expressions_of(node))
+        live |= arrays_in(*expressions_of(node))
         nodes.append(node)
     return tuple(reversed(nodes)), live
 
@@ -193,5 +189,5 @@ def _exposed(body: Body) -> set[str]:
                 exposed |= _exposed(node.body)
             case If():
                 exposed |= _exposed(node.body) | _exposed(node.orelse)
-        exposed |= read_arrays(*expressions_of(node))
+        exposed |= arrays_in(*expressions_of(node))
     return exposed

@@ -17,29 +17,31 @@ from polyana.ir.nodes import (
     walk,
     written_arrays,
 )
-from polyana.ir.temporaries import IMPLIED, is_closed, read_arrays
-from polyana.readers.folding import extremum, folded, has_call, minus, plus
+from polyana.ir.temporaries import IMPLIED, is_closed, is_small
+from polyana.ir.uses import arrays_in
+from polyana.readers.folding import constant, extremum, folded, has_call, minus, plus
 
 
 def with_first_failing_value(loop: Loop, variable: str) -> Body:
     """The loop as C runs it: the variable ends at the first value that fails the test."""
     value = plus(_last(loop), loop.step)
     value = extremum("max" if loop.step > 0 else "min", loop.start, value)
-    return _beside(loop, variable, _assignment(loop, variable, value))
+    return _beside(loop, variable, (_assignment(loop, variable, value),))
 
 
 def with_last_value(loop: Loop, variable: str) -> Body:
     """The loop as Python runs it: the variable keeps its last value, or else its old one."""
     assignment = _assignment(loop, variable, _last(loop))
-    return _beside(loop, variable, If(_runs(loop), (assignment,), (), loop.location))
+    return _beside(loop, variable, _if_it_runs(loop, (assignment,)))
 
 
 def _assignment(loop: Loop, variable: str, value: Expr) -> Statement:
     return Statement((Ref(variable),), (value,), loop.location, IMPLIED)
 
 
-def _runs(loop: Loop) -> Expr:
-    return folded("<" if loop.step > 0 else ">", loop.start, loop.stop)
+def _if_it_runs(loop: Loop, body: Body) -> Body:
+    runs = folded("<" if loop.step > 0 else ">", loop.start, loop.stop)
+    return body if constant(runs) else (If(runs, body, (), loop.location),)
 
 
 def last_value(start: Expr, stop: Expr, step: int) -> Expr:
@@ -56,18 +58,18 @@ def _last(loop: Loop) -> Expr:
     return last_value(loop.start, loop.stop, loop.step)
 
 
-def _beside(loop: Loop, variable: str, assignment: Node) -> Body:
+def _beside(loop: Loop, variable: str, assignment: Body) -> Body:
     """The assignment follows the loop, unless the loop changes what its bounds read."""
     if has_call(loop.start, loop.stop):
         problem = "an unknown call in the bounds of a loop"
         raise SourceError(problem, loop.location, "store its result in a variable first")
-    read = read_arrays(loop.start, loop.stop)
+    read = arrays_in(loop.start, loop.stop)
     if not read or read.isdisjoint(written_arrays(loop.body)):
-        return loop, assignment
+        return loop, *assignment
     if variable in read:
         problem = f"the bounds of this loop read both '{variable}' and something that it changes"
         raise SourceError(problem, loop.location, "store the bounds in variables first")
-    return assignment, loop
+    return *assignment, loop
 
 
 def sink_exit_values(body: Body) -> Body:
@@ -94,11 +96,13 @@ def _sink(loop: Loop) -> Body:
         return (loop,)
     rest = tuple(node for node, moves in zip(loop.body, movable) if not moves)
     exits = tuple(node for node, moves in zip(loop.body, movable) if moves)
-    touched = written_arrays(rest).union(*(read_arrays(*expressions_of(x)) for x in walk(rest)))
+    touched = written_arrays(rest).union(*(arrays_in(*expressions_of(x)) for x in walk(rest)))
     if not touched.isdisjoint(written_arrays(exits)):
         return (loop,)
     final = rewrite_body(exits, lambda part: _last(loop) if part == index else part)
-    return replace(loop, body=rest), If(_runs(loop), final, (), loop.location)
+    if not all(is_small(expr) for node in walk(final) for expr in expressions_of(node)):
+        return (loop,)
+    return replace(loop, body=rest), *_if_it_runs(loop, final)
 
 
 def _is_movable(node: Node, index: Index) -> bool:

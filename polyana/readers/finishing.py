@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from polyana.errors import LimitError
+from polyana.errors import LimitError, SourceError
 from polyana.ir.expressions import Expr, Op, Parameter, Ref, rewrite
 from polyana.ir.nodes import (
     Body,
@@ -20,7 +20,8 @@ from polyana.ir.nodes import (
     written_arrays,
 )
 from polyana.ir.normalize import normalize
-from polyana.ir.temporaries import inline_temporaries, is_closed, read_arrays
+from polyana.ir.temporaries import inline_temporaries, is_closed
+from polyana.ir.uses import arrays_in
 from polyana.readers.exits import sink_exit_values
 from polyana.readers.folding import choice, fold
 
@@ -35,6 +36,19 @@ def within_the_stack(file: str) -> Iterator[None]:
             f"{file}: the nesting of this source is too deep for Python's stack; "
             "split the deepest expression, or raise sys.setrecursionlimit"
         ) from None
+
+
+@contextmanager
+def naming_the_others(kernel: str, kernels: Collection[str]) -> Iterator[None]:
+    """A refusal may be about a `main` that the user never meant to analyse."""
+    try:
+        yield
+    except SourceError as error:
+        if len(kernels) > 1:
+            other = next(name for name in kernels if name != kernel)
+            advice = f"this is in {kernel}; to read another kernel alone, use --function {other}"
+            error.args = (f"{error}\n{advice} or function={other!r}",)
+        raise
 
 
 def rewrite_program(program: Program, change: Callable[[Expr], Expr]) -> Program:
@@ -69,8 +83,8 @@ def resolve_scalars(program: Program, unseen: Collection[str] = ()) -> Program:
 def finish(program: Program) -> Program:
     """Drop the variables that are no longer used, and normalize."""
     body = sink_exit_values(program.body)
-    used = written_arrays(body) | read_arrays(*program.returns) | set(program.arguments)
-    used |= read_arrays(*(x for node in walk(body) for x in expressions_of(node)))
+    used = written_arrays(body) | arrays_in(*program.returns) | set(program.arguments)
+    used |= arrays_in(*(x for node in walk(body) for x in expressions_of(node)))
     arrays = tuple(array for array in program.arrays if array.name in used)
     return normalize(replace(program, body=_keep_private(body, used), arrays=arrays))
 

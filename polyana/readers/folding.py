@@ -5,7 +5,17 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
-from polyana.ir.expressions import Cast, Expr, Literal, Op, Opaque, op, rewrite, subexpressions
+from polyana.ir.expressions import (
+    Cast,
+    Expr,
+    Index,
+    Literal,
+    Op,
+    Opaque,
+    op,
+    rewrite,
+    subexpressions,
+)
 from polyana.ir.types import is_float
 
 
@@ -94,11 +104,17 @@ def folded(name: str, *operands: Expr | int) -> Expr:
 def plus(expr: Expr, amount: int) -> Expr:
     """`expr + amount`, merged with a constant that `expr` ends in."""
     match expr:
-        case Literal(int(value)):
+        case Literal(int(value), None | "int64"):
             return Literal(value + amount)
         case Op("+" | "-" as sign, (rest, Literal(int(value), None | "int64"))):
             expr, amount = rest, amount + (value if sign == "+" else -value)
     return op("+" if amount > 0 else "-", expr, abs(amount)) if amount else expr
+
+
+def total(a: Expr, b: Expr) -> Expr:
+    if (value := constant(b)) is not None:
+        return plus(a, value)
+    return b if a == Literal(0) else op("+", a, b)
 
 
 def minus(a: Expr, b: Expr) -> Expr:
@@ -129,3 +145,29 @@ def substitute(expr: Expr, old: Expr, new: Expr) -> Expr:
 def has_call(*exprs: Expr) -> bool:
     """Whether evaluating the expressions may change something."""
     return any(isinstance(part, Opaque) and part.writes for part in subexpressions(*exprs))
+
+
+def split(expr: Expr, index: Index, unwrapped: list[Cast]) -> tuple[int, Expr] | None:
+    """`expr` as `factor * index + rest`, if the casts that it adds to `unwrapped` do not wrap."""
+    if expr == index:
+        return 1, Literal(0)
+    if index not in subexpressions(expr):
+        return 0, expr
+    match expr:
+        case Cast(dtype, operand) if not is_float(dtype) and dtype != "bool":
+            unwrapped.append(expr)
+            return split(operand, index, unwrapped)
+        case Op("neg", (operand,)):
+            return split(op("*", -1, operand), index, unwrapped)
+        case Op("+" | "-" | "*" as name, (a, b)):
+            first, second = split(a, index, unwrapped), split(b, index, unwrapped)
+            if first is None or second is None:
+                return None
+            if name == "-":
+                return first[0] - second[0], minus(first[1], second[1])
+            if name == "+":
+                return first[0] + second[0], total(first[1], second[1])
+            for (factor, rest), other in ((first, b), (second, a)):
+                if (scale := constant(other)) is not None:
+                    return factor * scale, folded("*", scale, rest)
+    return None

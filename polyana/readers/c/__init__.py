@@ -10,7 +10,7 @@ from polyana.readers.c.kernels import translate
 from polyana.readers.c.preprocess import preprocess
 from polyana.readers.c.regions import Region, functions_of, scops_of, whole_body
 from polyana.readers.c.syntax import Unit, spelled
-from polyana.readers.finishing import within_the_stack
+from polyana.readers.finishing import naming_the_others, within_the_stack
 
 __all__ = ["read_c"]
 
@@ -24,16 +24,20 @@ def read_c(
 ) -> list[Program]:
     """Each `#pragma scop` region of the file, or else each function with loops.
 
-    >>> (clear,) = read_c("void f(int n, int A[n]) { for (int i = 0; i < n; i++) A[i] = 0; }", "f.c")
+    >>> text = "void f(int n, int A[n]) { for (int i = 0; i < n; i++) A[i] = 0; }"
+    >>> (clear,) = read_c(text, "f.c")
     >>> clear.name, clear.parameters
     ('f', ('n',))
     """
     with within_the_stack(file):
         unit = Unit(preprocess(text, file, include, define or {}))
-        return [
-            translate(unit, region, name, Source("c", file, text, *region.lines))
-            for name, region in _select(unit, file, function).items()
-        ]
+        regions, programs = _select(unit, file, function), []
+        for name, region in regions.items():
+            with naming_the_others(name, regions):
+                programs.append(
+                    translate(unit, region, name, Source("c", file, text, *region.lines))
+                )
+        return programs
 
 
 def _select(unit: Unit, file: str, wanted: str | None) -> dict[str, Region]:

@@ -7,22 +7,24 @@ from typing import TYPE_CHECKING
 
 from pycparser import c_ast
 
-from polyana.budget import check_limit, current_limits
+from polyana.budget import current_limits
 from polyana.errors import SourceError
 from polyana.ir.expressions import (
     BINARY_MATH,
     UNARY_MATH,
     Expr,
+    Literal,
     Opaque,
     Ref,
     op,
     subexpressions,
 )
 from polyana.ir.nodes import WORLD
+from polyana.ir.temporaries import is_small
 from polyana.readers.c import library, values
-from polyana.readers.c.syntax import Syntax, sequence, spelled
+from polyana.readers.c.syntax import Syntax, descendants, sequence, spelled
 from polyana.readers.c.values import Value
-from polyana.readers.c.variables import Variable
+from polyana.readers.c.variables import CType, Variable
 from polyana.readers.folding import folded, has_call
 from polyana.readers.reach import whole
 
@@ -33,6 +35,7 @@ _ARITIES = dict.fromkeys([*UNARY_MATH, "fabs", "nearbyint"], 1) | dict.fromkeys(
 _ARITIES |= library.OTHER_MATH
 _RENAMED = {"fabs": "abs", "nearbyint": "rint"}
 _ABSOLUTE = {"abs": "int32", "labs": "int64", "llabs": "int64"}
+_COST_OF_A_CALL = 32  # an argument may be read twice, so nested calls can take exponential time
 _ROUNDED = {"floord": "floordiv", "ceild": "ceildiv"}
 _EXTREMES = {"min": "min", "max": "max", "MIN": "min", "MAX": "max"}
 
@@ -41,6 +44,7 @@ def translate_call(reader: Expressions, node: Syntax) -> Value:
     if not isinstance(node.name, c_ast.ID):
         raise reader.unit.error("a call through a pointer", node, "call the function by name")
     name, arguments = node.name.name, sequence(node.args)
+    reader.charge(_COST_OF_A_CALL, node)
     if name in library.NEVER_RETURN:
         raise reader.unit.error(f"a call to {name}", node, "check for errors before the loops")
     if reader.names.find(name) is not None:  # a pointer to some function
@@ -55,6 +59,8 @@ def translate_call(reader: Expressions, node: Syntax) -> Value:
 def _standard(reader: Expressions, name: str, arguments: list[Syntax]) -> Value | None:
     count = len(arguments)
     base = name if name in _ARITIES else name.removesuffix("f")
+    if name in ("floor", "ceil") and count == 1 and (pair := _ratio(reader, arguments[0])):
+        return values.as_double(Value(folded(f"{name}div", *pair), "int32"))
     if _ARITIES.get(base) == count:
         operands = [reader.value(x) for x in arguments]
         single = reader.unit.generic_math and all(x.dtype == "float32" for x in operands)
@@ -67,13 +73,35 @@ def _standard(reader: Expressions, name: str, arguments: list[Syntax]) -> Value 
         operand = values.convert(reader.value(arguments[0]), _ABSOLUTE[name])
         return Value(folded("abs", operand.expr), operand.dtype)
     if name in _EXTREMES and count >= 2:
-        return values.extreme(_EXTREMES[name], [reader.value(x) for x in arguments])
+        operands = [reader.value(x) for x in arguments]
+        if declared := _result_type(reader, name):
+            operands = [values.convert(x, declared) for x in operands]
+        return values.extreme(_EXTREMES[name], operands)
     if name in _ROUNDED and count == 2:
-        pair, dtype = values.balanced(*(reader.integer(x, "an argument") for x in arguments))
-        return Value(folded(_ROUNDED[name], *pair), dtype)
-    if name == "isnan" and count == 1 and not has_call((x := reader.value(arguments[0])).expr):
-        return values.binary("!=", x, x)
+        integers, dtype = values.balanced(*(reader.integer(x, "an argument") for x in arguments))
+        return Value(folded(_ROUNDED[name], *integers), dtype)
+    if name == "isnan" and count == 1:
+        operand = reader.value(arguments[0])
+        if is_small(operand.expr) and not has_call(operand.expr):
+            return values.binary("!=", operand, operand)
     return None
+
+
+def _ratio(reader: Expressions, node: Syntax) -> tuple[Expr, int] | None:
+    """The parts of `(double)n / 32.0`, for an `int` and a positive whole constant."""
+    if not isinstance(node, c_ast.BinaryOp) or node.op != "/":
+        return None
+    if any(isinstance(part, c_ast.FuncCall) for part in descendants(node)):
+        return None  # trying each of nested calls twice would take exponential time
+    top, double = node.left, CType("float64", "double")
+    if cast := isinstance(top, c_ast.Cast) and reader.names.type_of(top.to_type) == double:
+        top = top.expr
+    dividend, divisor = reader.value(top), reader.value(node.right)
+    in_doubles = divisor.dtype == "float64" or (cast and divisor.dtype == "int32")
+    if dividend.dtype != "int32" or not in_doubles or not isinstance(divisor.expr, Literal):
+        return None
+    by = divisor.expr.value
+    return (dividend.expr, int(by)) if 0 < by < 2**20 and by == int(by) else None
 
 
 def _inlined(reader: Expressions, name: str, arguments: list[Syntax]) -> Value | None:
@@ -103,9 +131,7 @@ def _inlined(reader: Expressions, name: str, arguments: list[Syntax]) -> Value |
     if found is None or has_call(found.expr):
         return None
     size = sum(1 for _ in islice(subexpressions(found.expr), current_limits().macro_tokens))
-    reader.inlined_size += size + 8
-    location = reader.unit.location(function.node)
-    check_limit("macro_tokens", reader.inlined_size, "the expansion of calls", location)
+    reader.charge(size, function.node)
     return found
 
 
@@ -136,10 +162,13 @@ def _unknown(reader: Expressions, name: str, arguments: list[Syntax], node: Synt
         else:
             reached.append(whole(reader.name_of(array), array.rank))
     touched = tuple(dict.fromkeys(reached))
-    result = reader.region.function.file_scope.type_of(reader.unit.results.get(name))
-    # Without a prototype, a double is the reading that assumes least.
-    dtype = result.dtype or ("int32" if name in library.SELF_CONTAINED - {"drand48"} else "float64")
+    dtype = _result_type(reader, name) or ("float64" if name == "drand48" else "int32")
     return Value(Opaque(spelled(name), tuple(operands), touched, touched, dtype), dtype)
+
+
+def _result_type(reader: Expressions, name: str) -> str | None:
+    """What the function's prototype says, if it has one."""
+    return reader.region.function.file_scope.type_of(reader.unit.results.get(name)).dtype
 
 
 def _is_text_or_stream(reader: Expressions, node: Syntax) -> bool:

@@ -8,11 +8,12 @@ from math import prod
 from pycparser import c_ast
 
 from polyana.budget import check_limit
-from polyana.errors import SourceError
+from polyana.errors import LimitError, SourceError
 from polyana.ir.expressions import Expr, Literal, Ref
 from polyana.ir.nodes import Body, Statement
-from polyana.ir.temporaries import read_arrays
+from polyana.ir.temporaries import is_small
 from polyana.ir.types import is_float
+from polyana.ir.uses import arrays_in
 from polyana.readers.c import values
 from polyana.readers.c.expressions import Expressions
 from polyana.readers.c.pointers import NO_POINTERS, check_view
@@ -20,6 +21,8 @@ from polyana.readers.c.syntax import Syntax, position
 from polyana.readers.c.values import Value
 from polyana.readers.c.variables import CType, Names, Variable
 from polyana.readers.folding import constant, substitute
+
+_COST_OF_A_SIZE = 8
 
 
 def declare_local(reader: Expressions, node: Syntax, private: list[Variable]) -> Body:
@@ -62,7 +65,7 @@ def _point(reader: Expressions, pointer: Variable, private: list[Variable]) -> B
     saves = []
 
     def saved(subscript: Expr) -> Expr:
-        if not read_arrays(subscript):
+        if not arrays_in(subscript):
             return subscript
         private.append(Variable(node, CType("int64"), "kernel", pointer.names))
         ref = Ref(reader.name_of(private[-1]))
@@ -107,7 +110,7 @@ def contents_of(reader: Expressions, variable: Variable) -> tuple[int | float, .
     try:
         with reader.seeing(variable.names):
             cells = _initial_values(reader, variable).values()
-    except SourceError:
+    except (SourceError, LimitError):
         return None
     exprs = [values.convert(value, str(ctype.dtype)).expr for value in cells]
     contents = tuple(x.value for x in exprs if isinstance(x, Literal))
@@ -116,31 +119,32 @@ def contents_of(reader: Expressions, variable: Variable) -> tuple[int | float, .
 
 def shape_of(reader: Expressions, variable: Variable) -> tuple[Expr | None, ...]:
     """An extent is None unless it is written in terms of variables that have not changed since."""
-    shape = [_extent(reader, node, names) for node, names in variable.ctype.extents]
+    is_own = variable.origin == "kernel"
+    shape = [_extent(reader, node, names, is_own) for node, names in variable.ctype.extents]
     start = variable.declaration.init
     if shape and variable.ctype.extents[0][0] is None and isinstance(start, c_ast.InitList):
         shape[0] = Literal(len(start.exprs))
     return tuple(shape)
 
 
-def _extent(reader: Expressions, node: Syntax | None, names: Names) -> Expr | None:
+def _extent(reader: Expressions, node: Syntax | None, names: Names, is_own: bool) -> Expr | None:
+    """For the kernel's own arrays, what matters is only whether the kernel changes the size."""
     value = None if node is None else reader.attempt(node, names)
     if value is None or is_float(value.dtype):
         return None
-    variables = {name: variable for variable, name in reader.used.items()}
     expr = value.expr
-    for name in sorted(read_arrays(expr)):
-        variable = variables.get(name)
-        if variable is None or variable.rank:
+    for name in sorted(arrays_in(expr)):
+        variable = reader.variables.get(name)
+        if variable is None or variable.rank or is_float(variable.ctype.dtype):
             return None
         changes = reader.region.function.changes[variable.name]
         if variable.origin == "kernel" and not variable.is_static:
-            start = variable.declaration.init
-            defined = None if changes else _extent(reader, start, variable.names)
-            if defined is None:
+            start = None if changes else variable.declaration.init
+            reader.charge(_COST_OF_A_SIZE, variable.declaration)
+            if (defined := _extent(reader, start, variable.names, is_own)) is None:
                 return None
             defined = values.implicit(Value(defined, "int32"), str(variable.ctype.dtype)).expr
             expr = substitute(expr, Ref(name), defined)
-        elif any(position(change) > position(node) for change in changes):
+        elif not is_own and any(position(change) > position(node) for change in changes):
             return None
-    return expr
+    return expr if is_small(expr) else None

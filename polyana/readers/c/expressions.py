@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
 from math import prod
 
 from pycparser import c_ast
 
+from polyana.budget import check_limit
 from polyana.errors import SourceError
-from polyana.ir.expressions import Expr, Index, Literal, Ref
+from polyana.ir.expressions import Cast, Expr, Index, Literal, Opaque, Ref
 from polyana.ir.types import is_float
 from polyana.readers.c import library, values
 from polyana.readers.c.calls import translate_call
@@ -19,22 +20,25 @@ from polyana.readers.c.regions import STEPS, Region
 from polyana.readers.c.syntax import Syntax, Unit, spelled
 from polyana.readers.c.values import Value
 from polyana.readers.c.variables import CType, Enumerator, Names, Variable
-from polyana.readers.folding import constant, folded, integer_range
+from polyana.readers.folding import constant, folded, has_call, integer_range
 
 _ON_INTEGERS_ONLY = ("%", "&", "|", "^", "<<", ">>", "~")
 
 
 class Expressions:
-    """`used` gives the IR's name for each variable that has been met."""
+    """`used` gives the IR's name for each variable met, and `variables` is its inverse."""
 
     def __init__(self, unit: Unit, region: Region) -> None:
         self.unit, self.region = unit, region
         self.names = region.names.inner()
         self.used: dict[Variable, str] = {}
-        self._taken: set[str] = set()
+        self.variables: dict[str, Variable] = {}
+        self._suffixes: Counter[str] = Counter()
+        self._arrays: dict[Variable, Variable] = {}
+        self._enumerators: dict[Enumerator, int] = {}
         self._constants: dict[Variable, Value | None] = {}
         self.inlining: list[str] = []
-        self.inlined_size = 0
+        self._expanded = 0
 
     @contextmanager
     def seeing(self, names: Names) -> Iterator[None]:
@@ -46,14 +50,27 @@ class Expressions:
 
     def name_of(self, variable: Variable) -> str:
         """Variables from outside the kernel keep their names; its own ones give way."""
-        if variable not in self.used:
-            for suffix in count():
-                name = f"{variable.name}_{suffix}" if suffix else variable.name
-                if name not in self._taken and self.region.names.find(name) in (None, variable):
-                    break
-            self._taken.add(name)
-            self.used[variable] = spelled(name)
+        stem = variable.name
+        suffix = 0 if self.region.names.find(stem) is variable else self._suffixes[stem]
+        while variable not in self.used:
+            name, suffix = f"{stem}_{suffix}" if suffix else stem, suffix + 1
+            if spelled(name) not in self.variables and self.region.names.find(name) in (
+                None,
+                variable,
+            ):
+                self.used[variable] = name = spelled(name)
+                self.variables[name], self._suffixes[stem] = variable, suffix
         return self.used[variable]
+
+    def reaches_globals(self, call: Opaque) -> bool:
+        is_own = call.name in self.region.function.neighbours
+        return is_own or call.name not in library.SELF_CONTAINED
+
+    def charge(self, size: int, node: Syntax) -> None:
+        """Calls expand as macros do, and are held to the same limit."""
+        self._expanded += size
+        location = self.unit.location(node)
+        check_limit("macro_tokens", self._expanded, "the expansion of calls", location)
 
     def dtype_of(self, ctype: CType, node: Syntax, what: str) -> str:
         if ctype.dtype is None:
@@ -66,7 +83,7 @@ class Expressions:
             case c_ast.Constant():
                 try:
                     return values.literal(node.type, node.value)
-                except ValueError:
+                except (ValueError, OverflowError):
                     hint = "use an integer, float or double constant"
                     raise self.unit.error(f"the constant {node.value}", node, hint) from None
             case c_ast.ID():
@@ -85,7 +102,10 @@ class Expressions:
                 test, then = self.value(node.cond), self.value(node.iftrue)
                 return values.conditional(test, then, self.value(node.iffalse))
             case c_ast.Cast() if not (ctype := self.names.type_of(node.to_type)).extents:
-                return values.convert(self.value(node.expr), self.dtype_of(ctype, node, "a cast"))
+                value, dtype = self.value(node.expr), self.dtype_of(ctype, node, "a cast")
+                if has_call(value.expr):  # whose type may only be a guess
+                    return Value(Cast(dtype, value.expr), dtype)
+                return values.convert(value, dtype)
             case c_ast.FuncCall():
                 return translate_call(self, node)
         raise self._refusal(node)
@@ -128,7 +148,9 @@ class Expressions:
             case _:
                 variable = self.variable(node)
                 self.dtype_of(variable.ctype, node, f"'{variable.name}'")
-                return variable.view or (resolve_pointer(self, variable, node), (), None)
+                if not variable.view and variable not in self._arrays:
+                    self._arrays[variable] = resolve_pointer(self, variable, node)
+                return variable.view or (self._arrays[variable], (), None)
         if len(subscripts) == array.rank:
             raise self.unit.error(f"'{array.name}' has too many subscripts", node)
         return array, (*subscripts, subscript), None
@@ -165,17 +187,23 @@ class Expressions:
                 return values.number(*library.CONSTANTS[node.name])
             case Value() as argument:
                 return argument
-            case Enumerator(base, offset, names):
-                with self.seeing(names):
-                    start = constant(self.value(base).expr) if base else 0
-                if start is None:
-                    raise self.unit.error(f"the value of '{node.name}' is not a constant", node)
-                return values.number(start + offset, "int32")
+            case Enumerator() as enumerator:
+                return values.number(self._enumerated(enumerator, node), "int32")
             case Variable(index=str(index), ctype=CType(dtype=str(dtype))):
                 return Value(Index(index), dtype)
             case Variable() as variable if known := self.constant_value(variable):
                 return known
         return Value(*self.cell(node))
+
+    def _enumerated(self, enumerator: Enumerator, node: Syntax) -> int:
+        if enumerator.base is None:
+            return enumerator.offset
+        if enumerator not in self._enumerators:
+            value = self.attempt(enumerator.base, enumerator.names)
+            if value is None or (start := constant(value.expr)) is None:
+                raise self.unit.error(f"the value of '{node.name}' is not a constant", node)
+            self._enumerators[enumerator] = start + enumerator.offset
+        return self._enumerators[enumerator]
 
     def _size(self, node: Syntax) -> int:
         if isinstance(node, c_ast.Typename):

@@ -17,17 +17,19 @@ from polyana.ir.nodes import (
     walk,
     written_arrays,
 )
-from polyana.ir.temporaries import is_closed, read_arrays
+from polyana.ir.temporaries import is_closed
 from polyana.ir.types import is_float
+from polyana.ir.uses import arrays_in
 from polyana.readers.c import values
 from polyana.readers.c.declarations import contents_of, shape_of
 from polyana.readers.c.expressions import Expressions
+from polyana.readers.c.idioms import rounded_division
 from polyana.readers.c.regions import Region
-from polyana.readers.c.statements import Statements, reaches_globals
+from polyana.readers.c.statements import Statements
 from polyana.readers.c.syntax import Unit, mentions, position
 from polyana.readers.c.variables import Variable
 from polyana.readers.c.wrapping import settle_wraps
-from polyana.readers.finishing import finish, resolve_scalars, with_parameters
+from polyana.readers.finishing import finish, resolve_scalars, rewrite_program, with_parameters
 from polyana.readers.reach import let_calls_reach
 
 
@@ -38,20 +40,20 @@ def translate(unit: Unit, region: Region, name: str, source: Source) -> Program:
     for argument in arguments:
         reader.name_of(argument)
     body, returns = _body(reader)
-    mentioned = read_arrays(*returns, *(x for node in walk(body) for x in expressions_of(node)))
+    mentioned = arrays_in(*returns, *(x for node in walk(body) for x in expressions_of(node)))
     mentioned |= written_arrays(body)
     variables = [
         x for x, known_as in reader.used.items() if known_as in mentioned or x in arguments
     ]
 
     arrays = {x: _describe(reader, x) for x in variables}
-    in_shapes = read_arrays(*(x for array in arrays.values() for x in array.shape if x))
+    in_shapes = arrays_in(*(x for array in arrays.values() for x in array.shape if x))
     arrays |= {x: _describe(reader, x) for x, n in list(reader.used.items()) if n in in_shapes}
     names = tuple(reader.name_of(argument) for argument in arguments)
     program = Program(name, (), tuple(arrays.values()), body, names, (), returns, (), source)
     shared = [x for x in variables if x.origin == "global"]
     fixed = {reader.used[x] for x in shared if x.ctype.is_const and not x.ctype.is_pointer}
-    program = let_calls_reach(program, [arrays[x] for x in shared], reaches_globals, fixed)
+    program = let_calls_reach(program, [arrays[x] for x in shared], reader.reaches_globals, fixed)
     written = written_arrays((*program.body, Statement((), program.returns)))
     parameters = {
         array.name: str(array.dtype)
@@ -66,7 +68,8 @@ def translate(unit: Unit, region: Region, name: str, source: Source) -> Program:
         for variable, array in arrays.items()
         if array.name in written and not array.shape and not region.is_read_later(variable)
     ]
-    return finish(settle_wraps(resolve_scalars(program, unseen), parameters, unit))
+    program = resolve_scalars(rewrite_program(program, rounded_division), unseen)
+    return finish(settle_wraps(program, parameters, unit))
 
 
 def _body(reader: Expressions) -> tuple[Body, tuple[Expr, ...]]:

@@ -10,24 +10,52 @@ from typing import NamedTuple
 
 from pycparser import c_ast
 
-from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, op, subexpressions
+from polyana.ir.expressions import Cast, Expr, Index, Literal, op, subexpressions
 from polyana.ir.types import is_float, promote
 from polyana.readers.c import values
 from polyana.readers.c.expressions import Expressions
 from polyana.readers.c.regions import STEPS
-from polyana.readers.c.syntax import Syntax, is_name
+from polyana.readers.c.syntax import Syntax, is_name, mentions
 from polyana.readers.c.values import Value
-from polyana.readers.folding import constant, extremum, folded, minus, plus, substitute
+from polyana.readers.c.wrapping import as_bound
+from polyana.readers.folding import (
+    constant,
+    extremum,
+    folded,
+    has_call,
+    minus,
+    plus,
+    split,
+    substitute,
+)
 
 FORM = "write for (i = start; i < stop; i += constant)"
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
 
 
 class Bounds(NamedTuple):
-    """`unwrapped` holds the casts of the index that must not wrap for the stop to be right."""
+    """`unwrapped` holds the casts of the index that must not wrap for the stop to be right.
+
+    Under `!=`, `distance` is how far the index has to go.
+    """
 
     stop: Expr
     unwrapped: list[Cast]
+    distance: Expr | None
+
+
+def counts_down_in_test(loop: Syntax) -> Syntax | None:
+    """For `for (i = n; i-- > 0;)`, the loop `for (i = n; i > 0; i--)`, whose index is 1 more."""
+    match loop.cond if loop.next is None else None:
+        case c_ast.UnaryOp(op="p--", expr=c_ast.ID() as name) as step:
+            test = name
+        case c_ast.BinaryOp(op=">" | "!=", left=c_ast.UnaryOp(op="p--", expr=c_ast.ID()) as step):
+            if mentions(step.expr.name, loop.cond.right):
+                return None
+            test = c_ast.BinaryOp(loop.cond.op, step.expr, loop.cond.right, loop.coord)
+        case _:
+            return None
+    return c_ast.For(loop.init, test, step, loop.stmt, loop.coord)
 
 
 def stepped_name(reader: Expressions, loop: Syntax) -> Syntax:
@@ -70,6 +98,9 @@ def read_test(reader: Expressions, loop: Syntax, index: Index, start: Expr, step
     unwrapped: list[Cast] = []
     for part in _conjuncts(loop.cond):
         test = reader.value(part).expr
+        if has_call(test):
+            hint = "store its result in a variable before the loop"
+            raise reader.unit.error("an unknown call in a loop test", loop, hint)
         if index not in subexpressions(test):
             guards.append(test)
             continue
@@ -79,7 +110,7 @@ def read_test(reader: Expressions, loop: Syntax, index: Index, start: Expr, step
             raise reader.unit.error(problem, loop, f"{FORM}, and test the rest with an if")
         sign, factor, bound = solved
         if sign == "!=":
-            if factor != 1 or abs(step) != 1:
+            if factor != 1 or abs(step) != 1 or targets:
                 problem = "a loop test with != that the index may step over"
                 raise reader.unit.error(problem, loop, "write < or > instead")
             targets.append(bound)
@@ -95,7 +126,7 @@ def read_test(reader: Expressions, loop: Syntax, index: Index, start: Expr, step
                 else folded("floordiv" if step > 0 else "ceildiv", bound, factor)
             )
             stops.append(plus(last, 1 if step > 0 else -1))
-    nearest = "min" if step > 0 else "max"
+    nearest, distance = "min" if step > 0 else "max", None
     if not stops and len(targets) == 1:
         stops.append(targets.pop())
         distance = minus(stops[0], start) if step > 0 else minus(start, stops[0])
@@ -111,7 +142,7 @@ def read_test(reader: Expressions, loop: Syntax, index: Index, start: Expr, step
     for guard in guards:
         if not constant(guard):
             stop = op("select", guard, stop, start)
-    return Bounds(stop, unwrapped)
+    return Bounds(stop, unwrapped, distance)
 
 
 def _conjuncts(node: Syntax) -> list[Syntax]:
@@ -128,40 +159,15 @@ def _solve(
         sign, sides = test.op, [reader.value(test.left), reader.value(test.right)]
     else:
         sign, sides = "!=", [reader.value(test), Value(Literal(0), "int32")]
+    sides = values.integral(*sides) or sides
     if is_float(promote(*(side.dtype for side in sides))):
         hint = "compute an integer bound before the loop"
         raise reader.unit.error("a loop test on floating-point values", test, hint)
-    left, right = (_split(side, index, unwrapped) for side in values.balanced(*sides)[0])
+    operands = [as_bound(x, index, reader.variables) for x in values.balanced(*sides)[0]]
+    left, right = (split(x, index, unwrapped) for x in operands)
     if left is None or right is None or left[0] == right[0]:
         return None
     if left[0] < right[0]:
         left, right, sign = right, left, _MIRRORED[sign]
     bound = right[1] if left[1] == Literal(0) else minus(right[1], left[1])
     return sign, left[0] - right[0], bound
-
-
-def _split(expr: Expr, index: Index, unwrapped: list[Cast]) -> tuple[int, Expr] | None:
-    """`expr` as `factor * index + rest`, if it has that form."""
-    if expr == index:
-        return 1, Literal(0)
-    if index not in subexpressions(expr):
-        return 0, expr
-    match expr:
-        case Cast(dtype, operand) if not is_float(dtype) and dtype != "bool":
-            unwrapped.append(expr)
-            return _split(operand, index, unwrapped)
-        case Op("neg", (operand,)):
-            return _split(op("*", -1, operand), index, unwrapped)
-        case Op("+" | "-" | "*" as name, (a, b)):
-            first, second = _split(a, index, unwrapped), _split(b, index, unwrapped)
-            if first is None or second is None:
-                return None
-            if name == "-":
-                return first[0] - second[0], minus(first[1], second[1])
-            if name == "+":
-                rest = second[1] if first[1] == Literal(0) else folded("+", first[1], second[1])
-                return first[0] + second[0], rest
-            for (factor, rest), other in ((first, b), (second, a)):
-                if (scale := constant(other)) is not None:
-                    return factor * scale, folded("*", scale, rest)
-    return None

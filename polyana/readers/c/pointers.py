@@ -19,8 +19,8 @@ NO_POINTERS = "subscript the array itself, as in A[i + 1]"
 def resolve_pointer(reader: Expressions, variable: Variable, use: Syntax) -> Variable:
     """The variable itself, unless it is a second name for an array.
 
-    Arguments and globals are taken to be distinct as they arrive. A pointer that this function
-    sets must be a copy of one of them, or hold fresh memory.
+    Arguments are taken to be distinct as they arrive. A pointer that is set in sight must be a
+    plain copy of another, or hold fresh memory.
     """
     ctype, start = variable.ctype, variable.declaration.init
     if not (ctype.is_pointer or ctype.has_row_pointers or variable.origin == "argument"):
@@ -28,17 +28,19 @@ def resolve_pointer(reader: Expressions, variable: Variable, use: Syntax) -> Var
     if not variable.rank:
         return variable
     function = reader.region.function
-    changes = function.changes[variable.name]
+    setters = list(function.neighbours.values()) if variable.origin == "global" else [function]
+    changes = [change for setter in setters for change in setter.changes[variable.name]]
     if isinstance(start, c_ast.ID) and not changes:
         target = variable.names.find(start.name)
         if isinstance(target, Variable) and not function.changes[target.name]:
             check_view(reader, variable, target, 0, use)
             return resolve_pointer(reader, target, use)
-    sources = [start] if start is not None else []
+    nodes = list(descendants(*(setter.node.body for setter in setters)))
+    allocated = set(descendants(*filter(_is_fresh, nodes)))  # as posix_memalign(&p, ...) does
+    sources = [x.rvalue if x.op == "=" else x for x in changes if x not in allocated]
+    sources += [start] if start is not None else []
     if ctype.has_row_pointers:
-        sources += _row_sources(variable.name, function.node.body)
-    allocated = _allocated_by_address(function.node.body) if changes else []
-    sources += [x.rvalue if x.op == "=" else x for x in changes if x not in allocated]
+        sources += [x.rvalue for x in nodes if _sets_a_row(x, variable)]
     if all(map(_is_fresh, sources)):
         return variable
     raise reader.unit.error(
@@ -62,19 +64,11 @@ def check_view(
             raise reader.unit.error(problem, node, NO_POINTERS)
 
 
-def _row_sources(name: str, body: Syntax) -> list[Syntax]:
-    """What is assigned to `name[i]`, which is a pointer."""
-    return [
-        node.rvalue
-        for node in descendants(body)
-        if isinstance(node, c_ast.Assignment)
-        and isinstance(node.lvalue, c_ast.ArrayRef)
-        and is_name(node.lvalue.name, name)
-    ]
-
-
-def _allocated_by_address(body: Syntax) -> list[Syntax]:
-    return [part for node in descendants(body) if _is_fresh(node) for part in descendants(node)]
+def _sets_a_row(node: Syntax, variable: Variable) -> bool:
+    target, depth = node.lvalue if isinstance(node, c_ast.Assignment) else None, 0
+    while isinstance(target, c_ast.ArrayRef):
+        target, depth = target.name, depth + 1
+    return is_name(target, variable.name) and 0 < depth < variable.rank
 
 
 def _is_fresh(node: Syntax) -> bool:

@@ -5,30 +5,28 @@ from __future__ import annotations
 from pycparser import c_ast
 
 from polyana.budget import check_limit
-from polyana.ir.expressions import Expr, Index, Literal, Opaque, Ref, subexpressions
+from polyana.ir.expressions import Cast, Expr, Index, Literal, Opaque, Ref
 from polyana.ir.nodes import (
     Body,
     If,
     Loop,
     Node,
     Statement,
-    expressions_of,
-    walk,
     written_arrays,
 )
 from polyana.ir.normalize import fresh_name
-from polyana.ir.temporaries import read_arrays
 from polyana.ir.types import is_float
-from polyana.readers.c import library, loops, values
+from polyana.ir.uses import arrays_in, expressions_in
+from polyana.readers.c import loops, values
 from polyana.readers.c.declarations import declare_local
 from polyana.readers.c.expressions import Expressions
 from polyana.readers.c.regions import STEPS
 from polyana.readers.c.syntax import Syntax, descendants, is_name, mentions, sequence, spelled
 from polyana.readers.c.values import Value
 from polyana.readers.c.variables import Variable
-from polyana.readers.c.wrapping import range_checks
+from polyana.readers.c.wrapping import as_bound, checks
 from polyana.readers.exits import with_first_failing_value
-from polyana.readers.folding import has_call
+from polyana.readers.folding import has_call, plus
 
 _REFUSED = {
     "While": ("a while loop", loops.FORM),
@@ -48,6 +46,7 @@ class Statements:
         self.reader, self.unit = reader, reader.unit
         self._indices: list[str] = []
         self._locals: list[Variable] = []
+        self._skips = 0
 
     def block(self, items: list[Syntax], ends_iteration: bool = False) -> Body:
         """Where the block ends an iteration, `if (c) continue;` guards the rest of it."""
@@ -57,7 +56,12 @@ class Statements:
                 break
             if ends_iteration and _skips_the_rest(item):
                 test, then = self.reader.value(item.cond), self.scoped(item.iftrue, True)
+                self._skips += 1
+                check_limit(
+                    "nesting", self._skips, "the nesting of this code", self.unit.location(item)
+                )
                 rest = self.scoped(item.iffalse) + self.block(items[at + 1 :], True)
+                self._skips -= 1
                 if not then:
                     test, then, rest = values.unary("!", test), rest, ()
                 nodes.append(If(test.expr, then, rest, self.unit.location(item)))
@@ -108,7 +112,8 @@ class Statements:
 
     def _assignment(self, node: Syntax) -> tuple[list[tuple[Ref, Expr]], Value]:
         """The cells that a chain of assignments writes, with their values; and its own value."""
-        reader, pairs = self.reader, []
+        reader = self.reader
+        pairs: list[tuple[Ref, Expr]] = []
         if isinstance(node, c_ast.UnaryOp):
             target, sign, value = node.expr, "+-"[STEPS[node.op] < 0], Value(Literal(1), "int32")
         else:
@@ -131,27 +136,37 @@ class Statements:
     def _loop(self, node: Syntax) -> Body:
         reader, location = self.reader, self.unit.location(node)
         check_limit("loop_depth", len(self._indices) + 1, "the depth of this loop", location)
+        shifted = loops.counts_down_in_test(node)
+        node = shifted or node
         name = loops.stepped_name(reader, node)
         before, variable, start = self._start(node, name)
         dtype = str(variable.ctype.dtype)
         step = loops.read_step(reader, node, name.name)
         index = Index(fresh_name(spelled(name.name), self._indices))
+        if has_call(start):
+            hint = "store its result in a variable first"
+            raise self.unit.error("an unknown call in the start of a loop", node, hint)
+        start = as_bound(start, index, reader.variables)
 
         self._indices.append(index.name)
         variable.index, outer_locals, self._locals = index.name, self._locals, []
-        stop, unwrapped = loops.read_test(reader, node, index, start, step)
+        stop, unwrapped, distance = loops.read_test(reader, node, index, start, step)
         body = self.scoped(node.stmt, ends_iteration=True)
         private = tuple(reader.used[x] for x in self._locals if x in reader.used)
         variable.index, self._locals = None, outer_locals
         self._indices.pop()
 
         self._check_steady(node, variable, stop, body)
+        wraps = dtype not in ("int32", "int64")
+        on_entry = [Cast("uint64", distance)] if distance and (wraps or unwrapped) else []
+        entry = checks(unwrapped + on_entry, index, start, location)
+        if shifted:
+            start, stop = plus(start, -1), plus(stop, -1)
+        else:
+            on_step = unwrapped + [Cast(dtype, index)] * wraps
+            body = checks(on_step, index, plus(index, step), location) + body
         loop = Loop(index.name, start, stop, step, body, location, private)
-        entry, loop = range_checks(loop, dtype, unwrapped)
         if variable.declaration in sequence(node.init):
-            if has_call(start):
-                problem = "an unknown call in the bounds of a loop"
-                raise self.unit.error(problem, node, "store its result in a variable first")
             return (*before, *entry, loop)
         return (*before, *entry, *with_first_failing_value(loop, reader.name_of(variable)))
 
@@ -182,32 +197,21 @@ class Statements:
 
     def _check_steady(self, node: Syntax, index: Variable, stop: Expr, body: Body) -> None:
         """C evaluates the test again and again, so the body must leave it alone."""
-        if has_call(stop):
-            hint = "store its result in a variable before the loop"
-            raise self.unit.error("an unknown call in a loop test", node, hint)
-        read = read_arrays(stop)
+        read = arrays_in(stop)
         changed = read & written_arrays(body) if read else set()
-        shared = {name for x, name in self.reader.used.items() if x.origin == "global"} & read
+        shared = {name for name in read if self.reader.variables[name].origin == "global"}
         if index.origin == "global":
             shared.add(index.name)
-        if shared and (call := _call_that_reaches_globals(body)):
+        if shared and (call := self._call_that_reaches_globals(body)):
             problem = f"{call}() may change the global '{min(shared)}', which this loop tests"
             raise self.unit.error(problem, node, "copy it to a local variable")
         if changed:
             problem = f"the body of this loop may change '{min(changed)}', which its test reads"
             raise self.unit.error(problem, node, "copy the bound to a variable before the loop")
 
-
-def reaches_globals(expr: Expr) -> bool:
-    """Whether `expr` is a call to code that may use the program's global variables."""
-    return (
-        isinstance(expr, Opaque) and bool(expr.writes) and expr.name not in library.SELF_CONTAINED
-    )
-
-
-def _call_that_reaches_globals(body: Body) -> str | None:
-    parts = subexpressions(*(x for node in walk(body) for x in expressions_of(node)))
-    return next((x.name for x in parts if isinstance(x, Opaque) and reaches_globals(x)), None)
+    def _call_that_reaches_globals(self, body: Body) -> str | None:
+        calls = (x for x in expressions_in(body) if isinstance(x, Opaque) and x.writes)
+        return next((x.name for x in calls if self.reader.reaches_globals(x)), None)
 
 
 def _assigns(node: Syntax) -> bool:

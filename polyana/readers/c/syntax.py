@@ -95,7 +95,7 @@ class Unit:
             raise
         except Exception as error:  # some malformed declarations trip pycparser's own checks
             raise self._syntax_error(error, parser.clex.line) from None
-        self._block_ends = parser.clex.block_ends
+        self._block_ends: dict[tuple[int, int], int] = parser.clex.block_ends
         heads = [getattr(item, "decl", item) for item in self.items]
         self.results = {
             head.name: head.type.type

@@ -17,8 +17,24 @@ from polyana.readers.folding import choice, constant, extremum, fold, folded, in
 
 
 class Value(NamedTuple):
+    """`whole` is an integer equal to a float: some macros bound loops by `floor(n / 32.0)`."""
+
     expr: Expr
     dtype: str
+    whole: Expr | None = None
+
+
+def integral(*values: Value) -> list[Value]:
+    """The values as integers, if they all are whole and some is a float; otherwise none."""
+    if not any(x.whole for x in values) or any(is_float(x.dtype) and not x.whole for x in values):
+        return []
+    if any(is_unsigned(x.dtype) for x in values):
+        return []
+    return [Value(x.whole, "int32") if x.whole else x for x in values]
+
+
+def as_double(whole: Value) -> Value:
+    return Value(convert(whole, "float64").expr, "float64", whole.expr)
 
 
 def is_unsigned(dtype: str) -> bool:
@@ -68,7 +84,11 @@ def convert(value: Value, dtype: str) -> Value:
     expr = value.expr
     if value.dtype == dtype:
         return value
-    if isinstance(expr, Literal) and is_float(dtype):
+    if value.whole and not is_float(dtype):
+        return convert(Value(value.whole, "int32"), dtype)
+    if isinstance(expr, Literal) and (
+        is_float(dtype) or (abs(expr.value) < 2**31 and dtype != "bool")
+    ):
         return number(expr.value, dtype)
     if dtype == "int32" and not is_float(value.dtype) and holds(dtype, value.dtype):
         return Value(expr, dtype)
@@ -107,6 +127,9 @@ def binary(sign: str, left: Value, right: Value) -> Value:
         return Value(op("and" if sign == "&&" else "or", left.expr, right.expr), "int32")
     if sign in ("<<", ">>"):
         return _result(folded(sign, left.expr, right.expr), promote(left.dtype))
+    if sign not in ("*", "/") and (wholes := integral(left, right)):
+        result = binary(sign, *wholes)
+        return result if sign in COMPARISONS else as_double(result)
     operands, dtype = balanced(left, right)
     if sign in COMPARISONS:
         return Value(folded(sign, *operands), "int32")
@@ -115,6 +138,8 @@ def binary(sign: str, left: Value, right: Value) -> Value:
 
 
 def conditional(test: Value, then: Value, otherwise: Value) -> Value:
+    if wholes := integral(then, otherwise):
+        return as_double(conditional(test, *wholes))
     operands, dtype = balanced(then, otherwise)
     if is_float(dtype):
         return Value(op("select", test.expr, *operands), dtype)
@@ -122,10 +147,14 @@ def conditional(test: Value, then: Value, otherwise: Value) -> Value:
 
 
 def extreme(name: str, values: list[Value]) -> Value:
+    if wholes := integral(*values):
+        return as_double(extreme(name, wholes))
     operands, dtype = balanced(*values)
     return Value(op(name, *operands) if is_float(dtype) else extremum(name, *operands), dtype)
 
 
 def stored(value: Value, dtype: str) -> Expr:
     """What to assign to a variable of this type. The IR converts it, but shows no wrap."""
+    if value.whole and not is_float(dtype):
+        return value.whole
     return value.expr if is_float(value.dtype) or dtype != "int32" else implicit(value, dtype).expr

@@ -81,7 +81,8 @@ class Names:
         return None
 
     def snapshot(self) -> Names:
-        return Names(self.parent, self.entries, len(self.entries))
+        visible = len(self.entries) if self.visible is None else self.visible
+        return Names(self.parent, self.entries, visible)
 
     def inner(self) -> Names:
         return Names(self.snapshot())

@@ -1,6 +1,269 @@
-def range_checks(loop, dtype, unwrapped):
-    return (), loop
+"""Reconciles C's wrapping integers with the IR's mathematical ones.
+
+The translation puts a `Cast` wherever a value may wrap. Where that value steers the kernel, the
+cast is removed by a proof that it never wraps, or by a visible assumption on the parameters, or
+is replaced by its exact formula. A loop whose own counting may wrap is refused.
+
+Values of 64 bits are taken to stay below 2**63, as signed ones must.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from enum import Enum, auto
+from typing import TypeGuard
+
+from polyana.errors import Location
+from polyana.ir.expressions import (
+    COMPARISONS,
+    Cast,
+    Expr,
+    Index,
+    Literal,
+    Op,
+    Opaque,
+    Parameter,
+    Ref,
+    op,
+    subexpressions,
+)
+from polyana.ir.nodes import NOWHERE, Body, If, Loop, Node, Program, Statement
+from polyana.ir.temporaries import is_closed
+from polyana.ir.types import is_float, type_of
+from polyana.ir.uses import arrays_in, parameters_in
+from polyana.readers.c.ranges import Place
+from polyana.readers.c.syntax import Unit
+from polyana.readers.c.variables import Variable
+from polyana.readers.folding import fold, has_call, integer_range, plus, substitute
+
+_CHECK, _BOUND = "check", "bound"
+_RING = ("+", "-", "*", "neg")
 
 
-def settle_wraps(program, parameters, unit):
-    return program
+class _Role(Enum):
+    VALUE = auto()
+    CONDITION = auto()
+    SUBSCRIPT = auto()
+    BOUND = auto()
+
+
+def as_bound(expr: Expr, index: Index, variables: Mapping[str, Variable]) -> Expr:
+    """A part of a loop's header, made signed so that stops and exit values can be built on it."""
+    parts = list(subexpressions(expr))
+    types = [variables[name].ctype.dtype for name in arrays_in(expr) & variables.keys()]
+    types += [part.dtype for part in parts if isinstance(part, Cast)]
+    if not {"uint32", "uint64"}.intersection(types):
+        return expr
+    match expr:
+        case Op(name, operands) if index in parts:
+            return Op(name, tuple(as_bound(x, index, variables) for x in operands))
+        case Cast(dtype, operand) if index in parts:
+            return Cast(dtype, as_bound(operand, index, variables))
+    return Cast("int64", op(_BOUND, expr))
+
+
+def checks(casts: list[Cast], index: Index, value: Expr, location: Location) -> Body:
+    """Statements that demand that the casts do not wrap with `value` for the index.
+
+    They stand in the body until `settle_wraps`, so that temporaries are substituted in them.
+    """
+    demands = (Opaque(_CHECK, (substitute(x.operand, index, value),), dtype=x.dtype) for x in casts)
+    return tuple(Statement((), (demand,), location, _CHECK) for demand in demands)
+
+
+def settle_wraps(program: Program, dtypes: Mapping[str, str], unit: Unit) -> Program:
+    """`dtypes` gives the C type of each parameter."""
+    sizes = {name: integer_range(dtype) for name, dtype in dtypes.items()}
+    top = Place(sizes, {array.name: array for array in program.arrays})
+    settler = _Settler(unit)
+    settler.assumptions += [op(">=", Parameter(x), 0) for x, (low, _) in sizes.items() if low == 0]
+    arrays = tuple(
+        replace(x, shape=tuple(n and settler.expr(n, top, _Role.SUBSCRIPT, 64) for n in x.shape))
+        for x in program.arrays
+    )
+    body = settler.body(program.body, top)
+    returns = tuple(settler.expr(value, top, _Role.VALUE) for value in program.returns)
+    assumptions = tuple(settler.assumptions)
+    return replace(program, arrays=arrays, body=body, returns=returns, assumptions=assumptions)
+
+
+class _Settler:
+    def __init__(self, unit: Unit) -> None:
+        self.unit, self.location = unit, NOWHERE
+        self.assumptions: list[Expr] = []
+
+    def body(self, body: Body, place: Place) -> Body:
+        nodes: list[Node] = []
+        for node in body:
+            self.location = node.location
+            match node:
+                case Statement(values=(Opaque(operands=(value,), dtype=str(dtype)),)) if (
+                    node.name == _CHECK
+                ):
+                    value = self.expr(value, place, _Role.BOUND, _bits(dtype))
+                    if not self._fits(value, dtype, place, _Role.BOUND):
+                        problem = f"this loop may count past the range of {dtype}, and wrap around"
+                        hint = "make its index and its bounds int or long"
+                        raise self.unit.error_at(problem, node.location, hint)
+                case Statement():
+                    nodes.append(self._statement(node, place))
+                case Loop():
+                    start, stop = (
+                        self.expr(x, place, _Role.BOUND) for x in (node.start, node.stop)
+                    )
+                    node = replace(node, start=start, stop=stop)
+                    nodes.append(replace(node, body=self.body(node.body, place.inside(node))))
+                case If():
+                    test = self.expr(node.condition, place, _Role.CONDITION)
+                    then = self.body(node.body, place.given(test))
+                    otherwise = self.body(node.orelse, place.given(op("not", test)))
+                    nodes.append(If(test, then, otherwise, node.location))
+        return tuple(nodes)
+
+    def _statement(self, node: Statement, place: Place) -> Statement:
+        targets = tuple(self._reference(ref, place) for ref in node.targets)
+        values = [self.expr(value, place, _Role.VALUE) for value in node.values]
+        dtypes = {place.arrays[ref.array].dtype for ref in targets}
+        # The store converts, so a cast to its own type says nothing.
+        values = [x.operand if _is_integer_cast(x) and {x.dtype} == dtypes else x for x in values]
+        return replace(node, targets=targets, values=tuple(values))
+
+    def _reference(self, ref: Ref, place: Place) -> Ref:
+        """Addresses have 64 bits, so with an unsigned long `i`, `A[i - 1]` is what it seems."""
+        return Ref(
+            ref.array, tuple(self.expr(x, place, _Role.SUBSCRIPT, 64) for x in ref.subscripts)
+        )
+
+    def expr(self, expr: Expr, place: Place, role: _Role, bits: int | None = None) -> Expr:
+        """With `bits`, only the value modulo `2**bits` matters."""
+        match expr:
+            case Cast(dtype, operand) if _is_integer_cast(expr) and is_closed(operand):
+                if bits is not None and _bits(dtype) >= bits and not isinstance(operand, Literal):
+                    return self.expr(operand, place, role, bits)
+                return self._conversion(
+                    self.expr(operand, place, role, _bits(dtype)), dtype, place, role
+                )
+            case Cast(dtype, operand):
+                operand = self.expr(operand, place, role)
+                idle = role is _Role.VALUE and type_of(operand, place.arrays) == dtype
+                # The type of an unknown call is only a guess.
+                return operand if idle and not has_call(operand) else Cast(dtype, operand)
+            case Ref():
+                return self._reference(expr, place)
+            case Opaque():
+                operands = tuple(self.expr(x, place, _Role.VALUE) for x in expr.operands)
+                return replace(expr, operands=operands)
+            case Op(name, (operand,)) if name == _BOUND:
+                return self.expr(operand, place, _Role.BOUND)
+            case Op("select" | "and" | "or" as name, (first, *rest)):
+                test = self.expr(first, place, role if role is _Role.VALUE else _Role.CONDITION)
+                known = [op("not", test)] if name == "or" else [test, op("not", test)]
+                arms = [self.expr(x, place.given(fact), role) for x, fact in zip(rest, known)]
+                return Op(name, (test, *arms))
+            case Op(name, operands):
+                inner = bits if name in _RING and bits and is_closed(expr) else None
+                settled = tuple([self.expr(x, place, role, inner) for x in operands])
+                if name in COMPARISONS and role is not _Role.VALUE:
+                    return _comparison(name, *settled)
+                return Op(name, settled)
+        return expr
+
+    def _conversion(self, value: Expr, dtype: str, place: Place, role: _Role) -> Expr:
+        low, high = integer_range(dtype)
+        if isinstance(value, Literal):
+            return fold(Cast(dtype, value))
+        if dtype == "int64":
+            return value if type_of(value, place.arrays) == dtype else Cast(dtype, value)
+        if role is _Role.VALUE:
+            least, greatest = place.interval(value)
+            # A uint64 keeps its cast, which makes the arithmetic around it unsigned.
+            within = dtype != "uint64" and low <= least and greatest <= high
+            return value if within else Cast(dtype, value)
+        if self._fits(value, dtype, place, role):
+            return value
+        if dtype == "uint64":
+            if role is _Role.BOUND:
+                problem = "a bound of this loop may wrap around, as it is unsigned"
+                raise self.unit.error_at(problem, self.location, "compute it in int or long")
+            return Cast(dtype, value)
+        size = high - low + 1
+        if self._proves(value, low - size, False, place) and self._proves(value, high, True, place):
+            return op("select", op("<", value, low), plus(value, size), value)
+        return plus(op("mod", plus(value, -low), size), low)
+
+    def _fits(self, value: Expr, dtype: str, place: Place, role: _Role) -> bool:
+        """Whether `value` is in the type's range, if need be under new assumptions.
+
+        Sizes that overflow 32 bits are accidents, and so is a wrap in a bound. Elsewhere a wrap
+        may be meant, as in `(unsigned)(i - 1) < n`.
+        """
+        low, high = integer_range(dtype)
+        needed: list[Expr] = []
+        for limit, upper in [(low, False), (high, True)][: 1 if _bits(dtype) == 64 else 2]:
+            if self._proves(value, limit, upper, place):
+                continue
+            accident = _bits(dtype) >= 32 and (upper or low < 0 or role is _Role.SUBSCRIPT)
+            known = place.given(*self.assumptions, *needed)
+            found = (
+                _sufficient(value, limit, upper, known) if accident or role is _Role.BOUND else []
+            )
+            if not found:
+                return False
+            needed += found
+        self.assumptions += [x for x in dict.fromkeys(needed) if x not in self.assumptions]
+        return True
+
+    def _proves(self, value: Expr, limit: int, upper: bool, place: Place) -> bool:
+        if _within(place.interval(value), limit, upper):
+            return True
+        return not place.given(*self.assumptions).allows(op(">" if upper else "<", value, limit))
+
+
+def _within(interval: tuple[int, int], limit: int, upper: bool) -> bool:
+    return interval[1] <= limit if upper else interval[0] >= limit
+
+
+def _sufficient(value: Expr, limit: int, upper: bool, place: Place) -> list[Expr]:
+    """Affine conditions on parameters that keep `value` within the limit, yet let it be reached."""
+    worst = place.extreme(value, upper)
+    if worst is not None:
+        condition = op("<=" if upper else ">=", worst, limit)
+        if place.is_affine(condition):
+            return [condition] if place.allows(condition) else []
+    # Products of sizes: bound each of them by the largest power of two that will do.
+    bounds = [x for loop in place.loops for x in (loop.start, loop.stop)]
+    names = [name for name in place.sizes if name in parameters_in(value, *bounds)]
+    for power in range(30, 7, -1):
+        cap = 2**power - 1
+        sizes = {**place.sizes}
+        sizes |= {x: (max(sizes[x][0], -cap), min(sizes[x][1], cap)) for x in names}
+        if _within(replace(place, sizes=sizes).interval(value), limit, upper):
+            below = [op("<=", Parameter(x), cap) for x in names if place.sizes[x][1] > cap]
+            above = [op(">=", Parameter(x), -cap) for x in names if place.sizes[x][0] < -cap]
+            return [*below, *above] if place.given(*below, *above).allows(Literal(1)) else []
+    return []
+
+
+def _comparison(name: str, left: Expr, right: Expr) -> Expr:
+    """As a uint64, a negative number is above all others; 2**64 itself has no type to be added."""
+    sides = [x.operand if isinstance(x, Cast) and x.dtype == "uint64" else x for x in (left, right)]
+    parts = list(subexpressions(*sides))
+    if sides == [left, right] or any(getattr(x, "dtype", None) == "uint64" for x in parts):
+        return op(name, left, right)
+    if not all(map(is_closed, sides)):
+        return op(name, left, right)
+    plain = op(name, *sides)
+    if name in ("==", "!="):
+        return plain
+    small, large = sides if "<" in name else sides[::-1]
+    wraps, stays = op("<", large, 0), op(">=", small, 0)
+    return op("or", op("and", wraps, stays), op("and", plain, op("or", wraps, stays)))
+
+
+def _is_integer_cast(expr: Expr) -> TypeGuard[Cast]:
+    return isinstance(expr, Cast) and not is_float(expr.dtype) and expr.dtype != "bool"
+
+
+def _bits(dtype: str) -> int:
+    return int(dtype.rpartition("int")[2])

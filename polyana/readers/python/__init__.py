@@ -5,13 +5,12 @@ from __future__ import annotations
 import ast
 import inspect
 import textwrap
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
 from polyana.ir.nodes import Program
-from polyana.readers.finishing import within_the_stack
+from polyana.readers.finishing import naming_the_others, within_the_stack
 from polyana.readers.python.kernels import translate
 from polyana.readers.python.modules import live_surroundings, module_surroundings
 from polyana.readers.python.surroundings import Surroundings
@@ -37,9 +36,11 @@ def read_python(text: str, file: str, function: str | None = None) -> list[Progr
         if function is None and not kernels:
             hint = "put the loops in a def at the top level"
             raise SourceError("there is no function with loops", Location(file), hint)
-        return [
-            translate(functions[name], around) for name in ([function] if function else kernels)
-        ]
+        chosen, programs = kernels if function is None else [function], []
+        for name in chosen:
+            with naming_the_others(name, chosen):
+                programs.append(translate(functions[name], around))
+        return programs
 
 
 def read_function(function: Callable[..., Any]) -> Program:
@@ -69,8 +70,7 @@ def read_function(function: Callable[..., Any]) -> Program:
 
 def _parse(text: str, file: str) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
-            return ast.parse(text, file)
+        return ast.parse(text, file)
     except SyntaxError as error:
         line = error.lineno or 0
         quoted = "".join(text.split("\n")[line - 1 : line])

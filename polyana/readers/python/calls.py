@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from polyana.ir.expressions import BINARY_MATH, UNARY_MATH, Cast, Expr, Literal, Opaque, Ref, op
 from polyana.ir.nodes import WORLD
-from polyana.ir.temporaries import is_closed, is_small
+from polyana.ir.temporaries import is_closed
 from polyana.ir.types import DTYPES
-from polyana.readers.folding import extremum, folded, has_call
+from polyana.readers.folding import extremum, folded
 from polyana.readers.python.variables import subscripted
 from polyana.readers.reach import whole
 
@@ -46,11 +46,14 @@ _OPERATIONS = (
 )
 _OTHER_PURE = {f"math.{x}" for x in ("gamma", "lgamma", "fmod", "gcd", "isqrt", "isinf", "comb")}
 _OTHER_PURE |= {f"numpy.{x}" for x in ("sign", "fmod", "isinf", "isfinite", "heaviside")}
+_NEVER_RETURN = ("sys.exit", "builtins.exit", "builtins.quit")
 LIBRARY_NAMES = (*CONSTANTS, *_OPERATIONS, *_OTHER_PURE, "numpy.zeros", "numpy.empty")
 
 
 def translate_call(reader: Expressions, node: ast.Call) -> Expr:
     name = reader.variables.qualified(node.func) or ""
+    if name in _NEVER_RETURN:
+        raise reader.error(f"a call to {name}", node, "check for errors before the loops")
     return (None if node.keywords else _known(reader, name, node.args)) or _unknown(reader, node)
 
 
@@ -67,10 +70,10 @@ def _known(reader: Expressions, name: str, arguments: list[ast.expr]) -> Expr | 
             return extremum(name[-3:], *values())
         case "math.log", [_, _]:
             return op("/", *(op("log", Cast("float64", value)) for value in values()))
-        case "numpy.square", [_] if is_small(value := values()[0]) and not has_call(value):
-            return op("*", value, value)
-        case "math.isnan" | "numpy.isnan", [ast.Name() | ast.Subscript()]:
-            return op("!=", *values() * 2)
+        case "numpy.square", [_]:
+            return op("pow", *values(), 2)
+        case "math.isnan" | "numpy.isnan", [argument]:
+            return op("!=", *[reader.repeatable(argument)] * 2)
         case "numpy.clip", [_, _, _]:
             value, low, high = values()
             return op("min", op("max", value, low), high)

@@ -101,15 +101,22 @@ class Expressions:
             return _balanced(type(node.op).__name__.lower(), [*map(self.condition, node.values)])
         return self.value(node)
 
+    def repeatable(self, node: ast.expr) -> Expr:
+        """A value that Python computes once, and that the IR needs in two places."""
+        value = self.value(node)
+        if has_call(value) or not is_small(value):
+            problem = "an unknown call or a very long expression whose value is needed twice"
+            raise self.error(problem, node, "store it in a variable first")
+        return value
+
     def binary(self, operator: ast.operator, left: Expr, right: Expr, node: ast.AST) -> Expr:
         if isinstance(operator, ast.MatMult):
             raise self.error("the @ operator", node, ONE_CELL)
         name, base, power = _OPERATORS[type(operator)], constant(left), constant(right)
         if name in ("/", "floordiv", "mod") and power == 0 and isinstance(left, Literal | Index):
             raise self.error("a division by zero", node)
-        if name == "pow" and base is not None and power is not None:
-            if 0 <= power * max(1, base.bit_length() - 1) < 128:
-                return Literal(base**power)
+        if name == "pow" and base and power is not None and 0 <= power * base.bit_length() <= 128:
+            return Literal(base**power)
         return folded(name, left, right)
 
     def array(self, node: ast.expr) -> tuple[Array, tuple[Expr, ...]]:
@@ -173,9 +180,8 @@ class Expressions:
         return self.cell(node)
 
     def _comparison(self, node: ast.Compare) -> Expr:
-        values = [self.value(x) for x in (node.left, *node.comparators)]
-        if has_call(*values[1:-1]):
-            raise self.error("an unknown call amid a chain of comparisons", node, "store it first")
+        *middle, last = node.comparators
+        values = [self.value(node.left), *map(self.repeatable, middle), self.value(last)]
         signs = [_OPERATORS[type(x)] for x in node.ops]
         return _balanced("and", [op(*test) for test in zip(signs, values, values[1:])])
 

@@ -7,11 +7,21 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from polyana.errors import Location
-from polyana.ir.expressions import Expr, Index, Parameter, Ref, subexpressions
+from polyana.ir.expressions import (
+    Cast,
+    Expr,
+    Index,
+    Literal,
+    Op,
+    Parameter,
+    Ref,
+    op,
+    subexpressions,
+)
 from polyana.ir.nodes import Array, If, Loop, Node, Program, Source, Statement, written_arrays
 from polyana.ir.temporaries import IMPLIED, is_closed
 from polyana.readers.finishing import finish, resolve_scalars, rewrite_program, with_parameters
-from polyana.readers.folding import constant, plus
+from polyana.readers.folding import constant, total
 from polyana.readers.python.expressions import Expressions
 from polyana.readers.python.parameters import integer_scalars
 from polyana.readers.python.statements import Statements
@@ -31,7 +41,7 @@ def translate(function: ast.FunctionDef, around: Surroundings) -> Program:
     body = statements.block(items)
     returns = _results(reader, last.value if isinstance(last, ast.Return) else None)
 
-    first = min(node.lineno for node in (function, *function.decorator_list))
+    first = (function.decorator_list or [function])[0].lineno
     source = Source("python", around.file, around.text, first, function.end_lineno or first)
     arguments = tuple(argument.arg for argument in variables.arguments)
     arrays = tuple(variables.arrays.values())
@@ -39,7 +49,8 @@ def translate(function: ast.FunctionDef, around: Surroundings) -> Program:
     outer = [array for array in arrays if array.storage == "outer"]
     program = let_calls_reach(program, outer, lambda call: call.name != "print")
     inputs = [array.name for array in arrays if array.storage == "argument"]
-    program = resolve_scalars(_find_parameters(program, variables), inputs)
+    program = rewrite_program(_find_parameters(program, variables), _rounded_division)
+    program = resolve_scalars(program, inputs)
     program = _size_arrays(program, variables)
 
     names = statements.extent_names
@@ -67,10 +78,7 @@ def _results(reader: Expressions, node: ast.expr | None) -> tuple[Expr, ...]:
 
 def _find_parameters(program: Program, variables: Variables) -> Program:
     """An integer argument that the function reassigns is copied to a local."""
-    annotated = {x.arg: ast.unparse(x.annotation) for x in variables.arguments if x.annotation}
-    declared = {name for name, text in annotated.items() if text.strip("'") == "int"}
-    integers = integer_scalars(program, declared)
-    integers -= {name for name, text in annotated.items() if text.strip("'") == "float"}
+    integers = integer_scalars(program, variables.declared(int)) - variables.declared(float)
     written = written_arrays((*program.body, Statement((), program.returns)))
     inputs = [x for x in program.arrays if x.name in integers and not x.shape]
     names = [
@@ -88,6 +96,21 @@ def _find_parameters(program: Program, variables: Variables) -> Program:
     program = _rewrite_references(program, lambda x: replace(x, array=copies.get(x.array, x.array)))
     arrays = program.arrays + tuple(Array(new, storage="local") for new in copies.values())
     return with_parameters(replace(program, body=starts + program.body, arrays=arrays), names)
+
+
+def _rounded_division(expr: Expr) -> Expr:
+    """`math.ceil(n / 4)` and its like, which are affine."""
+    match expr:
+        case Cast("int64", Op("floor" | "ceil" as rounding, (Cast("float64", ratio),))):
+            name = f"{rounding}div"
+        case Cast("int64", ratio):
+            name = "truncdiv"
+        case _:
+            return expr
+    match ratio:
+        case Op("/", (top, Literal(int(divisor)))) if divisor > 0 and is_closed(top):
+            return op(name, top, divisor)
+    return expr
 
 
 def _rewrite_references(program: Program, change: Callable[[Ref], Ref]) -> Program:
@@ -108,9 +131,13 @@ def _rewrite_references(program: Program, change: Callable[[Ref], Ref]) -> Progr
 
 
 def _size_arrays(program: Program, variables: Variables) -> Program:
-    """Count constant negative subscripts from the end, and check the sizes of local arrays."""
+    """Count negative subscripts from the end, and check the local arrays."""
     local = {x.name: x for x in program.arrays if x.storage == "local"}
+    written = written_arrays((*program.body, Statement((), program.returns)))
     for array in local.values():
+        if array.contents is not None and array.name in written:
+            problem, hint = f"the table '{array.name}' may be modified", "create it with np.zeros"
+            raise variables.around.error(problem, variables.creation[array.name], hint)
         if not all(
             x and is_closed(x) and not any(isinstance(y, Index) for y in subexpressions(x))
             for x in array.shape
@@ -120,16 +147,35 @@ def _size_arrays(program: Program, variables: Variables) -> Program:
                 problem, variables.creation[array.name], "give it the largest size that it needs"
             )
 
-    def from_the_end(expr: Ref) -> Ref:
-        subscripts = list(expr.subscripts)
-        for at, offset in enumerate(map(constant, subscripts)):
-            if offset is not None and offset < 0:
-                known = local[expr.array].shape[at] if expr.array in local else None
-                subscripts[at] = plus(known or variables.extent(expr.array, at), offset)
-        return Ref(expr.array, tuple(subscripts))
+    def from_the_end(ref: Ref) -> Ref:
+        subscripts = list(ref.subscripts)
+        for at, subscript in enumerate(subscripts):
+            if _only_subtracts(subscript) and subscript != Literal(0):
+                known = local[ref.array].shape[at] if ref.array in local else None
+                wrapped = total(known or variables.extent(ref.array, at), subscript)
+                if constant(subscript) is None:
+                    wrapped = op("select", op("<", subscript, 0), wrapped, subscript)
+                subscripts[at] = wrapped
+        return Ref(ref.array, tuple(subscripts))
 
     program = _rewrite_references(program, from_the_end)
     arrays = tuple(
         x if x.name in local else variables.arrays.get(x.name, x) for x in program.arrays
     )
     return replace(program, arrays=arrays)
+
+
+def _only_subtracts(expr: Expr) -> bool:
+    """Whether it is written as `-1`, `-k` or `-1 - i` are, which must count from the end."""
+    match expr:
+        case Literal(value):
+            return value <= 0
+        case Op("neg"):
+            return is_closed(expr)
+        case Op("-" | "*" | "floordiv", (first, second)):
+            return _only_subtracts(first) and is_closed(second)
+        case Op("+", (first, second)):
+            return _only_subtracts(first) and (
+                _only_subtracts(second) or isinstance(second, Literal)
+            )
+    return False

@@ -14,7 +14,8 @@ from types import FunctionType, ModuleType
 
 from polyana.errors import LimitError, SourceError
 from polyana.ir.expressions import Literal
-from polyana.ir.temporaries import is_small, read_arrays
+from polyana.ir.temporaries import is_small
+from polyana.ir.uses import arrays_in
 from polyana.readers.python.calls import LIBRARY_NAMES
 from polyana.readers.python.expressions import Expressions
 from polyana.readers.python.surroundings import Binding, Data, Surroundings
@@ -27,11 +28,20 @@ def module_surroundings(module: ast.Module, file: str, text: str) -> Surrounding
     times.update(x for node in ast.walk(module) if isinstance(node, ast.Global) for x in node.names)
     bindings: dict[str, Binding] = dict.fromkeys(times, Data.OUTER)
     around = Surroundings(file, text, bindings.get)
-    for node in module.body:
+    for node in _unconditional(module.body):
+        starred = isinstance(node, ast.ImportFrom) and node.names[0].name == "*"
         for name, binding in _bindings(node, around):
-            if times[name] <= 1:
+            if times[name] == (0 if starred else 1):
                 bindings[name] = binding
     return around
+
+
+def _unconditional(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """The statements, and the imports that they try."""
+    for node in body:
+        yield node
+        if isinstance(node, ast.Try):
+            yield from (x for x in node.body if isinstance(x, ast.Import | ast.ImportFrom))
 
 
 def _bindings(node: ast.stmt, around: Surroundings) -> Iterator[tuple[str, Binding]]:
@@ -65,7 +75,7 @@ def _constants(
         with suppress(SourceError, LimitError):
             around.check_nesting(value)
             expr = Expressions(Variables(None, around)).value(value)
-            if not read_arrays(expr) and is_small(expr):
+            if not arrays_in(expr) and is_small(expr):
                 yield target.id, expr
 
 

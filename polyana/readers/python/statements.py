@@ -7,7 +7,8 @@ import ast
 from polyana.budget import check_limit
 from polyana.ir.expressions import Expr, Index, Literal, Parameter, Ref, op
 from polyana.ir.nodes import Body, If, Loop, Node, Statement
-from polyana.ir.temporaries import is_small, read_arrays
+from polyana.ir.temporaries import is_small
+from polyana.ir.uses import arrays_in
 from polyana.readers.exits import last_value, with_last_value
 from polyana.readers.folding import constant, has_call, plus
 from polyana.readers.python.allocations import allocate, creates_array
@@ -95,11 +96,7 @@ class Statements:
             raise self.error(problem, node, "use another name")
         if not isinstance(node, ast.Name | ast.Subscript):
             raise self.error("this kind of target", node, "assign to a variable or to a cell")
-        ref = self.reader.cell(node)
-        if self.variables.arrays[ref.array].contents is not None:
-            hint = "create it with np.zeros, and fill it"
-            raise self.error(f"the table '{ref.array}' is modified", node, hint)
-        return ref
+        return self.reader.cell(node)
 
     def _assignment(self, targets: list[ast.expr], value: ast.expr, node: ast.stmt) -> Body:
         reader = self.reader
@@ -121,7 +118,7 @@ class Statements:
         refs = tuple(map(self._target, targets))
         written: set[str] = set()
         for ref in refs:
-            if written & read_arrays(*ref.subscripts):
+            if written & arrays_in(*ref.subscripts):
                 problem = "a subscript reads what an earlier target of this assignment writes"
                 raise self.error(problem, node, "assign one target at a time")
             written.add(ref.array)
@@ -171,7 +168,11 @@ class Statements:
         plain = isinstance(node, ast.Call) and not node.keywords
         name = self.variables.qualified(node.func) if isinstance(node, ast.Call) else None
         match node:
-            case ast.Call(_, [inner]) if plain and name == "builtins.reversed":
+            case ast.Call(_, [ast.Call(function) as inner]) if (
+                plain
+                and name == "builtins.reversed"
+                and self.variables.qualified(function) in _RANGES
+            ):
                 start, stop, step = self._range(inner)
                 toward = 1 if step > 0 else -1
                 return last_value(start, stop, step), plus(start, -toward), -step

@@ -52,6 +52,7 @@ class Variables:
         nodes = [node for statement in body for node in ast.walk(statement)]
         given = function.args if function else None
         self.arguments = [*given.posonlyargs, *given.args, *given.kwonlyargs] if given else []
+        self._fractional = set(_with_float_defaults(given)) if given else set()
         self.assignments = Counter(bound_names(body))
         self.shared = {
             x for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for x in n.names
@@ -79,7 +80,11 @@ class Variables:
         return None if hidden else self.around.qualified(node)
 
     def is_variable(self, name: str) -> bool:
-        return name in self.own or self.binding(name) is Data.OUTER or name in self.arrays
+        """Something imported by name from the user's own modules is data, as a global is."""
+        binding = self.binding(name)
+        package, _, member = binding.partition(".") if isinstance(binding, str) else ("", "", "")
+        imported = bool(member) and package not in ("builtins", "math", "numpy")
+        return name in self.own or binding is Data.OUTER or imported
 
     def find(self, node: ast.Name) -> Array:
         name = node.id
@@ -95,6 +100,15 @@ class Variables:
                 raise self.around.error(f"the value of '{name}' is not known here", node, hint)
             self.arrays[name] = self._array(name, "local" if name in self.own else "outer")
         return self.arrays[name]
+
+    def declared(self, kind: type) -> set[str]:
+        """The arguments annotated with this type. A default such as 0.5 also says `float`."""
+        names = {
+            x.arg
+            for x in self.arguments
+            if x.annotation and ast.unparse(x.annotation).strip("'") == kind.__name__
+        }
+        return names | self._fractional if kind is float else names
 
     def rank_of(self, name: str) -> int:
         return len(self.arrays[name].shape) if name in self.arrays else self.ranks.get(name, 0)
@@ -113,6 +127,13 @@ class Variables:
             shape[dimension] = extent = Parameter(self.extents[-1])
             self.arrays[name] = replace(self.arrays[name], shape=tuple(shape))
         return extent
+
+
+def _with_float_defaults(given: ast.arguments) -> Iterator[str]:
+    positional = zip(reversed(given.posonlyargs + given.args), reversed(given.defaults))
+    for argument, default in (*positional, *zip(given.kwonlyargs, given.kw_defaults)):
+        if isinstance(default, ast.Constant) and isinstance(default.value, float):
+            yield argument.arg
 
 
 def _ranks(nodes: list[ast.AST]) -> dict[str, int]:

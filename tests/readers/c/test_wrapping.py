@@ -1,0 +1,120 @@
+"""Unsigned and narrow integers: exact, under a visible assumption, or refused."""
+
+import itertools
+import random
+
+import numpy as np
+import pytest
+
+import polyana as pa
+from polyana.ir.text import show
+from polyana.readers.c import read_c
+from polyana.runtime.interpreter import evaluate
+from tests.support.external import needs_compiler
+from tests.support.native import build, call
+
+TYPES = ["int", "long", "unsigned", "unsigned", "size_t", "size_t", "uint8_t", "int8_t"]
+
+
+def assumptions(arguments, body):
+    (program,) = read_c(f"void f({arguments}, double *A) {{ {body} }}", "f.c")
+    return [show(condition) for condition in program.assumptions]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "body", "expected"),
+    [
+        ("size_t n", "for (size_t i = 0; i < n; i++) A[i + 1] = A[i];", []),
+        ("unsigned n", "for (unsigned i = 1; i < n; i++) A[i] = A[i - 1];", []),
+        ("unsigned n", "for (unsigned i = n; i > 0; i--) A[i - 1] = 0;", []),
+        ("size_t n", "for (size_t i = n; i--;) A[i] = A[i + 1];", []),
+        ("size_t n", "for (int i = 0; i + 1 < n; i++) A[i] = 0;", []),
+        ("size_t n", "if (n) for (size_t i = 0; i < n - 1; i++) A[i] = 0;", []),
+        ("size_t n", "for (size_t i = 0; i < n; i++) for (size_t j = 0; j < n - i - 1; j++);", []),
+        ("size_t n", "for (size_t i = 0; i < n - 1; i++) A[i] = 0;", ["n - 1 >= 0"]),
+        ("unsigned n", "for (unsigned i = 0; i <= n; i++) A[i] = 0;", ["n + 1 <= 4294967295"]),
+        ("unsigned n", "for (uint8_t i = 0; i < n; i++) A[i] = 0;", ["n <= 255"]),
+        ("unsigned n", "for (unsigned i = 0; i < n; i++) A[i * n + i] = 0;", ["n <= 65535"]),
+    ],
+)
+def test_assumptions_are_made_only_where_a_wrap_is_possible(arguments, body, expected):
+    assert assumptions(arguments, body) == ["n >= 0", *expected]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "unsigned i = n; i >= 0; i--",
+        "size_t i = n - 1; i < n; i--",
+        "size_t i = n - 1; i != (size_t)-1; i--",
+        "unsigned i = n - 1; i != -1; i--",
+        "uint8_t i = 0; i < 256; i++",
+        "int i = -1; i < n; i++",
+    ],
+)
+def test_a_loop_that_relies_on_wrapping_is_refused(header):
+    with pytest.raises(pa.SourceError, match=r"wrap|does not stop"):
+        assumptions("unsigned n", f"for ({header}) A[i] = 0;")
+
+
+def test_size_t_loops_are_exact():
+    kernel = pa.loads(
+        "void f(size_t n, double A[n][n]) { for (size_t i = 1; i < n; i++)"
+        " for (size_t j = 0; j < i; j++) A[i][j] = A[i - 1][j]; }"
+    )
+    assert [loop.parallel for loop in kernel.loops] == [False, True]
+    assert [(d.exact, d.distance) for d in kernel.dependences()] == [(True, ((1, 1), (0, 0)))]
+
+
+def random_function(name, rng):
+    def term(names):
+        text = rng.choice([*names, *names, "0", "3", "2u"])
+        if rng.random() < 0.5:
+            text = f"{text} {rng.choice('+--')} {rng.choice([*names, '1', '2'])}"
+        if rng.random() < 0.2:
+            text = f"({text}) {rng.choice('/%*')} 2"
+        return f"({rng.choice(TYPES)})({text})" if rng.random() < 0.1 else text
+
+    def header(index, names):
+        upward = rng.random() < 0.6
+        sign = rng.choice(["<", "<", "<="] if upward else [">", ">", ">="])
+        step = f"{index} {'+' if upward else '-'}= {rng.choice([1, 1, 2])}"
+        tested = rng.choice([index, index, f"{index} + 1", f"{index} - 1"])
+        return f"for ({index} = {term(names)}; {tested} {sign} {term(names)}; {step})"
+
+    n, m, i, j = (rng.choice(TYPES[: rng.choice([6, 8])]) for _ in range(4))
+    test = f"{term('nij')} {rng.choice(['<', '>=', '=='])} {term('mij')}"
+    return f"""void {name}({n} n, {m} m, long A[20]) {{
+      {i} i; {j} j = 0;
+      {header("i", "nm")} {header("j", "nmi")} {{
+        if ({test}) A[0] = (A[0] * 31 + (int8_t)i * 7 + (int8_t)j) % 1000003;
+        A[10 + ({term("nij")}) % 7]++;
+      }}
+      A[1] = i % 1000; A[2] = j % 1000;
+    }}\n"""
+
+
+@needs_compiler
+def test_random_loops_agree_with_the_compiler_under_their_assumptions(tmp_path, count=120):
+    rng = random.Random(count)
+    texts = {f"f{k}": random_function(f"f{k}", rng) for k in range(count)}
+    # A run that uses up its fuel has wrapped into billions of iterations, and is left out.
+    prelude = "#include <stdint.h>\n#include <stddef.h>\n#define for(...) for (__VA_ARGS__) "
+    prelude += "if (++A[19] > 500) return; else\n"
+    library = build(prelude + "".join(texts.values()), tmp_path)
+    compared = 0
+    for name, text in texts.items():
+        try:
+            kernel = pa.loads(text)
+        except pa.SourceError as error:
+            assert "wrap" in str(error)
+            continue
+        for n, m in itertools.product([-2, 0, 1, 4, 7], [-1, 0, 2, 5]):
+            if all(evaluate(x, {"n": n, "m": m}) for x in kernel._program.assumptions):
+                ours, theirs = np.zeros(20, np.int64), np.zeros(20, np.int64)
+                call(library[name], n, m, theirs)
+                if theirs[19] <= 500:
+                    kernel.run(n, m, ours)
+                    assert ours[:19].tolist() == theirs[:19].tolist(), (text, n, m)
+                    compared += 1
+    assert compared > 3 * count
