@@ -3,6 +3,9 @@
 The names in `__all__` are the public interface. The modules behind them are not.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from polyana.affine.expr import (
     Add,
     AffineExpr,
@@ -23,17 +26,25 @@ from polyana.affine.parser import parse_expr
 from polyana.affine.symbolic import from_sympy, to_sympy
 from polyana.affine.values import AffineValueMap, IntegerValueSet
 from polyana.affine.visitor import AffineExprVisitor
+from polyana.analysis.counts.bounds import BoundsWitness, OutOfBounds
+from polyana.analysis.reductions import Reduction
 from polyana.analysis.witness import Instance, Witness
 from polyana.api.code import verify
+from polyana.api.counts import ArrayRegion, count, leading_term
+from polyana.api.crosscheck import crosscheck
 from polyana.api.kernel import Kernel
 from polyana.api.loading import kernel, load, load_all, loads
 from polyana.api.report import analyze
+from polyana.api.schedule import Schedule
+from polyana.api.verdict import IllegalScheduleError, Verdict
 from polyana.api.views import Access, Dependence, Loop, Statement
 from polyana.budget import limits
+from polyana.checking.report import Comparison, CrosscheckReport
 from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.points import EmptySetError
 from polyana.constraints.union import ConstraintUnion, Relation
+from polyana.counting.summation import UnboundedError
 from polyana.errors import (
     InvalidArgumentError,
     LimitError,
@@ -45,8 +56,16 @@ from polyana.errors import (
 from polyana.ir.dense import DenseElements
 from polyana.isl.convert import from_isl, to_isl
 from polyana.runtime.errors import CompilerError, RunError, SubscriptError
+from polyana.transform.steps import Step
+
+if TYPE_CHECKING:
+    from polyana import sparse
+    from polyana.counting.labels import UpperBound
 
 __version__ = "0.1.0"
+
+# These would slow the import down: a name, with its module and its name there.
+_LAZY = {"sparse": ("polyana.sparse", ""), "UpperBound": ("polyana.counting.labels", "UpperBound")}
 
 __all__ = [
     "Access",
@@ -55,10 +74,14 @@ __all__ = [
     "AffineExprVisitor",
     "AffineMap",
     "AffineValueMap",
+    "ArrayRegion",
+    "BoundsWitness",
     "CeilDiv",
+    "Comparison",
     "CompilerError",
     "Constant",
     "ConstraintUnion",
+    "CrosscheckReport",
     "DenseElements",
     "Dependence",
     "Dim",
@@ -66,6 +89,7 @@ __all__ = [
     "FlatAffineConstraints",
     "FloorDiv",
     "HyperRectangularSet",
+    "IllegalScheduleError",
     "Instance",
     "IntegerSet",
     "IntegerValueSet",
@@ -75,29 +99,51 @@ __all__ = [
     "Loop",
     "Mod",
     "Mul",
+    "OutOfBounds",
     "PolyanaError",
+    "Reduction",
     "Relation",
     "RunError",
+    "Schedule",
     "SourceError",
     "Statement",
+    "Step",
     "SubscriptError",
     "Symbol",
+    "UnboundedError",
     "UnknownNameError",
     "UnsupportedError",
+    "UpperBound",
+    "Verdict",
     "Witness",
     "analyze",
     "constant",
+    "count",
+    "crosscheck",
     "dim",
     "from_isl",
     "from_sympy",
     "kernel",
+    "leading_term",
     "limits",
     "load",
     "load_all",
     "loads",
     "parse_expr",
+    "sparse",
     "symbol",
     "to_isl",
     "to_sympy",
     "verify",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'polyana' has no attribute {name!r}")
+    module, attribute = _LAZY[name]
+    return getattr(import_module(module), attribute) if attribute else import_module(module)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -10,7 +10,7 @@ from polyana.analysis.model import AccessModel, Model, StatementModel
 from polyana.analysis.regions import dim_form, equal, relation_of
 from polyana.constraints.union import Relation
 from polyana.isl.dependence import meetings
-from polyana.isl.flow import Event, adjacent_pairs, is_subset
+from polyana.isl.flow import Event, adjacent_pairs, leads_through
 
 
 def source_order(statement: StatementModel) -> list[Linear]:
@@ -39,19 +39,20 @@ def _time(access: AccessModel, length: int) -> Relation:
 def _of_array(accesses: Sequence[AccessModel]) -> Iterator[DependenceModel]:
     length = 2 * max(len(access.statement.loops) for access in accesses) + 2
     events = [Event(a.relation(), _time(a, length), a.is_write, a.exact) for a in accesses]
-    possible = certain = adjacent_pairs(events)
-    if any(access.is_write and not access.exact for access in accesses):
-        # A pair is sure to be adjacent only if it still is when every doubtful write happens.
-        certain = adjacent_pairs([event._replace(overwrites=True) for event in events])
-    for key, pairs in sorted(possible.items()):
-        source, sink = accesses[key[0]], accesses[key[1]]
+    adjacent = adjacent_pairs(events)
+    doubtful = [n for n, access in enumerate(accesses) if access.is_write and not access.exact]
+    for (first, second), pairs in sorted(adjacent.items()):
+        source, sink = accesses[first], accesses[second]
         loops = source.statement.common_loops(sink.statement)
         distinct = source.statement is not sink.statement
+        detours = [
+            (adjacent[first, n], adjacent[n, second])
+            for n in doubtful
+            if (first, n) in adjacent and (n, second) in adjacent
+        ]
         for _, depth, distance in arcs_of(meetings(pairs, len(loops)), loops, distinct):
-            found = DependenceModel(
-                source, sink, depth, distance, source.exact and sink.exact, pairs
-            )
-            if found.exact and certain is not possible:
-                sure = key in certain and is_subset(found.relation(), certain[key])
-                found = found._replace(exact=sure)
-            yield found
+            found = DependenceModel(source, sink, depth, distance, False, pairs)
+            # A pair is sure to be adjacent only if no doubtful write can come between its ends.
+            exact = source.exact and sink.exact
+            exact = exact and not any(leads_through(found.relation(), *legs) for legs in detours)
+            yield found._replace(exact=exact)

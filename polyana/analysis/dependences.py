@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from polyana.analysis.differences import DifferenceSolver
 from polyana.analysis.model import AccessModel, Case, LoopModel, Model, StatementModel
+from polyana.analysis.overlap import box_at_large_sizes, boxes_meet
 from polyana.analysis.regions import dim_form, equal, moved, relation_of
 from polyana.constraints.union import Relation
 from polyana.ir.piecewise import Conjunction, Region, conjoin
@@ -120,12 +121,23 @@ def in_order(dependences: list[DependenceModel]) -> list[DependenceModel]:
     return sorted(dependences, key=lambda d: (d[0].statement.number, d[1].statement.number))
 
 
+class _Pattern:
+    """What accesses have in common when they differ only in names, and its answers so far."""
+
+    __slots__ = ("arcs", "box")
+
+    def __init__(self, cases: tuple[Case, ...]) -> None:
+        self.box = box_at_large_sizes(cases[0]) if cases else None
+        self.arcs: dict[object, Sequence[Arc]] = {}
+
+
+_APART: Sequence[Arc] = ((True, None, ()),)
+
+
 def memory_dependences(model: Model, *, fast: bool = True) -> list[DependenceModel]:
     """Every dependence, per pair of accesses and depth. Without `fast`, isl finds them all."""
     solver = DifferenceSolver()
-    patterns: dict[tuple[int, tuple[Case, ...]], int] = {}
-    # Forms name no array, index or statement, so a large program has few distinct questions.
-    answers: dict[object, list[Arc]] = {}
+    patterns: dict[tuple[int, tuple[Case, ...]], _Pattern] = {}
     result = []
 
     def solve(first: AccessModel, second: AccessModel, loops: Sequence[LoopModel]) -> list[Arc]:
@@ -138,26 +150,26 @@ def memory_dependences(model: Model, *, fast: bool = True) -> list[DependenceMod
     for accesses in model.accesses.values():
         if not any(access.is_write for access in accesses):
             continue
-        earlier: list[tuple[AccessModel, int]] = []
-        writers: list[tuple[AccessModel, int]] = []
+        earlier: list[tuple[AccessModel, _Pattern]] = []
+        writers: list[tuple[AccessModel, _Pattern]] = []
         for second in accesses:
             b = second.statement
-            pattern = patterns.setdefault((len(b.loops), second.cases), len(patterns))
+            shape = len(b.loops), second.cases
+            pattern = patterns.get(shape) or patterns.setdefault(shape, _Pattern(second.cases))
             earlier.append((second, pattern))
             if second.is_write:
                 writers.append((second, pattern))
             for first, other in earlier if second.is_write else writers:
                 a = first.statement
-                if a.loops and b.loops and a.loops[0] is b.loops[0]:
-                    loops = a.common_loops(b)
-                    key: object = other, pattern, a is b, *[loop.node.step for loop in loops]
+                loops = a.common_loops(b)
+                if fast and not loops and a is not b and boxes_meet(other.box, pattern.box):
+                    arcs: Sequence[Arc] | None = _APART
                 else:
-                    loops, key = (), (other, pattern, a is b)
-                arcs = answers.get(key)
-                if arcs is None:
-                    arcs = answers[key] = solve(first, second, loops)
+                    key = other, a is b, *[loop.node.step for loop in loops]
+                    if (arcs := pattern.arcs.get(key)) is None:
+                        arcs = pattern.arcs[key] = solve(first, second, loops)
                 exact = first.exact and second.exact
-                for forward, depth, distance in arcs:
+                for forward, depth, distance in arcs or ():
                     if forward:
                         result.append(DependenceModel(first, second, depth, distance, exact))
                     elif first is not second:

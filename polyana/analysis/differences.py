@@ -21,7 +21,7 @@ Paths = list[list[Any]]
 Nodes = dict[AffineExpr, int]
 Graph = tuple[Paths | None, Nodes, Nodes]
 
-_LARGEST = 2**256  # beyond a float's range, an int cannot be added to infinity
+LARGEST = 2**256  # beyond a float's range, an int cannot be added to infinity
 
 
 class _NotDifferenceError(Exception):
@@ -96,7 +96,7 @@ def _graph(source: Conjunction, target: Conjunction, common: int) -> Graph:
                         source_nodes[atom] = target_nodes[atom] = size
                     size += 1
                 ends[coefficient] = nodes[atom]
-            if abs(constant) > _LARGEST:
+            if abs(constant) > LARGEST:
                 raise _NotDifferenceError
             edges.append((ends[1], ends[-1], constant))
     paths: Paths = [[inf] * u + [0] + [inf] * (size - u - 1) for u in range(size)]
@@ -107,7 +107,7 @@ def _graph(source: Conjunction, target: Conjunction, common: int) -> Graph:
 def _offset(form: Linear, nodes: Nodes) -> tuple[int, int]:
     """A subscript as a node plus a constant."""
     terms, constant = form
-    if len(terms) > 1 or abs(constant) > _LARGEST:
+    if len(terms) > 1 or abs(constant) > LARGEST:
         raise _NotDifferenceError
     if not terms:
         return 0, constant

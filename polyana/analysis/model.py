@@ -71,6 +71,8 @@ class StatementModel:
         return points_of(self.region, self.scope.indices, self.scope.parameters)
 
     def common_loops(self, other: StatementModel) -> tuple[LoopModel, ...]:
+        if not self.loops or not other.loops or self.loops[0] is not other.loops[0]:
+            return ()
         count = 0
         for mine, theirs in zip(self.loops, other.loops):
             if mine is not theirs:

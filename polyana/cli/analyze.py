@@ -3,14 +3,16 @@
 import json
 from collections import Counter
 from functools import partial
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
+from polyana.analysis.describe import describe
 from polyana.api.kernel import Kernel
 from polyana.api.report import Record, document, error_record, kernel_record
 from polyana.cli import options
 from polyana.cli.batch import exit_if_any_failed, for_each_file
+from polyana.cli.counts import add_counts, count_lines
 from polyana.errors import PolyanaError
 
 
@@ -26,13 +28,16 @@ def analyze(
     witnesses: Annotated[
         bool, typer.Option("--witnesses", help="Give every dependence with a witness.")
     ] = False,
+    counts: Annotated[
+        bool, typer.Option("--counts", help="Add iteration counts, operations and footprints.")
+    ] = False,
     jobs: options.Jobs = 1,
     timeout: options.Timeout = None,
     limit: options.Limit = None,
 ) -> None:
     """Show each kernel's loops, trip counts and dependences."""
     selection = options.Selection(function, include, define, param, assume)
-    work = partial(_report, selection, as_json, witnesses)
+    work = partial(_reports, selection, _Contents(as_json, witnesses, counts))
     results = for_each_file(context, work, files, jobs)
     reports = [x for result in results if not isinstance(result, PolyanaError) for x in result]
     if as_json:
@@ -43,23 +48,36 @@ def analyze(
     exit_if_any_failed(results)
 
 
-def _report(
-    selection: options.Selection, as_json: bool, witnesses: bool, path: str
-) -> list[Record]:
+class _Contents(NamedTuple):
+    as_json: bool
+    witnesses: bool
+    counts: bool
+
+
+def _reports(selection: options.Selection, contents: _Contents, path: str) -> list[Record]:
     return [
-        kernel_record(kernel, witnesses) if as_json else {"text": _text(path, kernel, witnesses)}
+        _record(kernel, contents) if contents.as_json else {"text": _text(path, kernel, contents)}
         for kernel in selection.kernels(path)
     ]
 
 
-def _text(path: str, kernel: Kernel, witnesses: bool) -> str:
+def _record(kernel: Kernel, contents: _Contents) -> Record:
+    record = kernel_record(kernel, contents.witnesses)
+    return add_counts(record, kernel) if contents.counts else record
+
+
+def _text(path: str, kernel: Kernel, contents: _Contents) -> str:
     dependences = kernel.dependences()
     kinds = Counter(d.kind for d in dependences)
     inexact = sum(not d.exact for d in dependences)
-    summary = (
+    lines = [
+        f"{path}: {kernel}",
         f"{sum(loop.parallel for loop in kernel.loops)} of {len(kernel.loops)} loops parallel; "
         f"dependences: {kinds['flow']} flow, {kinds['anti']} anti, {kinds['output']} output; "
-        + (f"{inexact} not exact" if inexact else "all exact")
-    )
-    listing = [f"  {repr(d)[1:-1]}\n    {d.witness()}" for d in dependences if witnesses]
-    return "\n".join([f"{path}: {kernel}", summary, *listing])
+        + (f"{inexact} not exact" if inexact else "all exact"),
+    ]
+    if contents.witnesses:
+        lines += [f"  {describe(d._model)}\n    {d.witness()}" for d in dependences]
+    if contents.counts:
+        lines += count_lines(kernel)
+    return "\n".join(lines)

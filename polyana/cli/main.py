@@ -8,10 +8,12 @@ import typer
 import polyana
 from polyana.cli import options
 from polyana.cli.analyze import analyze
+from polyana.cli.crosscheck import crosscheck
 from polyana.errors import PolyanaError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(analyze)
+app.command()(crosscheck)
 
 
 def _print_version(wanted: bool) -> None:

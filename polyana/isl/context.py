@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import islpy as isl
 
 from polyana.budget import current_limits, limit_error
+from polyana.errors import UnsupportedError
 
 
 class _Thread(threading.local):
@@ -39,9 +40,9 @@ def budgeted() -> Iterator[None]:
     _thread.budgeted = True
     try:
         yield
-    except isl.Error:
+    except isl.Error as error:
         _refuse_if_spent(ctx)
-        raise
+        raise UnsupportedError(f"isl cannot answer this: {error}") from error
     else:
         _refuse_if_spent(ctx)  # some calls return a partial result instead of raising
     finally:

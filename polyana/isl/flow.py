@@ -61,5 +61,6 @@ def _position(pairs: isl.Map, side: isl.dim_type) -> int:
 
 
 @budgeted()
-def is_subset(first: Relation, second: Relation) -> bool:
-    return to_map(first).is_subset(to_map(second))
+def leads_through(pairs: Relation, first: Relation, second: Relation) -> bool:
+    """Whether one of the pairs is a step of `first` followed by a step of `second`."""
+    return not to_map(first).apply_range(to_map(second)).is_disjoint(to_map(pairs))

@@ -1,6 +1,7 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
+import islpy
 import networkx as nx
 import pytest
 
@@ -75,10 +76,20 @@ def test_a_doubtful_write_hides_nothing_and_leaves_nothing_sure():
     assert [(d.source.statement, d.exact) for d in flows] == [("S0", False), ("S1", False)]
 
 
+def test_dataflow_under_a_bound_from_data():
+    kernel = c("A[0] = 1; for (int i = 0; i < P[0]; i++) A[0] = 2; B[0] = A[0]; B[1] = B[0];")
+    flows = [d for d in kernel.dependences(dataflow=True) if d.kind == "flow"]
+    assert [(d.source.statement, d.exact) for d in flows] == [
+        ("S0", False),
+        ("S1", False),
+        ("S2", True),
+    ]
+
+
 def test_coefficients_past_64_bits():
     big = 2**300
-    text = f"def f(N, A):\n for i in range(N):\n  A[i + {big}] = A[i]"
-    (flow,) = pa.loads(text, format="python").dependences()
+    text = "def f(N, K, A):\n for i in range(N):\n  A[i + K] = A[i]"
+    (flow,) = pa.loads(text, format="python").bind(K=big).dependences()
     assert flow.distance == ((big, big),)
     assert flow.witness().parameters == {"N": big + 1}
 
@@ -111,7 +122,7 @@ def test_linearised_subscripts(statement, parallel, exact):
     assert all(d.exact for d in kernel.dependences()) == exact
     if exact:
         # Once sizes are known the subscripts are affine, and no splitting takes part.
-        at = type(pa.to_isl(kernel.statements[0].domain))("[N, M] -> { : N = 4 and M = 3 }")
+        at = islpy.Set("[N, M] -> { : N = 4 and M = 3 }")
         pairs = [pa.to_isl(d.relation).intersect_params(at) for d in kernel.dependences()]
         fixed = [pa.to_isl(d.relation) for d in kernel.bind(N=4, M=3).dependences()]
         assert len(pairs) == len(fixed)

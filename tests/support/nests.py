@@ -71,7 +71,7 @@ class Nest:
         quotient = -(-a // b) if self.language == "c" and a < 0 else a // b
         return quotient if name == "/" else a - b * quotient
 
-    def trace(self, **sizes):
+    def trace(self, accesses=True, **sizes):
         """Every access in order, and for each loop the pairs (outer values, trip count)."""
         touches, trips = [], defaultdict(list)
 
@@ -81,12 +81,12 @@ class Nest:
                     ends = (self.evaluate(x, values) for x in (node.start, node.stop))
                     indices = range(*ends, node.step)
                     trips[node.index].append((values, len(indices)))
-                    for index in indices:
+                    for index in indices if accesses or _has_loops(node.body) else ():
                         run(node.body, {**values, node.index: index}, (*loops, node.index))
                 elif isinstance(node, If):
                     holds = self.evaluate(node.condition, values)
                     run(node.body if holds else node.orelse, values, loops)
-                else:
+                elif accesses:
                     indices = tuple(values[name] for name in loops)
                     for ref, is_write in [*((r, False) for r in node.reads), (node.target, True)]:
                         cell = (ref[0], *(self.evaluate(x, values) for x in ref[1]))
@@ -99,6 +99,13 @@ class Nest:
     def text(self):
         """A function `kernel(N, M, A, B, V, s)`. In MLIR, s is a memref of rank 0."""
         return {"c": _as_c, "python": _as_python, "mlir": _as_mlir}[self.language](self.body)
+
+
+def _has_loops(body):
+    return any(
+        _has_loops(node.body + node.orelse) if isinstance(node, If) else isinstance(node, For)
+        for node in body
+    )
 
 
 def dependent_pairs(touches, dataflow=False):
