@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING, Any
 
-from polyana.budget import check_limit
+from polyana.budget import check_limit, current_limits, limit_error
 from polyana.errors import InvalidArgumentError, Location, SourceError, UnsupportedError
 from polyana.ir.elements import ElementType
 
@@ -206,8 +206,11 @@ class _Reader:
             self.seek(self.end)
 
     def check_size(self, count: int) -> None:
-        where = self.error("")
-        check_limit("dense_elements", count, _SIZE, Location(self.file, where.line, where.column))
+        if count > current_limits().dense_elements:
+            place = self.error("")
+            raise limit_error(
+                "dense_elements", _SIZE, Location(self.file, place.line, place.column)
+            )
 
     def shaped_type(self) -> tuple[str, list[int], ElementType]:
         container, shape = "vector" if self.token == "vector" else "tensor", []

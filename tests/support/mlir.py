@@ -13,7 +13,8 @@ from tests.support.external import MLIR_OPT, MLIR_RUNNER
 
 _LOWERING = [
     *("--expand-strided-metadata", "--lower-affine", "--convert-scf-to-cf", "--arith-expand"),
-    *("--convert-math-to-libm", "--convert-to-llvm", "--reconcile-unrealized-casts"),
+    *("--convert-math-to-llvm", "--convert-math-to-libm", "--convert-to-llvm"),
+    "--reconcile-unrealized-casts",
 ]
 
 
@@ -32,6 +33,16 @@ def kernel_of(body, arguments="", before=""):
     """The kernel of a function with this body."""
     text = f"{before}func.func @kernel({arguments}) {{\n{body}\nreturn\n}}"
     return pa.loads(text, format="mlir", function="kernel")
+
+
+def flags(kernel):
+    return [loop.parallel for loop in kernel.loops]
+
+
+def carried(kernel, array):
+    """The dependences on one array that a loop carries, as (kind, distance, exact)."""
+    found = (d for d in kernel.dependences() if d.array == array and d.depth)
+    return {(d.kind, tuple(d.distance), d.exact) for d in found}
 
 
 def run_mlir(text, calls):
@@ -55,8 +66,9 @@ def run_mlir(text, calls):
             main.append(f"{value} = memref.cast {value}.0 : {static} to {type}")
             array = np.asarray(given)
             layouts.append((number, name, array))
+            pointer = "memref.extract_aligned_pointer_as_index"
             after += [
-                f"{value}.1 = memref.extract_aligned_pointer_as_index {value}.0 : {static} -> index",
+                f"{value}.1 = {pointer} {value}.0 : {static} -> index",
                 f"{value}.2 = arith.constant {array.nbytes} : index",
                 f"call @write(%stdout, {value}.1, {value}.2) : (i32, index, index) -> index",
             ]

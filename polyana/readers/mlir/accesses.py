@@ -12,7 +12,7 @@ from polyana.readers.mlir.buffers import table
 from polyana.readers.mlir.builder import Builder, Rule
 from polyana.readers.mlir.handles import View
 from polyana.readers.mlir.indexing import applied, indices, mixed
-from polyana.readers.mlir.integers import ONE, ZERO
+from polyana.readers.mlir.integers import ZERO
 from polyana.readers.mlir.opaque import opaque, writable
 from polyana.readers.mlir.syntax.tree import Map, Number, Operation, Type, Value
 from polyana.readers.mlir.views import extents
@@ -54,7 +54,7 @@ def _lengths(memref: Value, vector: Type, rank: int) -> list[Expr] | None:
     )
     if None in shape or len(shape) > rank:
         return None
-    return [ONE] * (rank - len(shape)) + [Literal(n or 0) for n in shape]
+    return [Literal(n or 0) for n in (1,) * (rank - len(shape)) + shape]
 
 
 def _block(

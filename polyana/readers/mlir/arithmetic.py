@@ -8,8 +8,9 @@ the range of the value leaves room for it to matter, because a `Cast` may not be
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import inf
 
-from polyana.ir.expressions import UNARY_MATH, Cast, Expr, Literal, Op, Opaque
+from polyana.ir.expressions import UNARY_MATH, Cast, Expr, Literal, Op, Opaque, Ref, subexpressions
 from polyana.ir.intervals import overflows, range_of, type_range
 from polyana.ir.types import is_float, type_of
 from polyana.readers.mlir.builder import Builder, Rule
@@ -63,16 +64,36 @@ def literal(value: int | float, type: Type) -> Literal:
     return Literal(value, None if type.name == "index" else type.dtype)
 
 
-def as_signed(expr: Expr, dtype: str) -> Expr:
+def _as_signed(expr: Expr, dtype: str) -> Expr:
     return fold("-", ZERO, expr) if dtype == "bool" else expr
 
 
 def as_unsigned(b: Builder, expr: Expr, dtype: str) -> Expr:
-    if dtype == "bool" or range_of(expr, b.ranges)[0] >= 0:
+    least, greatest = range_of(expr, b.ranges)
+    if dtype == "bool" or (least >= 0 and (greatest < inf or _is_position(expr))):
         return expr
     dtype = "u" + dtype.removeprefix("u")
     value = constant(expr)
     return Cast(dtype, expr) if value is None else Literal(_wrapped(value, dtype), dtype)
+
+
+def _is_position(expr: Expr) -> bool:
+    """Whether it grows only as fast as indices do. Such a value is assumed not to overflow."""
+    return not any(
+        isinstance(x, Ref | Opaque)
+        or (isinstance(x, Op) and x.name == "*" and not any(map(constant, x.operands)))
+        or (isinstance(x, Op) and x.name == "<<" and constant(x.operands[1]) is None)
+        for x in subexpressions(expr)
+    )
+
+
+def _hashes(expr: Expr, dtype: str) -> bool:
+    """Whether it scales by so much that it is likely meant to wrap."""
+    if not isinstance(expr, Op) or expr.name not in ("*", "<<"):
+        return False
+    factors = [constant(x) or 0 for x in expr.operands]
+    bits = factors[1] + 1 if expr.name == "<<" else max(map(int.bit_length, factors))
+    return bits > (16 if dtype == "int32" else 32)
 
 
 def _wrapped(value: int, dtype: str) -> int:
@@ -87,11 +108,15 @@ def _wrap(b: Builder, expr: Expr, type: Type, dtype: str) -> Expr:
     if dtype == "bool":
         return Op("!=", (fold("&", expr, ONE), ZERO))
     values, (low, high), held = range_of(expr, b.ranges), type_range(dtype), type_of(expr, b.arrays)
-    if dtype in ("int32", "int64") and overflows(values, dtype):
+    inside = low <= values[0] and values[1] <= high
+    if (
+        dtype in ("int32", "int64")
+        and not inside
+        and (overflows(values, dtype) or _hashes(expr, dtype))
+    ):
         # A cast to these types is taken to keep its value; through unsigned it is not.
         return Cast(dtype, Cast(f"u{dtype}", expr))
-    fits = held == "int64" and low <= values[0] and values[1] <= high
-    return expr if held == dtype or fits else Cast(dtype, expr)
+    return expr if held == dtype or (held == "int64" and inside) else Cast(dtype, expr)
 
 
 def binary(b: Builder, name: str, lhs: Expr, rhs: Expr, type: Type) -> Expr:
@@ -107,11 +132,10 @@ def binary(b: Builder, name: str, lhs: Expr, rhs: Expr, type: Type) -> Expr:
             return Op("not", (lhs,))
         return Op(_BOOLEAN[sign], (lhs, rhs))
     if name in _UNSIGNED:
-        lhs, rhs = as_unsigned(b, lhs, dtype), as_unsigned(b, rhs, dtype)
-        if any(str(getattr(x, "dtype", "")).startswith("u") for x in (lhs, rhs)):
+        if any(as_unsigned(b, x, dtype) is not x for x in (lhs, rhs)):
             lhs, rhs = (Cast("u" + dtype.removeprefix("u"), x) for x in (lhs, rhs))
     else:
-        lhs, rhs = as_signed(lhs, dtype), as_signed(rhs, dtype)
+        lhs, rhs = _as_signed(lhs, dtype), _as_signed(rhs, dtype)
     result = fold(sign, lhs, rhs)
     if dtype == "int64" and isinstance(result, Op) and type_of(result, b.arrays) == "int32":
         result = Op(sign, (Cast(dtype, lhs), rhs))
@@ -148,7 +172,7 @@ def _convert(b: Builder, name: str, x: Expr, source: str, type: Type, target: st
         if name == "fptoui" and target.startswith("int"):
             x = Cast(f"u{target}", x)
         return Cast(target, Cast("int8", x) if target == "bool" else x)
-    x = as_unsigned(b, x, source) if name in _FROM_UNSIGNED else as_signed(x, source)
+    x = as_unsigned(b, x, source) if name in _FROM_UNSIGNED else _as_signed(x, source)
     return Cast(target, x) if is_float(target) else _wrap(b, x, type, target)
 
 
@@ -167,7 +191,7 @@ def _meaning(b: Builder, op: Operation, name: str, xs: Sequence[Expr], source: s
             if predicate[0] == "u":
                 xs = [as_unsigned(b, x, source) for x in xs]
             elif predicate[0] == "s":
-                xs = [as_signed(x, source) for x in xs]
+                xs = [_as_signed(x, source) for x in xs]
             return Op(_RELATIONS[predicate[-2:]], tuple(xs))
         case "absi":
             return _wrap(b, Op("abs", tuple(xs)), type, target)
@@ -186,6 +210,19 @@ def _meaning(b: Builder, op: Operation, name: str, xs: Sequence[Expr], source: s
     return binary(b, name, xs[0], xs[1], type)
 
 
+def _fits(name: str, dtypes: Sequence[str]) -> bool:
+    """Whether an operation can have these types of operands and, last, of its result."""
+    first, *rest, result = dtypes
+    if name == "select":
+        return first == "bool" and rest == [result] * 2
+    if (name in _ON_INTEGERS) == is_float(first):
+        return False
+    if name in (*_FROM_SIGNED, *_FROM_UNSIGNED, *_FROM_FLOAT):
+        return is_float(result) == name.endswith(("fp", "f"))
+    tests = name in ("cmpi", "cmpf", "isnan")
+    return result == ("bool" if tests else first) and (name == "fpowi" or set(rest) <= {first})
+
+
 def _compute(b: Builder, op: Operation) -> None:
     dialect, _, name = op.name.partition(".")
     name = _INDEX_NAMES[name] if dialect == "index" else name
@@ -196,8 +233,9 @@ def _compute(b: Builder, op: Operation) -> None:
         return choose(b, op)
     if None in dtypes or "roundingmode" in op.attributes:
         return opaque(b, op)
-    if name != "select" and (name in _ON_INTEGERS) == is_float(dtypes[0]):
-        raise b.error(op, f"{op.name} cannot take a value of {op.operands[0].type.name}")
+    if not _fits(name, [str(dtype) for dtype in dtypes]):
+        *taken, given = (value.type.name for value in (*op.operands, *op.results))
+        raise b.error(op, f"{op.name} cannot take {', '.join(taken)} and give {given}")
     b.define(op, op.results[0], _meaning(b, op, name, b.scalars(op.operands), str(dtypes[0])))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from polyana.readers.mlir.builder import Builder, Rule
-from polyana.readers.mlir.control import lower_block, pass_on
+from polyana.readers.mlir.control import check_types, lower_block, pass_on
 from polyana.readers.mlir.opaque import opaque, unknown, unstructured
 from polyana.readers.mlir.symbols import File
 from polyana.readers.mlir.syntax.tree import FUNCTIONS, Operation, descendants
@@ -39,8 +39,7 @@ def _call(b: Builder, op: Operation) -> None:
         return opaque(b, op)
     region = callee.regions[0]
     arguments = region[0].arguments
-    if [x.type.name for x in arguments] != [x.type.name for x in op.operands]:
-        raise b.error(op, f"the operands do not match those of @{op.attributes['callee']}")
+    check_types(b, op, op.operands, arguments)
     size = _size(b.file, callee)
     if size > _LARGEST_CALLEE or b.inlined + size > _MOST_INLINED or len(b.calls) >= _DEEPEST:
         return opaque(b, op)
@@ -50,7 +49,7 @@ def _call(b: Builder, op: Operation) -> None:
     if len(region) > 1:
         unknown(b, op.results, unstructured(b, callee, region))
     else:
-        pass_on(b, lower_block(b, region[0], len(op.results))[1], op.results)
+        pass_on(b, lower_block(b, region[0], op.results)[1], op.results)
     b.calls.pop()
 
 

@@ -32,15 +32,23 @@ _REDUCTIONS = (
 Bounds = tuple[Expr, Expr, Expr]
 
 
-def lower_block(b: Builder, block: Block, count: int | None) -> tuple[Operation, list[Value]]:
-    """Lower all but the terminator. Gives that, and the `count` values that it passes on."""
+def lower_block(
+    b: Builder, block: Block, results: Sequence[Value] | None
+) -> tuple[Operation, list[Value]]:
+    """Lower all but the terminator. Gives that, and the values that it has for `results`."""
     operations = block.operations
     ends = bool(operations) and operations[-1].name in _ENDINGS
     last, values = (operations[-1], operations[-1].operands) if ends else (block.owner, [])
-    if count not in (None, len(values)):
-        raise b.error(last, f"{block.owner.name} needs {count} values here, not {len(values)}")
+    if results is not None:
+        check_types(b, last, values, results)
     b.lower(operations[:-1] if ends else operations)
     return last, values
+
+
+def check_types(b: Builder, op: Operation, given: Sequence[Value], wanted: Sequence[Value]) -> None:
+    if len(given) != len(wanted) or any(x.type.conflicts(y.type) for x, y in zip(given, wanted)):
+        has, needs = (", ".join(x.type.name for x in values) for values in (given, wanted))
+        raise b.error(op, f"{op.name} passes on ({has}) where ({needs}) is needed")
 
 
 def _only_block(b: Builder, op: Operation, region: Region, arguments: int) -> Block:
@@ -98,10 +106,10 @@ def _origins(b: Builder, loop: Operation, values: Sequence[Value]) -> list[Handl
 
 def _sequential(b: Builder, op: Operation, bounds: Bounds, firsts: Sequence[Value]) -> None:
     """A `for`. What it carries lives in cells, which are also its results."""
-    if len(firsts) != len(op.results):
-        raise b.error(op, f"{op.name} carries {len(firsts)} values, but gives {len(op.results)}")
+    check_types(b, op, firsts, op.results)
     block = _only_block(b, op, op.regions[0], 1 + len(firsts))
     index, *arguments = block.arguments
+    check_types(b, op, firsts, arguments)
     yielded = block.operations[-1].operands if block.operations else []
     cells = {}
     for k, (argument, first, result) in enumerate(zip(arguments, firsts, op.results)):
@@ -111,10 +119,11 @@ def _sequential(b: Builder, op: Operation, bounds: Bounds, firsts: Sequence[Valu
         cells[k] = b.values[argument] = b.values[result] = b.saved(op, argument, b.scalar(first))
         if argument.type.may_point:
             handles = [b.handle(first), *_origins(b, op, yielded[k : k + 1])]
-            b.values[argument] = b.values[result] = either(b, op, handles, cells[k])
+            arrays = tuple(dict.fromkeys(name for handle in handles for name in handle.arrays))
+            b.values[argument] = b.values[result] = Unresolved(arrays, (cells[k],))
     with ExitStack() as stack:
         _open(b, op, stack, index, bounds)
-        last, values = lower_block(b, block, len(firsts))
+        last, values = lower_block(b, block, op.results)
         for k in cells:
             if values[k].type.may_point and WORLD in b.handle(arguments[k]).arrays:
                 b.escape(b.handle(values[k]))
@@ -134,6 +143,8 @@ def _inputs(b: Builder, op: Operation, key: str) -> int:
 
 
 def _affine_for(b: Builder, op: Operation) -> None:
+    for side in ("lower", "upper"):  # as they were called until MLIR 17
+        op.attributes.setdefault(f"{side}BoundMap", op.attributes.get(f"{side}_bound"))
     lower, upper = _inputs(b, op, "lowerBoundMap"), len(op.operands) - len(op.results)
     start = _bound(b, op, "lowerBoundMap", op.operands[:lower])
     stop = _bound(b, op, "upperBoundMap", op.operands[lower:upper])
@@ -160,7 +171,7 @@ def _identity(kind: str, type: Type) -> Expr:
         values = {"mulf": 1.0, "maximumf": -inf, "minimumf": inf, "maxnumf": nan, "minnumf": nan}
         return literal(values.get(kind, 0.0), type)
     low, high = (1, 0) if type.dtype == "bool" else map(int, type_range(type.dtype))
-    ones = 1 if type.dtype == "bool" else -1
+    ones = -1 if type.dtype.startswith("int") else max(low, high)
     return literal(
         {"muli": 1, "andi": ones, "minu": ones, "maxs": low, "mins": high}.get(kind, 0), type
     )
@@ -205,7 +216,7 @@ def _affine_parallel(b: Builder, op: Operation) -> None:
     cells = [b.saved(op, x, _identity(kind, x.type)) for x, kind in zip(op.results, kinds)]
     b.values.update(zip(op.results, cells))
     with ExitStack() as stack:
-        last, values = lower_block(b, _open_all(b, op, stack, (starts, stops, steps)), len(cells))
+        last, values = lower_block(b, _open_all(b, op, stack, (starts, stops, steps)), op.results)
         for cell, kind, value in zip(cells, kinds, values):
             name = kind + "i" if kind[-1] in "su" else kind
             b.emit(last, (cell,), (binary(b, name, cell, b.scalar(value), value.type),))
@@ -222,13 +233,13 @@ def _scf_parallel(b: Builder, op: Operation) -> None:
         block = _open_all(
             b, op, stack, (bounds[:rank], bounds[rank : 2 * rank], bounds[2 * rank :])
         )
-        last, values = lower_block(b, block, len(op.results))
+        last, values = lower_block(b, block, op.results)
         if values and len(last.regions) != len(cells):
             raise b.error(last, "each result needs a region of scf.reduce")
         for cell, value, region in zip(cells, values, last.regions):
             combiner = _only_block(b, last, region, 2)
             b.values.update(zip(combiner.arguments, (cell, b.scalar(value))))
-            end, combined = lower_block(b, combiner, 1)
+            end, combined = lower_block(b, combiner, [value])
             b.emit(end, (cell,), b.scalars(combined))
 
 
@@ -237,7 +248,7 @@ def _scf_forall(b: Builder, op: Operation) -> None:
         return opaque(b, op)
     columns = mixed(b, op, ["staticLowerBound", "staticUpperBound", "staticStep"], 0)
     with ExitStack() as stack:
-        lower_block(b, _open_all(b, op, stack, columns), 0)
+        lower_block(b, _open_all(b, op, stack, columns), ())
 
 
 def _if(b: Builder, op: Operation) -> None:
@@ -251,7 +262,7 @@ def _if(b: Builder, op: Operation) -> None:
     bodies, yields = [], []
     for region in op.regions:
         with b.nested() as body:
-            last, values = lower_block(b, _only_block(b, op, region, 0), len(op.results))
+            last, values = lower_block(b, _only_block(b, op, region, 0), op.results)
             _assign(b, last, list(cells.values()), b.scalars(values[k] for k in cells))
         bodies.append(tuple(body))
         yields.append(values)
@@ -287,7 +298,7 @@ def _scope(b: Builder, op: Operation) -> None:
     """A region that runs once, where it stands."""
     if len(op.regions[0]) != 1:
         return opaque(b, op)
-    pass_on(b, lower_block(b, op.regions[0][0], len(op.results))[1], op.results)
+    pass_on(b, lower_block(b, op.regions[0][0], op.results)[1], op.results)
 
 
 def pass_on(b: Builder, values: Sequence[Value], names: Sequence[Value]) -> None:

@@ -9,7 +9,8 @@ from itertools import islice
 
 from polyana.ir.expressions import Cast, Expr, Literal, Op, subexpressions
 
-ZERO, ONE = Literal(0), Literal(1)
+ZERO: Expr = Literal(0)
+ONE: Expr = Literal(1)
 
 
 def _truncated(a: int, b: int) -> int:
@@ -78,7 +79,7 @@ def linearized(indices: Sequence[Expr], extents: Sequence[Expr]) -> Expr:
 def delinearized(position: Expr, extents: Sequence[Expr]) -> list[Expr]:
     """The inverse of `linearized`: one more index than there are `extents`."""
     indices = []
-    step: Expr = ONE
+    step = ONE
     for extent in reversed(extents):
         indices.append(fold("mod", fold("floordiv", position, step), extent))
         step = fold("*", step, extent)

@@ -149,8 +149,9 @@ class Expressions:
     def _junction(self, name: str, first: Value, second: Expr) -> Value:
         if not self._may_fail(second):
             return self.out.apply(f"arith.{name}i", first, self.value(second, "bool"))
-        branches = (second, _FALSE) if name == "and" else (_TRUE, second)
-        return self._choice(first, *branches, "bool")
+        if name == "and":
+            return self._choice(first, second, _FALSE, "bool")
+        return self._choice(first, _TRUE, second, "bool")
 
     def _choice(self, test: Value, then: Expr, otherwise: Expr, dtype: str) -> Value:
         if not self._may_fail(then, otherwise):

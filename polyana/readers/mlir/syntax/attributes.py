@@ -88,7 +88,8 @@ class AttributeParser(Scanner):
         self.seek(offset)
         self.enter()
         element = self.type()
-        strides, rest = None, self.stop
+        rest = self.stop
+        strides: tuple[int | None, ...] | None = None
         while self.accept(","):
             layout = self.attribute()
             if isinstance(layout, Map):

@@ -33,7 +33,7 @@ _SEPARATOR = re.compile(r"^[ \t]*// -----", re.MULTILINE)
 class OperationParser(AttributeParser):
     def __init__(self, source: Text, form_of: Callable[[str], Form]) -> None:
         super().__init__(source)
-        self._form_of = form_of
+        self.form_of = form_of
         self._values: dict[str, Value] = {}
         self._shadowed: list[tuple[str, Value | None]] = []
         self._early: dict[str, Value] = {}  # used, but not yet defined
@@ -68,11 +68,12 @@ class OperationParser(AttributeParser):
         start = self.start
         results = self._results() if self.token[:1] == "%" else []
         token = self.token
+        form: Form = _generic
         if token[:1] == '"' and token[1:]:
-            op, form = Operation(token[1:-1], start, block), _generic
+            op = Operation(token[1:-1], start, block)
         elif token in SHORT_NAMES or ("." in token and token[0].isidentifier()):
             op = Operation(SHORT_NAMES.get(token, token), start, block)
-            form = self._form_of(op.name)
+            form = self.form_of(op.name)
         else:
             raise self.unexpected("an operation")
         self.take()
@@ -165,7 +166,7 @@ class OperationParser(AttributeParser):
         for value, type in zip(values, types):
             if value.type is UNKNOWN:
                 value.type = type
-            elif value.type.name != type.name and "other" not in (type.kind, value.type.kind):
+            elif value.type.conflicts(type):
                 problem = f"{value.name} has the type {value.type.name}, not {type.name}"
                 raise self.error(problem, op.offset)
 

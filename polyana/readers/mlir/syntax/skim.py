@@ -12,11 +12,16 @@ from polyana.readers.mlir.syntax.operations import SHORT_NAMES, OperationParser
 from polyana.readers.mlir.syntax.scanner import CLOSING, SPACE, STRING, VALUE
 from polyana.readers.mlir.syntax.tree import UNKNOWN, Operation, Type, Value
 
-_NAME = rf"(?:{STRING}{SPACE}\(|(?:[^\W\d]\w*\.[\w$.]+|(?:{'|'.join(SHORT_NAMES)})\b)(?!\s*=))"
+_WORD = rf"(?:[^\W\d]\w*\.[\w$.]++|(?:{'|'.join(SHORT_NAMES)})\b)(?!\s*=)"
+_NAME = rf"(?:{STRING}{SPACE}\(|{_WORD})"
 _RESULT = rf"{VALUE}(?:\s*:\s*[0-9]+)?{SPACE}"
-_OPERATION = re.compile(rf"(?:{_RESULT}(?:,{SPACE}{_RESULT})*+={SPACE})?{_NAME}")
-_ON_ITS_OWN_LINE = re.compile(r"[#!][\w$.-]+\s*=|\^|\{-#")
-_REGION = re.compile(rf"\{{{SPACE}(?:[%^]|{STRING}{SPACE}\(|[\w$.]++(?!{SPACE}[=,}}]))")
+_ASSIGNMENT = re.compile(rf"{_RESULT}(?:,{SPACE}{_RESULT})*+={SPACE}{_NAME}")
+_ON_ITS_OWN_LINE = re.compile(rf"{_NAME}|[#!][\w$.-]+\s*=|\^|\{{-#")
+# Not a dictionary, nor the `{ arith.addf {fastmath = ...} }` of `linalg.map`.
+_REGION = re.compile(
+    rf"\{{{SPACE}(?:[%^]|{STRING}{SPACE}\(|[\w$.]++(?!{SPACE}(?:[=,}}]|\{{[^%{{}}]*\}}\s*\}})))"
+)
+_WITH_VALUES = re.compile(r"<[^>%]*+%")
 _UNFINISHED = (",", ":", "->", "=")
 
 
@@ -49,7 +54,11 @@ def skim(parser: OperationParser, op: Operation) -> Type:
             waiting.append("}")
         elif token in CLOSING and token != "<":
             waiting.append(CLOSING[token])
-        elif token == "<" and parser.start == parser.stop and not _holds_values(parser):
+        elif (
+            token == "<"
+            and parser.start == parser.stop
+            and not _WITH_VALUES.match(parser.text, parser.start)
+        ):
             parser.skip_brackets()
             continue
         elif token in (")", "]", "}") and (not waiting or token != waiting.pop()):
@@ -59,16 +68,15 @@ def skim(parser: OperationParser, op: Operation) -> Type:
     return UNKNOWN
 
 
-def _holds_values(parser: OperationParser) -> bool:
-    return re.compile(r"<[^>%]*+%").match(parser.text, parser.start) is not None
-
-
 def _ends(parser: OperationParser, last: str) -> bool:
-    if parser.token in ("", "}"):
+    token = parser.token
+    if token in ("", "}"):
         return True
     if last in _UNFINISHED:
         return False
-    if _OPERATION.match(parser.text, parser.start):
+    if parser.text.find("\n", parser.stop, parser.start) >= 0:
+        if _ON_ITS_OWN_LINE.match(parser.text, parser.start):
+            return True
+    elif parser.form_of(SHORT_NAMES.get(token, token)) is not skim:
         return True
-    new_line = parser.text.find("\n", parser.stop, parser.start) >= 0
-    return new_line and _ON_ITS_OWN_LINE.match(parser.text, parser.start) is not None
+    return _ASSIGNMENT.match(parser.text, parser.start) is not None

@@ -37,6 +37,9 @@ class Type(NamedTuple):
         number = ElementType.named(name)
         return Type("number", name, number, number.dtype if number else None)
 
+    def conflicts(self, other: Type) -> bool:
+        return self.name != other.name and "other" not in (self.kind, other.kind)
+
     @property
     def may_point(self) -> bool:
         """Whether a value of this type can lead to a buffer."""
