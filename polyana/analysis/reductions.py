@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from polyana.analysis.dependences import DependenceModel
-from polyana.analysis.model import AccessModel, Model, StatementModel
+from polyana.analysis.model import AccessModel, LoopModel, Model, StatementModel
 from polyana.ir.expressions import Cast, Expr, Op, Opaque, Ref, subexpressions
 from polyana.ir.types import is_float, type_of
 from polyana.ir.uses import arrays_in
@@ -72,9 +72,25 @@ def reductions_among(
     return found if len(found) == 1 else []  # a variable can be in one clause only
 
 
-def summary(updates: Sequence[Update]) -> Reduction:
-    names = tuple(update.store.statement.name for update in updates)
-    return Reduction(updates[0].operator, updates[0].store.array, names)
+def loop_reductions(
+    model: Model,
+    loop: LoopModel,
+    carried: Sequence[DependenceModel],
+    inside: Callable[[], Sequence[DependenceModel]],
+) -> tuple[Reduction, ...]:
+    """Those of a loop of the kernel. `inside` gives the dependences between its statements."""
+    # An update overwrites what an earlier one wrote, which rules out most loops at once.
+    stores = {d.source: None for d in carried if d.source.is_write and d.sink.is_write}
+    found = []
+    for array in dict.fromkeys(store.array for store in stores if update_of(model, store)):
+        own = [d for d in inside() if d.source.array == array]
+        own = [d for d in own if d.depth is None or d.depth >= loop.depth]
+        iterations = {statement.number: loop for statement in loop.statements}
+        across = [d for d in own if d.depth == loop.depth]
+        for updates in reductions_among(model, iterations, across, own, lambda _: True):
+            names = tuple(update.store.statement.name for update in updates)
+            found.append(Reduction(updates[0].operator, array, names))
+    return tuple(found)
 
 
 def update_of(model: Model, store: AccessModel, hops: int = 0) -> Update | None:

@@ -14,7 +14,8 @@ from polyana.transform.legality import judge
 from polyana.transform.maps import as_texts, times_of
 from polyana.transform.outline import outline
 from polyana.transform.plan import Plan
-from polyana.transform.steps import Step, after, from_json, step, to_json
+from polyana.transform.questions import fusable_loops, legal_permutations, tilable_bands
+from polyana.transform.steps import Step, after, from_json, names, step, to_json
 
 if TYPE_CHECKING:
     from polyana.api.kernel import Kernel
@@ -156,6 +157,18 @@ class Schedule:
         model, times = self._plan.model, times_of(self._plan)
         timed = {s.name: Timed(s.domain, times[s.number]) for s in model.statements}
         return to_schedule_map(timed, model.parameters)
+
+    def legal_permutations(self, loops: Sequence[LoopName]) -> list[tuple[str, ...]]:
+        """The orders of nested loops with which the schedule is proved legal."""
+        return legal_permutations(self._kernel._subject, self._plan, names(loops, "loops"))
+
+    def tilable_bands(self) -> list[tuple[str, ...]]:
+        """The longest runs of perfectly nested loops in which no dependence goes back."""
+        return tilable_bands(self._kernel._subject, self._plan)
+
+    def fusable_loops(self) -> list[tuple[str, str]]:
+        """Each loop with the next loop beside it, where fusing them is proved legal."""
+        return fusable_loops(self._kernel._subject, self._plan)
 
     def check(self) -> Verdict:
         """Judge the whole schedule, for all parameter values that the kernel allows."""

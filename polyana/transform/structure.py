@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from polyana.affine.linear import Linear
-from polyana.analysis.model import Model
+from polyana.analysis.model import Model, StatementModel
 from polyana.errors import InvalidArgumentError
-from polyana.transform.plan import Mark, Plan, Row, Span, Wish, regrouped, shared_depth
+from polyana.transform.plan import Mark, Plan, Span, Wish, regrouped, shared_depth
 
 
 def fuse(plan: Plan, first: str, second: str) -> Plan:
@@ -67,16 +67,26 @@ def distribute(plan: Plan, loop: str, groups: Sequence[Sequence[str]] | None) ->
 
 def pieces_of(plan: Plan, span: Span) -> list[Span]:
     """The loop's children. In MLIR, those that a value passes between count as one."""
-    children, source = list(plan.children(span)), plan.model.program.source
-    if not source or source.language != "mlir":
-        return children
-    uses = [private_variables(plan.model, plan.rows_of(child)) for child in children]
+    children, model = list(plan.children(span)), plan.model
+    uses = [
+        {
+            name
+            for row in plan.rows_of(x)
+            for name in values_of(model, model.statements[row.statement])
+        }
+        for x in children
+    ]
     return [children[run[0]]._replace(stop=children[run[-1]].stop) for run in connected_runs(uses)]
 
 
-def private_variables(model: Model, rows: Sequence[Row]) -> set[str]:
-    accesses = (x for row in rows for x in model.statements[row.statement].accesses)
-    return {access.array for access in accesses if access.private_depth}
+def private_variables(statement: StatementModel) -> list[str]:
+    return [access.array for access in statement.accesses if access.private_depth]
+
+
+def values_of(model: Model, statement: StatementModel) -> list[str]:
+    """The SSA values that an MLIR statement defines or uses."""
+    source = model.program.source
+    return private_variables(statement) if source and source.language == "mlir" else []
 
 
 def connected_runs(uses: Sequence[set[str]]) -> list[range]:

@@ -1,0 +1,196 @@
+"""A schedule from isl's scheduler, followed by ordinary steps that tile it and mark it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import NamedTuple
+
+from polyana.affine.linear import Linear
+from polyana.analysis.dataflow import source_order
+from polyana.analysis.model import LoopModel, Model, StatementModel
+from polyana.analysis.regions import points_of
+from polyana.constraints.union import PointSet
+from polyana.errors import LimitError, UnsupportedError
+from polyana.isl.schedule_maps import Found, computed_schedule
+from polyana.transform.locality import best_innermost, tile_sizes
+from polyana.transform.maps import as_texts
+from polyana.transform.order import Subject
+from polyana.transform.plan import Span
+from polyana.transform.questions import (
+    components,
+    is_legal,
+    loops_in,
+    perfect_nest,
+    runs_forward,
+)
+from polyana.transform.steps import Step, after, step
+from polyana.transform.structure import connected_runs, private_variables
+from polyana.transform.units import has_affine_bounds
+
+
+class _Group(NamedTuple):
+    """Statements that isl orders as one, by the `depth` loops around them all."""
+
+    statements: Sequence[StatementModel]
+    depth: int
+    domain: PointSet
+
+
+def automatic_steps(subject: Subject, tile: bool | int, parallel: bool) -> list[Step]:
+    chooser = _Chooser(subject)
+    if subject.model.statements:
+        chooser.reschedule()
+    for nest in loops_in(chooser.plan, None) if tile else ():
+        chooser.tile(nest, tile)
+    for nest in loops_in(chooser.plan, None) if parallel else ():
+        chooser.parallelize(nest)
+    return chooser.steps
+
+
+def _groups(model: Model) -> Iterator[_Group]:
+    """A loop with no affine bounds stays whole, and so does a run that private variables link."""
+
+    def fixed_loop(statement: StatementModel) -> object:
+        return next((loop for loop in statement.loops if not has_affine_bounds(loop)), None)
+
+    for key, run in groupby(model.statements, lambda s: fixed_loop(s) or s.loops):
+        statements = list(run)
+        if isinstance(key, LoopModel):
+            reach = points_of(key.reach, key.scope.indices, model.parameters)
+            yield _Group(statements, len(key.outer), reach)
+            continue
+        for linked in connected_runs([set(private_variables(s)) for s in statements]):
+            members, scope = statements[linked.start : linked.stop], statements[0].scope
+            region = tuple(dict.fromkeys(part for s in members for part in s.region))
+            domain = points_of(region, scope.indices, model.parameters)
+            yield _Group(members, len(scope.indices), domain)
+
+
+def _times(
+    nodes: Sequence[Found | int], prefix: dict[int, list[Linear]]
+) -> dict[int, list[Linear]]:
+    """Each group's time, which ends with its position among its neighbours."""
+    times = {}
+    for position, node in enumerate(nodes):
+        place = Linear((), position)
+        if isinstance(node, int):
+            times[node] = [*prefix.get(node, ()), place]
+        else:
+            own = {
+                n: [*prefix.get(n, ()), place, *(x[n] for x in node.members)]
+                for n in node.members[0]
+            }
+            times |= _times(node.body, own)
+    return times
+
+
+class _Chooser:
+    """Takes only the steps that leave the plan legal."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject, self.plan, self.model = subject, subject.plan, subject.model
+        self.steps: list[Step] = []
+        self.fixed = {
+            x.node.name for x in self.model.loops if not all(map(has_affine_bounds, (*x.outer, x)))
+        }
+
+    def attempt(self, *steps: Step) -> bool:
+        plan = self.plan
+        for item in steps:
+            plan = after(plan, item)
+        if legal := is_legal(self.subject, plan):
+            self.plan = plan
+            self.steps += steps
+        return legal
+
+    def reschedule(self) -> None:
+        """If isl finds nothing within the budget, the kernel's own order stays."""
+        groups = {group.statements[0].number: group for group in _groups(self.model)}
+        owners = {s.number: number for number, x in groups.items() for s in x.statements}
+        dependences = [
+            (owners[a], owners[b], dependence.relation())
+            for (a, b), found in self.subject.between.items()
+            for dependence in found
+        ]
+        domains = {number: group.domain for number, group in groups.items()}
+        for fuse in (True, False):
+            with suppress(UnsupportedError, LimitError):
+                outer = _times(computed_schedule(domains, dependences, fuse), {})
+                times = {
+                    s.number: outer.get(number, [Linear((), -1)])
+                    + source_order(s)[2 * group.depth :]
+                    * (len(group.statements) > 1 or len(s.loops) > group.depth)
+                    for number, group in groups.items()
+                    for s in group.statements
+                }
+                if self.attempt(step("reschedule", dict(as_texts(self.model, times)))):
+                    return
+        for name in self.plan.loop_names():
+            if self.plan.axes[name].mark:
+                self.steps.append(step("serialize", name))
+                self.plan = after(self.plan, self.steps[-1])
+
+    def band_from(self, loop: Span) -> list[Span]:
+        """The longest fully permutable band that starts at the loop."""
+        band = []
+        for span in perfect_nest(self.plan, loop):
+            if span.name in self.fixed or not runs_forward(
+                self.subject, self.plan, span, loop.depth
+            ):
+                break
+            band.append(span)
+        return band
+
+    def tile(self, loop: Span, size: bool | int) -> None:
+        band = self.band_from(loop)
+        if len(band) > 1:
+            sizes = (
+                tile_sizes(self.subject, self.plan, band) if size is True else [size] * len(band)
+            )
+            if self.attempt(step("tile", {span.name: n for span, n in zip(band, sizes)})):
+                self.arrange(loop.name)
+                return
+        for inner in loops_in(self.plan, loop):
+            self.tile(inner, size)
+
+    def arrange(self, name: str) -> None:
+        """Inside a tile, part what the source had apart, and run the best loop innermost."""
+        loop = self.plan.loop(name)
+        if name in self.fixed:
+            return
+        groups = components(
+            self.subject, self.plan, loop, lambda s: [s.loops, *private_variables(s)]
+        )
+        if len(groups) > 1 and self.attempt(step("distribute", name, groups)):
+            for group in groups:
+                self.arrange(self.plan.rows[self.plan.statement(group[0]).start].loops[loop.depth])
+            return
+        band = self.band_from(loop)
+        if len(band) > 1 and not loops_in(self.plan, band[-1]):
+            best = best_innermost(self.subject, self.plan, band)
+            order = [span.name for span in band if span != best] + [best.name]
+            if best != band[-1] and self.attempt(step("permute", order)):
+                loop = self.plan.loop(order[0])
+        for inner in loops_in(self.plan, loop):
+            self.arrange(inner.name)
+
+    def parallelize(self, loop: Span) -> None:
+        """The outermost loop that is parallel, or a wavefront of tiles."""
+        marks = [
+            step("parallelize", x.name, False, False) for x in perfect_nest(self.plan, loop)[:2]
+        ]
+        if self.attempt(marks[0]):
+            return
+        tiles = [
+            x.name
+            for x in self.band_from(loop)[:2]
+            if self.plan.axes[x.name].index.endswith("_tile")
+        ]
+        if len(tiles) == 2 and (
+            self.attempt(marks[1]) or self.attempt(step("wavefront", tiles, True))
+        ):
+            return
+        for inner in loops_in(self.plan, loop):
+            self.parallelize(inner)

@@ -1,0 +1,99 @@
+"""Guesses at what runs fast: which loop of a band goes innermost, and how large tiles are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from polyana.affine.expr import Dim
+from polyana.affine.linear import Linear
+from polyana.analysis.model import AccessModel
+from polyana.transform.order import Subject, levels_of
+from polyana.transform.plan import Plan, Row, Span
+from polyana.transform.questions import inside
+
+# The cost of one iteration, in rough units of a cache hit.
+_SCATTERED_READ, _SCATTERED_WRITE, _SERIAL_CHAIN = 2, 3, 6
+_TILE, _CONTIGUOUS_TILE = 32, 256
+
+
+def best_innermost(subject: Subject, plan: Plan, band: Sequence[Span]) -> Span:
+    """The loop that walks memory in order and that the compiler can vectorise, if any does."""
+    return min(reversed(band), key=lambda loop: _cost(subject, plan, band, loop))
+
+
+def tile_sizes(subject: Subject, plan: Plan, band: Sequence[Span]) -> list[int]:
+    """Long runs along contiguous memory pay for the start of a vector loop and suit prefetching."""
+    best = best_innermost(subject, plan, band)
+    long = _scatter(plan, band, best) == 0
+    return [_CONTIGUOUS_TILE if long and loop == best else _TILE for loop in band]
+
+
+def _cost(subject: Subject, plan: Plan, band: Sequence[Span], loop: Span) -> int:
+    return _scatter(plan, band, loop) + _SERIAL_CHAIN * _is_chain(subject, plan, band, loop)
+
+
+def _main_rows(plan: Plan, loop: Span) -> list[Row]:
+    """Those of the deepest statements, which run most often."""
+    depths = {row: len(plan.model.statements[row.statement].loops) for row in plan.rows_of(loop)}
+    return [row for row, depth in depths.items() if depth == max(depths.values())]
+
+
+def _scatter(plan: Plan, band: Sequence[Span], loop: Span) -> int:
+    cost = 0
+    for row in _main_rows(plan, loop):
+        statement = plan.model.statements[row.statement]
+        direction = _direction(row.values[: band[-1].depth + 1], loop.depth, len(statement.loops))
+        for access in statement.accesses:
+            if direction is None or not _is_contiguous(access, direction):
+                cost += _SCATTERED_WRITE if access.is_write else _SCATTERED_READ
+    return cost
+
+
+def _is_chain(subject: Subject, plan: Plan, band: Sequence[Span], loop: Span) -> bool:
+    """Whether, run innermost, it would pass a value from one iteration of a body to the next."""
+    main = _main_rows(plan, loop)
+    for dependence, source, sink in inside(subject, plan, loop):
+        one_body = dependence.source.statement.loops == dependence.sink.statement.loops
+        if dependence.kind == "flow" and one_body and source in main:
+            levels = levels_of(plan, source, sink, band[-1].depth + 1)
+            own = levels.pop(loop.depth)._replace(positive=True)
+            if subject.has_sought(dependence, [*levels, own], False):
+                return True
+    return False
+
+
+def _is_contiguous(access: AccessModel, direction: Sequence[Fraction]) -> bool:
+    """Whether a step that way stays on the cell or goes to its neighbour in memory."""
+    for case in access.cases[:1]:
+        cell = case.cell[access.private_depth :]
+        for position, interval in enumerate(reversed(cell)):
+            move = 2 if interval is None else _along(interval[0], direction)
+            if abs(move) > (position == 0):
+                return False
+    return True
+
+
+def _along(form: Linear, direction: Sequence[Fraction]) -> Fraction:
+    steps = (c * direction[x.position] for x, c in form.terms if isinstance(x, Dim))
+    return sum(steps, Fraction())
+
+
+def _direction(values: Sequence[Linear], depth: int, size: int) -> list[Fraction] | None:
+    """The step in a statement's indices that adds 1 to one new index, and 0 to the others."""
+    rows = [
+        [Fraction(dict(value.terms).get(Dim(i), 0)) for i in range(size)]
+        + [Fraction(level == depth)]
+        for level, value in enumerate(values)
+    ]
+    pivots: dict[int, list[Fraction]] = {}
+    for column in range(size):
+        if pivot := next((row for row in rows if row[column]), None):
+            rows.remove(pivot)
+            pivot = [x / pivot[column] for x in pivot]
+            for row in (*rows, *pivots.values()):
+                row[:] = [x - row[column] * y for x, y in zip(row, pivot)]
+            pivots[column] = pivot
+    if any(row[-1] for row in rows):
+        return None
+    return [pivots[i][-1] if i in pivots else Fraction() for i in range(size)]
