@@ -165,6 +165,7 @@ class Divider:
             exact = exact_quotient(top, divisor) if divisor.terms else None
             merged = (top, multiply(b, divisor)) if exact is None else (exact, b)
             before = divisions_of(dividend) + divisions_of(divisor)
-            if sum(map(divisions_of, merged)) < before and len(top.terms) <= WIDE:
+            small = len(top.terms) <= WIDE and sum(x._size for x, _ in merged[1].terms) <= WIDE // 2
+            if small and sum(map(divisions_of, merged)) < before:
                 return merged
         return None

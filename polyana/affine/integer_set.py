@@ -24,10 +24,6 @@ class Constraint(NamedTuple):
     expr: AffineExpr
     is_equality: bool = False
 
-    def holds_for(self, value: int) -> bool:
-        """Whether it holds where its expression has this value."""
-        return value == 0 if self.is_equality else value >= 0
-
 
 @dataclass(frozen=True, init=False, repr=False)
 class IntegerSet:
@@ -76,7 +72,8 @@ class IntegerSet:
     def contains(self, dims: Sequence[int] = (), symbols: Sequence[int] = ()) -> bool:
         """Whether every constraint holds at a point."""
         inputs.check_point(dims, symbols, self.num_dims, self.num_symbols)
-        return all(c.holds_for(c.expr.evaluate(dims, symbols)) for c in self.constraints)
+        values = ((expr.evaluate(dims, symbols), flag) for expr, flag in self.constraints)
+        return all(value == 0 if is_equality else value >= 0 for value, is_equality in values)
 
     def compose(self, other: AffineMap) -> IntegerSet:
         """The points that `other` takes into this set. Symbols are `self`'s, then `other`'s."""

@@ -166,7 +166,7 @@ class AffineParser:
 
         def declare(kind: Callable[[int], AffineExpr], first: int) -> str:
             name = self.token
-            if not name[:1].isidentifier() or name in _DIVISIONS:
+            if not name[:1].isidentifier():
                 raise self._unexpected("a name")
             if name in meanings:
                 raise self.error(f"{name!r} is declared twice")

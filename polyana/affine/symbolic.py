@@ -61,15 +61,20 @@ def to_sympy(e: AffineExpr | int, dims: Sequence[Any] = (), symbols: Sequence[An
             return sympy.Mod(lhs, rhs)
         return lhs - rhs * sympy.floor(lhs / rhs)
 
-    check_written_size(as_expr(e))
+    e = as_expr(e)
+    check_written_size(e)
+    depth = e.fold(lambda _: 0, lambda node, lhs, rhs: max(lhs, rhs) + isinstance(node, Division))
+    check_limit("nesting", depth, "the depth of these divisions")
     try:
-        return as_expr(e).fold(leaf, binary)
+        return e.fold(leaf, binary)
     except RecursionError:
         raise UnsupportedError("this expression is nested too deeply for sympy") from None
 
 
 def from_sympy(s: Any, dims: Sequence[Any] = (), symbols: Sequence[Any] = ()) -> AffineExpr:
     """The affine expression for a sympy one, over the given names or sympy symbols.
+
+    A symbolic denominator becomes a divisor, so the result has values only where it is positive.
 
     >>> import sympy
     >>> i, N = sympy.symbols("i N", integer=True)
@@ -158,6 +163,7 @@ class _Reader:
         raise InvalidArgumentError(f"{s} is not an affine expression")
 
 
-def _leading(term: AffineExpr) -> tuple[bool, tuple[int, ...]]:
-    """Sorts the terms of a sum: dims, symbols, divisions, the constant."""
-    return isinstance(term, Constant), (term.lhs if isinstance(term, Mul) else term).order
+def _leading(term: AffineExpr) -> tuple[int, ...]:
+    """Sorts the terms of a sum: those with dims, those with symbols, the constant."""
+    atom = term.lhs if isinstance(term, Mul) else term
+    return isinstance(term, Constant), term.is_symbolic_or_constant, *atom.order

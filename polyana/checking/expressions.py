@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial, reduce
-from operator import and_, getitem
+from operator import and_
 
 from polyana.affine.expr import AffineExpr
 from polyana.affine.inputs import variables
@@ -17,8 +17,10 @@ from polyana.checking.evaluation import Point, formula_at, points_for, values_at
 from polyana.checking.report import ENUMERATION, ISL, Case, Cases, Comparison, compare, equal
 from polyana.checking.sets import AGREED, Check, same_sets
 from polyana.constraints.flat import FlatAffineConstraints
+from polyana.errors import UnsupportedError
 from polyana.isl.judge import IslFunction, IslSet
 
+_MOST_DIVISIONS = 500
 _UNDEFINED = "undefined"
 _FEW = 4  # points for sympy and isl to evaluate at, which they do slowly
 
@@ -58,6 +60,8 @@ class _Expression:
 
     def all(self, simplify: Callable[[], AffineExpr]) -> list[Check]:
         def flatten() -> AffineExpr:
+            if self.expr._divisions > _MOST_DIVISIONS:
+                raise UnsupportedError("flattening this many divisions takes too long")
             return linearize(self.expr).to_expr()
 
         return [
@@ -128,6 +132,8 @@ class _Expression:
             yield Case(self.space.named(point), divisor(), value, False)
 
     def through_sympy(self) -> Cases:
+        if not self.values:
+            return
         formula, names = to_sympy(self.expr), self.space.names
         for point, value in list(self.values.items())[:_FEW]:
             named = self.space.named(point)
@@ -151,7 +157,7 @@ def check_map(map: AffineMap, points: int) -> Iterator[Comparison]:
     space, simplified = _Space(map.results, map.num_dims, map.num_symbols, points), map.simplify()
     for position, result in enumerate(map.results):
         checks = _Expression(result, space, f" of result {position}")
-        for check in checks.all(partial(getitem, simplified.results, position)):
+        for check in checks.all(partial(simplified.results.__getitem__, position)):
             yield from check()
     yield compare("evaluate", ENUMERATION, _evaluated(map, space))
     yield compare("to constraints", ISL, _graph(map, space))

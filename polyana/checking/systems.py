@@ -67,7 +67,7 @@ class SystemChecks(SetChecks):
 
     def symbolic_bounds(self, dim: int) -> Iterator[Comparison]:
         def by_isl() -> Cases:
-            if self.witness is None:
+            if self.witness is None or self.points.is_empty():
                 return
             lower, upper, exact = self.points.symbolic_bounds(dim)
             theirs = self.in_isl.without(dim + 1, self.num_dims - dim - 1)

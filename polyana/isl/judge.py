@@ -7,7 +7,6 @@ length of one cross-check, in the thread that made them.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
 
@@ -39,10 +38,6 @@ _BY_CONSTANT: dict[str, Callable[[isl.PwAff, isl.PwAff], isl.PwAff]] = {
     "rem": isl.PwAff.tdiv_r,
 }
 _COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
-
-
-class _EnoughError(Exception):
-    """Stops isl's enumeration."""
 
 
 class IslFunction(NamedTuple):
@@ -197,11 +192,13 @@ class IslSet(NamedTuple):
                 points = points.lower_bound_val(SET, position, value(middle - 64 * most))
                 points = points.upper_bound_val(SET, position, value(middle + 64 * most))
 
-        def keep(point: isl.Point) -> None:
-            if len(found) == most:
-                raise _EnoughError
+        def keep(point: isl.Point) -> isl.stat:
             found.append(_coordinates(point, width))
+            return isl.stat.ok if len(found) < most else isl.stat.error  # the only way to stop
 
-        with suppress(_EnoughError):
-            points.foreach_point(keep)
+        try:
+            points.foreach_point(keep)  # type: ignore[arg-type]
+        except isl.Error:
+            if len(found) < most:
+                raise
         return found

@@ -17,6 +17,10 @@ def test_text(wrapper):
     assert {pickle.loads(pickle.dumps(parsed))} == {parsed}
 
 
+def test_keywords_may_be_names_as_in_mlir():
+    assert parse("(d0)[mod] -> (mod mod 2 - d0)") == parse("(d0)[s0] -> (s0 mod 2 - d0)")
+
+
 def test_composition_is_evaluation_in_turn():
     for seed in range(60):
         rng = random.Random(seed)
