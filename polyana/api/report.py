@@ -112,6 +112,7 @@ def _loop_record(loop: Loop) -> Record:
         "trip_count_divisor": facts.divisor,
         "exact": loop.exact,
         "parallel": loop.parallel,
+        "reductions": [{**x._asdict(), "statements": list(x.statements)} for x in loop.reductions],
     }
 
 
