@@ -1,5 +1,6 @@
 """Whole processes: importing polyana, and the command on 100 nests of MLIR."""
 
+import compileall
 import json
 import re
 import subprocess
@@ -8,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.chain import chain_mlir
-from benchmarks.harness import Result, best_time
+from benchmarks.harness import ROOT, Result, best_time
 
 _REMARK = re.compile(r"remark: dependence from (\d+) to (\d+) at depth (\d+) = (?!false)")
 
@@ -53,4 +54,5 @@ def peer_pairs(remarks, text):
 
 
 def run():
+    compileall.compile_dir(ROOT / "polyana", quiet=1)  # as an install does, and the peers' did
     return [imports(), command()]
