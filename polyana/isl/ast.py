@@ -15,7 +15,7 @@ from polyana.isl.matrices import IN, OUT, SET, to_set, value
 from polyana.isl.schedule_pairs import affine, graph
 
 Term = int | str | tuple[Any, ...]
-"""A number, an iterator `c<depth>`, a parameter `p<position>`, or an operator with operands."""
+"""A number, an iterator `c<number>`, a parameter `p<position>`, or an operator with operands."""
 
 _OPERATORS = {
     **{"and_": "and", "and_then": "and", "or_": "or", "or_else": "or", "max": "max", "min": "min"},
@@ -40,9 +40,10 @@ class Band(NamedTuple):
 
 
 class For(NamedTuple):
-    """The iterator of `depth` runs from `first` to `last`; with no `last`, it takes one value."""
+    """A loop for the band at `depth`. With no `last`, its iterator takes only the first value."""
 
     depth: int
+    iterator: str
     first: Term
     last: Term | None
     step: int
@@ -75,7 +76,7 @@ def generate(root: Band | int, domains: dict[int, PointSet], assumed: PointSet) 
     top = isl.ScheduleNode.from_domain(_instances(root, sets)).child(0)
     schedule = _insert(top, (root,), sets, ()).get_schedule()
     build = isl.AstBuild.from_context(to_set(assumed).params())
-    return _code(build.node_from_schedule(schedule))
+    return _code(build.node_from_schedule(schedule), 0)
 
 
 def _instances(node: Band | int, sets: dict[int, isl.Set]) -> isl.UnionSet:
@@ -105,11 +106,13 @@ def _insert(
         for unit, form in band.times.items()
     ]
     partial = isl.MultiUnionPwAff.from_union_pw_aff(reduce(isl.UnionPwAff.union_add, times))
+    # An iterator's number does not tell its band, since isl adds dims when it aligns strides.
+    place = place.insert_mark(isl.Id(f"d{len(outer)}", context=context())).child(0)
     place = place.insert_partial_schedule(partial)
     if band.offsets:
         place = place.band_set_ast_build_options(_whole_groups((*outer, band), sets))
     place = place.band_member_set_ast_loop_type(0, getattr(isl.ast_loop_type, band.style))
-    return _insert(place.child(0), band.body, sets, (*outer, band)).parent()
+    return _insert(place.child(0), band.body, sets, (*outer, band)).parent().parent()
 
 
 def _whole_groups(bands: tuple[Band, ...], sets: dict[int, isl.Set]) -> isl.UnionSet:
@@ -127,24 +130,26 @@ def _whole_groups(bands: tuple[Band, ...], sets: dict[int, isl.Set]) -> isl.Unio
     return isl.UnionSet.from_set(whole.wrap().set_tuple_name("isolate"))
 
 
-def _code(node: isl.AstNode) -> tuple[Code, ...]:
+def _code(node: isl.AstNode, depth: int) -> tuple[Code, ...]:
     kind = node.get_type()
+    if kind == isl.ast_node_type.mark:
+        return _code(node.mark_get_node(), int(str(node.mark_get_id().get_name())[1:]))
     if kind == isl.ast_node_type.block:
         children = node.block_get_children()
-        return tuple(x for i in range(len(children)) for x in _code(children.get_at(i)))
+        return tuple(x for i in range(len(children)) for x in _code(children.get_at(i), depth))
     if kind == isl.ast_node_type.if_:
-        orelse = _code(node.if_get_else_node()) if node.if_has_else_node() else ()
-        return (Branch(_term(node.if_get_cond()), _code(node.if_get_then_node()), orelse),)
+        orelse = _code(node.if_get_else_node(), depth) if node.if_has_else_node() else ()
+        return (Branch(_term(node.if_get_cond()), _code(node.if_get_then_node(), depth), orelse),)
     if kind == isl.ast_node_type.user:
         name, *indices = _operands(node.user_get_expr())
         return (Call(int(str(name)[1:]), tuple(indices)),)
-    depth = int(str(_term(node.for_get_iterator()))[1:])
-    first, body = _term(node.for_get_init()), _code(node.for_get_body())
+    iterator = str(_term(node.for_get_iterator()))
+    first, body = _term(node.for_get_init()), _code(node.for_get_body(), depth)
     if node.for_is_degenerate():
-        return (For(depth, first, None, 1, body),)
+        return (For(depth, iterator, first, None, 1, body),)
     test, step = _term(node.for_get_cond()), _term(node.for_get_inc())
     assert isinstance(test, tuple) and test[0] in ("<", "<=") and isinstance(step, int)
-    return (For(depth, first, test[2] if test[0] == "<=" else ("-", test[2], 1), step, body),)
+    return (For(depth, iterator, first, test[2] if test[0] == "<=" else ("-", test[2], 1), step, body),)
 
 
 def _operands(expr: isl.AstExpr) -> list[Term]:

@@ -41,7 +41,7 @@ class _Place(NamedTuple):
     """`owners` has, for each loop around, its depth and the variables that are private to it."""
 
     scope: Scope
-    iterators: dict[int, Expr]
+    iterators: dict[str, Expr]
     owners: tuple[tuple[int, dict[str, str]], ...]
 
 
@@ -113,7 +113,7 @@ class _Writer:
                     If(condition, self.body(node.body, place), self.body(node.orelse, place))
                 )
             elif node.last is None:
-                iterators = place.iterators | {node.depth: self.expr(node.first, place)}
+                iterators = place.iterators | {node.iterator: self.expr(node.first, place)}
                 nodes += self.body(node.body, place._replace(iterators=iterators))
             else:
                 nodes.append(self.loop(node, node.last, place))
@@ -132,7 +132,7 @@ class _Writer:
         start, stop = (tidy_bound(end, place.scope) for end in ends)
         private: dict[str, str] = {}
         owners = (*place.owners, (node.depth, private))
-        inside = _Place(place.scope.inside(index), place.iterators | {node.depth: time}, owners)
+        inside = _Place(place.scope.inside(index), place.iterators | {node.iterator: time}, owners)
         body, step = self.body(node.body, inside), -node.step if axis.downward else node.step
         return Loop(index, start, stop, step, body, axis.location, tuple(private.values()), name)
 

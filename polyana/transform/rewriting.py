@@ -60,12 +60,11 @@ def map_cells(body: Body, change: Callable[[Ref], Ref]) -> Body:
     return map_nodes(rewrite_body(body, in_expression), in_targets)
 
 
-def from_term(term: Term, iterators: Mapping[int, Expr], parameters: Sequence[str]) -> Expr:
+def from_term(term: Term, iterators: Mapping[str, Expr], parameters: Sequence[str]) -> Expr:
     if isinstance(term, int):
         return Literal(term)
     if isinstance(term, str):
-        position = int(term[1:])
-        return iterators[position] if term[0] == "c" else Parameter(parameters[position])
+        return iterators[term] if term[0] == "c" else Parameter(parameters[int(term[1:])])
     return Op(term[0], tuple(from_term(x, iterators, parameters) for x in term[1:]))
 
 
