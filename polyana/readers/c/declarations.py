@@ -62,6 +62,10 @@ def _point(reader: Expressions, pointer: Variable, private: list[Variable]) -> B
     if address:
         subscripts, offset = subscripts[:-1], subscripts[-1]
     check_view(reader, pointer, array, len(subscripts), node)
+    if subscripts and all(constant(x) == 0 for x in subscripts):
+        # This is how people walk over all the rows at once, out of the range of the first.
+        problem = f"the pointer '{pointer.name}' may flatten '{array.name}'"
+        raise reader.unit.error(problem, node, "subscript the array itself, as in A[i][j]")
     saves = []
 
     def saved(subscript: Expr) -> Expr:

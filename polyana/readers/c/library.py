@@ -9,8 +9,8 @@ TYPEDEFS = {
     "unsigned long": "size_t uintptr_t uintmax_t uint64_t uint_fast32_t uint_fast64_t",
     "long": "ssize_t ptrdiff_t intptr_t intmax_t int64_t int_fast32_t int_fast64_t "
     "off_t clock_t time_t",
-    "unsigned": "uint32_t",
-    "int": "int32_t wchar_t pid_t",
+    "unsigned": "uint32_t uint",
+    "int": "int32_t wchar_t pid_t clockid_t",
     "unsigned short": "uint16_t",
     "short": "int16_t",
     "unsigned char": "uint8_t",

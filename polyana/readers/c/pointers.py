@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from pycparser import c_ast
 
 from polyana.readers.c import library
-from polyana.readers.c.syntax import Syntax, descendants, is_name
+from polyana.readers.c.syntax import Syntax, is_name
 from polyana.readers.c.variables import Variable
 
 if TYPE_CHECKING:
@@ -35,12 +35,11 @@ def resolve_pointer(reader: Expressions, variable: Variable, use: Syntax) -> Var
         if isinstance(target, Variable) and not function.changes[target.name]:
             check_view(reader, variable, target, 0, use)
             return resolve_pointer(reader, target, use)
-    nodes = list(descendants(*(setter.node.body for setter in setters)))
-    allocated = set(descendants(*filter(_is_fresh, nodes)))  # as posix_memalign(&p, ...) does
-    sources = [x.rvalue if x.op == "=" else x for x in changes if x not in allocated]
+    sources = [x.rvalue if x.op == "=" else x for x in changes]
+    sources = [x for x in sources if not any(x in setter.allocated for setter in setters)]
     sources += [start] if start is not None else []
-    if ctype.has_row_pointers:
-        sources += [x.rvalue for x in nodes if _sets_a_row(x, variable)]
+    stores = [store for setter in setters for store in setter.stores[variable.name]]
+    sources += [value for depth, value in stores if depth < variable.rank]  # rows are pointers
     if all(map(_is_fresh, sources)):
         return variable
     raise reader.unit.error(
@@ -62,13 +61,6 @@ def check_view(
         if first != second:
             problem = f"the pointer '{pointer.name}' gives '{array.name}' rows of another length"
             raise reader.unit.error(problem, node, NO_POINTERS)
-
-
-def _sets_a_row(node: Syntax, variable: Variable) -> bool:
-    target, depth = node.lvalue if isinstance(node, c_ast.Assignment) else None, 0
-    while isinstance(target, c_ast.ArrayRef):
-        target, depth = target.name, depth + 1
-    return is_name(target, variable.name) and 0 < depth < variable.rank
 
 
 def _is_fresh(node: Syntax) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from threading import Lock
@@ -12,7 +13,7 @@ from typing import Any, NoReturn
 
 from pcpp import Action, OutputDirective, Preprocessor
 
-from polyana.budget import check_limit
+from polyana.budget import check_limit, current_limits, limit_error
 from polyana.errors import InvalidArgumentError, Location, PolyanaError, SourceError
 from polyana.readers.c import library
 
@@ -20,7 +21,10 @@ _PRELUDE = "<command line>"
 _NUMBER = re.compile(r"\.?\d(?:[eEpP][+-]|[\w.])*")
 _MACRO_HEAD = re.compile(r"[^\W\d]\w*(\([\w\s,.]*\))?")
 _NOT_LINE_ENDS = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")  # but str.splitlines thinks so
-_CONTINUED_COMMENT = re.compile(r"//.*\\")
+_COMMENT_OR_QUOTE = re.compile(
+    r"""//(?:\\[ \t]*\n|[^\n])*+|/\*.*?(?P<end>\*/|\Z)|"(?:\\.|[^"\n])*+"?|'(?:\\.|[^'\n])*+'?""",
+    re.DOTALL,
+)
 _WOULD_JOIN = frozenset({"++", "--", "&&", "||", "<<", ">>", "/*", "//"})
 # Charged on top of the size, so that a flood of empty macros or headers meets its limit soon.
 _COST_OF_AN_EXPANSION = 8
@@ -109,6 +113,7 @@ class _Preprocessor(Preprocessor):  # type: ignore[misc]
         self.skipped_headers: list[str] = []
         self.place = Location(file, 1)
         self.expansion_depth = self.expanded_tokens = self.included_bytes = 0
+        self.copies = 1
 
     def run(self, prelude: str) -> Iterator[Any]:
         yield from self.parsegen(prelude, _PRELUDE, _PRELUDE)
@@ -121,32 +126,60 @@ class _Preprocessor(Preprocessor):  # type: ignore[misc]
 
     def group_lines(self, text: str, source: str) -> Iterator[list[Any]]:
         """Lines of tokens, with each number whole: pcpp would expand the `f` of `1.0f`."""
-        for line in super().group_lines(_NOT_LINE_ENDS.sub(" ", text), source):
+        source = source or self.file
+        for line in super().group_lines(self._repaired(text, source), source):
             tokens: list[Any] = []
             for token in line:
-                token.source = source or self.file
-                if token.type == self.t_COMMENT2 and _CONTINUED_COMMENT.fullmatch(token.value):
-                    problem = "a // comment that ends in a backslash, and so hides the next line"
-                    place = Location(token.source, token.lineno)
-                    raise self.error(problem, "remove the backslash", place)
                 last = tokens[-1] if tokens else None
-                if last and last.value and _NUMBER.fullmatch(last.value + token.value):
+                is_number = last is not None and last.type == self.t_INTEGER
+                start = last and ("0" + last.value[-1] if is_number else last.value)
+                if last and (is_number or start == ".") and _NUMBER.fullmatch(start + token.value):
                     last.value += token.value
                     last.type = self.t_INTEGER
                 else:
                     tokens.append(token)
             yield tokens
 
+    def _repaired(self, text: str, source: str) -> str:
+        """pcpp neither continues a `//` comment after a backslash, nor sees an unclosed `/*`."""
+
+        def repair(match: re.Match[str]) -> str:
+            if match["end"] == "":
+                place = Location(source, text.count("\n", 0, match.start()) + 1)
+                raise self.error("a comment that is never closed", "end it with */", place)
+            return "\n" * match[0].count("\n") if match[0].startswith("//") else match[0]
+
+        return _COMMENT_OR_QUOTE.sub(repair, _NOT_LINE_ENDS.sub(" ", text))
+
     def expand_macros(self, tokens: list[Any], expanding_from: Sequence[str] = ()) -> list[Any]:
         self.expansion_depth += 1
-        place = Location(self.source, self.linemacro)
-        check_limit("nesting", self.expansion_depth, "the nesting of macros", place)
+        if self.expansion_depth > current_limits().nesting:
+            raise limit_error("nesting", "the nesting of macros", self._expansion_place())
+        copies, self.copies = self.copies, 1
         result: list[Any] = super().expand_macros(tokens, list(expanding_from))
+        self.copies = copies
         self.expansion_depth -= 1
         if self.expansion_depth:
-            self.expanded_tokens += len(result) + _COST_OF_AN_EXPANSION
-            check_limit("macro_tokens", self.expanded_tokens, "the expansion of macros", place)
+            self._charge(result)
         return result
+
+    def macro_expand_args(self, macro: Any, arguments: list[list[Any]]) -> Any:
+        """An argument is charged for every use of it, before pcpp makes the copies."""
+        uses = Counter(number for _, number, _ in macro.patch)
+        self.copies = max(uses.values(), default=1)
+        self._charge(max(arguments, key=len, default=[]))
+        result = super().macro_expand_args(macro, arguments)
+        self.copies = 1
+        return result
+
+    def _charge(self, tokens: list[Any]) -> None:
+        size = sum(1 + len(token.value) // 16 for token in tokens)  # ## makes long ones
+        self.expanded_tokens += size * self.copies + _COST_OF_AN_EXPANSION
+        if self.expanded_tokens > current_limits().macro_tokens:
+            raise limit_error("macro_tokens", "the expansion of macros", self._expansion_place())
+
+    def _expansion_place(self) -> Location:
+        return Location(self.source, self.linemacro)
 
     def on_directive_handle(self, directive: Any, *rest: Any) -> Any:
         self.place = Location(directive.source, directive.lineno)

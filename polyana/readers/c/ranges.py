@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from polyana.constraints.flat import from_forms
 from polyana.ir.expressions import Expr, Index, Literal, Op, Parameter, op
 from polyana.ir.nodes import Array, Loop
-from polyana.ir.piecewise import EVERYWHERE, Region, Scope, intersect
+from polyana.ir.piecewise import EVERYWHERE, Conjunction, Region, Scope, intersect
 from polyana.ir.temporaries import is_closed, is_small
 from polyana.ir.types import is_float, type_of
 from polyana.readers.exits import last_value
@@ -19,17 +19,18 @@ Interval = tuple[int, int]
 _ANY: Interval = integer_range("int64")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Place:
-    """Inside `loops`, where all of `facts` hold. `sizes` bounds each parameter."""
+    """Inside `loops`, and within `outside` where `facts` hold. `sizes` bounds each parameter."""
 
     sizes: Mapping[str, Interval]
     arrays: Mapping[str, Array]
     loops: tuple[Loop, ...] = ()
     facts: tuple[Expr, ...] = ()
+    outside: Place | None = None
 
     def given(self, *facts: Expr) -> Place:
-        return replace(self, facts=self.facts + facts)
+        return replace(self, facts=facts, outside=self) if facts else self
 
     def inside(self, loop: Loop) -> Place:
         index, (first, beyond) = Index(loop.index), ("<=", "<") if loop.step > 0 else (">=", ">")
@@ -40,7 +41,7 @@ class Place:
 
     def allows(self, condition: Expr) -> bool:
         """False only if the condition cannot hold here."""
-        return bool(self._narrowed(self._region, condition))
+        return any(map(self._has_points, intersect(self._region, self._scope.region(condition)[0])))
 
     def is_affine(self, condition: Expr) -> bool:
         return self._scope.region(condition)[1]
@@ -88,28 +89,34 @@ class Place:
     def _indices(self) -> dict[str, Interval]:
         if not self.loops:
             return {}
-        outside, loop = replace(self, loops=self.loops[:-1]), self.loops[-1]
-        start, stop = outside.interval(loop.start), outside.interval(loop.stop)
+        around, loop = replace(self, loops=self.loops[:-1]), self.loops[-1]
+        start, stop = around.interval(loop.start), around.interval(loop.stop)
         low, high = (start[0], stop[1] - 1) if loop.step > 0 else (stop[0] + 1, start[1])
-        return {**outside._indices, loop.index: (low, max(low, high))}
+        return {**around._indices, loop.index: (low, max(low, high))}
 
     @cached_property
     def _region(self) -> Region:
-        region = EVERYWHERE
-        for name, (low, high) in self.sizes.items():
-            bounds = op("<=", low, Parameter(name)), op("<=", Parameter(name), high)
-            region = intersect(region, self._scope.region(op("and", *bounds))[0])
-        for fact in self.facts:
+        region = self.outside._region if self.outside else EVERYWHERE
+        for fact in self.facts if self.outside else self._type_facts():
             region = self._narrowed(region, fact)
         return region
 
+    def _type_facts(self) -> Iterator[Expr]:
+        for name, (low, high) in self.sizes.items():
+            if low > _ANY[0]:
+                yield op(">=", Parameter(name), low)
+            if high < _ANY[1]:
+                yield op("<=", Parameter(name), high)
+
     def _narrowed(self, region: Region, condition: Expr) -> Region:
         """A condition that is not affine narrows nothing."""
-        scope = self._scope
-        dims = [f"d{k}" for k in range(len(scope.indices))]
-        symbols = [f"s{k}" for k in range(len(scope.parameters))]
-        parts = intersect(region, scope.region(condition)[0])
-        return tuple(x for x in parts if not from_forms(dims, symbols, [], list(x)).is_empty())
+        parts = intersect(region, self._scope.region(condition)[0])
+        return tuple(filter(self._has_points, parts)) if len(parts) > len(region) else parts
+
+    def _has_points(self, forms: Conjunction) -> bool:
+        dims = [f"d{k}" for k in range(len(self.loops))]
+        symbols = [f"s{k}" for k in range(len(self.sizes))]
+        return not from_forms(dims, symbols, [], forms).is_empty()
 
 
 def _combined(name: str, parts: list[Interval]) -> Interval:

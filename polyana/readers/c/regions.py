@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from pycparser import c_ast
 
+from polyana.readers.c import library
 from polyana.readers.c.syntax import Syntax, Unit, descendants, is_name, sequence
 from polyana.readers.c.variables import Names, Variable
 
@@ -21,17 +22,32 @@ class Function:
     def __init__(self, node: Syntax, file_scope: Names, neighbours: dict[str, Function]) -> None:
         self.node, self.names, self.file_scope = node, file_scope.inner(), file_scope
         self.neighbours = neighbours
-        declarations = node.param_decls or getattr(node.decl.type, "args", None) or ()
+        declarations = list(getattr(node.decl.type, "args", None) or ())
+        if node.param_decls:  # before C89, the list had only the names
+            typed = {getattr(x, "name", None): x for x in node.param_decls}
+            declarations = [typed.get(getattr(x, "name", None)) for x in declarations]
         declared = [
             self.names.declare(x, "argument") for x in declarations if isinstance(x, c_ast.Decl)
         ]
         self.arguments = [variable for variable in declared if variable]
         self.changes: dict[str, list[Syntax]] = defaultdict(list)
+        self.stores: dict[str, list[tuple[int, Syntax]]] = defaultdict(list)
+        """What is assigned to a part of each array, and with how many subscripts."""
+        self.allocated: set[Syntax] = set()
+        """The arguments of allocators, such as the `&p` of `posix_memalign`."""
         self.has_goto = self.has_loop = self.has_scop = False
         for part in descendants(node.body):
             match part:
                 case c_ast.Assignment(lvalue=c_ast.ID(name=name)):
                     self.changes[name].append(part)
+                case c_ast.Assignment(lvalue=target):
+                    depth = 0
+                    while isinstance(target, c_ast.ArrayRef):
+                        target, depth = target.name, depth + 1
+                    if isinstance(target, c_ast.ID):
+                        self.stores[target.name].append((depth, part.rvalue))
+                case c_ast.FuncCall(name=c_ast.ID(name=name)) if name in library.ALLOCATORS:
+                    self.allocated.update(descendants(part.args))
                 case c_ast.UnaryOp(expr=c_ast.ID(name=name)) if part.op in (*STEPS, "&"):
                     self.changes[name].append(part)
                 case c_ast.Goto():

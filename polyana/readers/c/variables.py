@@ -102,11 +102,15 @@ class Names:
         if isinstance(node, c_ast.Typedef):
             self.bind(node.name, ctype)
             return None
-        known = self.find(node.name)
         if "extern" in node.storage and node.init is None:
-            if isinstance(known, Variable) and known.origin == "global":
-                return None
-            origin = "global"
+            file_scope, origin = self, "global"
+            while file_scope.parent:
+                file_scope = file_scope.parent
+            # However often and wherever it is declared, it is one variable.
+            first = Variable(node, ctype, origin, self.snapshot())
+            entry = file_scope.entries.setdefault(node.name, (len(file_scope.entries), first))
+            self.bind(node.name, entry[1])
+            return None
         variable = Variable(node, ctype, origin, self.snapshot())
         self.bind(node.name, variable)
         return variable

@@ -65,6 +65,15 @@ def test_a_later_declaration_does_not_hide_a_global():
     assert [(x.dtype, x.storage) for x in program.arrays if x.name == "t"] == [("float32", "outer")]
 
 
+def test_an_extern_is_one_variable():
+    program = scop("{ extern double x; x = 1; } { extern double x; A[0] = x; }")
+    assert statements(program) == ["x = 1", "A[0] = x"]
+
+
+def test_old_style_arguments_keep_their_order():
+    assert read(f"void f(n, A) double *A; int n; {{ {LOOP} }}").arguments == ("n", "A")
+
+
 def test_a_shape_is_forgotten_once_its_size_has_changed():
     assert [show(x) for x in scop(LOOP).arrays[1].shape] == ["n", "n"]
     assert scop(LOOP, before="n--;").arrays[1].shape == (None, None)
@@ -104,7 +113,7 @@ def test_global_indices_leave_a_nest_parallel():
     ("definitions", "bound", "expected"),
     [
         ("", "n < 9 ? n : 9", "min(n, 9)"),
-        ("", "n <= 9 ? 9 : n", "max(9, n)"),
+        ("", "n <= 9 ? 9 : n", "max(n, 9)"),
         ("int min(int, int);", "min(n, min(9, 2 * n))", "min(n, 9, 2 * n)"),
         ("int min(int a, int b) { return a > b ? a : b; }", "min(n, 9)", "max(n, 9)"),
         ("", "floord(n, 4)", "n // 4"),
@@ -170,11 +179,12 @@ def test_lines_survive_comments_continuations_and_macros():
         "#pragma omp parallel \\\n for\n"
         "\tfor (int i = 0; i < n; i++) { // à\n"
         "CLEAR(A[i],\n 0); /* a\n b */ A[i]\n += 1;\n"
-        "A[i]++; } }"
+        "A[i]++; // C:\\\n A[i]--;\n A[i] = '\"'; } } // /*"
     )
     assert [(type(x), x.location.line) for x in walk(program.body)] == [
         (Loop, 9),
         (Statement, 10),
         (Statement, 12),
         (Statement, 14),
+        (Statement, 16),
     ]

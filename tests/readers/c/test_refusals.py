@@ -24,6 +24,7 @@ FOR = "for (int i = 0; i < n; i++)"
         (f"{FOR} {{ double *p = A + i; }}", "pointer arithmetic; subscript"),
         (f"{FOR} {{ double *p = malloc(8); }}", "the pointer 'p' is not set to an array"),
         (f"{FOR} {{ float *p = A; }}", "another type or shape"),
+        ("{ double M[2][2], *p = &M[0][0]; }", "the pointer 'p' may flatten 'M'"),
         (f"{FOR} alias[i] = A[i];", "pointer 'alias' may point into another array"),
         (f"{FOR} rows[i][0] = A[i];", "pointer 'rows' may point into another array"),
         (f"{FOR} shared[i] = A[i];", "pointer 'shared' may point into another array"),
@@ -66,12 +67,13 @@ FOR = "for (int i = 0; i < n; i++)"
         ("#if 1 +\n#endif", "could not evaluate"),
         ("#frobnicate", "unknown directive"),
         ("#pragma scop", "#pragma scop inside a scop"),
-        ("// C:\\\nA[0] = 0;", "ends in a backslash"),
+        ("/* A[0] = 0;", "a comment that is never closed"),
     ],
 )
 def test_refusals(code, message):
     text = (
-        "int N, after; struct { int x; } point; double *shared; void set(double *p) { shared = p; }\n"
+        "int N, after; struct { int x; } point;"
+        "double *shared; void set(double *p) { shared = p; }\n"
         "void f(int n, double *A) { double *alias = A + 1, *rows[2]; rows[0] = A;\n"
         f"#pragma scop\n{code}\n#pragma endscop\nN = after; }}"
     )
@@ -110,6 +112,8 @@ def kernel(statement):
         (doubling("#define M0 1\n", "#define M{0} M{1} + M{1}\n") + "M60", "macro_tokens"),
         (doubling("#define M0\n", "#define M{0} M{1} M{1}\n") + "M60", "macro_tokens"),
         ("#define D(x) x + x\n" + "D(" * 60 + "1" + ")" * 60, "macro_tokens"),
+        ("#define D(x) " + "x " * 3000 + "\nD(D(D(1)))", "macro_tokens"),
+        ("#define C(x) x##x\n#define D(x) C(x)\n" + "D(" * 50 + "x" + ")" * 50, "macro_tokens"),
         (doubling("#define M0 1\n", "#define M{0} M{1}\n", 900) + "M900", "nesting"),
         ("int d(int x) { return x + x; }" + kernel(f"A[i] = {'d(' * 40}i{')' * 40};"), "macro_t"),
         ("int g(int x) { x++; return x; }" + kernel(f"A[i] = {'g(' * 40}i{')' * 40};"), "macro_t"),
@@ -120,7 +124,7 @@ def kernel(statement):
         (kernel(FOR * 40 + ";"), "loop_depth"),
         (kernel("{ int t[9999][9999] = {0}; }"), "macro_tokens"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_limits(text, message):
     with pa.limits(macro_tokens=50_000), pytest.raises(pa.LimitError, match=message):
