@@ -149,7 +149,9 @@ def _code(node: isl.AstNode, depth: int) -> tuple[Code, ...]:
         return (For(depth, iterator, first, None, 1, body),)
     test, step = _term(node.for_get_cond()), _term(node.for_get_inc())
     assert isinstance(test, tuple) and test[0] in ("<", "<=") and isinstance(step, int)
-    return (For(depth, iterator, first, test[2] if test[0] == "<=" else ("-", test[2], 1), step, body),)
+    return (
+        For(depth, iterator, first, test[2] if test[0] == "<=" else ("-", test[2], 1), step, body),
+    )
 
 
 def _operands(expr: isl.AstExpr) -> list[Term]:

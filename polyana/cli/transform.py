@@ -1,0 +1,122 @@
+"""`polyana transform`."""
+
+import sys
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from polyana.api.kernel import Kernel
+from polyana.cli import options
+from polyana.cli.batch import for_each_file
+from polyana.errors import InvalidArgumentError, PolyanaError
+
+if TYPE_CHECKING:
+    from polyana.api.schedule import Schedule
+
+
+class Language(StrEnum):
+    C = "c"
+    PYTHON = "python"
+    MLIR = "mlir"
+
+
+def transform(
+    context: typer.Context,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A .c, .mlir or .py file.")],
+    step: Annotated[
+        options.Strings,
+        typer.Option("--step", "-s", metavar="CALL", help="Such as 'skew(j, by=i)'. Repeatable."),
+    ] = None,
+    steps: Annotated[
+        Path | None, typer.Option(metavar="JSON", help="Take saved steps, before any --step.")
+    ] = None,
+    auto: Annotated[bool, typer.Option("--auto", help="Start from a tiled auto_schedule.")] = False,
+    tile_size: Annotated[int | None, typer.Option(min=1, help="The tile size of --auto.")] = None,
+    parallel: Annotated[bool, typer.Option("--parallel", help="Let --auto mark loops.")] = False,
+    repair: Annotated[bool, typer.Option("--repair", help="Add skews and shifts.")] = False,
+    to: Annotated[Language | None, typer.Option(help="Print only the kernel, like this.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the steps, not code.")] = False,
+    openmp: Annotated[bool, typer.Option(help="Give parallel loops a pragma.")] = True,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write a new file.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Let --output overwrite.")] = False,
+    in_place: Annotated[bool, typer.Option("--in-place", help="Overwrite FILE.")] = False,
+    include: options.Include = None,
+    define: options.Define = None,
+    function: options.Function = None,
+    param: options.Param = None,
+    assume: options.Assume = None,
+    timeout: options.Timeout = None,
+    limit: options.Limit = None,
+) -> None:
+    """Apply steps, if they are legal, and print the file with only its kernel replaced."""
+    if in_place and (output or to or as_json):
+        raise InvalidArgumentError("--in-place cannot go with --output, --to or --json")
+    if not auto and (tile_size or parallel):
+        raise InvalidArgumentError("--tile-size and --parallel need --auto")
+    try:
+        saved = steps.read_text(encoding="utf-8-sig", errors="replace") if steps else None
+        selection = options.Selection(function, include, define, param, assume)
+        start = (tile_size or True, parallel) if auto else None
+        job = _Job(selection, start, saved, tuple(step or ()), repair, to, as_json, openmp)
+        (result,) = for_each_file(context, job.run, [file])
+        if isinstance(result, PolyanaError):
+            raise typer.Exit(1)
+        if target := Path(file) if in_place else output:
+            with target.open("wb" if force or in_place else "xb") as stream:
+                stream.write(result)
+        else:
+            sys.stdout.buffer.write(result)
+    except FileExistsError:
+        raise InvalidArgumentError(f"{output} exists; give --force to overwrite it") from None
+    except OSError as error:
+        raise InvalidArgumentError(f"{error.filename}: {error.strerror}") from None
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What to do with a file. It pickles, so it can run in a process with a timeout."""
+
+    selection: options.Selection
+    auto: tuple[int, bool] | None
+    saved: str | None
+    steps: tuple[str, ...]
+    repair: bool
+    to: Language | None
+    as_json: bool
+    openmp: bool
+
+    def run(self, path: str) -> bytes:
+        from polyana.cli.splice import spliced
+
+        kernels = self.selection.kernels(path)
+        if len(kernels) > 1 and (self.steps or self.saved or self.as_json or not self.auto):
+            names = ", ".join(kernel.name for kernel in kernels)
+            raise InvalidArgumentError(f"choose one of the kernels with --function: {names}")
+        schedules = [self.schedule(kernel) for kernel in kernels]
+        results = [schedule.apply() for schedule in schedules]
+        if self.as_json:
+            return f"{schedules[0].to_json()}\n".encode()
+        if self.to:
+            return "\n".join(map(self.alone, results)).encode()
+        return spliced(Path(path).read_bytes(), [x._program for x in results], self.openmp)
+
+    def schedule(self, kernel: Kernel) -> "Schedule":
+        from polyana.cli.step_text import with_step
+
+        schedule = kernel.auto_schedule(*self.auto) if self.auto else kernel.schedule()
+        if self.saved is not None:
+            schedule = schedule.replay(self.saved)
+        for text in self.steps:
+            schedule = with_step(schedule, text)
+        if self.repair and not schedule.check():
+            schedule = schedule.repair()
+            print(f"repaired: {schedule!r}", file=sys.stderr)
+        return schedule
+
+    def alone(self, kernel: Kernel) -> str:
+        if self.to is Language.C:
+            return kernel.to_c(self.openmp)
+        return kernel.to_python() if self.to is Language.PYTHON else kernel.to_mlir()

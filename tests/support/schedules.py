@@ -1,0 +1,70 @@
+"""Random steps for a schedule, and what a traced run says about its legality."""
+
+import polyana as pa
+from polyana.transform.maps import times_of
+from tests.support.nests import dependent_pairs
+
+
+def random_step(schedule, rng):
+    """The schedule after one more step. Steps that do not fit its loops are drawn again."""
+    statements = [statement.name for statement in schedule.kernel.statements]
+
+    def loop():
+        return rng.choice(schedule.loops)
+
+    def part():
+        return rng.choice([*statements, *schedule.loops])
+
+    def matrix():
+        return [[rng.randint(-1, 2) for _ in range(2)] for _ in range(2)]
+
+    steps = [
+        lambda: schedule.interchange(loop(), loop()),
+        lambda: schedule.permute(loop(), loop(), loop()),
+        lambda: schedule.reverse(loop()),
+        lambda: schedule.skew(loop(), by=loop(), factor=rng.choice([-1, 1, 2])),
+        lambda: schedule.shift(loop(), rng.randint(-2, 2), rng.choice([None, *statements])),
+        lambda: schedule.transform([loop(), loop()], matrix()),
+        lambda: schedule.strip_mine(loop(), rng.randint(1, 3)),
+        lambda: schedule.tile({loop(): rng.randint(2, 3), loop(): 2}),
+        lambda: schedule.fuse(loop(), loop()),
+        lambda: schedule.distribute(loop()),
+        lambda: schedule.reorder(part(), part()),
+        lambda: schedule.sink(part(), into=loop(), at=rng.randint(-1, 2)),
+        lambda: schedule.unroll(loop(), rng.randint(2, 3)),
+        lambda: schedule.unroll_and_jam(loop(), 2),
+        lambda: schedule.parallelize(loop()),
+        lambda: schedule.wavefront(loop(), loop()),
+    ]
+    while True:
+        draw = rng.choice(steps)
+        for _ in range(6):
+            try:
+                return draw()
+            except pa.InvalidArgumentError:
+                pass
+
+
+def random_schedule(kernel, rng, most=3):
+    schedule = kernel.schedule()
+    for _ in range(rng.randint(1, most)):
+        schedule = random_step(schedule, rng)
+    return schedule
+
+
+def traced_faults(nest, schedule, sizes):
+    """The pairs (statement, indices) of the trace that the schedule reorders or runs at once."""
+    plan, values = schedule._plan, [sizes.get(name, 0) for name in schedule.kernel.parameters]
+    forms = {n: [form.to_expr() for form in time] for n, time in times_of(plan).items()}
+    loops = {row.statement: row.loops for row in plan.rows}
+    touches, _ = nest.trace(**sizes)
+    instances = {(touch.statement, touch.indices) for touch in touches}
+    times = {x: [form.evaluate(x[1], values) for form in forms[x[0]]] for x in instances}
+    faults = set()
+    for pair in dependent_pairs(touches):
+        a, b = ((touch.statement, touch.indices) for touch in pair)
+        split = next((i for i, (x, y) in enumerate(zip(times[a], times[b])) if x != y), 0)
+        at_once = split % 2 and plan.axes[loops[a[0]][split // 2]].mark
+        if times[a] >= times[b] or at_once:
+            faults.add((a, b))
+    return faults, times
