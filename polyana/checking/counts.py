@@ -10,8 +10,10 @@ from polyana.checking.dependences import edge_of, traced_pairs
 from polyana.checking.evaluation import formula_at
 from polyana.checking.report import ENUMERATION, Case, Cases, Comparison, compare
 from polyana.checking.runs import Runs
+from polyana.checking.sets import AGREED
 from polyana.checking.trace import Trace
 from polyana.errors import UnsupportedError
+from polyana.ir.text import show
 
 
 def check_counts(runs: Runs) -> Iterator[Comparison]:
@@ -39,6 +41,7 @@ def check_counts(runs: Runs) -> Iterator[Comparison]:
                     ours = partial(getattr(kernel, kind), array.name)
                     yield check(f"{kind} of {array.name}", ours, partial(traced, kind))
     yield compare("counts of dependences", ENUMERATION, _pair_counts(kernel, complete))
+    yield compare("out_of_bounds", ENUMERATION, _strays(kernel, runs.traces))
 
 
 def _counts(ours: Callable[[], Any], traced: list[tuple[Trace, int | None]], of: str = "") -> Cases:
@@ -62,12 +65,26 @@ def _instances(statement: str, run: Trace) -> int:
 
 def _cells(array: str, exact: bool, kind: str, run: Trace) -> int | None:
     """The copies of a private array count as one."""
-    if array in run.strays and not exact:
+    if not exact and any(touch.cell.array == array for touch in run.strays):
         return None  # arbitrary data led outside the array, which real data is assumed not to
     touches = [(x.cell.subscripts, x.is_write) for x in run.touches if x.cell.array == array]
     if kind == "live_in":
         return sum(not first_writes for first_writes in dict(reversed(touches)).values())
     return len({cell for cell, is_write in touches if is_write or kind == "all"})
+
+
+def _strays(kernel: Any, traces: list[Trace]) -> Cases:
+    faults = kernel.out_of_bounds()
+    for run in traces:
+        theirs = {(show(touch.ref), touch.is_write) for touch in run.strays}
+        active = [fault for fault in faults if formula_at(fault.condition, run.sizes)]
+        possible = {(fault.text, fault.is_write) for fault in active}
+        sure = {(fault.text, fault.is_write) for fault in active if fault.exact and run.complete}
+        yield AGREED
+        for text, _ in theirs - possible:
+            yield Case(run.sizes, f"that {text} stays inside", "a cell outside", False)
+        for text, _ in sure - theirs:
+            yield Case(run.sizes, f"that {text} goes outside", "no cell outside", False)
 
 
 def _pair_counts(kernel: Any, complete: list[Trace]) -> Cases:

@@ -111,8 +111,8 @@ class Trace:
     touches: list[Touch] = field(default_factory=list)
     """Every touch once, those of tests and of returned values included."""
     flops: int = 0
-    strays: set[str] = field(default_factory=set)
-    """The arrays that are touched outside their shapes."""
+    strays: list[Touch] = field(default_factory=list)
+    """The touches outside their arrays."""
 
 
 class _SpentError(Exception):
@@ -131,7 +131,7 @@ def trace(program: Program, sizes: Mapping[str, int], steps: int) -> Trace:
         tracer = _Tracer(program, sizes, steps, first)
         try:
             tracer.run(program.body, (), [])
-            tracer.evaluate(program.returns)
+            tracer.evaluate([x for x in program.returns if not tracer.is_whole_array(x)])
             break
         except _SpentError:
             tracer.trace.complete = False
@@ -155,6 +155,9 @@ class _Tracer:
         self.steps -= steps
         if self.steps < 0:
             raise _SpentError
+
+    def is_whole_array(self, expr: Expr) -> bool:
+        return isinstance(expr, Ref) and len(expr.subscripts) < len(self.arrays[expr.array].shape)
 
     def run(self, body: Body, loops: tuple[str, ...], tested: list[Touch]) -> None:
         for node in body:
@@ -217,12 +220,14 @@ class _Tracer:
         for cell in cells:
             touches.append(Touch(ref, is_write, cell))
             if any(x < 0 or (n is not None and x >= n) for x, n in zip(cell.subscripts, extents)):
-                self.trace.strays.add(ref.array)
+                self.trace.strays.append(touches[-1])
         return cells
 
     def extent(self, extent: Expr | None) -> int | None:
-        parts = subexpressions(extent) if extent is not None else ()
-        if extent is None or any(isinstance(part, Index | Ref | Opaque) for part in parts):
+        if extent is None or any(
+            isinstance(x, Ref | Opaque) or (isinstance(x, Index) and x.name not in self.indices)
+            for x in subexpressions(extent)
+        ):
             return None
         return self.value(extent, [])
 

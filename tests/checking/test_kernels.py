@@ -17,6 +17,8 @@ def indirect(N, A, B):
         if B[i] > 1:
             A[B[i]] = A[i] + 1
 """
+BEFORE = "def before(N, A):\n    for i in range(N):\n        A[i] = A[i - 2]"
+FAULTS = pa.loads(BEFORE, format="python").out_of_bounds()
 
 
 def check(text, format="python"):
@@ -55,6 +57,16 @@ def test_private_scalars_tables_and_calls():
       }
     }"""
     report = check(text, "c")
+    assert report, report
+
+
+def test_returning_an_array_reads_none_of_it():
+    text = """
+    func.func @f(%A: memref<4xf32>, %x: f32) -> memref<4xf32> {
+      affine.for %i = 0 to 3 { affine.store %x, %A[%i] : memref<4xf32> }
+      return %A : memref<4xf32>
+    }"""
+    report = check(text, "mlir")
     assert report, report
 
 
@@ -109,6 +121,8 @@ WRONG = [
     (STENCIL, "count of", pa.Statement, "count", attribute(lambda n: n + 1)),
     (INDIRECT, "count of", pa.Statement, "count", attribute(lambda n: n.func(n.bound - 9))),
     (STENCIL, "counts of dep", pa.Dependence, "count", attribute(lambda n: 2 * n)),
+    (BEFORE, "out_of_bounds", pa.Kernel, "out_of_bounds", method(lambda _: [])),
+    (STENCIL, "out_of_bounds", pa.Kernel, "out_of_bounds", method(lambda _: FAULTS)),
     (STENCIL, "flops", pa.Kernel, "flops", method(lambda n: 2 * n)),
     (STENCIL, "footprint", pa.Kernel, "footprint", method(lambda n: n - 1)),
     (STENCIL, "live_in", pa.Kernel, "live_in", method(lambda n: n + 1)),
