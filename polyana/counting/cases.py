@@ -24,6 +24,9 @@ from polyana.isl.regions import Region, conjunctions, region
 Term = tuple[Conjunction, Polynomial]
 """A polynomial that counts where its guard holds."""
 
+Pieces = dict[Polynomial, list[Conjunction]]
+"""For each value, the conjunctions on which it applies."""
+
 _MOST_PIECES = 32  # merging takes quadratic time, and nobody reads more conditions than these
 
 
@@ -75,9 +78,10 @@ def to_cases(
         regions = _overlay(terms, region(context, num_symbols), num_symbols)
         if regions is None:
             return None
-        merged = _absorb({value: _pieces(part) for value, part in regions.items()})
+        pieces = {value: _pieces(part) for value, part in regions.items()}
+        merged = _simplest(_absorb(pieces))
         cases = [Case(tuple(_pieces(region(x, num_symbols))), v) for v, x in merged.items()]
-    cases = sorted((Case(c.where, _simplest(c)) for c in cases if c.where), key=_prominence)
+    cases = sorted((case for case in cases if case.where), key=_prominence)
     conditions = [*_shortened(cases, context), EVERYWHERE]
     cases = [Case(where, case.value) for where, case in zip(conditions, cases) if where]
     return cases or [Case(EVERYWHERE, ZERO)]
@@ -126,9 +130,9 @@ def _pieces(part: Region) -> list[Conjunction]:
     return [forms for forms in found if forms is not None and not is_empty(forms)]
 
 
-def _absorb(pieces: dict[Polynomial, list[Conjunction]]) -> dict[Polynomial, list[Conjunction]]:
+def _absorb(pieces: Pieces) -> Pieces:
     """Remove each case whose pieces all get the right value from other cases' polynomials."""
-    for value in sorted(pieces, key=lambda value: (not value, value.degree, len(value.terms))):
+    for value in sorted(pieces, key=lambda value: (not value, -_size(value)[0], value.degree)):
         hosts = sorted((p for p in pieces if p != value), key=lambda p: (bool(p), -p.degree))
         moves = []
         for piece in pieces[value]:
@@ -196,16 +200,17 @@ def _shortest(
     return tuple(shortened)
 
 
-def _simplest(case: Case) -> Polynomial:
-    """The value, without the floors that are constant or exact where the case applies."""
-    if case.value.degree > 0:
-        for piece in case.where[:2]:
-            value = simplified(case.value, piece)
-            if _size(value) < _size(case.value) and all(
-                Piece(other).annuls(value - case.value) for other in case.where if other != piece
-            ):
-                return value
-    return case.value
+def _simplest(pieces: Pieces) -> Pieces:
+    """Each value without the floors and symbols that are settled wherever it applies."""
+    result: Pieces = {}
+    for value, where in pieces.items():
+        for piece in where[:2] if value.degree > 0 else ():
+            shorter = simplified(value, piece)
+            others = (Piece(other) for other in where if other != piece)
+            if _size(shorter) < _size(value) and all(x.annuls(shorter - value) for x in others):
+                value = shorter
+        result.setdefault(value, []).extend(where)
+    return result
 
 
 def _size(value: Polynomial) -> tuple[int, int]:

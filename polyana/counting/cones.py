@@ -16,6 +16,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from itertools import combinations, count
 from math import comb, factorial, prod
 from typing import NamedTuple
@@ -174,6 +175,7 @@ def _constant_term(
     return series.get(0, ZERO)
 
 
+@lru_cache(maxsize=4096)
 def _geometric(power: int, order: int, rate: int, start: AffineExpr) -> Polynomial:
     """The coefficient of `t**order` in the sum of `y**power * exp(rate * t * y)` from `start` on.
 

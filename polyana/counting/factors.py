@@ -29,7 +29,8 @@ def factored(value: Polynomial, boundaries: Iterable[Linear]) -> Product:
     point = {atom: 1009 * 3**i + 101 * i * i for i, atom in enumerate(atoms)}
     number = value.numerator_at(point)
     factors: list[Polynomial] = []
-    for near in dict.fromkeys([*map(Linear.atom, atoms), *boundaries]):
+    nearby = (form for boundary in boundaries for form in (boundary, Linear(boundary.terms)))
+    for near in dict.fromkeys([*map(Linear.atom, atoms), *nearby]):
         if value.degree < 2 or not all(atom in point for atom, _ in near.terms):
             continue
         if near.terms[0][1] < 0 and len(near.terms) > 1:

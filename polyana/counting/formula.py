@@ -17,9 +17,9 @@ from sympy import Basic
 
 from polyana.affine.expr import AffineExpr, FloorDiv, Symbol
 from polyana.affine.linear import Linear, division_of
-from polyana.counting.cases import Case, Term, guarded, to_cases
+from polyana.counting.cases import Case
 from polyana.counting.factors import Product, factored
-from polyana.counting.forms import Conjunction, has_floor, irredundant, slabs, without
+from polyana.counting.forms import Conjunction, has_floor, slabs, without
 from polyana.counting.polynomial import Polynomial
 
 _IN_ORDER = cmp_to_key(Basic.compare)
@@ -32,18 +32,7 @@ class Writer:
         self._names = names
         self._atoms: dict[AffineExpr, Any] = {}
 
-    def total(self, terms: Sequence[Term], given: Sequence[Conjunction]) -> Any:
-        """One `Piecewise`, or a sum of them where the terms' conditions would multiply."""
-        cases = to_cases(terms, given, len(self._names))
-        if cases is not None and len(cases) <= 2 * len(terms) + 2:
-            return self._cases(cases)
-        parts = [guarded(irredundant(guard, given), value) for guard, value in terms]
-        return sympy.Add(*map(self._cases, parts))
-
-    def product(self, formulas: Sequence[Any]) -> Any:
-        return sympy.Mul(*formulas)
-
-    def _cases(self, cases: Sequence[Case]) -> Any:
+    def cases(self, cases: Sequence[Case]) -> Any:
         boundaries = [form for case in cases for forms in case.where for form in forms]
         values = [self._shortest(case.value, boundaries) for case in cases]
         if len(cases) == 1:

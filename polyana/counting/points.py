@@ -7,7 +7,7 @@ them holds, and is free of the conditions that they settle.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from polyana.affine.expr import AffineExpr, Dim, Symbol
@@ -15,10 +15,17 @@ from polyana.affine.linear import Linear
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.rows import Row
 from polyana.constraints.union import PointSet
-from polyana.counting.cases import Term, collect, to_condition
-from polyana.counting.forms import EVERYWHERE, Conjunction, is_empty, is_parametric, linked
+from polyana.counting.cases import Term, collect, guarded, to_cases, to_condition
+from polyana.counting.forms import (
+    EVERYWHERE,
+    Conjunction,
+    irredundant,
+    is_empty,
+    is_parametric,
+    linked,
+)
 from polyana.counting.polynomial import ONE, Polynomial
-from polyana.counting.summation import Sum, UnboundedError, closed_forms
+from polyana.counting.summation import Sum, closed_forms
 from polyana.counting.work import Work
 from polyana.isl.regions import disjoint_pieces, parameter_values
 
@@ -36,21 +43,35 @@ def count_total(
     weighted: Iterable[tuple[PointSet, int]], names: Sequence[str], given: Given = EVERYWHERE
 ) -> Any:
     """The total of each set's number of points times its weight. All have the symbols `names`."""
+    import sympy
+
     from polyana.counting.formula import Writer
 
     writer, work = Writer(names), Work()
-    sums = [
-        _as_sum(piece, ONE.scaled(weight))
+
+    def formula(groups: Sequence[Sequence[Term]]) -> Any:
+        """One `Piecewise`, or a sum of them where the conditions of the terms would multiply."""
+        terms = collect(chain(*groups))
+        cases = to_cases(terms, given, len(names))
+        if cases is not None and len(cases) <= 2 * len(terms) + 2:
+            return writer.cases(cases)
+        if len(groups) > 1 and (long := [group for group in groups if len(group) > 1]):
+            short = [term for group in groups if len(group) == 1 for term in group]
+            return sympy.Add(*[formula([group]) for group in (*long, short)])
+        return sympy.Add(*[writer.cases(guarded(irredundant(x, given), p)) for x, p in terms])
+
+    sets = [
+        [_as_sum(piece, ONE.scaled(weight)) for piece in _countable_pieces(points)]
         for points, weight in weighted
-        for piece in _countable_pieces(points)
     ]
-    pending = (term for whole in sums for term in _terms(whole, given, work))
+    if len(sets) != 1 or len(sets[0]) != 1:
+        return formula([[t for x in sums for t in _terms(x, given, work)] for sums in sets])
+    pending = _terms(sets[0][0], given, work)
     terms = list(islice(pending, _FEW_TERMS + 1))
-    if len(terms) > _FEW_TERMS and len(sums) == 1 and len(factors := _independent(sums[0])) > 1:
+    if len(terms) > _FEW_TERMS and len(factors := _independent(sets[0][0])) > 1:
         # The cases of independent variables would multiply; a product of formulas is shorter.
-        parts = [writer.total(collect(_terms(factor, given, work)), given) for factor in factors]
-        return writer.product(parts)
-    return writer.total(collect([*terms, *pending]), given)
+        return sympy.Mul(*[formula([list(_terms(factor, given, work))]) for factor in factors])
+    return formula([[*terms, *pending]])
 
 
 def condition_of(points: PointSet, given: Given = EVERYWHERE) -> Any:
@@ -71,13 +92,10 @@ def _countable_pieces(points: PointSet) -> Sequence[FlatAffineConstraints]:
 def _terms(whole: Sum, given: Given, work: Work) -> Iterator[Term]:
     if len(given) == 1:  # it spares the cases that it rules out
         whole = whole._replace(forms=whole.forms + given[0])
-    try:
-        for part in closed_forms(whole, work):
-            yield part.forms, part.weight
-    except UnboundedError:
-        # A ray of the set is a ray for all parameter values at which it has a point.
-        if not all(is_empty(whole.forms + known) for known in given):
-            raise
+    elif all(is_empty(whole.forms + known) for known in given):
+        return  # even if it is unbounded elsewhere
+    for part in closed_forms(whole, work):
+        yield part.forms, part.weight
 
 
 def _independent(whole: Sum) -> list[Sum]:

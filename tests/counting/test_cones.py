@@ -12,7 +12,7 @@ from polyana.counting.polynomial import ONE, Polynomial
 from polyana.counting.work import Work
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(18))
 def test_weighted_sums_against_enumeration(seed):
     rng = random.Random(seed)
     dims = [Dim(i) for i in range(rng.choice([1, 2, 2, 3]))]

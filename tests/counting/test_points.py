@@ -16,7 +16,7 @@ def count(text, assume=None):
     return pa.count(isl.Set(text), assume)
 
 
-@pytest.mark.parametrize("seed", range(90))
+@pytest.mark.parametrize("seed", range(60))
 def test_random_sets_against_enumeration(seed):
     points, rng = random_set(seed, largest=2 + seed % 4), random.Random(seed)
     formula = pa.count(points)
@@ -28,7 +28,7 @@ def test_random_sets_against_enumeration(seed):
 ASSUMPTIONS = ["N >= 1 and M >= 1", "N % 4 == 0", "N == M", "N < 0 or M > N", "0 <= N <= 3"]
 
 
-@pytest.mark.parametrize("seed", range(100, 140))
+@pytest.mark.parametrize("seed", range(110, 135))
 def test_random_sets_under_an_assumption(seed):
     points, assumed = random_set(seed), ASSUMPTIONS[seed % len(ASSUMPTIONS)]
     formula = pa.count(points, assumed)

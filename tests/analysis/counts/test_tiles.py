@@ -118,3 +118,14 @@ def test_bad_arguments(matmul):
     ]:
         with pytest.raises(pa.InvalidArgumentError, match=message):
             call()
+
+
+@pytest.mark.parametrize("example", ["matmul_update.c", "gauss_seidel.c", "cholesky.c", "lu.c"])
+@pytest.mark.parametrize("size", [32, 256])
+def test_tiling_changes_no_formula(example, size):
+    kernel = pa.load(EXAMPLES / example)
+    kernel = kernel.assume(" and ".join(f"{name} >= 3" for name in kernel.parameters))
+    tiled = kernel.auto_schedule(tile=size).apply()
+    assert len(tiled.loops) > len(kernel.loops)
+    assert {s.count for s in tiled.statements} == {s.count for s in kernel.statements}
+    assert (tiled.flops(), tiled.footprint()) == (kernel.flops(), kernel.footprint())
