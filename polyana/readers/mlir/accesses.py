@@ -163,8 +163,10 @@ def _copy(b: Builder, op: Operation) -> None:
 
 def _dma(b: Builder, op: Operation) -> None:
     """A transfer may move its data at any time from its start until the wait on its tag."""
-    memrefs = [x for x in op.operands if x.type.may_point]
     keys = ["src_map", "dst_map", "tag_map"] if op.name.endswith("start") else ["tag_map"]
+    memrefs = [x for x in op.operands if x.type.kind == "memref"]
+    if len(memrefs) < len(keys):  # an operation that is not modelled gave one, of no stated type
+        memrefs = [x for x in op.operands if x.type.may_point]
     if len(memrefs) != len(keys):
         raise b.error(op, f"{op.name} takes {len(keys)} memrefs")
     rest = op.operands

@@ -16,7 +16,7 @@ from polyana.ir.types import is_float
 from polyana.readers.mlir.handles import Handle, Unresolved, View
 from polyana.readers.mlir.integers import ZERO, collected, larger_than
 from polyana.readers.mlir.symbols import File
-from polyana.readers.mlir.syntax.tree import Operation, Value
+from polyana.readers.mlir.syntax.tree import Map, Operation, Value
 
 _LARGEST_SUM = 24
 _LARGEST_EXPRESSION = 100
@@ -39,6 +39,7 @@ class Builder:
         self.parameters: list[str] = []
         self.assumptions: list[Expr] = []
         self.ranges: dict[Expr, Range] = {}
+        self.applications: dict[tuple[Map, tuple[Expr, ...]], list[Expr]] = {}
         self.globals: dict[Operation, str] = {}
         self.strided: set[str] = set()  # buffers whose layout is not row-major
         self.escaped: dict[str, int] = {}  # with the top-level node from which that is so

@@ -39,7 +39,12 @@ def applied(b: Builder, op: Operation, key: str, operands: Sequence[Value]) -> l
                 return fold(node.keyword, convert(node.lhs), convert(node.rhs))
         return Opaque("undefined", dtype="int64")
 
-    return [convert(_shallow(b, op, result)) for result in found.results]
+    # Most subscripts and bounds recur, so they are converted once and then shared.
+    results = b.applications.get((found, inputs))
+    if results is None:
+        results = [convert(_shallow(b, op, result)) for result in found.results]
+        b.applications[found, inputs] = results
+    return results
 
 
 def _shallow(b: Builder, op: Operation, expr: AffineExpr) -> AffineExpr:

@@ -20,6 +20,7 @@ _KEEP_TO_OPERANDS = (
     *("affine.", "arith.", "complex.", "index.", "linalg.", "math.", "memref.", "tensor."),
     *("tosa.", "ub.", "vector.", "llvm.mlir.", "gpu.thread_id", "gpu.block_", "gpu.grid_dim"),
     *("llvm.fadd", "llvm.fsub", "llvm.fmul", "llvm.fdiv", "llvm.fneg", "llvm.intr.fmuladd"),
+    "builtin.unrealized_conversion_cast",
 )
 _REACH_FURTHER = ("vector.print", "memref.extract_aligned_pointer_as_index", "llvm.mlir.addressof")
 _CONTROL = ("scf.", "cf.br", "cf.cond_br", "cf.switch", "llvm.br", "llvm.cond_br")

@@ -27,7 +27,7 @@ from polyana.ir.types import is_float, promote, type_of
 from polyana.writers.forms import is_index_arithmetic
 from polyana.writers.mlir.maps import Maps
 from polyana.writers.mlir.operations import comparison, operation
-from polyana.writers.mlir.output import INDEX, Output, Value, memref_type, spell
+from polyana.writers.mlir.output import INDEX, Output, Value, memref_type, not_modelled, spell
 from polyana.writers.names import Identifiers, Names
 
 _TRUE, _FALSE = Literal(1, "bool"), Literal(0, "bool")
@@ -94,7 +94,7 @@ class Expressions:
                     operand, INDEX if (target, dtype) == ("int64", INDEX) else target
                 )
             case Opaque(name):
-                raise UnsupportedError(f"{name} is not modelled, so it cannot be written as MLIR")
+                raise not_modelled(name)
             case Op():
                 result = self._affine(expr) or self._operation(expr, dtype)
             case _:  # the index of a downward loop, which counts upward in its negation

@@ -10,23 +10,33 @@ from itertools import starmap, zip_longest
 
 from polyana.budget import limit_error
 from polyana.ir.dense import literal_of, of_values
-from polyana.ir.expressions import Expr, Literal, Op, Parameter, Ref
+from polyana.ir.expressions import Expr, Literal, Op, Opaque, Parameter, Ref
 from polyana.ir.inference import with_types
-from polyana.ir.mlir_source import Declared
+from polyana.ir.mlir_source import Declared, MlirSource
 from polyana.ir.nodes import WORLD, Array, Program, written_arrays
 from polyana.ir.text import show
-from polyana.ir.uses import is_internal, shared_locals
-from polyana.writers.mlir.output import INDEX, Value, element_type, memref_type
+from polyana.ir.uses import expressions_in, is_internal, shared_locals
+from polyana.writers.mlir.output import INDEX, Value, element_type, memref_type, not_modelled
 from polyana.writers.mlir.statements import Statements
 from polyana.writers.names import Identifiers, ascii_name
 
 
 def to_mlir(program: Program) -> str:
     """The kernel as MLIR that `mlir-opt` accepts."""
+    if isinstance(program.source, MlirSource):
+        _check_modelled(program)
     try:
         return _Function(with_types(program)).text()
     except RecursionError:
         raise limit_error("nesting", f"the nesting of {program.name}") from None
+
+
+def _check_modelled(program: Program) -> None:
+    """In MLIR everything has a type, so one that the IR lacks must not be inferred."""
+    unknown = [x.name for x in expressions_in(program.body) if isinstance(x, Opaque)]
+    unknown += [f"the type of {array.name}" for array in program.arrays if array.dtype is None]
+    if unknown:
+        raise not_modelled(unknown[0])
 
 
 def _symbol(text: str) -> str:

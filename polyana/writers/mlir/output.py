@@ -29,6 +29,10 @@ class Value(NamedTuple):
         return element_type(self.dtype).name
 
 
+def not_modelled(what: str) -> UnsupportedError:
+    return UnsupportedError(f"{what} is not modelled, so it cannot be written as MLIR")
+
+
 def element_type(dtype: str | None) -> ElementType:
     """Integers are signless: the operations on them carry the sign."""
     if dtype == INDEX:

@@ -203,3 +203,36 @@ def test_functions_modules_and_chunks():
     assert (second.name, second.loop("j").trip_count.subs(i, 1)) == ("module", 3)
     with pytest.raises(pa.UnknownNameError, match="größe, module"):
         pa.loads(text, "mlir", function="declared")
+
+
+def test_the_output_of_a_c_front_end():
+    text = r"""
+    module attributes {dlti.dl_spec = #dlti.dl_spec<#dlti.dl_entry<i64, dense<64> : vector<2xi32>>>,
+        llvm.data_layout = "e-m:e", "front-end.target-cpu" = "x86-64"} {
+      llvm.mlir.global internal constant @str0("%d {\0A\00") {addr_space = 0 : i32}
+      llvm.func @printf(!llvm.ptr, ...) -> i32
+      memref.global "private" @count : memref<1xi32> = uninitialized
+      func.func @sums(%arg0: i32, %arg1: memref<?x8xf64>, %arg2: memref<?xf64>)
+          attributes {llvm.linkage = #llvm.linkage<external>, a = distinct[0]<unit>, b = @x::@y} {
+        %cst = arith.constant 0.000000e+00 : f64
+        %0 = llvm.mlir.undef : f64
+        %1 = arith.index_cast %arg0 : i32 to index
+        affine.for %arg3 = 0 to %1 {
+          %alloca = memref.alloca() : memref<f64>
+          affine.store %0, %alloca[] : memref<f64>
+          affine.store %cst, %alloca[] : memref<f64>
+          affine.for %arg4 = 0 to 8 {
+            %2 = affine.load %arg1[%arg3, -%arg4 + 7] : memref<?x8xf64>
+            %3 = affine.load %alloca[] : memref<f64>
+            %4 = arith.addf %3, %2 fastmath<nnan, ninf> : f64
+            affine.store %4, %alloca[] : memref<f64>
+          } {pipeline = #hls.directive<ii = 1, flatten = false>}
+          %5 = affine.load %alloca[] : memref<f64>
+          affine.store %5, %arg2[-%arg3 + symbol(%1) - 1] : memref<?xf64>
+        }
+        return
+      }
+    }"""
+    kernel, sums = pa.loads(text, "mlir"), np.zeros(2)
+    kernel.run(2, np.arange(16.0).reshape(2, 8), sums)
+    assert (kernel.parameters, flags(kernel), sums.tolist()) == (("arg0",), [True, False], [92, 28])

@@ -177,3 +177,6 @@ def test_assumptions_read_back():
 def test_what_is_not_modelled_is_refused():
     with pytest.raises(pa.UnsupportedError, match=r"any\.thing"):
         kernel_of('"any.thing"() : () -> ()').to_mlir()
+    copy = "%x = affine.load %A[0] : memref<2xbf16>\naffine.store %x, %A[1] : memref<2xbf16>"
+    with pytest.raises(pa.UnsupportedError, match="the type of A"):
+        kernel_of(copy, "%A: memref<2xbf16>").to_mlir()
