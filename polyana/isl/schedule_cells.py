@@ -11,7 +11,8 @@ import islpy as isl
 from polyana.affine.linear import Linear
 from polyana.constraints.union import PointSet, Relation
 from polyana.isl.context import budgeted
-from polyana.isl.matrices import IN, split, to_map, to_set
+from polyana.isl.matrices import IN, SET, split, to_map, to_set
+from polyana.isl.regions import conjunctions
 from polyana.isl.schedule_pairs import Timed, affine, graph
 
 
@@ -58,3 +59,11 @@ def last_iteration_covers(writes: Sequence[Touch], runs: Sequence[Timed]) -> boo
     written = reduce(isl.Map.union, final)
     always = loop.domain().is_subset(written.domain())
     return bool(always and reduce(isl.Map.union, every).is_subset(written))
+
+
+@budgeted()
+def occupied(domains: Sequence[PointSet], reach: PointSet) -> list[tuple[Linear, ...]]:
+    """Where, within the dims of `reach`, any of the domains has a point: forms that are `>= 0`."""
+    depth = reach.num_dims
+    parts = [to_set(x).project_out(SET, depth, x.num_dims - depth) for x in domains]
+    return conjunctions(reduce(isl.Set.union, parts).coalesce().gist(to_set(reach)))

@@ -6,14 +6,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from polyana.ir.nodes import Body, If, Loop, Node, Parallel, Program, Statement, walk
+from polyana.readers.finishing import rewrite_program
 from polyana.transform.clauses import with_clauses
 from polyana.transform.generation import Variables, generated_body
 from polyana.transform.plan import Mark, Plan, Wish, copy_name
+from polyana.transform.products import without_products
 from polyana.transform.rewriting import map_nodes
 from polyana.transform.unrolling import unrolled
 
 
 def applied(plan: Plan) -> Program:
+    parameters = plan.model.parameters
+    plan, products = without_products(plan)
+    program = _applied(plan)
+    if products:
+        program = rewrite_program(program, lambda expr: products.get(expr, expr))
+    return replace(program, parameters=parameters)
+
+
+def _applied(plan: Plan) -> Program:
     variables = Variables(plan.model.arrays)
 
     def program(body: Body) -> Program:

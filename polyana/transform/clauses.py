@@ -7,15 +7,18 @@ from dataclasses import replace
 
 from polyana.analysis.builder import build_model, iterations_of
 from polyana.analysis.dependences import memory_dependences
+from polyana.analysis.formulas import expr_of
 from polyana.analysis.model import LoopModel
 from polyana.analysis.privatization import keeps_last_value
 from polyana.analysis.reductions import Update
 from polyana.analysis.regions import anonymous
+from polyana.analysis.trip_counts import trip_facts
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Index, Op, Ref, op, subexpressions
+from polyana.ir.expressions import Expr, Index, Op, Ref, op, subexpressions
 from polyana.ir.nodes import Body, If, Loop, Node, Parallel, Program, Statement, written_arrays
 from polyana.ir.piecewise import intersect
 from polyana.ir.uses import arrays_in
+from polyana.isl.schedule_cells import occupied
 from polyana.isl.schedule_pairs import Timed
 from polyana.transform.excuses import Excuses, excuses_of
 from polyana.transform.generation import Variables
@@ -60,8 +63,7 @@ def _parallel(
     """What replaces the loop, and the scalars that stand in it for cells of arrays."""
     private = tuple(x.array for x in excuses.private if not x.keeps_last)
     last = tuple(x.array for x in excuses.private if x.keeps_last)
-    for array in last:
-        _check_last_iteration(array, loop, plan)
+    guard = _guard_for_last_values(last, loop, plan) if last else None
     reductions, cells = [], {}
     for updates in excuses.reductions:
         operator, ref = updates[0].operator, updates[0].store.ref
@@ -72,13 +74,15 @@ def _parallel(
             _check_whole_array(updates, loop, plan)
         reductions.append((operator, cells.get(ref, ref).array))
     node = replace(node, parallel=Parallel(tuple(reductions), private, last))
-    if not cells:
-        return (node,), []
     loads = [Statement((scalar,), (ref,), node.location) for ref, scalar in cells.items()]
     stores = [Statement((ref,), (scalar,), node.location) for ref, scalar in cells.items()]
     body = (*loads, *map_cells((node,), lambda ref: cells.get(ref, ref)), *stores)
-    runs = op("<" if node.step > 0 else ">", node.start, node.stop)
-    return (If(runs, body, (), node.location),), [scalar.array for scalar in cells.values()]
+    if cells and not trip_facts(plan.model, loop).constant:
+        runs = op("<" if node.step > 0 else ">", node.start, node.stop)
+        body = (If(runs, body, (), node.location),)
+    if guard:
+        body = (If(guard, body, (), node.location),)
+    return body, [scalar.array for scalar in cells.values()]
 
 
 def _is_one_cell(updates: Sequence[Update], loop: LoopModel) -> bool:
@@ -111,15 +115,31 @@ def _check_whole_array(updates: Sequence[Update], loop: LoopModel, plan: Plan) -
             )
 
 
-def _check_last_iteration(array: str, loop: LoopModel, plan: Plan) -> None:
-    """The generated loop may run on past the last iteration that does anything."""
-    rows = plan.rows_of(plan.loop(loop.node.name))
+def _guard_for_last_values(arrays: Sequence[str], loop: LoopModel, plan: Plan) -> Expr | None:
+    """The condition that the loop does anything, if it needs one.
+
+    OpenMP keeps the copy of the last iteration, even of one that never wrote it.
+    """
+    model, scope, rows = plan.model, loop.scope, plan.rows_of(plan.loop(loop.node.name))
+    reach = anonymous(loop.reach, len(loop.outer), model.parameters)
+    busy = tuple(occupied([statement.domain for statement in loop.statements], reach))
+    own, _ = scope.inside(loop.node.index).region(iterations_of(loop.node))
+    runs = anonymous(intersect(intersect(loop.reach, busy), own), loop.depth, model.parameters)
     iterations = {row.statement: plan.times(row, loop.depth) for row in rows}
-    own, _ = loop.scope.inside(loop.node.index).region(iterations_of(loop.node))
-    runs = anonymous(intersect(loop.reach, own), loop.depth, plan.model.parameters)
-    accesses = [x for x in plan.model.accesses[array] if x.statement.number in iterations]
-    if not keeps_last_value(accesses, iterations, [Timed(runs, plan.times(rows[0], loop.depth))]):
-        raise UnsupportedError(
-            f"the last iteration of {loop.node.name} would not always leave the final value in "
-            f"{array}; assume sizes at which every iteration writes it"
-        )
+    for array in arrays:
+        accesses = [x for x in model.accesses[array] if x.statement.number in iterations]
+        if not keeps_last_value(
+            accesses, iterations, [Timed(runs, plan.times(rows[0], loop.depth))]
+        ):
+            raise UnsupportedError(
+                f"the last iteration of {loop.node.name} would not always leave the final value "
+                f"in {array}; assume sizes at which every iteration writes it"
+            )
+    if () in busy:
+        return None
+    cases = [_joined("and", [op(">=", expr_of(x, scope), 0) for x in forms]) for forms in busy]
+    return _joined("or", cases)
+
+
+def _joined(name: str, tests: Sequence[Expr]) -> Expr:
+    return Op(name, tuple(tests)) if len(tests) > 1 else tests[0]

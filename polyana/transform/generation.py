@@ -8,14 +8,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 from polyana.analysis.regions import dim_form
-from polyana.ir.expressions import Expr, Index, Ref, op
+from polyana.ir.expressions import Expr, Index, Ref, op, rewrite
 from polyana.ir.nodes import Array, Body, If, Loop, Node, walk
 from polyana.ir.normalize import fresh_name
 from polyana.ir.piecewise import Scope
 from polyana.isl.ast import Band, Branch, Call, Code, For, Term, generate
 from polyana.transform.plan import Plan
 from polyana.transform.rewriting import from_term, joined, map_cells, tidy, tidy_bound, with_indices
-from polyana.transform.storage import homes_of
+from polyana.transform.storage import homes_of, unwrapped
 from polyana.transform.units import Unit, units_of
 
 _MOST_SEPARATED = 4  # more overlapping ranges than this make too many pieces to read
@@ -43,6 +43,7 @@ class _Place(NamedTuple):
     scope: Scope
     iterators: dict[str, Expr]
     owners: tuple[tuple[int, dict[str, str]], ...]
+    headers: tuple[Loop, ...] = ()
 
 
 def generated_body(plan: Plan, variables: Variables) -> Body:
@@ -132,9 +133,11 @@ class _Writer:
         start, stop = (tidy_bound(end, place.scope) for end in ends)
         private: dict[str, str] = {}
         owners = (*place.owners, (node.depth, private))
-        inside = _Place(place.scope.inside(index), place.iterators | {node.iterator: time}, owners)
-        body, step = self.body(node.body, inside), -node.step if axis.downward else node.step
-        return Loop(index, start, stop, step, body, axis.location, tuple(private.values()), name)
+        step = -node.step if axis.downward else node.step
+        header = Loop(index, start, stop, step, (), axis.location, name=name)
+        iterators, headers = place.iterators | {node.iterator: time}, (*place.headers, header)
+        body = self.body(node.body, _Place(place.scope.inside(index), iterators, owners, headers))
+        return replace(header, body=body, private=tuple(private.values()))
 
     def index_for(self, units: Sequence[Unit], depth: int) -> str:
         """The user's name where the index means what it did, and else one that differs from it."""
@@ -154,16 +157,20 @@ class _Writer:
         for test in reversed(unit.tests):
             body = (If(test, body, (), unit.node.location),)
 
+        found = (tidy(self.expr(term, place), place.scope) for term in call.indices)
+        values = dict(zip(unit.indices, found))
+        body = with_indices(body, values, place.scope, self.variables.typed)
+
+        def moved(subscript: Expr) -> Expr:
+            subscript = rewrite(subscript, lambda x: values[x.name] if isinstance(x, Index) else x)
+            return unwrapped(tidy(subscript, place.scope), place.scope, place.headers)
+
         def rehome(ref: Ref) -> Ref:
             if (home := self.homes.get(ref.array)) is None:
                 return ref
             owner = next(names for depth, names in reversed(place.owners) if depth < home.depth)
             if ref.array not in owner:
                 owner[ref.array] = self.variables.declare(home.array)
-            return Ref(owner[ref.array], home.subscripts + ref.subscripts)
+            return Ref(owner[ref.array], (*map(moved, home.subscripts), *ref.subscripts))
 
-        values = [tidy(self.expr(term, place), place.scope) for term in call.indices]
-        body = map_cells(body, rehome) if self.homes else body
-        return with_indices(
-            body, dict(zip(unit.indices, values)), place.scope, self.variables.typed
-        )
+        return map_cells(body, rehome) if self.homes else body

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from polyana.affine.linear import Linear
+from polyana.affine.expr import FloorDiv
+from polyana.affine.linear import Linear, division_of
 from polyana.analysis.formulas import expr_of
 from polyana.ir.expressions import (
     COMPARISONS,
@@ -86,6 +87,9 @@ def tidy(expr: Expr, scope: Scope) -> Expr:
             if signed and (form := scope.form(Op("-", part.operands))) is not None:
                 left = Linear(tuple(term for term in form.terms if term[1] > 0))
                 return op(part.name, expr_of(left, scope), expr_of(left.minus(form), scope))
+        match part:
+            case Op("+" | "-" as sign, (first, Op("neg", (second,)))):
+                part = op("-" if sign == "+" else "+", first, second)
         plain = _is_plain(part, _LINEAR) or all(isinstance(x, Literal) for x in part.operands)
         return expr_of(form, scope) if plain and (form := scope.form(part)) is not None else part
 
@@ -97,9 +101,20 @@ def tidy_bound(expr: Expr, scope: Scope) -> Expr:
     if _is_plain(expr, _TIDY):
         for kind in ("min", "max"):
             if forms := scope.extremes(expr, kind):
-                parts = tuple(expr_of(form, scope) for form in forms)
+                parts = tuple(expr_of(_upright(form), scope) for form in forms)
                 return Op(kind, parts) if len(parts) > 1 else parts[0]
     return tidy(expr, scope)
+
+
+def _upright(form: Linear) -> Linear:
+    """The form with `-((x + d - 1) // d)` in place of each `-x // d`."""
+    for atom, factor in form.terms:
+        if isinstance(atom, FloorDiv):
+            numerator, divisor = division_of(atom)
+            if all(c < 0 for _, c in numerator.terms):
+                opposite = numerator.times(-1).ceildiv(divisor)
+                form = form.plus(Linear.atom(atom).plus(opposite), -factor)
+    return form
 
 
 def with_indices(body: Body, values: Mapping[str, Expr], scope: Scope, typed: bool) -> Body:

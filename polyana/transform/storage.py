@@ -11,10 +11,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from polyana.affine.linear import Linear
+from polyana.analysis.formulas import expr_of
 from polyana.analysis.model import LoopModel
 from polyana.analysis.regions import dim_form
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Index, Literal, op, subexpressions
+from polyana.ir.expressions import Expr, Index, Literal, Op, op, subexpressions
 from polyana.ir.nodes import Array, Loop, walk
 from polyana.ir.piecewise import Scope
 from polyana.isl.ast import extremes
@@ -88,3 +90,22 @@ def _extra_dims(
             yield tidy(op("-", index, least), scope), tidy_bound(size, scope)
         elif spread:
             yield op("mod", index, spread + 1), Literal(spread + 1)
+
+
+def unwrapped(subscript: Expr, scope: Scope, loops: Sequence[Loop]) -> Expr:
+    """An index that wraps, as a plain offset where the header of its loop shows that it is one."""
+    match subscript:
+        case Op("mod", (position, Literal(int(size)))) if form := scope.form(position):
+            for level, loop in enumerate(loops):
+                if form.terms != dim_form(level).terms:
+                    continue
+                ends = [loop.start, op("-", loop.stop, 1 if loop.step > 0 else -1)]
+                low, high = ends if loop.step > 0 else ends[::-1]
+                start = scope.form(loop.start)
+                if start and loop.step % size == 0 and not (first := start.mod(size)).terms:
+                    return Literal((first.constant + form.constant) % size)
+                for base in scope.extremes(low, "max") or ():
+                    aligned = base.shifted(form.constant).mod(size) == Linear()
+                    if aligned and base.shifted(size - 1) in (scope.extremes(high, "min") or ()):
+                        return expr_of(dim_form(level).minus(base), scope)
+    return subscript

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from polyana.analysis.builder import build_model
 from polyana.analysis.trip_counts import TripFacts, steps_of, trip_facts
-from polyana.ir.expressions import Expr, Index, Ref, op
+from polyana.ir.expressions import Expr, Index, Ref, children, op
 from polyana.ir.nodes import Body, If, Loop, Node, Program, walk
 from polyana.ir.piecewise import Scope
 from polyana.transform.generation import Variables
@@ -49,7 +49,8 @@ def _unroll(loop: Loop, factor: int, facts: TripFacts, scope: Scope, variables: 
     if facts.divisor % factor == 0:
         return (main,)
     stop = tidy_bound(op("-", loop.stop, (factor - 1) * loop.step), scope)
-    trips = op("max", 0, tidy_bound(steps_of(loop), scope))
+    steps = steps_of(loop)
+    trips = op("max", 0, tidy_bound(children(steps)[0] if abs(loop.step) == 1 else steps, scope))
     groups: Expr | int = (
         facts.constant // factor if facts.constant else op("floordiv", trips, factor)
     )
