@@ -26,6 +26,7 @@ class Limits(NamedTuple):
     expression_nodes: int = 1_000_000
     trace_steps: int = 2_000_000
     verify_cells: int = 2**28
+    plot_points: int = 5_000
     counting_steps: int = 50_000
     isl_operations: int = 20_000_000
 

@@ -9,10 +9,12 @@ import polyana
 from polyana.cli import options
 from polyana.cli.analyze import analyze
 from polyana.cli.crosscheck import crosscheck
+from polyana.cli.transform import transform
 from polyana.errors import PolyanaError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(analyze)
+app.command()(transform)
 app.command()(crosscheck)
 
 

@@ -118,7 +118,8 @@ class Program:
     `arguments` lists the function's own, parameters and arrays alike, in order. A parameter
     that is not among them is an outer variable or an array's extent (`Array.shape` then holds
     it). `assumptions` are conditions on parameters; `returns` are evaluated after the body.
-    `bound` records the parameters that have been replaced by values.
+    `bound` records the parameters that have been replaced by values. Once `transformed`, the
+    body is no longer that of `source`.
     """
 
     name: str
@@ -130,6 +131,7 @@ class Program:
     returns: tuple[Expr, ...] = ()
     bound: tuple[tuple[str, int], ...] = ()
     source: Source | None = field(default=None, compare=False)
+    transformed: bool = field(default=False, compare=False)
 
 
 def walk(body: Body) -> Iterator[Node]:
