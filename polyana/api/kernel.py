@@ -13,6 +13,7 @@ from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.regions import has_points
 from polyana.api.code import KernelCode
 from polyana.api.counts import KernelCounts
+from polyana.api.tables import ListTable, TupleTable
 from polyana.api.transforms import KernelTransforms
 from polyana.api.views import Dependence, Loop, Statement
 from polyana.display.nest import nest_lines
@@ -21,6 +22,7 @@ from polyana.ir.bind import bind
 from polyana.ir.nodes import Program
 from polyana.ir.text import show
 from polyana.readers.assumption import read_assumption
+from polyana.viewable import viewable_graph
 
 
 class Kernel(KernelCode, KernelCounts, KernelTransforms):
@@ -63,17 +65,17 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms):
         return self._derive(program)
 
     @cached_property
-    def loops(self) -> tuple[Loop, ...]:
+    def loops(self) -> TupleTable[Loop]:
         """In source order."""
-        return tuple([Loop(self, loop) for loop in self._model.loops])
+        return TupleTable([Loop(self, loop) for loop in self._model.loops])
 
     def loop(self, name: str) -> Loop:
         return Loop(self, self._find_loop(name))
 
     @cached_property
-    def statements(self) -> tuple[Statement, ...]:
+    def statements(self) -> TupleTable[Statement]:
         """In source order."""
-        return tuple([Statement(self, statement) for statement in self._model.statements])
+        return TupleTable([Statement(self, statement) for statement in self._model.statements])
 
     def statement(self, name: str) -> Statement:
         for statement in self.statements:
@@ -85,12 +87,13 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms):
     def _dataflow(self) -> list[DependenceModel]:
         return dataflow_dependences(self._model)
 
-    def dependences(self, dataflow: bool = False) -> list[Dependence]:
+    def dependences(self, dataflow: bool = False) -> ListTable[Dependence]:
         """One for each pair of accesses and each depth, ordered by source and sink statement.
 
         With `dataflow`, only the pairs with no write to their cell in between.
         """
-        return [Dependence(self, d) for d in (self._dataflow if dataflow else self._dependences)]
+        models = self._dataflow if dataflow else self._dependences
+        return ListTable([Dependence(self, d) for d in models])
 
     def dependence_graph(self, dataflow: bool = False) -> Any:
         """A new `networkx.MultiDiGraph` over statement names, with an edge per dependence."""
@@ -102,7 +105,7 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms):
         for d in self.dependences(dataflow):
             facts = {name: getattr(d, name) for name in _EDGE_ATTRIBUTES}
             graph.add_edge(d.source.statement, d.sink.statement, dependence=d, **facts)
-        return graph
+        return viewable_graph(graph)
 
     def __str__(self) -> str:
         return "\n".join(nest_lines(self._model, self._carried))

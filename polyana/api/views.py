@@ -13,6 +13,7 @@ from polyana.analysis.trip_counts import trip_facts
 from polyana.analysis.witness import Witness, witness_of
 from polyana.api.base import KernelBase, View
 from polyana.api.counts import DependenceCounts, LoopCounts, StatementCounts
+from polyana.api.tables import TupleTable
 from polyana.api.transforms import LoopTransforms
 from polyana.constraints.union import PointSet, Relation
 from polyana.errors import InvalidArgumentError
@@ -88,9 +89,9 @@ class Statement(StatementCounts):
         return show_statement(self._model.node)
 
     @property
-    def loops(self) -> tuple[Loop, ...]:
+    def loops(self) -> TupleTable[Loop]:
         """The loops around it, outermost first."""
-        return tuple(Loop(self._kernel, loop) for loop in self._model.loops)
+        return TupleTable(Loop(self._kernel, loop) for loop in self._model.loops)
 
     @property
     def domain(self) -> PointSet:
@@ -103,12 +104,12 @@ class Statement(StatementCounts):
         return self._model.exact
 
     @property
-    def reads(self) -> tuple[Access, ...]:
-        return tuple(Access(self._kernel, a) for a in self._model.accesses if not a.is_write)
+    def reads(self) -> TupleTable[Access]:
+        return TupleTable(Access(self._kernel, a) for a in self._model.accesses if not a.is_write)
 
     @property
-    def writes(self) -> tuple[Access, ...]:
-        return tuple(Access(self._kernel, a) for a in self._model.accesses if a.is_write)
+    def writes(self) -> TupleTable[Access]:
+        return TupleTable(Access(self._kernel, a) for a in self._model.accesses if a.is_write)
 
     def __repr__(self) -> str:
         return f"<{self.name} on line {self.line}: {self.text}>"
@@ -175,9 +176,9 @@ class Loop(LoopCounts, LoopTransforms):
         return self._model not in self._kernel._carried
 
     @property
-    def carried(self) -> tuple[Dependence, ...]:
+    def carried(self) -> TupleTable[Dependence]:
         """The dependences that make the loop serial."""
-        return tuple(
+        return TupleTable(
             Dependence(self._kernel, d) for d in self._kernel._carried.get(self._model, ())
         )
 

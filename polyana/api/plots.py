@@ -1,0 +1,134 @@
+"""Which picture each kind of value has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from io import BytesIO
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from polyana.affine.expr import integer, listed
+from polyana.affine.integer_set import IntegerSet
+from polyana.affine.values import IntegerValueSet
+from polyana.analysis.counts import footprints
+from polyana.api.counts import ArrayRegion
+from polyana.api.kernel import Kernel
+from polyana.api.schedule import Schedule
+from polyana.api.verdict import Verdict
+from polyana.api.views import Dependence, Statement
+from polyana.constraints.flat import FlatAffineConstraints
+from polyana.constraints.points import Points
+from polyana.constraints.union import PointSet, union
+from polyana.display.plots.canvas import Canvas
+from polyana.display.plots.cells import Touched, draw_cells
+from polyana.display.plots.iterations import Change, draw_iterations
+from polyana.display.plots.request import COLOURINGS, KINDS, Request
+from polyana.display.plots.sets import draw_set
+from polyana.errors import InvalidArgumentError, UnknownNameError
+from polyana.isl.convert import from_isl
+
+
+def request_of(
+    values: Mapping[str, int] | None,
+    parameters: Mapping[str, int],
+    dims: Sequence[str] | None,
+    color: str,
+    kinds: str | Iterable[str],
+    dataflow: bool,
+) -> Request:
+    if not isinstance(values, Mapping | None):
+        raise InvalidArgumentError(f"give parameters by name, as in N=8, not as {values!r}")
+    given = {name: integer(x, str(name)) for name, x in {**(values or {}), **parameters}.items()}
+    axes, wanted = _names(() if dims is None else dims, "dims"), _names(kinds, "kinds")
+    if len(axes) > 3 or len(set(map(str, axes))) < len(axes):
+        raise InvalidArgumentError(f"dims must be up to three different names, not {dims!r}")
+    if color not in COLOURINGS:
+        raise UnknownNameError("colouring", color, COLOURINGS)
+    for kind in wanted:
+        if kind not in KINDS:
+            raise UnknownNameError("kind of dependence", kind, KINDS)
+    return Request(given, axes, color, wanted, dataflow)
+
+
+def _names(given: str | Iterable[str], what: str) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else listed(given, what)
+
+
+def draw(x: object, request: Request, ax: Axes | Iterable[Axes] | None) -> Any:
+    """On `ax`, or else on a new figure that pyplot shows."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        return draw_on(x, request, Canvas((), pyplot.figure))
+    axes = (ax,) if isinstance(ax, Axes) else listed(ax, "ax")
+    most = 2 if isinstance(x, Schedule | Verdict) else 1
+    if not (0 < len(axes) <= most and all(isinstance(each, Axes) for each in axes)):
+        raise InvalidArgumentError("ax must be one matplotlib Axes, or two for a schedule")
+    return draw_on(x, request, Canvas(axes))
+
+
+def rendered(x: object, request: Request, format: str) -> bytes:
+    """The picture as a file's contents. pyplot never sees it, so a notebook does not show it."""
+    file = BytesIO()
+    figure = draw_on(x, request, Canvas()).figure
+    figure.savefig(file, format=format, bbox_inches="tight", facecolor="white")
+    return file.getvalue()
+
+
+def draw_on(x: object, request: Request, where: Canvas) -> Any:
+    match x:
+        case Kernel():
+            return _iterations(x, None, request, where)
+        case Schedule():
+            return draw_on(x.check(), request, where)
+        case Verdict():
+            steps = " ".join(map(repr, x.schedule.steps))
+            violated = [dependence._model for dependence in x.violated]
+            change = Change(x.schedule._plan, steps, x.status, x.witness, violated)
+            return _iterations(x.schedule.kernel, change, request, where)
+        case Dependence():
+            assert isinstance(x._kernel, Kernel)
+            return draw_iterations(x._kernel._subject.plan, [x._model], None, request, where)
+        case ArrayRegion():
+            return draw_cells(_touched(x), request, where)
+    return draw_set(_points(x), request, where)
+
+
+def _iterations(kernel: Kernel, change: Change | None, request: Request, where: Canvas) -> Any:
+    dependences = kernel._dataflow if request.dataflow else kernel._dependences
+    return draw_iterations(kernel._subject.plan, dependences, change, request, where)
+
+
+def _points(x: object) -> PointSet:
+    if isinstance(x, Statement):
+        return x.domain
+    if isinstance(x, IntegerSet | IntegerValueSet):
+        return FlatAffineConstraints.from_integer_set(x)
+    if isinstance(x, Points):
+        return union(x)
+    if isinstance(x, list | tuple) and x and all(isinstance(part, Points) for part in x):
+        return union(*x)
+    library = type(x).__module__.partition(".")[0]
+    if library == "islpy":
+        return from_isl(x)
+    hint = "; to_svg draws a graph" * (library == "networkx")
+    raise InvalidArgumentError(
+        "plot takes a set, a kernel, a statement, a dependence, a schedule, a verdict or an "
+        f"array region, not {type(x).__name__}{hint}"
+    )
+
+
+def _touched(region: ArrayRegion) -> Touched:
+    """By default it is the second tile of three, so that its halo shows on every side."""
+    model = region._kernel._evaluated
+    side = max(8, 3 * max(size for _, size in region._sizes))
+    wishes = {name: 1 if "_tile" in name else 3 for name in region.cells.symbol_names}
+    wishes |= dict.fromkeys(model.parameters, side)
+    read, written = (
+        replace(region, kind=kind).cells if region.kind in ("all", kind) else None
+        for kind in ("read", "write")
+    )
+    everything = footprints.touched(model, region.array, "all").points
+    return Touched(region.array, region.exact, region.cells, read, written, everything, wishes)

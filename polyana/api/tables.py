@@ -1,0 +1,42 @@
+"""Lists and tuples that also show as tables, and give their rows as records."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Table:
+    """Adds no state, so a table is as cheap to make as the sequence that it is."""
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        def __iter__(self) -> Any: ...
+
+    else:
+
+        def __getitem__(self, key):
+            found = super().__getitem__(key)
+            return type(self)(found) if isinstance(key, slice) else found
+
+    def records(self) -> list[dict[str, Any]]:
+        """A flat dict of plain data for each item, as `pandas.DataFrame` takes them."""
+        from polyana.api.records import record_of
+
+        return list(map(record_of, self))
+
+    def __str__(self) -> str:
+        from polyana.api.records import text_table
+
+        return text_table(list(self))
+
+
+class ListTable(Table, list[T]):
+    __slots__ = ()
+
+
+class TupleTable(Table, tuple[T, ...]):
+    __slots__ = ()

@@ -1,0 +1,108 @@
+"""The pieces of every HTML view. A plain `str` is always escaped; only `Html` is markup.
+
+Styles are inline, because notebook viewers drop style sheets. Text keeps the theme's colour, and
+each accent is a middle tone that reads on white and on black.
+"""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from html import escape
+
+MOST_ROWS = 40
+MOST_CHARACTERS = 400
+
+BLUE, GREEN, ORANGE, PURPLE, GREY = "#2f7fd0", "#1a9470", "#bf6f12", "#a365c9", "#808080"
+RULE = f"1px solid {GREY}"
+LEFT = "text-align:left"
+_GOOD, _DOUBTFUL, _BAD, _PLAIN = "#0b6fae", "#96600a", "#c0341d", "#666666"
+_BADGES = {
+    **dict.fromkeys(["parallel", "legal", "agree"], _GOOD),
+    **dict.fromkeys(["may be serial", "unknown", "inconclusive", "skipped"], _DOUBTFUL),
+    **dict.fromkeys(["illegal", "differ", "cycle"], _BAD),
+    "reduction": "#0a7a5a",
+}
+
+
+class Html(str):
+    """Text that is already markup."""
+
+    __slots__ = ()
+
+
+def join(parts: Iterable[object], separator: str = "") -> Html:
+    return Html(separator.join(x if isinstance(x, Html) else escape(str(x)) for x in parts))
+
+
+def tag(name: str, /, *children: object, **attributes: object) -> Html:
+    """An element. Empty attributes are left out.
+
+    >>> tag("b", "i < N", title='"')
+    '<b title="&quot;">i &lt; N</b>'
+    """
+    shown = "".join(f' {key}="{escape(str(x))}"' for key, x in attributes.items() if x)
+    return Html(f"<{name}{shown}>{join(children)}</{name}>")
+
+
+def view(*children: object) -> Html:
+    """The root of a view. Its classes keep MathJax from reading a user's `$` as mathematics."""
+    return tag("div", *children, **{"class": "polyana tex2jax_ignore mathjax_ignore"})
+
+
+def line(*children: object) -> Html:
+    return tag("div", *children, style="margin:4px 0")
+
+
+def muted(*children: object) -> Html:
+    return tag("span", *children, style=f"color:{GREY}")
+
+
+def mono(*children: object) -> Html:
+    return tag("span", *children, style="font-family:monospace;white-space:pre-wrap")
+
+
+def badge(word: str) -> Html:
+    colour = _BADGES.get(word, _PLAIN)
+    shape = "padding:1px 6px;border-radius:4px;white-space:nowrap"
+    return tag("span", word, style=f"color:#fff;background-color:{colour};{shape}")
+
+
+def beside(*panels: tuple[str, Html]) -> Html:
+    """Panels with captions, side by side where there is room."""
+    style = "display:inline-block;vertical-align:top;margin-right:24px;max-width:100%"
+    return tag("div", *[tag("div", line(muted(x)), body, style=style) for x, body in panels])
+
+
+def folded(summary: str, body: Html) -> Html:
+    return tag("details", tag("summary", summary), body)
+
+
+def image(svg: str, description: str) -> Html:
+    """As an image, a picture's styles and ids cannot clash with the page's."""
+    source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+    return Html(f'<img src="{source}" alt="{escape(description)}" style="max-width:100%">')
+
+
+def shortened(text: str) -> str:
+    extra = len(text) - MOST_CHARACTERS
+    return f"{text[:MOST_CHARACTERS]} ... ({extra:,} more characters)" if extra > 0 else text
+
+
+def more(count: int, what: str) -> str:
+    """What a cut view says of the rest."""
+    return f"... and {count:,} more {what}{'s' * (count != 1)}" if count > 0 else ""
+
+
+def grid(rows: Iterable[Html], note: str = "") -> Html:
+    body = tag("table", *rows, style="border-collapse:collapse;margin:0;table-layout:auto")
+    return join([tag("div", body, style="overflow-x:auto"), line(muted(note)) if note else ""])
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], hidden: int = 0) -> Html:
+    def row(kind: str, cells: Iterable[object]) -> Html:
+        texts = (x if isinstance(x, Html) else shortened(str(x)) for x in cells)
+        return tag("tr", *[tag(kind, x, style=LEFT) for x in texts])
+
+    body = tag("tbody", *[row("td", cells) for cells in rows])
+    return grid([tag("thead", row("th", header)), body], more(hidden, "row"))

@@ -1,0 +1,103 @@
+"""A program as a listing: the text that the user wrote, or its loops once it is transformed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from polyana.display import code, html
+from polyana.display.html import Html
+from polyana.errors import PolyanaError
+from polyana.ir.nodes import Body, If, Loop, Node, Program, walk
+from polyana.ir.text import show, show_statement
+from polyana.transform.application import applied
+from polyana.transform.outline import outline
+from polyana.transform.plan import Plan
+
+Notes = Mapping[str, Html]
+"""By the name of a loop."""
+
+
+def annotated(program: Program, notes: Notes) -> Html:
+    """With a note at each loop, and each statement's name."""
+    source = program.source
+    if source is None or program.transformed:
+        rows = list(_nest(program.body, 0))
+        shown = rows[: code.MOST_LINES]
+        coloured = code.highlighted("\n".join(text for text, _ in shown), "python")
+        lines = [code.Line(0, x, _note(node, notes)) for x, (_, node) in zip(coloured, shown)]
+        return code.listing(lines, len(rows) - len(shown))
+    by_line = defaultdict(list)
+    for node in walk(program.body):
+        if note := _note(node, notes):
+            by_line[node.location.line].append(note)
+    joined = {number: html.join(found, "<br>") for number, found in by_line.items()}
+    return code.excerpt(source.text, source.language, source.first_line, source.last_line, joined)
+
+
+def shown_loops(program: Program) -> set[str]:
+    """The names of the loops that fit in a listing. Only these need to be analysed."""
+    source = program.source
+    if source is None or program.transformed:
+        nodes = [node for _, node in _nest(program.body, 0)][: code.MOST_LINES]
+    else:
+        end = source.first_line + code.MOST_LINES
+        nodes = [node for node in walk(program.body) if node.location.line < end]
+    return {node.name for node in nodes if isinstance(node, Loop)}
+
+
+def statement_line(program: Program, name: str, note: Html) -> code.Line:
+    """The line on which a statement starts."""
+    node = next(x for x in walk(program.body) if not isinstance(x, If | Loop) and x.name == name)
+    source, number = program.source, node.location.line
+    text, language = show_statement(node), "python"
+    if source and not program.transformed and source.first_line <= number <= source.last_line:
+        text, language = source.text.split("\n")[number - 1].strip(), source.language
+    return code.Line(number, code.highlighted(text, language)[0], note)
+
+
+def generated(plan: Plan) -> Html:
+    """The code of a plan in its kernel's language, or its outline where no code can be written."""
+    try:
+        if not plan.collision:
+            return _written(applied(plan))
+        reason = plan.collision.reason
+    except PolyanaError as error:
+        reason = str(error)
+    loops = code.block("\n".join(outline(plan)), "python")
+    return html.join([loops, html.line(html.muted(f"an outline only: {reason}"))])
+
+
+def _written(program: Program) -> Html:
+    from polyana.writers.c import to_c
+    from polyana.writers.mlir import to_mlir
+    from polyana.writers.python import to_python
+
+    language = program.source.language if program.source else "python"
+    if language == "c":
+        return code.block(to_c(program), language)
+    return code.block(to_mlir(program) if language == "mlir" else to_python(program), language)
+
+
+def _note(node: Node | None, notes: Notes) -> Html:
+    if node is None or isinstance(node, If):
+        return Html()
+    return notes.get(node.name, Html()) if isinstance(node, Loop) else html.muted(node.name)
+
+
+def _nest(body: Body, depth: int) -> Iterator[tuple[str, Node | None]]:
+    indent = "  " * depth
+    for node in body:
+        if isinstance(node, Loop):
+            bounds = [show(node.start), show(node.stop), *[str(node.step)] * (node.step != 1)]
+            mark = "  # marked parallel" if node.parallel else ""
+            yield f"{indent}for {node.index} in range({', '.join(bounds)}):{mark}", node
+            yield from _nest(node.body, depth + 1)
+        elif isinstance(node, If):
+            yield f"{indent}if {show(node.condition)}:", node
+            yield from _nest(node.body, depth + 1)
+            if node.orelse:
+                yield f"{indent}else:", None
+                yield from _nest(node.orelse, depth + 1)
+        else:
+            yield indent + show_statement(node), node

@@ -1,0 +1,1 @@
+"""Pictures in matplotlib. They load when one is first asked for."""

@@ -1,0 +1,202 @@
+"""An iteration space with its dependences, alone or before and after a schedule."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.witness import Witness
+from polyana.display.plots import canvas
+from polyana.display.plots.arrows import Style
+from polyana.display.plots.canvas import Canvas
+from polyana.display.plots.instances import Instances, instances_of, parameters_near
+from polyana.display.plots.layout import Layout, Slice, best_slice, clearest_columns, layout_of
+from polyana.display.plots.panel import Panel, draw_panel, legend_keys, panel_of
+from polyana.display.plots.request import KINDS, Request, TooManyPointsError, caption
+from polyana.errors import InvalidArgumentError
+from polyana.transform.maps import times_of
+from polyana.transform.plan import Plan
+
+_SCALES = {"order": "execution order", "wavefront": "wavefront: the earliest possible step"}
+
+Arrows = dict[Style, dict[tuple[int, int], None]]
+
+
+class Change(NamedTuple):
+    """A schedule and its verdict. `violated` are the memory-based dependences that it breaks."""
+
+    plan: Plan
+    steps: str
+    status: str
+    witness: Witness | None
+    violated: Collection[DependenceModel]
+
+
+def draw_iterations(
+    source: Plan,
+    dependences: Sequence[DependenceModel],
+    change: Change | None,
+    request: Request,
+    where: Canvas,
+) -> Any:
+    """Returns the last axes. On one that is given, a change shows only its result."""
+    model = source.model
+    indices = list(dict.fromkeys(loop.node.index for loop in model.loops))
+    request.check_names(indices, model.parameters)
+    instances, arrows = _small_example(source, dependences, change, request)
+    before = layout_of(source, instances)
+    faults = {pair for style, pairs in arrows.items() if style.violated for pair in pairs}
+    every = {pair for pairs in arrows.values() for pair in pairs}
+    cut = best_slice(before, _choices(before, request), every, faults)
+    members = [i for i, place in enumerate(before.places) if cut.holds(place)]
+    inside = _among(arrows, set(members))
+
+    def panel(plan: Plan, layout: Layout, shown: Sequence[int]) -> Panel:
+        statements = [instances.points[i][0] for i in members]
+        return panel_of(layout, shown, members, statements, [row.statement for row in plan.rows])
+
+    slices = {before.label(column): value for column, value in cut.values.items()}
+    slices |= {x: n for x, n in request.values.items() if x not in instances.parameters}
+    words = caption(instances.parameters, slices.items(), request)
+    hidden = (
+        "arrows that leave the slice are not shown" * bool(slices) if members else "nothing runs"
+    )
+    name = f"before: {model.program.name}" if change else model.program.name
+    views = [(source, panel(source, before, cut.shown), [name, words, hidden])]
+    if change:
+        after = layout_of(change.plan, instances)
+        lines = [f"after: {change.status}", change.steps]
+        lines += ["no arrow here is violated"] * bool(
+            change.status == "illegal" and not any(x.violated for x in inside)
+        )
+        shown = _columns_after(before, cut, after, members, request)
+        views.append((change.plan, panel(change.plan, after, shown), lines))
+        if len(where.axes) == 1:
+            views = [(change.plan, views[1][1], [*lines, words])]
+    axes = where.panels([view.window for _, view, _ in views])
+    for ax, (plan, view, lines) in zip(axes, views):
+        shades = _shades(plan, source, instances, members, request.color)
+        scale = draw_panel(ax, view, inside, shades)
+        canvas.title(ax, *lines)
+        if shades is not None and scale is not None:
+            _colour_bar(ax, scale, _SCALES[request.color])
+    labels = [f"{s.name}, line {s.node.location.line}" for s in model.statements]
+    canvas.legend(ax, legend_keys(view, labels, inside, shades is not None))
+    return ax
+
+
+def _colour_bar(ax: Any, scale: Any, label: str) -> None:
+    ticks = MaxNLocator(5, integer=True)
+    bar = ax.figure.colorbar(scale, ax=ax, location="bottom", shrink=0.7, pad=0.02, ticks=ticks)
+    bar.ax.tick_params(labelsize=8)
+    bar.set_label(label, fontsize=8)
+
+
+def _small_example(
+    source: Plan, dependences: Sequence[DependenceModel], change: Change | None, request: Request
+) -> tuple[Instances, Arrows]:
+    """At the first default sizes that are not too large, and that show a fault if there is one."""
+    model, witness = source.model, change and change.witness
+    depth = max((len(row.loops) for row in source.rows), default=0)
+    size = 4 if len(request.dims) == 3 or depth > 3 else 7
+    least = witness.parameters if witness else dict.fromkeys(model.parameters, 1)
+    wishes = [{name: max(x, n) for name, x in least.items()} for n in (size, 3)] + [least]
+    tries = {tuple(parameters_near(model, request, wish).items()): None for wish in wishes}
+
+    def example(values: Sequence[tuple[str, int]]) -> tuple[Instances, Arrows]:
+        instances = instances_of(model, dependences, dict(values), request)
+        return instances, _arrows(instances, change, request)
+
+    *larger, smallest = tries
+    for values in larger:
+        with suppress(TooManyPointsError):
+            instances, arrows = example(values)
+            if not (change and change.violated) or any(style.violated for style in arrows):
+                return instances, arrows
+    return example(smallest)
+
+
+def _arrows(instances: Instances, change: Change | None, request: Request) -> Arrows:
+    arrows: Arrows = defaultdict(dict)
+    broken = set(_broken(instances, change)) if change else set()
+    for position, (source, sink, dependence) in enumerate(instances.pairs):
+        if dependence.kind in request.kinds:
+            arrows[Style(position in broken, dependence.kind, dependence.exact)][source, sink] = (
+                None
+            )
+    return dict(sorted(arrows.items(), key=lambda x: (x[0].violated, KINDS.index(x[0].kind))))
+
+
+def _broken(instances: Instances, change: Change) -> Iterator[int]:
+    """The pairs that would run in the wrong order, or at once with no opt-in to excuse it."""
+    times = instances.evaluate(times_of(change.plan))
+    unexcused = {dependence[:3] for dependence in change.violated}
+    marks = _parallel_positions(change.plan)
+    for position, (source, sink, dependence) in enumerate(instances.pairs):
+        first, second = times[source], times[sink]
+        level = next((i for i, (a, b) in enumerate(zip(first, second)) if a != b), None)
+        at_once = level in marks[instances.points[source][0]] and dependence[:3] in unexcused
+        if first >= second or at_once:
+            yield position
+
+
+def _parallel_positions(plan: Plan) -> dict[int, set[int]]:
+    """For each statement, the entries of its time that belong to parallel loops."""
+    return {
+        row.statement: {2 * i + 1 for i, name in enumerate(row.loops) if plan.axes[name].mark}
+        for row in plan.rows
+    }
+
+
+def _shades(
+    plan: Plan, source: Plan, instances: Instances, members: Sequence[int], color: str
+) -> Any:
+    """For each member, its step in time. The iterations of a parallel loop share their steps."""
+    if color == "wavefront":
+        times, depths = instances.evaluate(times_of(source)), [0] * len(instances.points)
+        for earlier, later, _ in sorted(instances.pairs, key=lambda pair: times[pair.sink]):
+            depths[later] = max(depths[later], depths[earlier] + 1)
+        return np.array(depths)[members]
+    if color == "order":
+        marks, forms = _parallel_positions(plan), times_of(plan)
+        serial = {n: [x.times(i not in marks[n]) for i, x in enumerate(forms[n])] for n in forms}
+        times = instances.evaluate(serial)
+        ranks = {time: rank for rank, time in enumerate(sorted({times[i] for i in members}))}
+        return np.array([ranks[times[i]] for i in members])
+    return None
+
+
+def _among(arrows: Arrows, members: set[int]) -> Arrows:
+    kept = {
+        x: {pair: None for pair in pairs if members.issuperset(pair)} for x, pairs in arrows.items()
+    }
+    return {style: pairs for style, pairs in kept.items() if pairs}
+
+
+def _choices(layout: Layout, request: Request) -> list[tuple[int, ...]]:
+    """The columns that could go along the axes."""
+    if request.dims:
+        named = [layout.column_of(name) for name in request.dims]
+        columns = tuple(dict.fromkeys(x for x in named if x is not None))
+        if len(columns) < len(named):
+            known = ", ".join(map(layout.label, range(len(layout.columns))))
+            raise InvalidArgumentError(f"dims must name different axes among {known}")
+        return [columns]
+    free = [i for i, names in enumerate(layout.columns) if not request.values.keys() >= set(names)]
+    return list(combinations(free or [0], min(2, len(free or [0]))))
+
+
+def _columns_after(
+    before: Layout, cut: Slice, after: Layout, members: Sequence[int], request: Request
+) -> Sequence[int]:
+    """In the order of the new nest, unless the user has named the axes."""
+    shown = clearest_columns(after, members, [before.columns[column] for column in cut.shown])
+    named = [x for name in request.dims if (x := after.column_of(name)) is not None]
+    return named if sorted(named) == list(shown) else shown
