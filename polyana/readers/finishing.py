@@ -7,20 +7,22 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from polyana.errors import LimitError, SourceError
-from polyana.ir.expressions import Expr, Op, Parameter, Ref, rewrite
+from polyana.ir.expressions import Expr, Op, Opaque, Parameter, Ref, rewrite
 from polyana.ir.nodes import (
+    NOWHERE,
     Body,
     If,
     Loop,
     Node,
     Program,
+    Statement,
     expressions_of,
     rewrite_body,
     walk,
     written_arrays,
 )
-from polyana.ir.normalize import normalize
-from polyana.ir.temporaries import inline_temporaries, is_closed
+from polyana.ir.normalize import fresh_name, normalize
+from polyana.ir.temporaries import IMPLIED, inline_temporaries, is_closed
 from polyana.ir.uses import arrays_in
 from polyana.readers.exits import sink_exit_values
 from polyana.readers.folding import choice, fold
@@ -61,11 +63,50 @@ def rewrite_program(program: Program, change: Callable[[Expr], Expr]) -> Program
     return replace(program, body=rewrite_body(program.body, change), arrays=arrays, returns=returns)
 
 
+def rewrite_references(program: Program, change: Callable[[Ref], Ref]) -> Program:
+    """Change every reference, the targets of statements and what calls touch included."""
+
+    def inside(expr: Expr) -> Expr:
+        if isinstance(expr, Opaque):
+            reads, writes = tuple(map(change, expr.reads)), tuple(map(change, expr.writes))
+            return replace(expr, reads=reads, writes=writes)
+        return change(expr) if isinstance(expr, Ref) else expr
+
+    def visit(node: Node) -> Node:
+        match node:
+            case Statement():
+                return replace(node, targets=tuple(map(change, node.targets)))
+            case Loop():
+                return replace(node, body=tuple(map(visit, node.body)))
+            case If():
+                then, otherwise = tuple(map(visit, node.body)), tuple(map(visit, node.orelse))
+                return replace(node, body=then, orelse=otherwise)
+
+    program = rewrite_program(program, inside)
+    return replace(program, body=tuple(map(visit, program.body)))
+
+
+def written_by(program: Program) -> set[str]:
+    return written_arrays((*program.body, Statement((), program.returns)))
+
+
 def with_parameters(program: Program, names: Sequence[str]) -> Program:
-    """Turn scalars that the kernel never writes into its first parameters."""
+    """Turn integer scalars into parameters. Where the kernel assigns one, it gets a local copy."""
+    arrays, written = {array.name: array for array in program.arrays}, written_by(program)
+    copies: dict[str, str] = {}
+    for name in (name for name in names if name in written):
+        copy = copies[name] = fresh_name(name, arrays)
+        arrays[copy] = replace(arrays[name], name=copy, storage="local")
+    if copies:
+        program = rewrite_references(
+            program, lambda x: Ref(copies.get(x.array, x.array), x.subscripts)
+        )
+        location = program.body[0].location if program.body else NOWHERE
+        starts = [Statement((Ref(copies[x]),), (Ref(x),), location, IMPLIED) for x in copies]
+        program = replace(program, body=(*starts, *program.body))
     leaves: dict[str, Expr] = {name: Parameter(name) for name in names}
-    arrays = tuple(array for array in program.arrays if array.name not in leaves)
-    program = replace(program, parameters=(*names, *program.parameters), arrays=arrays)
+    rest = tuple(array for array in arrays.values() if array.name not in leaves)
+    program = replace(program, parameters=tuple(names), arrays=rest)
     return rewrite_program(program, lambda x: leaves.get(x.array, x) if isinstance(x, Ref) else x)
 
 
@@ -83,7 +124,7 @@ def resolve_scalars(program: Program, unseen: Collection[str] = ()) -> Program:
 def finish(program: Program) -> Program:
     """Drop the variables that are no longer used, and normalize."""
     body = sink_exit_values(program.body)
-    used = written_arrays(body) | arrays_in(*program.returns) | set(program.arguments)
+    used = written_by(program) | arrays_in(*program.returns) | set(program.arguments)
     used |= arrays_in(*(x for node in walk(body) for x in expressions_of(node)))
     arrays = tuple(array for array in program.arrays if array.name in used)
     return normalize(replace(program, body=_keep_private(body, used), arrays=arrays))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from polyana.ir.expressions import Expr, Opaque, Ref, Span
-from polyana.ir.nodes import WORLD, Array, Program, Statement, written_arrays
-from polyana.readers.finishing import rewrite_program
+from polyana.ir.nodes import WORLD, Array, Program
+from polyana.readers.finishing import rewrite_program, written_by
 
 
 def whole(name: str, rank: int) -> Ref:
@@ -18,18 +18,16 @@ def let_calls_reach(
     program: Program,
     shared: Sequence[Array],
     reaches: Callable[[Opaque], bool],
-    read_only: Container[str] = (),
 ) -> Program:
     """Declare the state of the world, and add `shared` to what each call that `reaches` touches."""
-    if WORLD not in written_arrays((*program.body, Statement((), program.returns))):
+    if WORLD not in written_by(program):
         return program
-    reads = tuple(whole(array.name, len(array.shape)) for array in shared)
-    writes = tuple(ref for ref in reads if ref.array not in read_only)
+    refs = tuple(whole(array.name, len(array.shape)) for array in shared)
 
     def widen(expr: Expr) -> Expr:
         if not (isinstance(expr, Opaque) and expr.writes and reaches(expr)):
             return expr
-        read, written = dict.fromkeys(expr.reads + reads), dict.fromkeys(expr.writes + writes)
+        read, written = dict.fromkeys(expr.reads + refs), dict.fromkeys(expr.writes + refs)
         return replace(expr, reads=tuple(read), writes=tuple(written))
 
     arrays = (*program.arrays, Array(WORLD, (), None, "outer"))

@@ -12,7 +12,6 @@ from polyana.ir.nodes import (
     Body,
     Program,
     Source,
-    Statement,
     expressions_of,
     walk,
     written_arrays,
@@ -29,7 +28,13 @@ from polyana.readers.c.statements import Statements
 from polyana.readers.c.syntax import Unit, mentions, position
 from polyana.readers.c.variables import Variable
 from polyana.readers.c.wrapping import settle_wraps
-from polyana.readers.finishing import finish, resolve_scalars, rewrite_program, with_parameters
+from polyana.readers.finishing import (
+    finish,
+    resolve_scalars,
+    rewrite_program,
+    with_parameters,
+    written_by,
+)
 from polyana.readers.reach import let_calls_reach
 
 
@@ -51,24 +56,25 @@ def translate(unit: Unit, region: Region, name: str, source: Source) -> Program:
     arrays |= {x: _describe(reader, x) for x, n in list(reader.used.items()) if n in in_shapes}
     names = tuple(reader.name_of(argument) for argument in arguments)
     program = Program(name, (), tuple(arrays.values()), body, names, (), returns, (), source)
-    shared = [x for x in variables if x.origin == "global"]
-    fixed = {reader.used[x] for x in shared if x.ctype.is_const and not x.ctype.is_pointer}
-    program = let_calls_reach(program, [arrays[x] for x in shared], reader.reaches_globals, fixed)
-    written = written_arrays((*program.body, Statement((), program.returns)))
+    shared = [arrays[x] for x in variables if x.is_changed_by_calls]
+    program = let_calls_reach(program, shared, reader.reaches_globals)
+    written = written_by(program)
+    unseen = {
+        x
+        for x in arrays
+        if not x.rank and arrays[x].name in written and not region.is_read_later(x)
+    }
     parameters = {
         array.name: str(array.dtype)
-        for variable, array in sorted(arrays.items(), key=lambda pair: _order(pair[0]))
-        if not (array.shape or is_float(array.dtype) or array.name in written)
-        and array.storage != "local"
+        for x, array in sorted(arrays.items(), key=lambda pair: _order(pair[0]))
+        if not (array.shape or is_float(array.dtype) or array.storage == "local")
+        and (array.name not in written or (x in unseen and x.origin == "argument"))
     }
     program = with_parameters(program, list(parameters))
     program = replace(program, arrays=tuple(_sized(reader, x, arrays) for x in program.arrays))
-    unseen = [
-        array.name
-        for variable, array in arrays.items()
-        if array.name in written and not array.shape and not region.is_read_later(variable)
-    ]
-    program = resolve_scalars(rewrite_program(program, rounded_division), unseen)
+    program = resolve_scalars(
+        rewrite_program(program, rounded_division), [arrays[x].name for x in unseen]
+    )
     return finish(settle_wraps(program, parameters, unit))
 
 

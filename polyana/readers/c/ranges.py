@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from polyana.constraints.flat import from_forms
-from polyana.ir.expressions import Expr, Index, Literal, Op, Parameter, op
+from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, Parameter, op
 from polyana.ir.nodes import Array, Loop
 from polyana.ir.piecewise import EVERYWHERE, Conjunction, Region, Scope, intersect
 from polyana.ir.temporaries import is_closed, is_small
@@ -55,6 +55,8 @@ class Place:
                 return self.sizes[name]
             case Index(name):
                 return self._indices[name]
+            case Cast("int64", operand) if not is_float(type_of(operand, self.arrays)):
+                return self.interval(operand)
             case Op("neg", (operand,)):
                 return self.interval(op("-", 0, operand))
             case Op("+" | "-" | "*" | "min" | "max" | "select" as name, operands):

@@ -199,7 +199,7 @@ class Statements:
         """C evaluates the test again and again, so the body must leave it alone."""
         read = arrays_in(stop)
         changed = read & written_arrays(body) if read else set()
-        shared = {name for name in read if self.reader.variables[name].origin == "global"}
+        shared = {name for name in read if self.reader.variables[name].is_changed_by_calls}
         if index.origin == "global":
             shared.add(index.name)
         if shared and (call := self._call_that_reaches_globals(body)):

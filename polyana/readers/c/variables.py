@@ -46,6 +46,11 @@ class Variable:
         return len(self.ctype.extents)
 
     @property
+    def is_changed_by_calls(self) -> bool:
+        """What a pointer to `const` points at may still change by another name."""
+        return self.origin == "global" and (self.ctype.is_pointer or not self.ctype.is_const)
+
+    @property
     def is_static(self) -> bool:
         """Whether it outlives the function."""
         return self.origin == "global" or bool({"static", "extern"} & {*self.declaration.storage})

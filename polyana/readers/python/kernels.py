@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
 from dataclasses import replace
 
-from polyana.errors import Location
 from polyana.ir.expressions import (
     Cast,
     Expr,
@@ -18,9 +16,16 @@ from polyana.ir.expressions import (
     op,
     subexpressions,
 )
-from polyana.ir.nodes import Array, If, Loop, Node, Program, Source, Statement, written_arrays
-from polyana.ir.temporaries import IMPLIED, is_closed
-from polyana.readers.finishing import finish, resolve_scalars, rewrite_program, with_parameters
+from polyana.ir.nodes import Program, Source
+from polyana.ir.temporaries import is_closed
+from polyana.readers.finishing import (
+    finish,
+    resolve_scalars,
+    rewrite_program,
+    rewrite_references,
+    with_parameters,
+    written_by,
+)
 from polyana.readers.folding import constant, total
 from polyana.readers.python.expressions import Expressions
 from polyana.readers.python.parameters import integer_scalars
@@ -41,7 +46,7 @@ def translate(function: ast.FunctionDef, around: Surroundings) -> Program:
     body = statements.block(items)
     returns = _results(reader, last.value if isinstance(last, ast.Return) else None)
 
-    first = (function.decorator_list or [function])[0].lineno
+    first = min([function.lineno, *(x.lineno for x in function.decorator_list)])
     source = Source("python", around.file, around.text, first, function.end_lineno or first)
     arguments = tuple(argument.arg for argument in variables.arguments)
     arrays = tuple(variables.arrays.values())
@@ -77,25 +82,17 @@ def _results(reader: Expressions, node: ast.expr | None) -> tuple[Expr, ...]:
 
 
 def _find_parameters(program: Program, variables: Variables) -> Program:
-    """An integer argument that the function reassigns is copied to a local."""
+    """The integers among the arguments, and among the outer scalars that it only reads."""
     integers = integer_scalars(program, variables.declared(int)) - variables.declared(float)
-    written = written_arrays((*program.body, Statement((), program.returns)))
-    inputs = [x for x in program.arrays if x.name in integers and not x.shape]
-    names = [
+    written = written_by(program)
+    inputs = [
         x.name
-        for x in inputs
+        for x in program.arrays
         if x.storage == "argument" or (x.storage == "outer" and x.name not in written)
     ]
-    copies = {name: variables.fresh(name) for name in names if name in written}
-    if not copies:
-        return with_parameters(program, names)
-    location = Location(variables.around.file, program.source.first_line if program.source else 0)
-    starts = tuple(
-        Statement((Ref(new),), (Ref(old),), location, IMPLIED) for old, new in copies.items()
+    return with_parameters(
+        program, [x for x in inputs if x in integers and not variables.rank_of(x)]
     )
-    program = _rewrite_references(program, lambda x: replace(x, array=copies.get(x.array, x.array)))
-    arrays = program.arrays + tuple(Array(new, storage="local") for new in copies.values())
-    return with_parameters(replace(program, body=starts + program.body, arrays=arrays), names)
 
 
 def _rounded_division(expr: Expr) -> Expr:
@@ -113,27 +110,10 @@ def _rounded_division(expr: Expr) -> Expr:
     return expr
 
 
-def _rewrite_references(program: Program, change: Callable[[Ref], Ref]) -> Program:
-    """Change every reference, the targets of statements included."""
-
-    def visit(node: Node) -> Node:
-        match node:
-            case Statement():
-                return replace(node, targets=tuple(map(change, node.targets)))
-            case Loop():
-                return replace(node, body=tuple(map(visit, node.body)))
-            case If():
-                then, otherwise = tuple(map(visit, node.body)), tuple(map(visit, node.orelse))
-                return replace(node, body=then, orelse=otherwise)
-
-    program = rewrite_program(program, lambda x: change(x) if isinstance(x, Ref) else x)
-    return replace(program, body=tuple(map(visit, program.body)))
-
-
 def _size_arrays(program: Program, variables: Variables) -> Program:
     """Count negative subscripts from the end, and check the local arrays."""
     local = {x.name: x for x in program.arrays if x.storage == "local"}
-    written = written_arrays((*program.body, Statement((), program.returns)))
+    written = written_by(program)
     for array in local.values():
         if array.contents is not None and array.name in written:
             problem, hint = f"the table '{array.name}' may be modified", "create it with np.zeros"
@@ -158,7 +138,7 @@ def _size_arrays(program: Program, variables: Variables) -> Program:
                 subscripts[at] = wrapped
         return Ref(ref.array, tuple(subscripts))
 
-    program = _rewrite_references(program, from_the_end)
+    program = rewrite_references(program, from_the_end)
     arrays = tuple(
         x if x.name in local else variables.arrays.get(x.name, x) for x in program.arrays
     )

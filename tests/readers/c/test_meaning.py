@@ -64,6 +64,7 @@ EXACT = {
     "exit_read_next_time": "int j = 9; for (int i = 0; i < n; i++) { A[i] = j;"
     "for (j = 0; j < i; j += 2) X[j] = 0; }",
     "remainder_loop": "int i = 0; for (; i + 3 < n; i += 4) MARK(i); for (; i < n; i++) MARK(-i);",
+    "changed_argument": "n /= 2; for (; m < n; m++) MARK(m); A[1] = m;",
     "shadowing": "for (int i = 0; i < n; i++) { real m = i;"
     "for (int i = 0; i < 2; i++) { real n = i; X[i] += m + n; } }",
     "skipping": "for (int i = 0; i < n; i++) { if (i == m) continue; A[i] = 1;"
@@ -99,6 +100,8 @@ DATA_DEPENDENT = {
     "counter": "int k = 0; for (int i = 0; i < n; i++) if (X[i] > 0.5) { A[k] = i; k++; }",
     "changed_test": "for (int i = 0; i < n; i++) if (A[i] > 4) { A[i] = 0; X[i] = 1; }",
     "unsigned_bound": "unsigned len = A[3] % 2; for (size_t k = 0; k + 2 < len; k++) MARK(k);",
+    "compressed_rows": "for (int i = 0; i < n; i++)"
+    "for (unsigned k = A[i]; k < (unsigned)A[i + 1]; k++) X[k] += i;",
     "saved_pointer": "for (int i = 0; i < n; i++) { real *p = &X[A[i]]; A[i] = 0; p[1] = i; }",
 }
 CASES = EXACT | DATA_DEPENDENT

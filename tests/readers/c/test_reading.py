@@ -152,6 +152,11 @@ def test_an_unknown_call_touches_all_that_it_can_reach():
     assert program.parameters == ("n",)
 
 
+def test_no_call_changes_a_constant():
+    program = scop("for (int i = 0; i < N; i++) g();", outside="extern const int N;")
+    assert (program.parameters, storages(program)[WORLD]) == (("n", "N"), "outer")
+
+
 def test_printing_changes_no_global():
     program = scop('for (int i = 0; i < N; i++) fprintf(stderr, "%f", A[i]);', outside="int N;")
     assert program.parameters == ("n", "N")

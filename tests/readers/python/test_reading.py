@@ -91,6 +91,11 @@ def test_unknown_calls_are_conservative():
     assert found == {("A", False), ("<state>", False)}
 
 
+def test_a_local_array_is_returned():
+    text = "def f(n):\n T = np.ones(n)\n for i in range(1, n):\n  T[i] += T[i - 1]\n return T"
+    assert pa.loads(text, "python").run(3).tolist() == [1, 2, 3]
+
+
 def test_a_live_function_sees_its_scopes():
     offset = 3
 
