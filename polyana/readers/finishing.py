@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from polyana.errors import LimitError, SourceError
-from polyana.ir.expressions import Expr, Op, Opaque, Parameter, Ref, rewrite
+from polyana.ir.expressions import Expr, Index, Op, Opaque, Parameter, Ref, rewrite
 from polyana.ir.nodes import (
     NOWHERE,
     Body,
@@ -127,17 +127,31 @@ def finish(program: Program) -> Program:
     used = written_by(program) | arrays_in(*program.returns) | set(program.arguments)
     used |= arrays_in(*(x for node in walk(body) for x in expressions_of(node)))
     arrays = tuple(array for array in program.arrays if array.name in used)
-    return normalize(replace(program, body=_keep_private(body, used), arrays=arrays))
+    return normalize(
+        replace(program, body=_tidy_loops(body, used, program.parameters), arrays=arrays)
+    )
 
 
-def _keep_private(body: Body, used: set[str]) -> Body:
+def _tidy_loops(body: Body, used: set[str], parameters: Sequence[str]) -> Body:
+    """No index keeps the name of a parameter: a formula could not tell them apart."""
+
     def visit(node: Node) -> Node:
         if isinstance(node, Loop):
+            if node.index in parameters:
+                node = _renamed(
+                    node, {*parameters, *(x.index for x in walk(body) if isinstance(x, Loop))}
+                )
             private = tuple(name for name in node.private if name in used)
-            return replace(node, body=_keep_private(node.body, used), private=private)
+            return replace(node, body=tuple(map(visit, node.body)), private=private)
         if isinstance(node, If):
-            then, otherwise = _keep_private(node.body, used), _keep_private(node.orelse, used)
+            then, otherwise = tuple(map(visit, node.body)), tuple(map(visit, node.orelse))
             return replace(node, body=then, orelse=otherwise)
         return node
 
     return tuple(map(visit, body))
+
+
+def _renamed(loop: Loop, taken: set[str]) -> Loop:
+    old, new = Index(loop.index), Index(fresh_name(loop.index, taken))
+    body = rewrite_body(loop.body, lambda part: new if part == old else part)
+    return replace(loop, index=new.name, body=body)

@@ -151,7 +151,11 @@ class Statements:
             raise self.error("a loop with several indices", node, _FORM)
         if node.orelse:
             raise self.error("an else after a loop", node, "write its body after the loop")
-        index = self._target(node.target).array
+        index = node.target.id
+        if index in self.reader.known and index not in self.variables.read:
+            index = self.variables.fresh(index)  # `for _ in ...` inside another
+        else:
+            self._target(node.target)
         if index in self.variables.shared:
             raise self.error(f"the index '{index}' is global", node, "use a local variable")
         self.reader.known[index] = Index(index)
@@ -162,7 +166,8 @@ class Statements:
         self._created = outer
         self._loops -= 1
         del self.reader.known[index]
-        return with_last_value(Loop(index, start, stop, step, body, location, private), index)
+        loop = Loop(index, start, stop, step, body, location, private)
+        return with_last_value(loop, node.target.id)
 
     def _range(self, node: ast.expr) -> tuple[Expr, Expr, int]:
         plain = isinstance(node, ast.Call) and not node.keywords

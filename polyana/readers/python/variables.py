@@ -59,7 +59,9 @@ class Variables:
         }
         self.own = {*self.assignments, *(x.arg for x in self.arguments)} - self.shared
         self.ranks = _ranks(nodes)
-        self.taken = self.own | {node.id for node in nodes if isinstance(node, ast.Name)}
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        self.read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
+        self.taken = self.own | self.shared | self.read
         self.arrays = {x.arg: self._array(x.arg, "argument") for x in self.arguments}
         self.extents: list[str] = []
         self.creation: dict[str, ast.expr] = {}

@@ -65,6 +65,11 @@ def test_a_later_declaration_does_not_hide_a_global():
     assert [(x.dtype, x.storage) for x in program.arrays if x.name == "t"] == [("float32", "outer")]
 
 
+def test_an_index_does_not_take_the_name_of_a_parameter():
+    program = scop("int m = n; for (int n = 0; n < m; n++) A[m - n] = 0;")
+    assert statements(program) == ["A[n - n_1] = 0"]
+
+
 def test_an_extern_is_one_variable():
     program = scop("{ extern double x; x = 1; } { extern double x; A[0] = x; }")
     assert statements(program) == ["x = 1", "A[0] = x"]

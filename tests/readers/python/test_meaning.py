@@ -79,6 +79,11 @@ EXACT = {
             k = 0
             A[i] = k
     """,
+    "repeats": """
+        for _ in range(n):
+            for _ in range(m):
+                A[0] += 1
+    """,
     "swaps": """
         for i in range(n):
             A[i], A[i + 1] = A[i + 1], A[i]

@@ -153,7 +153,7 @@ def test_functions_without_source():
         ("B[i] = 1j", "not a real number"),
         ("B[i] = i in (1, 2)", "a test with is or in"),
         ("i += 1", "the index 'i' is modified inside its loop"),
-        ("for i in range(2): pass", "the index 'i' is modified inside its loop"),
+        ("for i in range(2): B[i] = 0", "the index 'i' is modified inside its loop"),
         ("for x in B: pass", "something other than a range"),
         ("for j in range(0, n, n): pass", "step is not a constant"),
         ("for j in range(0, n, 0): pass", "step is zero"),
