@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import reduce
 from math import inf
 
-from polyana.ir.expressions import COMPARISONS, LOGIC, Cast, Expr, Literal, Op, Ref
+from polyana.ir.expressions import COMPARISONS, DIVISIONS, LOGIC, Cast, Expr, Literal, Op, Ref
 
 Range = tuple[float, float]
 """The least and the greatest value. Finite ends are integers."""
@@ -34,7 +34,7 @@ def range_of(expr: Expr, known: Mapping[Expr, Range]) -> Range:
         case Cast(dtype, operand) if "float" not in dtype:
             (least, greatest), (low, high) = range_of(operand, known), type_range(dtype)
             if dtype in ("int32", "int64"):  # what is not known to overflow is assumed not to
-                return ANY if overflows((least, greatest), dtype) else (least, greatest)
+                return (low, high) if overflows((least, greatest), dtype) else (least, greatest)
             return (least, greatest) if low <= least and greatest <= high else (low, high)
         case Op(name) if name in COMPARISONS or name in LOGIC:
             return 0, 1
@@ -74,7 +74,12 @@ def _combined(name: str, a: Range, b: Range) -> Range:
             return 0, a[1] if a[1] == inf else a[1] // b[0]
         case "ceildiv" | ">>" if a[0] >= 0 and b[0] > 0:
             return 0, a[1]
-    return ANY
+    # For the rest, bounded operands at least give a bounded result.
+    largest = max(map(abs, (*a, *b)))
+    if largest == inf or name not in (*DIVISIONS, ">>", "&", "|", "^"):
+        return ANY
+    limit = 2 ** int(largest).bit_length()
+    return 0 if a[0] >= 0 and b[0] >= 0 else -limit, limit - 1
 
 
 def index_range(start: Expr, stop: Expr, step: int, known: Mapping[Expr, Range]) -> Range:

@@ -6,7 +6,7 @@ from polyana.ir.intervals import range_of
 from polyana.ir.nodes import Program
 from polyana.runtime.interpreter import interpret
 
-BY_ANY = ["+", "-", "*", "min", "max", "&", "<"]
+BY_ANY = ["+", "-", "*", "min", "max", "&", "|", "^", "<"]
 BY_POSITIVE = ["floordiv", "ceildiv", "mod", "truncdiv", "rem", "<<", ">>"]
 
 

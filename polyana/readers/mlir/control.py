@@ -172,9 +172,16 @@ def _identity(kind: str, type: Type) -> Expr:
         return literal(values.get(kind, 0.0), type)
     low, high = (1, 0) if type.dtype == "bool" else map(int, type_range(type.dtype))
     ones = -1 if type.dtype.startswith("int") else max(low, high)
-    return literal(
-        {"muli": 1, "andi": ones, "minu": ones, "maxs": low, "mins": high}.get(kind, 0), type
-    )
+    integers = {"muli": 1, "andi": ones, "minu": ones, "maxs": low, "mins": high}
+    return literal(integers.get(kind, 0), type)
+
+
+def _reduction(b: Builder, op: Operation, given: object) -> str:
+    if not isinstance(given, str):
+        given = dict(enumerate(_REDUCTIONS)).get(b.file.integer(op, "reductions", given))
+    if given not in _REDUCTIONS:
+        raise b.error(op, f"a reduction must be one of {', '.join(_REDUCTIONS)}")
+    return str(given)
 
 
 def _parallel_bounds(b: Builder, op: Operation, side: str, operands: Sequence[Value]) -> list[Expr]:
@@ -205,14 +212,9 @@ def _affine_parallel(b: Builder, op: Operation) -> None:
     starts = _parallel_bounds(b, op, "lower", op.operands[:split])
     stops = _parallel_bounds(b, op, "upper", op.operands[split:])
     steps = [Literal(step) for step in b.file.integers(op, "steps")]
-    kinds = [
-        x
-        if isinstance(x, str)
-        else dict(enumerate(_REDUCTIONS)).get(b.file.integer(op, "reductions", x), "")
-        for x in b.file.attribute(op, "reductions", list)
-    ]
-    if len(kinds) != len(op.results) or not set(kinds) <= set(_REDUCTIONS):
-        raise b.error(op, f"each result needs a reduction, one of {', '.join(_REDUCTIONS)}")
+    kinds = [_reduction(b, op, x) for x in b.file.attribute(op, "reductions", list)]
+    if len(kinds) != len(op.results):
+        raise b.error(op, f"{op.name} has {len(kinds)} reductions, but {len(op.results)} results")
     cells = [b.saved(op, x, _identity(kind, x.type)) for x, kind in zip(op.results, kinds)]
     b.values.update(zip(op.results, cells))
     with ExitStack() as stack:
@@ -230,9 +232,8 @@ def _scf_parallel(b: Builder, op: Operation) -> None:
     cells = [b.saved(op, x, b.scalar(first)) for x, first in zip(op.results, op.operands[count:])]
     b.values.update(zip(op.results, cells))
     with ExitStack() as stack:
-        block = _open_all(
-            b, op, stack, (bounds[:rank], bounds[rank : 2 * rank], bounds[2 * rank :])
-        )
+        columns = bounds[:rank], bounds[rank : 2 * rank], bounds[2 * rank :]
+        block = _open_all(b, op, stack, columns)
         last, values = lower_block(b, block, op.results)
         if values and len(last.regions) != len(cells):
             raise b.error(last, "each result needs a region of scf.reduce")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial, reduce
-from math import isfinite
 
 from polyana.affine.expr import Constant
 from polyana.errors import UnsupportedError
@@ -72,27 +71,16 @@ class Expressions:
     def value(self, expr: Expr, dtype: str | None = None) -> Value:
         """Compute `expr`, and convert it to `dtype` if one is given."""
         match expr:
-            case Literal(number):
-                own = INDEX if isinstance(number, int) and not expr.dtype else self.dtype(expr)
-                if own == INDEX and not is_float(dtype) and not -(2**63) <= number < 2**64:
-                    raise UnsupportedError(f"MLIR's integers have 64 bits, too few for {number}")
-                direct = own in (INDEX, "float64") or not is_float(own)
-                if (
-                    dtype
-                    and direct
-                    and (is_float(dtype) or isinstance(number, int) or isfinite(number))
-                ):
-                    return self.out.constant(number, dtype)
-                result = self.out.constant(number, own)
+            case Literal():
+                result = self._literal(expr, dtype)
             case Index() | Parameter() | Ref(_, ()) if expr in self.known:
                 result = self.known[expr]
             case Ref():
                 dialect, cell = self.place(expr)
                 result = self.out.emit(self.stored(expr.array), f"{dialect}.load {cell}")
             case Cast(target, operand):
-                result = self.value(
-                    operand, INDEX if (target, dtype) == ("int64", INDEX) else target
-                )
+                direct = (target, dtype) == ("int64", INDEX)
+                result = self.value(operand, INDEX if direct else target)
             case Opaque(name):
                 raise not_modelled(name)
             case Op():
@@ -102,6 +90,18 @@ class Expressions:
                 counter = Value("%" + self.names.indices[expr.name], INDEX)
                 result = self._affine(expr) or operation(self.out, "neg", counter)
         return self.out.convert(result, dtype) if dtype else result
+
+    def _literal(self, literal: Literal, dtype: str | None) -> Value:
+        """An integer or a double is converted here, so that it needs no operation."""
+        number = literal.value
+        if isinstance(number, float):
+            own = self.dtype(literal)
+            return self.out.constant(
+                number, dtype if dtype and own == "float64" and is_float(dtype) else own
+            )
+        if not is_float(dtype) and not -(2**63) <= number < 2**64:
+            raise UnsupportedError(f"MLIR's integers have 64 bits, too few for {number}")
+        return self.out.constant(number, dtype or literal.dtype or INDEX)
 
     def _affine(self, expr: Expr) -> Value | None:
         if not is_index_arithmetic(expr):

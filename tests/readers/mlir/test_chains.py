@@ -55,7 +55,7 @@ def random_chain(seed):
 
 
 @needs_mlir
-def test_chains_against_the_runner(seeds=range(60)):
+def test_chains_against_the_runner(seeds=(*range(60), 1010)):
     texts = list(map(random_chain, seeds))
     kernels = kernels_of("\n".join(texts))
     zeros = {"A": np.zeros(CELLS, np.int64), "V": np.zeros(TRIPS, np.int64)}

@@ -57,6 +57,7 @@ ARGUMENTS = f"%A: {A}, %n: index, %x: f32"
         (f"`%g = memref.get_global @none : {A}", "no memref.global named @none"),
         ("`%v = arith.addi %x, %x : f32", "cannot take f32, f32"),
         ("`%m = memref.alloc() : memref<?xf32>", "1 dynamic sizes, not 0"),
+        ("%c = arith.constant dense<=1`) : tensor<i8>", "expected '>', found ')'"),
         ("%v = `addf %x, %x : f32", "expected an operation"),
     ],
 )

@@ -123,8 +123,8 @@ class Scanner:
 
     def skip_brackets(self) -> None:
         """Pass the opening bracket that is next, and everything up to its partner."""
-        waiting: list[str] = []
-        for match in _BRACKET.finditer(self.text, self.start):
+        waiting = [CLOSING[self.token[0]]]
+        for match in _BRACKET.finditer(self.text, self.start + 1):
             mark = match[0]
             if mark in CLOSING:
                 waiting.append(CLOSING[mark])
