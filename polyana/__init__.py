@@ -32,6 +32,7 @@ from polyana.analysis.witness import Instance, Witness
 from polyana.api.code import verify
 from polyana.api.counts import ArrayRegion, count, leading_term
 from polyana.api.crosscheck import crosscheck
+from polyana.api.display import explore, load_ipython_extension, plot, to_dot, to_graphml, to_svg
 from polyana.api.kernel import Kernel
 from polyana.api.loading import kernel, load, load_all, loads
 from polyana.api.report import analyze
@@ -45,6 +46,7 @@ from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.points import EmptySetError
 from polyana.constraints.union import ConstraintUnion, Relation
 from polyana.counting.summation import UnboundedError
+from polyana.display.extras import MissingExtraError
 from polyana.errors import (
     InvalidArgumentError,
     LimitError,
@@ -97,6 +99,7 @@ __all__ = [
     "Kernel",
     "LimitError",
     "Loop",
+    "MissingExtraError",
     "Mod",
     "Mul",
     "OutOfBounds",
@@ -121,6 +124,7 @@ __all__ = [
     "count",
     "crosscheck",
     "dim",
+    "explore",
     "from_isl",
     "from_sympy",
     "kernel",
@@ -128,11 +132,16 @@ __all__ = [
     "limits",
     "load",
     "load_all",
+    "load_ipython_extension",
     "loads",
     "parse_expr",
+    "plot",
     "sparse",
     "symbol",
+    "to_dot",
+    "to_graphml",
     "to_isl",
+    "to_svg",
     "to_sympy",
     "verify",
 ]

@@ -16,7 +16,7 @@ PathLike = str | os.PathLike[str]
 Includes = PathLike | Iterable[PathLike]
 Defines = Mapping[str, object] | None
 
-_FORMATS = {".c": "c", ".h": "c", ".mlir": "mlir", ".py": "python"}
+FORMATS = {".c": "c", ".h": "c", ".mlir": "mlir", ".py": "python"}
 
 
 def load(
@@ -36,7 +36,7 @@ def load_all(
     if not isinstance(path, str | os.PathLike):
         raise InvalidArgumentError(f"expected the path of a file, not {path!r}")
     file, location = Path(path), Location(str(path))
-    if file.suffix.lower() not in _FORMATS:
+    if file.suffix.lower() not in FORMATS:
         raise SourceError("unknown kind of file", location, "give a .c, .mlir or .py file")
     try:
         check_limit("file_bytes", file.stat().st_size, "the size of this file", location)
@@ -44,7 +44,7 @@ def load_all(
         text = file.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise SourceError(f"cannot read this file: {error.strerror}", location) from None
-    return _read(text, _FORMATS[file.suffix.lower()], str(path), function, include, define)
+    return _read(text, FORMATS[file.suffix.lower()], str(path), function, include, define)
 
 
 def loads(
@@ -57,8 +57,8 @@ def loads(
     """The kernel in `text`, whose `format` is "c", "mlir" or "python"."""
     if not isinstance(text, str):
         raise InvalidArgumentError(f"expected source text, not {type(text).__name__}")
-    if format not in _FORMATS.values():
-        raise UnknownNameError("format", format, dict.fromkeys(_FORMATS.values()))
+    if format not in FORMATS.values():
+        raise UnknownNameError("format", format, dict.fromkeys(FORMATS.values()))
     check_limit("file_bytes", len(text), "the size of this text")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     return _only(_read(text, format, "<string>", function, include, define), "<string>")

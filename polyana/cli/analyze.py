@@ -3,17 +3,20 @@
 import json
 from collections import Counter
 from functools import partial
-from typing import Annotated, NamedTuple
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from polyana.analysis.describe import describe
+from polyana.api import page
 from polyana.api.kernel import Kernel
+from polyana.api.loading import FORMATS
 from polyana.api.report import Record, document, error_record, kernel_record
 from polyana.cli import options
 from polyana.cli.batch import exit_if_any_failed, for_each_file
 from polyana.cli.counts import add_counts, count_lines
-from polyana.errors import PolyanaError
+from polyana.errors import InvalidArgumentError, PolyanaError
 
 
 def analyze(
@@ -31,20 +34,30 @@ def analyze(
     counts: Annotated[
         bool, typer.Option("--counts", help="Add iteration counts, operations and footprints.")
     ] = False,
+    html: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="Also write a self-contained page."),
+    ] = None,
     jobs: options.Jobs = 1,
     timeout: options.Timeout = None,
     limit: options.Limit = None,
 ) -> None:
     """Show each kernel's loops, trip counts and dependences."""
+    if html:
+        _check_page(html)
     selection = options.Selection(function, include, define, param, assume)
-    work = partial(_reports, selection, _Contents(as_json, witnesses, counts))
+    work = partial(_reports, selection, _Contents(as_json, witnesses, counts, html is not None))
     results = for_each_file(context, work, files, jobs)
     reports = [x for result in results if not isinstance(result, PolyanaError) for x in result]
+    failures = [(path, x) for path, x in zip(files, results) if isinstance(x, PolyanaError)]
+    printed = [report.printed for report in reports]
     if as_json:
-        failures = [(path, x) for path, x in zip(files, results) if isinstance(x, PolyanaError)]
-        print(json.dumps(document(reports, [error_record(*failure) for failure in failures])))
-    elif reports:
-        print("\n\n".join(report["text"] for report in reports))
+        print(json.dumps(document(printed, [error_record(*failure) for failure in failures])))
+    elif printed:
+        print("\n\n".join(printed))
+    if html:
+        errors = [page.error_section(*failure) for failure in failures]
+        _write_page(html, [report.section for report in reports] + errors)
     exit_if_any_failed(results)
 
 
@@ -52,11 +65,36 @@ class _Contents(NamedTuple):
     as_json: bool
     witnesses: bool
     counts: bool
+    html: bool
 
 
-def _reports(selection: options.Selection, contents: _Contents, path: str) -> list[Record]:
+class _Report(NamedTuple):
+    """One kernel: its record or its text, and its part of the page."""
+
+    printed: Any
+    section: str
+
+
+def _check_page(path: Path) -> None:
+    page.require_extra()
+    # `--html *.c` would otherwise take the first source for the page, and overwrite it.
+    if path.suffix.lower() in FORMATS:
+        raise InvalidArgumentError(f"--html takes the name of the page to write, not {path}")
+
+
+def _write_page(path: Path, sections: list[str]) -> None:
+    try:
+        path.write_text(page.page(sections), encoding="utf-8")
+    except OSError as error:
+        raise PolyanaError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _reports(selection: options.Selection, contents: _Contents, path: str) -> list[_Report]:
     return [
-        _record(kernel, contents) if contents.as_json else {"text": _text(path, kernel, contents)}
+        _Report(
+            _record(kernel, contents) if contents.as_json else _text(path, kernel, contents),
+            page.section(kernel) if contents.html else "",
+        )
         for kernel in selection.kernels(path)
     ]
 

@@ -39,6 +39,13 @@ def test_the_report_says_why_a_loop_is_serial(shift):
     assert "with N=5, S0(i=0) on line 4 writes A[4], and S0(i=4) reads it" in report
 
 
+def test_counts_and_page(shift, tmp_path):
+    result = polyana("analyze", *shift, "none.c", "--counts", "--html", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "S0 on line 4: Piecewise" in result.stdout
+    assert all(part in page for part in ("shift", "<svg", "cannot read this file"))
+
+
 def test_json(shift):
     report = json.loads(
         polyana("analyze", *shift, "--param", "N=8", "--json", "--witnesses").stdout
@@ -86,6 +93,8 @@ def test_a_bad_file_loses_no_other(shift, tmp_path, options):
     [
         (["--param", "Q=1"], "no parameter is named 'Q'; choose from N"),
         (["--param", "N"], "--param takes NAME=INTEGER"),
+        (["--html", "other.c"], "the name of the page"),
+        (["--html", "no/such/folder/page.html"], "cannot write"),
         (["--function", "g"], "choose from shift"),
         (["--limit", "speed=1"], "no limit is named 'speed'"),
         (["--limit", "isl_operations=5"], "past the limit of 5"),
