@@ -69,6 +69,7 @@ def explore(kernel: Kernel, loops: Sequence[str] | None = None, /, **parameters:
 
 def load_ipython_extension(shell: Any) -> None:
     """`%load_ext polyana` calls this, and gives the cell magic `%%polyana`."""
+    require("the cell magic", "IPython")
     from polyana.api.magics import register
 
     register(shell)

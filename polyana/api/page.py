@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from polyana.api.html import html_of, table_html
 from polyana.api.kernel import Kernel
@@ -39,7 +39,11 @@ def section(kernel: Kernel) -> str:
             ("dependence graph", graphs.picture(dot, "the dependence graph")),
         ),
     ]
-    tables = {"loops": kernel.loops, "statements": kernel.statements, "dependences": dependences}
+    tables: dict[str, Sequence[object]] = {
+        "loops": kernel.loops,
+        "statements": kernel.statements,
+        "dependences": dependences,
+    }
     for name, items in tables.items():
         parts.append(html.folded(f"{name}: {len(items)}", table_html(items, _MOST_ROWS)))
     return str(tag("section", *parts))

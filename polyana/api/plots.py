@@ -56,7 +56,7 @@ def _names(given: str | Iterable[str], what: str) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else listed(given, what)
 
 
-def draw(x: object, request: Request, ax: Axes | Iterable[Axes] | None) -> Any:
+def draw(x: object, request: Request, ax: Axes | Iterable[Axes] | None) -> Axes:
     """On `ax`, or else on a new figure that pyplot shows."""
     if ax is None:
         from matplotlib import pyplot
@@ -72,12 +72,12 @@ def draw(x: object, request: Request, ax: Axes | Iterable[Axes] | None) -> Any:
 def rendered(x: object, request: Request, format: str) -> bytes:
     """The picture as a file's contents. pyplot never sees it, so a notebook does not show it."""
     file = BytesIO()
-    figure = draw_on(x, request, Canvas()).figure
-    figure.savefig(file, format=format, bbox_inches="tight", facecolor="white")
+    figure: Any = draw_on(x, request, Canvas()).figure
+    figure.savefig(file, format=format, facecolor="white")
     return file.getvalue()
 
 
-def draw_on(x: object, request: Request, where: Canvas) -> Any:
+def draw_on(x: object, request: Request, where: Canvas) -> Axes:
     match x:
         case Kernel():
             return _iterations(x, None, request, where)
@@ -96,7 +96,7 @@ def draw_on(x: object, request: Request, where: Canvas) -> Any:
     return draw_set(_points(x), request, where)
 
 
-def _iterations(kernel: Kernel, change: Change | None, request: Request, where: Canvas) -> Any:
+def _iterations(kernel: Kernel, change: Change | None, request: Request, where: Canvas) -> Axes:
     dependences = kernel._dataflow if request.dataflow else kernel._dependences
     return draw_iterations(kernel._subject.plan, dependences, change, request, where)
 

@@ -12,23 +12,19 @@ class Table:
 
     __slots__ = ()
 
-    if TYPE_CHECKING:
-
-        def __iter__(self) -> Any: ...
-
-    else:
+    if not TYPE_CHECKING:  # which sees the overloads of list and tuple
 
         def __getitem__(self, key):
             found = super().__getitem__(key)
             return type(self)(found) if isinstance(key, slice) else found
 
-    def records(self) -> list[dict[str, Any]]:
+    def records(self: Any) -> list[dict[str, Any]]:
         """A flat dict of plain data for each item, as `pandas.DataFrame` takes them."""
         from polyana.api.records import record_of
 
         return list(map(record_of, self))
 
-    def __str__(self) -> str:
+    def __str__(self: Any) -> str:
         from polyana.api.records import text_table
 
         return text_table(list(self))

@@ -34,7 +34,7 @@ def listed_points(
         return isl.stat.error if len(found) > most else isl.stat.ok
 
     try:
-        rest.foreach_point(visit)
+        rest.foreach_point(visit)  # type: ignore[arg-type]  # the stub omits the status
     except isl.Error:
         if len(found) > most:
             return None

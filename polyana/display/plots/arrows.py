@@ -12,7 +12,11 @@ from polyana.display.plots import canvas
 from polyana.display.plots.geometry import Array
 
 # Dashes, and how far an arrow bows out: kinds that join the same two points must not overlap.
-_SHAPES = {"flow": ("solid", 0.0), "anti": ((0, (3.5, 1.5)), 0.15), "output": ((0, (1, 1)), -0.15)}
+_SHAPES = {
+    "flow": ("solid", 0.0),
+    "anti": ((0, (3.5, 1.5)), 0.15),
+    "output": ((0, (1.4, 1.2)), -0.15),
+}
 
 
 class Style(NamedTuple):
@@ -68,4 +72,4 @@ def draw_arrows(ax: Any, starts: Array, ends: Array, style: Style, cell: float, 
     wings = 0.4 * (tips - necks)[:, ::-1] * (-1, 1)
     heads = np.stack([tips, necks + wings, necks - wings], axis=1)
     filled = {"facecolor": line["color"], "alpha": line["alpha"], "zorder": line["zorder"]}
-    ax.add_collection(PolyCollection(heads, linewidth=0, **filled))
+    ax.add_collection(PolyCollection(list(heads), linewidth=0, **filled))

@@ -11,13 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox
 
 from polyana.display.html import more
 from polyana.display.plots.geometry import Array
 from polyana.errors import InvalidArgumentError
 
 _MOST_ENTRIES = 14
-_CELL, _WIDEST, _TALLEST = 0.5, 7.5, 4.4  # inches
+_CELL, _WIDEST, _TALLEST, _TITLE = 0.45, 7.0, 3.8, 2.6  # inches
 _MARGIN = 0.7
 
 
@@ -53,31 +54,43 @@ class Canvas(NamedTuple):
                 need = 'with projection="3d", or two names in dims' if solid else "that are flat"
                 raise InvalidArgumentError(f"this picture needs axes {need}")
             return list(self.axes)
-        if solid:
-            figure = self.new_figure(figsize=(4.6 * len(windows) + 2, 4.4), layout="constrained")
-            options = {"projection": "3d", "computed_zorder": False}
-            return list(figure.subplots(1, len(windows), squeeze=False, subplot_kw=options)[0])
-        widths, heights = np.array([window.extents for window in windows]).T
-        cell = min(_CELL, _WIDEST / widths.sum(), _TALLEST / heights.max())
-        inches = np.maximum(widths * cell, 2.2)
-        size = inches.sum() + 0.6 * len(windows) + 1.7, max(heights.max() * cell, 1.2) + 1.2
-        figure = self.new_figure(figsize=size, layout="constrained")
-        return list(figure.subplots(1, len(windows), squeeze=False, width_ratios=inches)[0])
+        extents = np.array([window.extents for window in windows])
+        cell = min(_CELL, _WIDEST / extents[:, 0].sum(), _TALLEST / extents[:, 1].max())
+        sizes = np.full_like(extents, 3.8) if solid else np.maximum(extents * cell, 0.6)
+        figure = self.new_figure(figsize=(1, 1), layout="none")  # so fractions are inches
+        options: dict[str, Any] = {"projection": "3d", "computed_zorder": False} if solid else {}
+        left, panels = 0.0, []
+        for width, height in sizes:
+            panels.append(figure.add_axes((left, -height, width, height), **options))
+            left += max(width, _TITLE) + 0.7
+        return panels
+
+    def finish(self, ax: Axes) -> Axes:
+        """Fit a new figure around its contents. Layout engines clip text beside square axes."""
+        if not self.axes:
+            figure: Any = ax.figure
+            box = figure.get_tightbbox().padded(0.08)
+            for panel in figure.axes:
+                corners = panel.get_position(original=True).get_points()
+                panel.set_position(Bbox((corners - box.p0) / box.size))
+            figure.set_size_inches(box.size)
+        return ax
 
 
 def frame(ax: Any, window: Window, names: Sequence[str], ticks: Window | None = None) -> float:
     """Set the limits, integer ticks and labels. Returns the side of a cell, in points."""
     ticks = ticks or window
-    for letter, name, low, high, first, last in zip("xyz", names, *window, *ticks):
+    room = np.append(np.clip(_size(ax) // 22, 2, 14), 6)
+    for letter, name, most, low, high, first, last in zip("xyz", names, room, *window, *ticks):
         axis = getattr(ax, f"{letter}axis")
-        locator = MaxNLocator(10 if len(names) < 3 else 6, integer=True, min_n_ticks=1)
+        locator = MaxNLocator(int(most) if len(names) < 3 else 6, integer=True, min_n_ticks=1)
         marks = [int(x) for x in locator.tick_values(first, max(last, first + 1))]
         axis.set_ticks(marks := [x for x in marks if first <= x <= last], list(map(str, marks)))
         axis.set_label_text(shorten(name, 40, placeholder="..."), parse_math=False)
         getattr(ax, f"set_{letter}lim")(low - _MARGIN, high + _MARGIN)
     ax.tick_params(labelsize=8, length=2)
     if len(names) == 3:
-        ax.set_box_aspect(None, zoom=0.88)
+        ax.set_box_aspect(None, zoom=0.95)
         ax.view_init(elev=20, azim=-68)
         ax.grid(False)
         return 170 / float((window.high - window.low).max() + 2)
@@ -107,9 +120,18 @@ def dots(ax: Any, points: Array, diameter: float, **style: Any) -> Any:
 
 
 def title(ax: Any, *lines: str) -> None:
-    width = max(30, int(_size(ax)[0] / 5.4))
+    width = int(max(_size(ax)[0], 72 * _TITLE) / 5)
     texts = [fill(shorten(line, 3 * width, placeholder=" ..."), width) for line in lines if line]
-    ax.set_title("\n".join(texts), fontsize=9, x=0, ha="left", parse_math=False)
+    ax.set_title("\n".join(texts), fontsize=9, x=0, y=1, ha="left", parse_math=False)
+
+
+def colour_bar(ax: Any, scale: Any, label: str) -> None:
+    width, height = _size(ax)
+    under = ax.inset_axes((0, -46 / height, 150 / max(width, 150), 6 / height))
+    ticks = MaxNLocator(5, integer=True)
+    ax.figure.colorbar(scale, cax=under, orientation="horizontal", ticks=ticks)
+    under.tick_params(labelsize=8)
+    under.set_xlabel(label, fontsize=8)
 
 
 def key(label: str, **style: Any) -> Line2D:
@@ -122,7 +144,7 @@ def legend(ax: Any, keys: Sequence[Any]) -> None:
     rest = more(len(keys) - _MOST_ENTRIES, "item")
     shown = [*keys[:_MOST_ENTRIES], *[key(rest, linestyle="")] * bool(rest)]
     if shown:
-        place = {"loc": "upper left", "bbox_to_anchor": (1.08 if ax.name == "3d" else 1.0, 1.0)}
+        place = {"loc": "upper left", "bbox_to_anchor": (1.12 if ax.name == "3d" else 1.0, 1.0)}
         labels = [entry.get_label() for entry in shown]
         for text in ax.legend(shown, labels, fontsize=8, frameon=False, **place).get_texts():
             text.set_parse_math(False)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch, Rectangle
 
@@ -33,7 +34,7 @@ class Touched(NamedTuple):
     wishes: Mapping[str, int]
 
 
-def draw_cells(touched: Touched, request: Request, where: Canvas) -> Any:
+def draw_cells(touched: Touched, request: Request, where: Canvas) -> Axes:
     section = section_of(touched.cells, request, touched.wishes, 2)
     read, written = (
         set() if x is None else set(section.points_of(x)) for x in (touched.read, touched.written)
@@ -68,7 +69,7 @@ def draw_cells(touched: Touched, request: Request, where: Canvas) -> Any:
     total = f"{'' if touched.exact else 'at most '}{len(read | written):,} cells of {touched.array}"
     canvas.title(ax, total + " here, and more" * bool(section.cuts), section.caption)
     canvas.legend(ax, keys)
-    return ax
+    return where.finish(ax)
 
 
 def _extent(everything: PointSet, section: Section) -> list[tuple[Any, ...]]:

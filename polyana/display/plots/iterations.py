@@ -9,7 +9,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
+from matplotlib.axes import Axes
 
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.witness import Witness
@@ -17,7 +17,14 @@ from polyana.display.plots import canvas
 from polyana.display.plots.arrows import Style
 from polyana.display.plots.canvas import Canvas
 from polyana.display.plots.instances import Instances, instances_of, parameters_near
-from polyana.display.plots.layout import Layout, Slice, best_slice, clearest_columns, layout_of
+from polyana.display.plots.layout import (
+    Layout,
+    Slice,
+    around,
+    best_slice,
+    clearest_columns,
+    layout_of,
+)
 from polyana.display.plots.panel import Panel, draw_panel, legend_keys, panel_of
 from polyana.display.plots.request import KINDS, Request, TooManyPointsError, caption
 from polyana.errors import InvalidArgumentError
@@ -45,58 +52,62 @@ def draw_iterations(
     change: Change | None,
     request: Request,
     where: Canvas,
-) -> Any:
+) -> Axes:
     """Returns the last axes. On one that is given, a change shows only its result."""
     model = source.model
     indices = list(dict.fromkeys(loop.node.index for loop in model.loops))
     request.check_names(indices, model.parameters)
-    instances, arrows = _small_example(source, dependences, change, request)
+    try:
+        instances, arrows = _small_example(source, dependences, change, request)
+    except TooManyPointsError:
+        if not (change and change.witness) or request.values:
+            raise
+        request = _through(change.witness, request)
+        instances, arrows = _small_example(source, dependences, change, request)
     before = layout_of(source, instances)
-    faults = {pair for style, pairs in arrows.items() if style.violated for pair in pairs}
-    every = {pair for pairs in arrows.values() for pair in pairs}
-    cut = best_slice(before, _choices(before, request), every, faults)
+    cut = best_slice(before, _choices(before, request), _pairs(arrows), _faults(arrows))
     members = [i for i, place in enumerate(before.places) if cut.holds(place)]
-    inside = _among(arrows, set(members))
+    slices = {before.label(column): value for column, value in cut.values.items()}
+    slices |= {x: n for x, n in request.values.items() if x not in instances.parameters}
+    words = [caption(instances.parameters, slices.items(), request)]
+    words += ["arrows off the slice are not drawn"] * bool(slices) if members else ["nothing runs"]
+    faults = _faults(_among(arrows, members))
+    if faults and request.values.keys().isdisjoint(model.parameters):
+        near = around(before, members, min(faults))
+        words += ["only the part near a violation"] * (near != members)
+        members = near
+    arrows = _among(arrows, members)
 
     def panel(plan: Plan, layout: Layout, shown: Sequence[int]) -> Panel:
         statements = [instances.points[i][0] for i in members]
         return panel_of(layout, shown, members, statements, [row.statement for row in plan.rows])
 
-    slices = {before.label(column): value for column, value in cut.values.items()}
-    slices |= {x: n for x, n in request.values.items() if x not in instances.parameters}
-    words = caption(instances.parameters, slices.items(), request)
-    hidden = (
-        "arrows that leave the slice are not shown" * bool(slices) if members else "nothing runs"
-    )
     name = f"before: {model.program.name}" if change else model.program.name
-    views = [(source, panel(source, before, cut.shown), [name, words, hidden])]
+    views = [(source, panel(source, before, cut.shown), [name, *words])]
     if change:
         after = layout_of(change.plan, instances)
+        result = panel(change.plan, after, _columns_after(before, cut, after, members, request))
         lines = [f"after: {change.status}", change.steps]
-        lines += ["no arrow here is violated"] * bool(
-            change.status == "illegal" and not any(x.violated for x in inside)
-        )
-        shown = _columns_after(before, cut, after, members, request)
-        views.append((change.plan, panel(change.plan, after, shown), lines))
+        lines += ["no arrow here is violated"] * (change.status == "illegal" and not faults)
         if len(where.axes) == 1:
-            views = [(change.plan, views[1][1], [*lines, words])]
-    axes = where.panels([view.window for _, view, _ in views])
-    for ax, (plan, view, lines) in zip(axes, views):
-        shades = _shades(plan, source, instances, members, request.color)
-        scale = draw_panel(ax, view, inside, shades)
+            views, lines = [], [*lines, *words]
+        views.append((change.plan, result, lines))
+    for ax, (plan, view, lines) in zip(where.panels([x.window for _, x, _ in views]), views):
+        shades = _shades(plan, source, instances, members, request.color) if members else None
+        scale = draw_panel(ax, view, arrows, shades)
         canvas.title(ax, *lines)
-        if shades is not None and scale is not None:
-            _colour_bar(ax, scale, _SCALES[request.color])
+        if shades is not None:
+            canvas.colour_bar(ax, scale, _SCALES[request.color])
     labels = [f"{s.name}, line {s.node.location.line}" for s in model.statements]
-    canvas.legend(ax, legend_keys(view, labels, inside, shades is not None))
-    return ax
+    canvas.legend(ax, legend_keys(view, labels, arrows, shades is not None))
+    return where.finish(ax)
 
 
-def _colour_bar(ax: Any, scale: Any, label: str) -> None:
-    ticks = MaxNLocator(5, integer=True)
-    bar = ax.figure.colorbar(scale, ax=ax, location="bottom", shrink=0.7, pad=0.02, ticks=ticks)
-    bar.ax.tick_params(labelsize=8)
-    bar.set_label(label, fontsize=8)
+def _through(witness: Witness, request: Request) -> Request:
+    """A slice that holds both instances. Large tiles go wrong only at sizes too large to list."""
+    source, sink = (dict(zip(x.index_names, x.indices)) for x in (witness.source, witness.sink))
+    shared = [x for x in source.items() if x in sink.items() and x[0] not in request.dims]
+    return request._replace(values=dict(shared[::-1][: max(0, len(source) - 2)]))
 
 
 def _small_example(
@@ -118,7 +129,7 @@ def _small_example(
     for values in larger:
         with suppress(TooManyPointsError):
             instances, arrows = example(values)
-            if not (change and change.violated) or any(style.violated for style in arrows):
+            if not (change and change.violated) or _faults(arrows):
                 return instances, arrows
     return example(smallest)
 
@@ -173,11 +184,18 @@ def _shades(
     return None
 
 
-def _among(arrows: Arrows, members: set[int]) -> Arrows:
-    kept = {
-        x: {pair: None for pair in pairs if members.issuperset(pair)} for x, pairs in arrows.items()
-    }
+def _among(arrows: Arrows, members: Sequence[int]) -> Arrows:
+    holds = set(members).issuperset
+    kept = {style: dict.fromkeys(filter(holds, pairs)) for style, pairs in arrows.items()}
     return {style: pairs for style, pairs in kept.items() if pairs}
+
+
+def _pairs(arrows: Arrows) -> set[tuple[int, int]]:
+    return {pair for pairs in arrows.values() for pair in pairs}
+
+
+def _faults(arrows: Arrows) -> set[tuple[int, int]]:
+    return _pairs({style: pairs for style, pairs in arrows.items() if style.violated})
 
 
 def _choices(layout: Layout, request: Request) -> list[tuple[int, ...]]:

@@ -13,6 +13,8 @@ from polyana.display.plots.instances import Instances
 from polyana.display.plots.request import check_coordinates
 from polyana.transform.plan import Plan, Row
 
+_LONGEST = 15
+
 Place = tuple[int | None, ...]
 """A value for each column; None where the statement is in no loop of that column."""
 
@@ -128,6 +130,17 @@ def _tally(keys: Sequence[Place], pairs: Iterable[tuple[int, int]]) -> Counter[P
         if all(x is None or y is None or x == y for x, y in zip(a, b)):
             tally[tuple(y if x is None else x for x, y in zip(a, b))] += count
     return tally
+
+
+def around(layout: Layout, members: list[int], pair: tuple[int, int]) -> list[int]:
+    """The members near a pair, on each axis that is too long for its arrows to be read."""
+    for column in range(len(layout.columns)):
+        values = {i: x for i in members if (x := layout.places[i][column]) is not None}
+        ends = [values[i] for i in pair if i in values]
+        if ends and max(values.values()) - min(values.values()) > _LONGEST:
+            near = range(min(ends) - _LONGEST // 3, max(ends) + _LONGEST // 3 + 1)
+            members = [i for i in members if values.get(i, ends[0]) in near]
+    return members
 
 
 def clearest_columns(

@@ -119,7 +119,12 @@ def _shade_tiles(ax: Any, panel: Panel) -> None:
             faces = [geometry.padded_hull(np.array(positions), 0.3)]
         outlines += faces
         colours += [_SHADES[shade % len(_SHADES)]] * len(faces)
-    style = {"facecolor": colours, "edgecolor": "#9aa5ad", "linewidth": 0.6, "gid": "tiles"}
+    style: dict[str, Any] = {
+        "facecolor": colours,
+        "edgecolor": "#9aa5ad",
+        "linewidth": 0.6,
+        "gid": "tiles",
+    }
     if ax.name == "3d":
         ax.add_collection(Poly3DCollection(outlines, alpha=0.4, **style), autolim=False)
     else:

@@ -33,8 +33,9 @@ class Request(NamedTuple):
 
     def positions(self, dims: Sequence[str], symbols: Sequence[str]) -> dict[int, int]:
         """The values by position. A name that both have means the symbol."""
-        names = [*(None if name in symbols else name for name in dims), *symbols]
-        return {i: self.values[name] for i, name in enumerate(names) if name in self.values}
+        named = [x for x in enumerate(dims) if x[1] not in symbols]
+        named += enumerate(symbols, len(dims))
+        return {position: self.values[name] for position, name in named if name in self.values}
 
 
 class TooManyPointsError(LimitError):
@@ -80,7 +81,7 @@ def nearest(
 
 
 def settings(values: Iterable[tuple[str, int]]) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in values)
+    return ", ".join(f"{name}={value}" for name, value in values)
 
 
 def caption(
@@ -89,7 +90,7 @@ def caption(
     """The values that a picture is drawn at, and which of them are defaults.
 
     >>> caption({"N": 4, "M": 8}, [("k", 0)], Request({"N": 4}))
-    'N = 4; by default M = 8; slice k = 0'
+    'N=4; by default M=8; slice k=0'
     """
     given = settings(x for x in parameters.items() if x[0] in request.values)
     chosen = settings(x for x in parameters.items() if x[0] not in request.values)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from fractions import Fraction
 from itertools import cycle, product
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Polygon
 from mpl_toolkits.mplot3d.art3d import Line3DCollection, Poly3DCollection
 
@@ -22,20 +24,24 @@ from polyana.display.plots.sections import Section, section_of
 
 _MOST_ROWS = 24
 _MOST_LATTICE = 900
-_FAR = 1e6
+_FAR, _LARGEST = 1e6, 2**60
 _DASHES = ("solid", "dashed", "dashdot")
 _MARKERS = "osD^vP"
 
 
 class _Piece(NamedTuple):
-    """`rows` are over the dims that are shown, each under its label. `bounds` are all `>= 0`."""
+    """`rows` are over the dims that are shown, each under its label.
+
+    `bounds` are all `>= 0`. Unless they are `complete`, some constraints are not among them.
+    """
 
     points: list[tuple[int, ...]]
     rows: dict[str, Array]
     bounds: Array
+    complete: bool
 
 
-def draw_set(points: PointSet, request: Request, where: Canvas) -> Any:
+def draw_set(points: PointSet, request: Request, where: Canvas) -> Axes:
     section, pieces = _small_enough(points, request)
     size, every = len(section.shown), sorted({x for piece in pieces for x in piece.points})
     window = _window(pieces, np.array(every, float).reshape(-1, size))
@@ -50,20 +56,21 @@ def draw_set(points: PointSet, request: Request, where: Canvas) -> Any:
             canvas.dots(
                 ax, np.array(piece.points, float), min(0.25 * cell, 7), gid="points", **style
             )
-            _hull(ax, piece.points, style["color"])
+            if not section.cuts:
+                _hull(ax, piece.points, style["color"])
             label = f"piece {number}" if len(pieces) > 1 else "integer points"
             keys.append(canvas.key(label, linestyle="", markersize=5, **style))
-    keys += [canvas.key("hull", color=INK, linewidth=0.9)] * bool(every)
+    keys += [canvas.key("hull", color=INK, linewidth=0.9)] * bool(every and not section.cuts)
     if size < 3:
         _lattice(ax, window, cell)
-    if len(pieces) == 1 or size < 3:
+    if len(pieces) == 1 or (size < 3 and sum(len(x.rows) for x in pieces) <= 8):
         keys += _constraints(ax, pieces, window)
     total = (
         f"{len(every):,} integer point{'s' * (len(every) != 1)}" if every else "no integer point"
     )
     canvas.title(ax, total + " here; the set is unbounded" * bool(section.cuts), section.caption)
     canvas.legend(ax, keys)
-    return ax
+    return where.finish(ax)
 
 
 def _small_enough(points: PointSet, request: Request) -> tuple[Section, list[_Piece]]:
@@ -79,20 +86,22 @@ def _small_enough(points: PointSet, request: Request) -> tuple[Section, list[_Pi
 
 
 def _piece(piece: FlatAffineConstraints, section: Section) -> _Piece:
-    names, rows, bounds = section.whole.dim_names + section.whole.symbol_names, {}, []
+    names, every = section.whole._names, piece.equalities + piece.inequalities
     hidden = [(i, value) for i, value in section.values.items() if i not in section.shown]
-    for number, row in enumerate(piece.equalities + piece.inequalities):
+    # A row with a local is no half-space of the picture; its effect shows in the points.
+    plain = [(n, row) for n, row in enumerate(every) if not any(row[len(names) : -1])][:_MOST_ROWS]
+    rows, bounds = {}, []
+    for number, row in plain:
         here = [*(row[i] for i in section.shown), row[-1] + sum(row[i] * x for i, x in hidden)]
-        is_equality, scale = number < len(piece.equalities), max(map(abs, here)) or 1
-        # A row with a local is no half-space of the picture; its effect shows in the points.
-        if not any(row[len(names) : -1]) and len(bounds) < _MOST_ROWS:
-            line = np.array([x / scale for x in here])
-            if slope := np.abs(line[:-1]).max():
-                line = rows[comparison((*row[: len(names)], row[-1]), names, is_equality)] = (
-                    line / slope
-                )
-            bounds += [line, -line] if is_equality else [line]
-    return _Piece(section.points_of(piece), rows, np.reshape(bounds, (-1, len(section.shown) + 1)))
+        is_equality, slope = number < len(piece.equalities), max(map(abs, here[:-1]))
+        line = np.array(
+            [max(-_LARGEST, min(Fraction(x, slope or 1), _LARGEST)) for x in here], float
+        )
+        bounds += [line, -line] if is_equality else [line]
+        if slope:
+            rows[comparison((*row[: len(names)], row[-1]), names, is_equality)] = line
+    matrix = np.reshape(bounds, (-1, len(section.shown) + 1))
+    return _Piece(section.points_of(piece), rows, matrix, len(plain) == len(every))
 
 
 def _window(pieces: Sequence[_Piece], points: Array) -> Window:
@@ -118,7 +127,7 @@ def _lattice(ax: Any, window: Window, cell: float) -> None:
 
 
 def _hull(ax: Any, points: Sequence[tuple[int, ...]], colour: str) -> None:
-    style = {"color": colour, "linewidth": 0.9, "zorder": 3, "gid": "hull"}
+    style: dict[str, Any] = {"color": colour, "linewidth": 0.9, "zorder": 3, "gid": "hull"}
     if len(points[0]) == 3:
         outlines = [np.vstack([face, face[:1]]) for face in geometry.hull_faces(points)]
         ax.add_collection(Line3DCollection(outlines, **style), autolim=False)
@@ -129,17 +138,17 @@ def _hull(ax: Any, points: Sequence[tuple[int, ...]], colour: str) -> None:
 
 def _constraints(ax: Any, pieces: Sequence[_Piece], window: Window) -> list[Any]:
     """Each constraint in a style of its own, and the rational points that satisfy them all."""
-    size, keys = len(window.low), []
+    size, keys = len(window.low), list[Any]()
     box = geometry.box_rows(window.low - 0.7, window.high + 0.7)
     regions = [geometry.vertices(np.vstack([piece.bounds, box])) for piece in pieces]
-    if size < 3 and any(map(len, regions)):
+    if size < 3 and any(map(len, regions)) and all(piece.complete for piece in pieces):
         shade: dict[str, Any] = {"facecolor": SKY, "alpha": 0.2, "linewidth": 0}
         for corners in filter(len, regions):
             band = [(x, y) for (x,) in corners for y in (-0.3, 0.3)] if size == 1 else corners
             ax.add_patch(Polygon(geometry.hull_2d(band), gid="rational", **shade))
         keys.append(Patch(label="rational points", **shade))
     rows = {label: row for piece in pieces for label, row in piece.rows.items()}
-    for (label, row), (dashes, colour) in zip(rows.items(), product(_DASHES, SERIES[:-1])):
+    for (label, row), (dashes, colour) in zip(rows.items(), product(_DASHES, SERIES)):
         if size < 3:
             style = {"color": colour, "linestyle": dashes, "linewidth": 2.6, "alpha": 0.7}
             ends = geometry.vertices(np.vstack([row, -row, box]))
