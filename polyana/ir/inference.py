@@ -40,8 +40,15 @@ WEAK: dict[str, type] = {"bool": bool, "int64": int, "float64": float}
 
 def is_typed(program: Program) -> bool:
     """Whether the kernel computes by C's rules. Otherwise it computes as NumPy does."""
+    if program.source and program.source.language == "python":
+        return False
     untyped = {array.name for array in program.arrays if array.dtype is None} - {WORLD}
     return not untyped or untyped.isdisjoint(used_arrays(program))
+
+
+def is_from_math(call: Op) -> bool:
+    """`math.sqrt(x)` is held as `sqrt(float(x))`. It gives a weak result, and NumPy's does not."""
+    return all(isinstance(x, Cast) and x.dtype == "float64" for x in call.operands)
 
 
 def with_types(program: Program, dtypes: Mapping[str, Any] | None = None) -> Program:
@@ -60,7 +67,7 @@ def with_types(program: Program, dtypes: Mapping[str, Any] | None = None) -> Pro
         return typed
     caster = _Caster(kinds, arrays)
     returns = tuple(rewrite(value, caster) for value in program.returns)
-    return replace(typed, body=rewrite_body(program.body, caster), returns=returns)
+    return replace(typed, body=rewrite_body(program.body, caster), returns=returns, source=None)
 
 
 def _given(program: Program, dtypes: Mapping[str, Any]) -> dict[str, Kind]:
@@ -153,12 +160,15 @@ def _working_kind(name: str, operands: list[Kind]) -> Kind:
     return int if common is bool and name not in ("select", "&", "|", "^") else common
 
 
-def _result_kind(name: str, operands: list[Kind]) -> Kind:
+def _result_kind(expr: Op, operands: list[Kind]) -> Kind:
+    name = expr.name
     if name in LOGIC:
         return bool
     working = _working_kind(name, operands)
     if name in COMPARISONS:
         return bool if isinstance(working, type) else np.dtype(bool)
+    if name in UNARY_MATH | BINARY_MATH - {"pow"} and not is_from_math(expr):
+        return np.dtype(working)
     return working
 
 
@@ -170,8 +180,8 @@ def _kind(expr: Expr, kinds: Mapping[str, Kind]) -> Kind:
             return _of_cast(expr.dtype or "float64")
         case Ref(name):
             return kinds[name]
-        case Op(name, operands):
-            return _result_kind(name, [_kind(x, kinds) for x in operands])
+        case Op(_, operands):
+            return _result_kind(expr, [_kind(x, kinds) for x in operands])
     return int
 
 
@@ -193,7 +203,7 @@ class _Caster:
             self.made[id(x)][1] if id(x) in self.made else _kind(x, self.kinds)
             for x in expr.operands
         ]
-        kind = _result_kind(expr.name, operands)
+        kind = _result_kind(expr, operands)
         on_integers = kind is int and expr.name not in ("pow", "<<")
         if expr.name not in LOGIC and not on_integers:
             working = np.dtype(_working_kind(expr.name, operands)).name

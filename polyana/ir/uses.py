@@ -100,3 +100,11 @@ def written_first(scalar: str, body: Body) -> bool:
         return True
 
     return safe(body)
+
+
+def returned_arrays(program: Program) -> dict[int, Array]:
+    """The results that are whole arrays, by position."""
+    arrays = {Ref(array.name): array for array in program.arrays if array.shape}
+    return {
+        n: arrays[x] for n, x in enumerate(program.returns) if isinstance(x, Ref) and x in arrays
+    }

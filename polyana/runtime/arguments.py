@@ -44,8 +44,14 @@ def call(engine: Engine, program: Program, args: Sequence[Any], kwargs: Mapping[
     check_assumptions(program, parameters)
     results = engine(program, parameters, variables)
     for name, value in variables.items():
-        if name in written and isinstance(given[name], np.ndarray) and value is not given[name]:
+        if name in written and isinstance(given.get(name), np.ndarray) and value is not given[name]:
             given[name][...] = value
+    own = {
+        id(value): given[name]
+        for name, value in variables.items()
+        if np.ndim(value) and name in given
+    }
+    results = tuple(own.get(id(result), result) for result in results)
     return results if len(results) > 1 else results[0] if results else None
 
 
@@ -75,7 +81,9 @@ def parameter_values(program: Program, given: Mapping[str, Any]) -> dict[str, in
     for name, value in program.bound:
         if name in given and integer(given[name], name) != value:
             raise InvalidArgumentError(f"{name} is bound to {value}, so it cannot be {given[name]}")
-    return {name: integer(given[name], name) for name in program.parameters if name in given}
+    # An argument that the function never uses may be anything.
+    relevant = needed_parameters(program, program.arrays)
+    return {name: integer(given[name], name) for name in relevant if name in given}
 
 
 def needed_parameters(program: Program, allocated: Sequence[Array]) -> list[str]:

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import BINARY_MATH, UNARY_MATH
-from polyana.ir.inference import WEAK
+from polyana.ir.expressions import BINARY_MATH, UNARY_MATH, Op
+from polyana.ir.inference import WEAK, is_from_math
 from polyana.ir.types import DTYPES, is_float
 
 Function = Callable[..., Any]
@@ -117,18 +117,10 @@ def numpy_conversion(dtype: str) -> Function:
     return WEAK.get(dtype) or np.dtype(dtype).type
 
 
-def numpy_operation(name: str) -> Function:
-    if name == "pow":
-        return operator.pow
+def numpy_operation(expr: Op) -> Function:
+    name = expr.name
     if name in _OPERATORS:
         return _OPERATORS[name]
-    real, general = _REAL[name], getattr(np, name, _REAL[name])
-
-    def function(*operands: Any) -> Any:
-        if all(type(x) in (int, float, bool) for x in operands):
-            return real(*operands)
-        if all(isinstance(x, int | float | np.int64 | np.int32) for x in operands):
-            return np.float64(real(*operands))
-        return general(*operands)
-
-    return function
+    if is_from_math(expr):
+        return _REAL[name]
+    return operator.pow if name == "pow" else getattr(np, name, _REAL[name])

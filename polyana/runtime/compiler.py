@@ -21,30 +21,36 @@ _ALWAYS = ("-std=c99", "-shared", "-fPIC", "-fwrapv", "-ffp-contract=off", "-fno
 
 def compiler() -> tuple[str, ...] | None:
     """The command that compiles C, or None if there is no such program."""
+    return _command(os.environ.get("CC") or "cc", os.environ.get("PATH"))
+
+
+@lru_cache(maxsize=8)
+def _command(text: str, path: str | None) -> tuple[str, ...] | None:
     try:
-        command = shlex.split(os.environ.get("CC", "cc"))
+        command = shlex.split(text)
     except ValueError as error:
         raise CompilerError(f"CC is not a command: {error}") from None
-    return tuple(command) if command and shutil.which(command[0]) else None
+    return tuple(command) if command and shutil.which(command[0], path=path) else None
 
 
 def build(source: str, flags: Sequence[str] = ("-O3",)) -> ctypes.CDLL:
     """The loaded library. Keep it for as long as its functions are in use."""
     command = compiler()
     if command is None:
-        name = os.environ.get("CC", "cc")
+        name = os.environ.get("CC") or "cc"
         raise CompilerError(f"the C compiler {name!r} was not found; name one in the variable CC")
     return _build((*command, *_ALWAYS, *flags), source)
 
 
-def has_openmp() -> bool:
-    return _has_openmp(compiler())
+def accepts(*flags: str) -> bool:
+    return _accepts(compiler(), flags)
 
 
-@lru_cache(maxsize=8)
-def _has_openmp(_command: tuple[str, ...] | None) -> bool:
+@lru_cache(maxsize=16)
+def _accepts(_compiler: tuple[str, ...] | None, flags: tuple[str, ...]) -> bool:
     try:
-        build("void probe(void) {\n#pragma omp parallel\n;}\n", ["-fopenmp"])
+        # With -fopenmp, the pragma makes the library need OpenMP's own.
+        build("void probe(void) {\n#pragma omp parallel\n;}\n", flags)
     except CompilerError:
         return False
     return True

@@ -22,6 +22,7 @@ from polyana.ir.expressions import (
 from polyana.ir.inference import is_typed
 from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Statement
 from polyana.ir.types import promote, type_of
+from polyana.ir.uses import returned_arrays
 from polyana.runtime.arithmetic import (
     Function,
     c_conversion,
@@ -40,6 +41,7 @@ def interpret(
     program: Program, parameters: Mapping[str, int], variables: dict[str, Any]
 ) -> tuple[Any, ...]:
     """Run in place on `variables`, whose scalars are replaced, and return the results."""
+    allocate_results(program, parameters, variables)
     machine = _Machine(program, parameters, variables)
     body = machine.block(program.body)
     with np.errstate(all="ignore"):
@@ -54,6 +56,17 @@ def interpret(
 def evaluate(expr: Expr, parameters: Mapping[str, int]) -> Any:
     """The value of an expression over parameters alone."""
     return interpret(Program("", (), (), (), returns=(expr,)), parameters, {})[0]
+
+
+def allocate_results(
+    program: Program, parameters: Mapping[str, int], variables: dict[str, Any]
+) -> None:
+    """Add to `variables` the arrays that the kernel creates and returns."""
+    for array in returned_arrays(program).values():
+        if array.name not in variables:
+            shape = [max(0, evaluate(x, parameters)) for x in array.shape if x is not None]
+            cells = np.zeros(shape) if array.contents is None else np.reshape(array.contents, shape)
+            variables[array.name] = cells.astype(array.dtype or cells.dtype, copy=False)
 
 
 def _guarded(action: Thunk, location: Location) -> Thunk:
@@ -187,6 +200,8 @@ class _Machine:
             case Index(name):
                 indices = self.indices
                 return lambda: indices[name]
+            case Ref(name, ()) if self.arrays[name].shape:
+                return lambda: self.variables[name]
             case Ref(name):
                 read, cell, location = self.memory(name).read, self._cell(expr), self.location
                 return lambda: read(cell(), location)
@@ -214,6 +229,6 @@ class _Machine:
             test, then, otherwise = operands
             return lambda: then() if test() else otherwise()
         if not as_in_c:
-            return _apply(numpy_operation(name), operands)
+            return _apply(numpy_operation(expr), operands)
         result = _apply(c_operation(name, dtype), operands)
         return result if dtype == "float64" or name in COMPARISONS else _apply(convert, [result])

@@ -17,11 +17,11 @@ from polyana.ir.expressions import Expr, Index, Parameter, Ref, op, subexpressio
 from polyana.ir.inference import with_types
 from polyana.ir.nodes import Array, Program, Statement, written_arrays
 from polyana.ir.types import type_of
-from polyana.ir.uses import is_internal, shared_locals, used_arrays, written_first
+from polyana.ir.uses import is_internal, returned_arrays, shared_locals, used_arrays, written_first
 from polyana.runtime.checks import FAULT, HELPERS, Checks
-from polyana.runtime.interpreter import evaluate
+from polyana.runtime.interpreter import allocate_results, evaluate
 from polyana.runtime.reach import reach
-from polyana.runtime.routine import Routine
+from polyana.runtime.routine import Routine, in_c_layout
 
 
 def run_compiled(
@@ -34,6 +34,7 @@ def run_compiled(
     for name, value in parameters.items():
         if not -(2**63) <= value < 2**63:
             raise InvalidArgumentError(f"{name}={value} does not fit in 64 bits")
+    allocate_results(program, parameters, variables)
     kinds = [(name, _kind(value)) for name, value in variables.items()]
     program = _typed(program, tuple(kinds))
     buffers = _buffers(program, parameters, variables)
@@ -52,7 +53,7 @@ def run_compiled(
 
     extents = {_extent(n, axis): size for n in buffers for axis, size in enumerate(shapes[n])}
     passed = {name: _not_empty(buffer) for name, buffer in buffers.items()}
-    passed |= {array.name: np.zeros((), array.dtype) for array in results}
+    passed |= {array.name: np.zeros((), array.dtype) for array in results.values()}
     passed[FAULT.name] = fault = np.zeros(3, np.int64)
     routine({**parameters, **extents}, passed)
     if fault[0]:
@@ -62,7 +63,9 @@ def run_compiled(
             variables[name] = buffers[name].item()
         elif buffers[name] is not variables[name]:
             variables[name][...] = buffers[name]
-    return tuple(passed[array.name].item() for array in results)
+    returned = {n: variables[array.name] for n, array in returned_arrays(program).items()}
+    returned |= {n: passed[array.name].item() for n, array in results.items()}
+    return tuple(returned[position] for position in range(len(program.returns)))
 
 
 def _kind(value: Any) -> Any:
@@ -94,7 +97,7 @@ def _buffers(
     for array in program.arrays:
         name = array.name
         if name in variables:
-            buffers[name] = _in_c_layout(array, variables[name])
+            buffers[name] = _buffer(array, variables[name])
         elif array in allocated and array.contents is None:
             shape = [_fixed(extent, parameters) for extent in array.shape]
             if None in shape:
@@ -108,9 +111,9 @@ def _buffers(
     return buffers
 
 
-def _in_c_layout(array: Array, value: Any) -> np.ndarray[Any, Any]:
+def _buffer(array: Array, value: Any) -> np.ndarray[Any, Any]:
     try:
-        return np.require(value, array.dtype, ["C_CONTIGUOUS", "ALIGNED"])
+        return in_c_layout(value, array.dtype)
     except OverflowError:
         raise InvalidArgumentError(f"{array.name}={value} does not fit {array.dtype}") from None
 
@@ -130,7 +133,7 @@ def _routine(
     passed: frozenset[str],
     doubtful: frozenset[tuple[str, int]],
     flags: tuple[str, ...],
-) -> tuple[Routine, Checks, list[Array]]:
+) -> tuple[Routine, Checks, dict[int, Array]]:
     """The code for any sizes, its checks, and the scalars that receive its results."""
     arrays = {array.name: array for array in program.arrays}
     extents = []
@@ -138,12 +141,13 @@ def _routine(
         shape = [_extent(name, axis) for axis in range(len(arrays[name].shape))]
         arrays[name] = replace(arrays[name], shape=tuple(map(Parameter, shape)), storage="outer")
         extents += shape
-    results = [
-        Array(f"<result {position}>", (), type_of(value, arrays), "outer")
+    results = {
+        position: Array(f"<result {position}>", (), type_of(value, arrays), "outer")
         for position, value in enumerate(program.returns)
-    ]
-    saves = [Statement((Ref(a.name),), (value,)) for a, value in zip(results, program.returns)]
-    arrays |= {array.name: array for array in results}
+        if position not in returned_arrays(program)
+    }
+    saves = [Statement((Ref(a.name),), (program.returns[n],)) for n, a in results.items()]
+    arrays |= {array.name: array for array in results.values()}
     checks = Checks(arrays, doubtful)
     padded = [
         replace(array, shape=tuple(x and op("max", x, 1) for x in array.shape))

@@ -28,7 +28,7 @@ from polyana.runtime.arguments import (
 )
 from polyana.runtime.errors import SubscriptError
 from polyana.runtime.interpreter import evaluate
-from polyana.runtime.reach import reach
+from polyana.runtime.reach import Reach, reach
 
 
 @dataclass
@@ -90,7 +90,7 @@ class Pairing:
             if len(shape) != len(array.shape):
                 raise InvalidArgumentError(f"the kernels give {key} different ranks")
             for axis, extent in enumerate(array.shape):
-                found = reached[array.name, axis]
+                found = reached.get((array.name, axis), Reach())
                 needed = found.greatest + 1 if found.whole else max(found.greatest + 1, self.below)
                 if extent is not None and parameters_in(extent) <= side.parameters.keys():
                     declared = max(0, evaluate(extent, side.parameters))

@@ -20,6 +20,12 @@ MOST_ARGUMENTS = 1024
 """The limit of ctypes."""
 
 
+def in_c_layout(value: Any, dtype: Any) -> np.ndarray[Any, Any]:
+    """Contiguous, aligned and of this type: the array itself if it is, else a copy."""
+    array = np.asarray(value, dtype, order="C")
+    return array if array.flags.aligned else array.copy()
+
+
 class Routine:
     """`helpers` maps the names of functions that opaque operations call to their C text."""
 
@@ -36,7 +42,7 @@ class Routine:
         self.entry.restype = None
 
     def __call__(self, parameters: Mapping[str, int], variables: Mapping[str, Any]) -> None:
-        """Each variable is a contiguous, aligned NumPy array of its type; a scalar's is 0-d."""
+        """Each variable is a NumPy array `in_c_layout`; a scalar's is 0-d."""
         arguments: list[Any] = []
         for argument in self.function.arguments:
             if isinstance(argument, Parameter):

@@ -13,7 +13,7 @@ from polyana.ir.nodes import Loop, Parallel, Program, walk
 from polyana.ir.types import is_float
 from polyana.ir.uses import arrays_in, computed_from
 from polyana.runtime.arguments import Engine
-from polyana.runtime.compiler import compiler, has_openmp
+from polyana.runtime.compiler import accepts, compiler
 from polyana.runtime.errors import RunError, SubscriptError
 from polyana.runtime.interpreter import interpret
 from polyana.runtime.native import run_compiled
@@ -58,6 +58,8 @@ def verify(
         for name in _compared(pairing, ours, theirs):
             a, b = ours.get(name, inputs.get(name)), theirs.get(name, inputs.get(name))
             assert a is not None and b is not None
+            if a.shape != b.shape:
+                return report("differ", reason=f"{name} has the shapes {a.shape} and {b.shape}")
             if difference := _first_difference(name, a, b, allowed.get(name, 0.0)):
                 return report("differ", tolerance=widest, difference=difference)
             changed = a[a != inputs[name]] if name in inputs else a.ravel()
@@ -111,7 +113,7 @@ def _result(position: int) -> str:
 def _run(side: Side, inputs: Data, compiled: bool) -> Data:
     engine: Engine = interpret
     if compiled:
-        threads = ("-fopenmp",) if _marks(side.program) and has_openmp() else ()
+        threads = ("-fopenmp",) if _marks(side.program) and accepts("-fopenmp") else ()
         engine = partial(run_compiled, flags=_FLAGS + threads)
     variables: dict[str, Any] = {}
     for name, key in side.keys.items():
@@ -119,7 +121,7 @@ def _run(side: Side, inputs: Data, compiled: bool) -> Data:
         plain = not data.ndim and (data.dtype.itemsize == 8 or is_typed(side.program))
         variables[name] = data.item() if plain else data if data.ndim else data[()]
     results = engine(side.program, side.parameters, variables)
-    outcome = {side.keys[name]: np.asarray(value) for name, value in variables.items()}
+    outcome = {key: np.asarray(variables[name]) for name, key in side.keys.items()}
     return outcome | {_result(n): np.asarray(value) for n, value in enumerate(results)}
 
 

@@ -17,6 +17,7 @@ from polyana.sparse.graph import best_order, is_acyclic, iteration_graph, plan_f
 from polyana.sparse.notation import Assignment, is_plain
 from polyana.sparse.operands import Operand, Plan
 from polyana.sparse.parser import parse
+from polyana.viewable import Viewable, viewable_graph
 
 Formats = Mapping[str, Format | str | Sequence[str]]
 
@@ -63,7 +64,7 @@ class OrderError(InvalidArgumentError):
 
 
 @dataclass(frozen=True, repr=False)
-class Analysis:
+class Analysis(Viewable):
     """An assignment with its formats. `_operands` are the result and then the inputs."""
 
     _assignment: Assignment
@@ -90,7 +91,7 @@ class Analysis:
     @property
     def iteration_graph(self) -> Any:
         """A new `networkx.DiGraph`. A node has `reduction`, and an edge has `tensors`."""
-        return iteration_graph(self._assignment, self._operands)
+        return viewable_graph(iteration_graph(self._assignment, self._operands))
 
     @property
     def cycle(self) -> tuple[Demand, ...]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polyana.errors import InvalidArgumentError
+from polyana.runtime.routine import in_c_layout
 
 Vector = np.ndarray[Any, Any]
 
@@ -46,13 +47,15 @@ def _integers(name: str, role: str, given: Any) -> Vector:
     array = np.asarray(given)
     if array.ndim != 1 or array.dtype.kind not in "iu":
         raise _corrupt(name, f"{role} is not a vector of integers")
-    return np.require(array, np.int32 if array.dtype == np.int32 else np.int64, ["C", "A"])
+    return in_c_layout(array, np.int32 if array.dtype == np.int32 else np.int64)
 
 
 def _check_range(name: str, coordinates: Vector, extent: int) -> None:
     # Read without a sign, a negative number is a large one, so one pass finds both faults.
     unsigned = coordinates.view(f"u{coordinates.itemsize}")
-    if unsigned.size and int(unsigned.max()) >= min(extent, 1 << 8 * coordinates.itemsize - 1):
+    if unsigned.size and int(unsigned[unsigned.argmax()]) >= min(
+        extent, 1 << 8 * coordinates.itemsize - 1
+    ):
         wrong = coordinates.min() if coordinates.min() < 0 else coordinates.max()
         raise _corrupt(name, f"the index {wrong} is out of range for a dimension of {extent}")
 

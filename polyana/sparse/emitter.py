@@ -169,15 +169,21 @@ class LoopEmitter:
     ) -> Body:
         """At one coordinate: the first case whose accesses are there, and then their advance."""
         coordinate = place.coordinates[self.plan.order[depth]]
+        # In a plain union each case knows just which levels are there, and the processor can
+        # run ahead on its guess of the branch. Elsewhere the comparisons' results are added.
+        complete = len(walks) > 1 and len(cases) == 2 ** len(walks) - 1 and bool(cases[-1].present)
         chain: Body = ()
         for present, value in reversed(cases):
             inner = place.moved({access: walks[access].cursor() for access in present})
             body = self._from(depth + 1, value, inner)
             conditions = [tests[access] for access in present if access in tests]
+            if complete:
+                body += tuple(node for access in present for node in walks[access].advance())
+                conditions = conditions if chain else []
             chain = (If(_all(conditions), body, chain),) if conditions else body
         runs = [node for walk in walks.values() for node in walk.find_run(coordinate)]
         moves = [node for access, walk in walks.items() for node in walk.advance(tests.get(access))]
-        return *runs, *chain, *moves
+        return *runs, *chain, *(() if complete else moves)
 
 
 def _all(conditions: list[Expr]) -> Expr:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from polyana.ir.expressions import Ref
 from polyana.ir.nodes import Program
+from polyana.ir.uses import expressions_in
 from polyana.sparse.emitter import LoopEmitter
 from polyana.sparse.merger import Merger
 from polyana.sparse.operands import Plan
@@ -47,6 +48,9 @@ class Environment:
             return is_array, owner, is_values, part.level, part.role != "pos"
 
         parts = {variables.parts[part]: part for part in sorted(variables.parts, key=place)}
+        # When counting, the result's arrays are named but never touched.
+        used = {part.array for part in expressions_in(body) if isinstance(part, Ref)}
+        parts = {n: part for n, part in parts.items() if n in used or n not in variables.arrays}
         sizes = tuple(name for name in parts if name not in variables.arrays)
         name = f"compute_{self._plan.output.access.array}"
         program = Program(name, sizes, tuple(variables.arrays.values()), body, tuple(parts))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
 from polyana.affine.linear import linearize
@@ -39,7 +38,6 @@ def _subscripts(assignment: Assignment) -> list[_Subscript]:
     return found
 
 
-@lru_cache(maxsize=256)
 def extents_of(
     assignment: Assignment,
     tensors: tuple[tuple[str, Shape], ...],

@@ -43,7 +43,7 @@ class Format:
 
     @property
     def is_dense(self) -> bool:
-        return all(kind == DENSE for kind in self.levels)
+        return COMPRESSED not in self.levels
 
     def __repr__(self) -> str:
         rank = len(self.levels)

@@ -15,13 +15,13 @@ from polyana.runtime.compiler import compiler
 from polyana.sparse.analysis import Analysis, Conversion, CycleError, Formats, analyze
 from polyana.sparse.arrays import as_tensor, entries_of, is_scipy
 from polyana.sparse.environment import Environment
-from polyana.sparse.execution import Execution, result_type
-from polyana.sparse.extents import extents_of
+from polyana.sparse.execution import Executor
 from polyana.sparse.graph import iteration_graph
 from polyana.sparse.merger import Lattice, Merger
 from polyana.sparse.operands import Plan
 from polyana.sparse.storage import unpack
 from polyana.sparse.variables import Types
+from polyana.viewable import viewable_graph
 from polyana.writers.c import to_c
 from polyana.writers.python import to_python
 
@@ -40,7 +40,7 @@ class SparseKernel(Analysis):
     @property
     def iteration_graph(self) -> Any:
         """The graph after the conversions, so it has no cycle."""
-        return iteration_graph(self._assignment, self._plan.operands)
+        return viewable_graph(iteration_graph(self._assignment, self._plan.operands))
 
     @property
     def conversions(self) -> tuple[Conversion, ...]:
@@ -71,43 +71,38 @@ class SparseKernel(Analysis):
         lines += [f"result by {self.assembly}"] if self.assembly != "dense" else []
         return "\n  ".join([*lines, *map(str, self.conversions)])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._assignment, self._operands, self._plan, self._compiled)
+
     @cached_property
-    def _running_plan(self) -> Plan:
-        """A dense input that the loops would cross is transposed: one pass, for unit strides."""
-        plan = self._plan
-        inputs = [x.in_loop_order(plan.order) if x.layout.is_dense else x for x in plan.inputs]
-        return plan._replace(inputs=tuple(inputs))
+    def _executor(self) -> Executor:
+        return Executor(self._plan)
 
     def __call__(self, /, **arguments: Any) -> Any:
         """The result. Pass a dense one to have it filled or added to in place.
 
         An index that no shape settles is given its extent by name.
         """
-        assignment, plan = self._assignment, self._running_plan
-        ranks = {operand.access.array: len(operand.layout.order) for operand in plan.operands}
-        for name in arguments:
-            if name not in ranks and name not in assignment.indices:
-                raise UnknownNameError("tensor or index", name, (*ranks, *assignment.indices))
+        ranks = {operand.access.array: len(operand.layout.order) for operand in self._operands}
+        tensors, extents = {}, {}
+        for name, given in arguments.items():
+            if name in ranks:
+                tensors[name] = as_tensor(name, given, ranks[name])
+            elif name in self.indices:
+                extents[name] = _extent(name, given)
+            else:
+                raise UnknownNameError("tensor or index", name, (*ranks, *self.indices))
         result, *inputs = ranks
         if missing := [name for name in inputs if name not in arguments]:
             raise InvalidArgumentError(f"{self.expression} needs a value for {', '.join(missing)}")
-        tensors = {
-            n: as_tensor(n, arguments[n], rank) for n, rank in ranks.items() if n in arguments
-        }
-        shapes = tuple((name, tuple(tensor.shape)) for name, tensor in tensors.items())
-        given = tuple((n, _extent(n, x)) for n, x in arguments.items() if n not in ranks)
-        extents, shape = extents_of(assignment, shapes, given)
-
-        weak = {n: x for n, x in arguments.items() if type(x) in (int, float, complex)}
-        dtype = result_type(
-            assignment.value, {name: weak.get(name, tensors[name]) for name in inputs}
-        )
+        weak = {name: x for name, x in arguments.items() if type(x) in (int, float, complex)}
+        dtype = self._executor.result_type([weak.get(name, tensors[name].dtype) for name in inputs])
         compiled = compiler() is not None if self._compiled is None else self._compiled
-        storage, counts = Execution(plan, extents, dtype, compiled).run(tensors, shape)
+        storage, counts = self._executor.run(tensors, extents, dtype, compiled)
         value = unpack(storage, counts, self._operands[0].layout, dtype)
         if result in arguments:
             return self._merged(result, arguments[result], value)
-        return value if shape else value[()]
+        return value if value.shape else value[()]
 
     def _merged(self, name: str, old: Any, value: Any) -> Any:
         accumulates = self._assignment.accumulates

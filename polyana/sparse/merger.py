@@ -16,6 +16,7 @@ from polyana.ir.expressions import Expr, Op, Ref
 from polyana.ir.text import show
 from polyana.sparse.notation import without
 from polyana.sparse.operands import Plan
+from polyana.viewable import Viewable
 
 
 class LatticePoint(NamedTuple):
@@ -27,7 +28,7 @@ class LatticePoint(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Lattice:
+class Lattice(Viewable):
     """The points for one index, largest first. One with no accesses holds at every coordinate."""
 
     index: str
@@ -67,7 +68,7 @@ class Merger:
         self.iterated = {operand.access: operand.iterated() for operand in plan.inputs}
 
     def cases(self, expr: Expr, index: str) -> list[Case]:
-        """Largest first. Unions of points are points, so the first that applies is the right one."""
+        """Largest first. Unions of points are points, so the first that applies is right."""
         walking = [access for access, levels in self.iterated.items() if index in levels]
         cases = []
         for point in self._points(expr, set(walking)):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from polyana.errors import UnsupportedError
+from polyana.runtime.routine import in_c_layout
 from polyana.sparse.arrays import Entries, Vector, compressed_parts, entries_of, is_scipy
 from polyana.sparse.formats import COMPRESSED, DENSE, Format, groups
 
@@ -31,6 +32,11 @@ class Storage:
     def index_type(self) -> str:
         return "int64" if any(x.itemsize == 8 for x in self.pos.values()) else "int32"
 
+    def part(self, role: str, level: int) -> Any:
+        if role == "size":
+            return self.sizes[level]
+        return self.values if role == "values" else (self.pos if role == "pos" else self.crd)[level]
+
     def is_ordered(self) -> bool:
         if not self.is_borrowed:
             return True
@@ -52,10 +58,10 @@ def pack(name: str, tensor: Any, layout: Format, dtype: np.dtype[Any], borrow: b
         if is_scipy(tensor):
             entries, tensor = entries_of(name, tensor), np.zeros(tensor.shape, dtype)
             np.add.at(tensor, entries.coordinates, entries.values)
-        return Storage(layout, sizes, np.require(tensor.transpose(layout.order), dtype, ["C", "A"]))
+        return Storage(layout, sizes, in_c_layout(tensor.transpose(layout.order), dtype))
     if borrow and is_scipy(tensor) and _SCIPY.get(layout) == tensor.format:
         starts, indices, values = compressed_parts(name, tensor, *sizes)
-        values = np.require(values, dtype, ["C", "A"])
+        values = in_c_layout(values, dtype)
         return Storage(layout, sizes, values, {1: starts}, {1: indices}, is_borrowed=True)
     coordinates, values = entries_of(name, tensor)
     by_level = tuple(coordinates[dimension] for dimension in layout.order)
@@ -145,6 +151,8 @@ def unpack(storage: Storage, counts: list[int], wanted: Format, dtype: np.dtype[
         import scipy.sparse
     except ImportError:
         raise UnsupportedError("a sparse result needs SciPy; install polyana[sparse]") from None
+    if dtype == np.float16:  # SciPy has no such type
+        dtype = storage.values.dtype
     if layout in _SCIPY:
         values = storage.values[: counts[0]].astype(dtype, copy=False)
         parts = values, storage.crd[1][: counts[0]], storage.pos[1]

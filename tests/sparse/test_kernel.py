@@ -42,7 +42,8 @@ KERNELS = {
 }
 OTHERS = [
     ("y[i] = -a[i] - 2 * b[i] * c[i]", dict.fromkeys("abc", (9,)), lambda a, b, c: -a - 2 * b * c),
-    ("y[i] = (a[i] + b[i]) * (c[i] - 1)", dict.fromkeys("abc", (9,)), lambda a, b, c: (a + b) * (c - 1)),
+    ("y[i] = (a[i] + b[i]) * (c[i] - 1)", dict.fromkeys("abc", (9,)),
+     lambda a, b, c: (a + b) * (c - 1)),
     ("y[i] = a[i] + b[i] - c[i]", dict.fromkeys("abc", (9,)), lambda a, b, c: a + b - c),
     ("y[i] = a[i] * b[i] + c[i] + a[i]", dict.fromkeys("abc", (9,)), lambda a, b, c: a * b + c + a),
     ("s = A[i, j] * A[i, j]", {"A": (4, 5)}, lambda A: (A * A).sum()),

@@ -16,7 +16,14 @@ from polyana.ir.inference import with_types
 from polyana.ir.nodes import WORLD, Array, Loop, Program, walk, written_arrays
 from polyana.ir.normalize import fresh_name
 from polyana.ir.types import type_of
-from polyana.ir.uses import is_internal, parameters_in, shared_locals, used_arrays, used_parameters
+from polyana.ir.uses import (
+    is_internal,
+    parameters_in,
+    returned_arrays,
+    shared_locals,
+    used_arrays,
+    used_parameters,
+)
 from polyana.writers.c.language import LIBRARY, RESERVED, c_name, c_type
 from polyana.writers.c.openmp import ParallelStatements
 from polyana.writers.c.statements import INDENT, Statements, names_in_c
@@ -40,10 +47,18 @@ def to_c(program: Program, openmp: bool = True) -> str:
 
 def write_function(program: Program, openmp: bool, externals: Collection[str] = ()) -> Function:
     """`externals` are functions that the caller will define, for opaque operations to call."""
-    program = _with_extents(with_types(program), openmp)
+    program = _with_extents(_without_array_results(with_types(program)), openmp)
     function, called = _write(program, openmp, externals, frozenset())
     # Which library functions are called shows only in the writing, and no variable may hide one.
     return _write(program, openmp, externals, called)[0] if called else function
+
+
+def _without_array_results(program: Program) -> Program:
+    """C cannot return an array, so the caller passes it."""
+    returned = returned_arrays(program)
+    arrays = [replace(a, storage="outer") if a in returned.values() else a for a in program.arrays]
+    returns = [value for position, value in enumerate(program.returns) if position not in returned]
+    return replace(program, arrays=tuple(arrays), returns=tuple(returns))
 
 
 def _with_extents(program: Program, openmp: bool) -> Program:

@@ -67,6 +67,7 @@ class Statements(Expressions):
     def declarations(self, arrays: Iterable[Array]) -> tuple[list[str], list[str]]:
         """The lines that create variables, and those that release them."""
         created, released = [], []
+        scalars: dict[str, list[str]] = {}
         for array in arrays:
             name, element = self.names.arrays[array.name], c_type(array.dtype)
             if None in array.shape:
@@ -75,6 +76,8 @@ class Statements(Expressions):
             cells = prod(x.value if isinstance(x, Literal) else float("inf") for x in array.shape)
             if array.contents is not None:
                 created += self._table(array, f"static const {element} {name}{''.join(extents)}")
+            elif not extents:
+                scalars.setdefault(element, []).append(name)
             elif cells <= _STACK_CELLS:
                 created.append(f"{element} {name}{''.join(extents)};")
             else:
@@ -83,12 +86,13 @@ class Statements(Expressions):
                 memory = self.library("stdlib.h", "malloc", size).text
                 created.append(f"{element} {pointer}{''.join(extents[1:])} = {memory};")
                 released.append(self.library("stdlib.h", "free", Code(name)).text + ";")
+        for element, names in scalars.items():
+            created += _wrapped(f"{element} {', '.join(names)};")
         return created, released
 
     def _table(self, array: Array, declarator: str) -> list[str]:
         cells = [self.literal(value, array.dtype).text for value in array.contents or ()]
-        line = f"{declarator} = {nested(cells, array, '{}')};"
-        return textwrap.wrap(line, 96, subsequent_indent=2 * INDENT, break_on_hyphens=False)
+        return _wrapped(f"{declarator} = {nested(cells, array, '{}')};")
 
     def loop(self, loop: Loop, first: Iterable[str] = (), own: Iterable[Array] = ()) -> list[str]:
         """An iteration has the variables `own` beside its private ones, and starts at `first`."""
@@ -172,6 +176,12 @@ class Statements(Expressions):
             if not (real and update[0] in ("truncdiv", "rem")):
                 return f"{self.text(target)} {updates[update[0]]}= {self.text(update[1])};"
         return f"{self.text(target)} = {self.text(value)};"
+
+
+def _wrapped(line: str) -> list[str]:
+    return textwrap.wrap(
+        line, 96, subsequent_indent=2 * INDENT, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def _block(head: str, lines: list[str], braces: bool = True) -> list[str]:

@@ -26,6 +26,7 @@ from polyana.ir.expressions import (
 from polyana.ir.nodes import Array
 from polyana.ir.types import is_float, promote, type_of
 from polyana.writers.forms import is_index_arithmetic
+from polyana.writers.python.expressions import INEXACT_MATH
 
 _WRAPPING = ("+", "-", "*", "neg", "~", "<<")
 
@@ -95,6 +96,8 @@ class Conversions:
     def _operation(self, expr: Op) -> Expr:
         name, operands = expr.name, expr.operands
         dtype = promote(*map(self.type, operands)) if name in COMPARISONS else self.type(expr)
+        if name in INEXACT_MATH and dtype == "float64":
+            return Op(name, tuple(Cast(dtype, self.explicit(x)) for x in operands))
         if name in ("<<", ">>"):
             parts = [self.converted(operands[0], dtype), Cast("int64", self.explicit(operands[1]))]
         else:

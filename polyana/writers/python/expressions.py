@@ -23,7 +23,7 @@ from polyana.ir.expressions import (
     Ref,
     op,
 )
-from polyana.ir.inference import WEAK
+from polyana.ir.inference import WEAK, is_from_math
 from polyana.ir.nodes import Array
 from polyana.ir.types import is_float
 from polyana.writers.forms import ATOM, Code, call, infix
@@ -38,6 +38,9 @@ OPERATORS = {
     "floordiv": ("//", PRODUCT),
     "mod": ("%", PRODUCT),
 }
+_EXACT_MATH = {"sqrt", "floor", "ceil", "trunc", "round", "rint", "copysign", "fmin", "fmax"}
+INEXACT_MATH = (UNARY_MATH | BINARY_MATH) - _EXACT_MATH
+"""Where NumPy's last digit may differ from that of C's library, which `math` calls."""
 _BELOW_HALF = math.nextafter(0.5, 0)
 
 
@@ -122,6 +125,9 @@ class Expressions:
             return Code(f"{then.within(OR)} if {test.within(OR)} else {otherwise.text}", CHOICE)
         if name in ("ceildiv", "truncdiv", "rem", "round"):
             return self.code(_spelled_out(expr))
+        if name in INEXACT_MATH | {"sqrt", "copysign"} and is_from_math(expr):
+            doubles = [x.operand for x in operands if isinstance(x, Cast)]
+            return call(self.member("math", name), *map(self.code, doubles))
         codes = list(map(self.code, operands))
         if name in OPERATORS:
             return infix(*OPERATORS[name], *codes)
