@@ -112,7 +112,9 @@ def count_lines(kernel: Kernel) -> Iterator[str]:
         yield f"  {array}: {whole}"
         if not whole.refusal:
             parts = ((key.replace("_", "-"), answer) for key, answer in answers.items())
-            yield "    " + "; ".join(f"{key} {'all' if x == whole else x}" for key, x in parts)
+            # Two counts with the same bound need not be equal.
+            same = whole if whole.status == "exact" else None
+            yield "    " + "; ".join(f"{key} {'all' if x == same else x}" for key, x in parts)
     intensity = _Answer.to(lambda: leading_term(kernel.intensity()))
     yield f"flops per byte{' at large sizes' if kernel.parameters else ''}: {intensity}"
     faults = kernel.out_of_bounds()

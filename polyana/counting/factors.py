@@ -10,8 +10,6 @@ from typing import NamedTuple
 from polyana.affine.linear import Linear
 from polyana.counting.polynomial import Polynomial
 
-_SHIFTS = range(-4, 7)
-
 
 class Product(NamedTuple):
     scale: Fraction
@@ -29,6 +27,7 @@ def factored(value: Polynomial, boundaries: Iterable[Linear]) -> Product:
     point = {atom: 1009 * 3**i + 101 * i * i for i, atom in enumerate(atoms)}
     number = value.numerator_at(point)
     factors: list[Polynomial] = []
+    reach = value.degree + 3
     nearby = (form for boundary in boundaries for form in (boundary, Linear(boundary.terms)))
     for near in dict.fromkeys([*map(Linear.atom, atoms), *nearby]):
         if value.degree < 2 or not all(atom in point for atom, _ in near.terms):
@@ -36,7 +35,7 @@ def factored(value: Polynomial, boundaries: Iterable[Linear]) -> Product:
         if near.terms[0][1] < 0 and len(near.terms) > 1:
             near = near.times(-1)
         base = near.constant + sum([c * point[atom] for atom, c in near.terms])
-        for shift in _SHIFTS:
+        for shift in range(-reach, reach + 1):
             while value.degree > 1 and base + shift and number % (base + shift) == 0:
                 if (quotient := value.divided(near.shifted(shift))) is None:
                     break

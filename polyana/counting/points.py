@@ -15,7 +15,7 @@ from polyana.affine.linear import Linear
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.rows import Row
 from polyana.constraints.union import PointSet
-from polyana.counting.cases import Term, collect, guarded, to_cases, to_condition
+from polyana.counting.cases import Case, Term, collect, guarded, to_cases, to_condition
 from polyana.counting.forms import (
     EVERYWHERE,
     Conjunction,
@@ -23,6 +23,7 @@ from polyana.counting.forms import (
     is_empty,
     is_parametric,
     linked,
+    tidy,
 )
 from polyana.counting.polynomial import ONE, Polynomial
 from polyana.counting.summation import Sum, closed_forms
@@ -43,35 +44,50 @@ def count_total(
     weighted: Iterable[tuple[PointSet, int]], names: Sequence[str], given: Given = EVERYWHERE
 ) -> Any:
     """The total of each set's number of points times its weight. All have the symbols `names`."""
-    import sympy
-
-    from polyana.counting.formula import Writer
-
-    writer, work = Writer(names), Work()
-
-    def formula(groups: Sequence[Sequence[Term]]) -> Any:
-        """One `Piecewise`, or a sum of them where the conditions of the terms would multiply."""
-        terms = collect(chain(*groups))
-        cases = to_cases(terms, given, len(names))
-        if cases is not None and len(cases) <= 2 * len(terms) + 2:
-            return writer.cases(cases)
-        if len(groups) > 1 and (long := [group for group in groups if len(group) > 1]):
-            short = [term for group in groups if len(group) == 1 for term in group]
-            return sympy.Add(*[formula([group]) for group in (*long, short)])
-        return sympy.Add(*[writer.cases(guarded(irredundant(x, given), p)) for x, p in terms])
-
+    work = Work()
     sets = [
         [_as_sum(piece, ONE.scaled(weight)) for piece in _countable_pieces(points)]
         for points, weight in weighted
     ]
     if len(sets) != 1 or len(sets[0]) != 1:
-        return formula([[t for x in sums for t in _terms(x, given, work)] for sums in sets])
+        groups = [[term for x in sums for term in _terms(x, given, work)] for sums in sets]
+        return _total(groups, names, given)
     pending = _terms(sets[0][0], given, work)
     terms = list(islice(pending, _FEW_TERMS + 1))
     if len(terms) > _FEW_TERMS and len(factors := _independent(sets[0][0])) > 1:
-        # The cases of independent variables would multiply; a product of formulas is shorter.
-        return sympy.Mul(*[formula([list(_terms(factor, given, work))]) for factor in factors])
-    return formula([[*terms, *pending]])
+        return _product([list(_terms(factor, given, work)) for factor in factors], names, given)
+    return _total([[*terms, *pending]], names, given)
+
+
+def _total(groups: Sequence[Sequence[Term]], names: Sequence[str], given: Given) -> Any:
+    """One `Piecewise`, or a sum of them where the conditions of the terms would multiply."""
+    import sympy
+
+    from polyana.counting.formula import Writer
+
+    terms, writer = collect(chain(*groups)), Writer(names)
+    cases = to_cases(terms, given, len(names))
+    if cases is not None and len(cases) <= 2 * len(terms) + 2:
+        return writer.cases(cases)
+    if len(groups) > 1 and (long := [group for group in groups if len(group) > 1]):
+        short = [term for group in groups if len(group) == 1 for term in group]
+        return sympy.Add(*[_total([group], names, given) for group in (*long, short)])
+    return sympy.Add(*[writer.cases(guarded(irredundant(x, given), p)) for x, p in terms])
+
+
+def _product(factors: Sequence[Sequence[Term]], names: Sequence[str], given: Given) -> Any:
+    """The factors with one case each make one `Piecewise`; the others' cases would multiply."""
+    import sympy
+
+    guard: Conjunction = ()
+    value, apart = ONE, []
+    for terms in factors:
+        match to_cases(collect(terms), given, len(names)):
+            case [Case([forms], only), *rest] if not any(case.value for case in rest):
+                guard, value = guard + forms, value * only
+            case _:
+                apart.append(_total([terms], names, given))
+    return sympy.Mul(_total([[(tidy(guard) or (), value)]], names, given), *apart)
 
 
 def condition_of(points: PointSet, given: Given = EVERYWHERE) -> Any:

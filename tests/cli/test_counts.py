@@ -50,3 +50,9 @@ def test_bounds_and_refusals_show_in_the_json():
     witness = {"parameters": {"N": 1}, "indices": {"i": 0}, "cell": [1]}
     assert [fault["witness"] for fault in record["out_of_bounds"]] == [witness]
     assert record["unknown_extents"] == [["C", 0]]
+
+
+def test_a_bound_never_reads_as_all_of_an_array():
+    lines = list(count_lines(pa.loads(MIXED, format="c").assume("N >= 1")))
+    details = lines[lines.index("  B: at most N (upper bound)") + 1]
+    assert details.startswith("    read 0; written at most N (upper bound)")

@@ -7,6 +7,7 @@ import pytest
 import sympy
 
 import polyana as pa
+from tests.support.external import EXAMPLES
 from tests.support.sets import at, enumerated, parsed, quickly_at, random_set
 
 N, M = sympy.symbols("N M", integer=True)
@@ -98,6 +99,19 @@ def test_large_coefficients():
     a, b = 2**70 + 1, 3**40
     formula = count(f"[N] -> {{ [i, j] : i, j >= 0 and {a}i + {b}j <= N }}")
     assert quickly_at(formula, N=a * b - a - b) == (a - 1) * (b - 1) // 2
+
+
+def test_independent_dims_with_one_case_each_share_it():
+    (statement,) = pa.load(EXAMPLES / "red_black.c").statements
+    assert (
+        str(statement.count) == "Piecewise((steps*(n - 2)**2, (n >= 3) & (steps >= 1)), (0, True))"
+    )
+
+
+def test_a_deep_simplex_factors_in_full():
+    dims = [f"i{level}" for level in range(16)]
+    formula = count(f"[N] -> {{ [{', '.join(dims)}] : 0 <= {' < '.join(dims)} < N }}")
+    assert formula.args[0].expr == sympy.prod(N - k for k in range(16)) / sympy.factorial(16)
 
 
 def test_independent_dims_multiply():

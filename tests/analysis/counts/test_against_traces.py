@@ -18,7 +18,10 @@ def runs(seed):
     nest = random_nest(seed, language)
     sizes = [(0, 0), (7, 6), *((rng.choice(SIZES), rng.choice(SIZES)) for _ in range(3))]
     traces = [({"N": n, "M": m}, nest.trace(N=n, M=m)[0]) for n, m in sizes]
-    kernel = pa.loads(nest.text, format=language)
+    text = nest.text
+    if language == "c":  # an integer argument that is assigned would get a copy and a statement
+        text = "long s;\n" + text.replace(", long s)", ")")
+    kernel = pa.loads(text, format=language)
     # Where nothing writes the scalar s, it is a parameter.
     return kernel.bind(s=1) if "s" in kernel.parameters else kernel, traces
 
