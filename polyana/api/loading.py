@@ -10,7 +10,7 @@ from typing import Any
 from polyana.api.kernel import Kernel
 from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
-from polyana.ir.nodes import Program
+from polyana.ir.nodes import Loop, Program, walk
 
 PathLike = str | os.PathLike[str]
 Includes = PathLike | Iterable[PathLike]
@@ -100,6 +100,7 @@ def _read(
 def _only(kernels: list[Kernel], file: str) -> Kernel:
     if not kernels:
         raise SourceError("there is no function with loops", Location(file))
+    kernels = [kernel for kernel in kernels if _has_loops(kernel._program)] or kernels
     if len(kernels) > 1:
         names = ", ".join(kernel.name for kernel in kernels)
         raise SourceError(
@@ -108,3 +109,7 @@ def _only(kernels: list[Kernel], file: str) -> Kernel:
             "choose one with function=, or use load_all",
         )
     return kernels[0]
+
+
+def _has_loops(program: Program) -> bool:
+    return any(isinstance(node, Loop) for node in walk(program.body))

@@ -23,7 +23,7 @@ from polyana.ir.nodes import (
 )
 from polyana.ir.normalize import fresh_name, normalize
 from polyana.ir.temporaries import IMPLIED, inline_temporaries, is_closed
-from polyana.ir.uses import arrays_in
+from polyana.ir.uses import arrays_in, positions, sources_of
 from polyana.readers.exits import sink_exit_values
 from polyana.readers.folding import choice, fold
 
@@ -91,8 +91,16 @@ def written_by(program: Program) -> set[str]:
 
 
 def with_parameters(program: Program, names: Sequence[str]) -> Program:
-    """Turn integer scalars into parameters. Where the kernel assigns one, it gets a local copy."""
+    """Turn integer scalars into parameters.
+
+    One that the kernel assigns gets a local copy if it steers a bound, a subscript or a shape,
+    and otherwise stays the scalar that it is.
+    """
     arrays, written = {array.name: array for array in program.arrays}, written_by(program)
+    if written.intersection(names):
+        extents = [extent for array in program.arrays for extent in array.shape if extent]
+        steering = sources_of(arrays_in(*positions(program), *extents), program.body)
+        names = [name for name in names if name not in written or name in steering]
     copies: dict[str, str] = {}
     for name in (name for name in names if name in written):
         copy = copies[name] = fresh_name(name, arrays)

@@ -95,6 +95,11 @@ def test_bad_files(tmp_path):
         pa.loads(SOURCE + SOURCE.replace("void f", "void g"))
 
 
+def test_load_passes_over_a_helper_with_no_loops():
+    text = "func.func @a() { return }\nfunc.func @b() { affine.for %i = 0 to 4 {}\nreturn }"
+    assert pa.loads(text, format="mlir").name == "b"
+
+
 def test_many_files_on_an_executor(tmp_path):
     good, bad = tmp_path / "good.c", tmp_path / "bad.c"
     good.write_text(SOURCE)

@@ -43,7 +43,7 @@ def test_counts_and_page(shift, tmp_path):
     result = polyana("analyze", *shift, "none.c", "--counts", "--html", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "S0 on line 4: Piecewise" in result.stdout
-    assert all(part in page for part in ("shift", "<svg", "cannot read this file"))
+    assert all(part in page for part in ("shift", "<img", "cannot read this file"))
 
 
 def test_json(shift):

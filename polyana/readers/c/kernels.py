@@ -71,11 +71,13 @@ def translate(unit: Unit, region: Region, name: str, source: Source) -> Program:
         and (array.name not in written or (x in unseen and x.origin == "argument"))
     }
     program = with_parameters(program, list(parameters))
-    program = replace(program, arrays=tuple(_sized(reader, x, arrays) for x in program.arrays))
+    scratch = {arrays[x].name for x in arrays if region.has_sole_use_of(x)} & written
+    sized = [_sized(reader, array, arrays) for array in program.arrays]
+    program = replace(program, arrays=tuple(_owned(x) if x.name in scratch else x for x in sized))
     program = resolve_scalars(
         rewrite_program(program, rounded_division), [arrays[x].name for x in unseen]
     )
-    return finish(settle_wraps(program, parameters, unit))
+    return finish(settle_wraps(program, {x: parameters[x] for x in program.parameters}, unit))
 
 
 def _body(reader: Expressions) -> tuple[Body, tuple[Expr, ...]]:
@@ -92,6 +94,11 @@ def _body(reader: Expressions) -> tuple[Body, tuple[Expr, ...]]:
     ctype = reader.names.type_of(region.function.node.decl.type.type)
     value = reader.value(result)
     return body, (values.convert(value, reader.dtype_of(ctype, result, "the result")).expr,)
+
+
+def _owned(array: Array) -> Array:
+    """Scratch space is the kernel's own, if the kernel knows its size."""
+    return array if None in array.shape else replace(array, storage="local")
 
 
 def _order(variable: Variable) -> tuple[bool, tuple[int, int]]:

@@ -80,6 +80,17 @@ class Region:
             or any(_first_use(name, run) == "read" for run in self.later)
         )
 
+    def has_sole_use_of(self, variable: Variable) -> bool:
+        """Whether a variable of the function around a scop is nothing but its scratch space."""
+        if variable.origin != "function" or variable.is_static or variable.declaration.init:
+            return False
+
+        def uses(*nodes: Syntax) -> int:
+            return sum(is_name(part, variable.name) for x in nodes for part in descendants(x))
+
+        repeats = self.function.has_goto or any(uses(*run) for run in self.later)
+        return not repeats and uses(self.function.node.body) == uses(*self.statements)
+
 
 def functions_of(unit: Unit) -> list[Function]:
     file_scope = Names()

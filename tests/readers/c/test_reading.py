@@ -51,12 +51,13 @@ def test_parameters_and_storage():
         "#pragma scop\n"
         "for (int i = m; i < N; i += K) { double t = G[i]; static double u; u += t; count++; }\n"
         "s = alpha;\n"
-        "#pragma endscop\n}"
+        "#pragma endscop\nA[0] = s;}"
     )
     assert program.parameters == ("spare", "n", "N", "m")
     assert program.arguments == ("spare", "alpha", "n", "A")
-    outer = dict.fromkeys(["G", "u", "count", "s"], "outer")
-    assert storages(program) == {"alpha": "argument", "A": "argument", "t": "local", **outer}
+    outer = dict.fromkeys(["G", "u", "s"], "outer")
+    local = dict.fromkeys(["t", "count"], "local")
+    assert storages(program) == {"alpha": "argument", "A": "argument", **local, **outer}
     assert program.body[0].private == ("t",)
 
 
