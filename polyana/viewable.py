@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 Graph = TypeVar("Graph")
 
-GRAPH_VIEWS: dict[str, Callable[[Any], str | None]] = {}
+GRAPH_VIEWS: dict[str, Callable[..., Any]] = {}
 """By the name of IPython's hook."""
 
 

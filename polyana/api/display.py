@@ -151,6 +151,12 @@ def _graph_svg(graph: Any) -> str | None:
         return None  # the HTML view gives the reason
 
 
+def _graph_text(graph: Any, **_: object) -> dict[str, str]:
+    from polyana.display import graphs
+
+    return {"text/plain": graphs.to_text(graph)}
+
+
 def _install(hook: str, view: Callable[..., object], *classes: type) -> None:
     for kind in classes:
         setattr(kind, hook, view)
@@ -161,4 +167,4 @@ _LONG = FlatAffineConstraints, ConstraintUnion, Kernel, Table, Schedule, Crossch
 _install("_repr_latex_", _latex, *_FORMULAS)
 _install("_repr_html_", _html, *_LONG, View, ArrayRegion, Verdict, Verification, Viewable)
 _install("_repr_pretty_", _pretty, *_LONG)
-GRAPH_VIEWS.update(_repr_html_=_graph_html, _repr_svg_=_graph_svg)
+GRAPH_VIEWS.update(_repr_html_=_graph_html, _repr_svg_=_graph_svg, _repr_mimebundle_=_graph_text)

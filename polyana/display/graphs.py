@@ -95,6 +95,16 @@ def _iteration_lines(graph: Any) -> Iterator[str]:
         yield element(before, after, label=", ".join(tensors), color=colour, fontcolor=colour)
 
 
+def to_text(graph: Any) -> str:
+    """For terminals: a line for each edge of the drawing."""
+    if graph.is_multigraph():
+        edges = [(a, b, f"{kind} {', '.join(x)}") for (a, b, kind), x in _bundles(graph).items()]
+    else:
+        edges = [(a, b, ", ".join(x)) for a, b, x in graph.edges(data="tensors", default=())]
+    lines = [html.shortened(f"  {a} -> {b}: {label}") for a, b, label in edges[: html.MOST_ROWS]]
+    return "\n".join(filter(None, [str(graph), *lines, html.more(len(edges) - len(lines), "line")]))
+
+
 def drawn(dot: str) -> str:
     """The SVG of DOT text that was made here."""
     require("drawing a graph", "pygraphviz")
