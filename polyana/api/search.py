@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from polyana.affine.expr import listed
 from polyana.api.schedule import Schedule
+from polyana.api.tables import ListTable
 from polyana.api.verdict import Verdict
 from polyana.errors import InvalidArgumentError
 from polyana.jobs import run_jobs
@@ -51,7 +52,8 @@ def search(
     trials = [Trial(x, Verdict(x, found), value) for (found, value), x in zip(results, schedules)]
     legal = [trial for trial in trials if trial.verdict]
     scored = sorted((x for x in legal if x.score is not None), key=lambda trial: trial.score)
-    return scored + [x for x in legal if x.score is None] + [x for x in trials if not x.verdict]
+    rest = [x for x in legal if x.score is None] + [x for x in trials if not x.verdict]
+    return ListTable(scored + rest)
 
 
 def _try(

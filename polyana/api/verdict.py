@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from polyana.analysis.witness import Witness
+from polyana.api.tables import TupleTable
 from polyana.errors import LimitError, PolyanaError
 from polyana.transform.legality import Judgement, Violation, violations
 
@@ -47,7 +48,9 @@ class Verdict:
         """The dependences that the schedule breaks, the witness's first."""
         from polyana.api.views import Dependence
 
-        return tuple(Dependence(self._schedule._kernel, x.dependence) for x in self._violations)
+        return TupleTable(
+            Dependence(self._schedule._kernel, x.dependence) for x in self._violations
+        )
 
     @property
     def reason(self) -> str:

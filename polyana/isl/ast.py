@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -10,9 +11,10 @@ import islpy as isl
 
 from polyana.affine.linear import Linear
 from polyana.constraints.union import PointSet
+from polyana.errors import UnsupportedError
 from polyana.isl.context import budgeted, context
 from polyana.isl.matrices import IN, OUT, SET, to_set, value
-from polyana.isl.schedule_pairs import affine, graph
+from polyana.isl.schedule_pairs import affine, graph, name_of
 
 Term = int | str | tuple[Any, ...]
 """A number, an iterator `c<number>`, a parameter `p<position>`, or an operator with operands."""
@@ -28,13 +30,14 @@ _OPERATORS = {
 class Band(NamedTuple):
     """One loop of a schedule: a time for each unit in it, and what it holds in order.
 
-    `style` is isl's: "atomic", "separate" or "unroll". Iterations in which the `offsets` take
-    both 0 and `last_offset` get code of their own.
+    `style` is isl's, such as "separate". A loop with `copies` takes only those times, and
+    is written out. Iterations in which `offsets` take both 0 and `last_offset` get their own code.
     """
 
     times: dict[int, Linear]
     body: tuple[Band | int, ...]
     style: str = "atomic"
+    copies: range | None = None
     offsets: dict[int, Linear] | None = None
     last_offset: int = 0
 
@@ -73,15 +76,56 @@ def generate(root: Band | int, domains: dict[int, PointSet], assumed: PointSet) 
     ctx.set_ast_build_atomic_upper_bound(1)
     ctx.set_ast_build_detect_min_max(1)
     sets = {unit: to_set(x).coalesce().set_tuple_name(f"u{unit}") for unit, x in domains.items()}
-    top = isl.ScheduleNode.from_domain(_instances(root, sets)).child(0)
-    schedule = _insert(top, (root,), sets, ()).get_schedule()
+    top = isl.ScheduleNode.from_domain(_instances(sets)).child(0)
     build = isl.AstBuild.from_context(to_set(assumed).params())
-    return _code(build.node_from_schedule(schedule), 0)
+    for tree in (root, _without_options(root)):
+        with suppress(_CircularBoundError):
+            schedule = _insert(top, (tree,), sets, ()).get_schedule()
+            return _code(build.node_from_schedule(schedule), 0)
+    raise UnsupportedError("isl generates no valid loop bounds for this schedule")
 
 
-def _instances(node: Band | int, sets: dict[int, isl.Set]) -> isl.UnionSet:
-    units = [node] if isinstance(node, int) else node.times
-    return reduce(isl.UnionSet.union, [isl.UnionSet.from_set(sets[unit]) for unit in units])
+class _CircularBoundError(Exception):
+    """With options on a loop that has a stride, isl may bound an iterator by itself."""
+
+
+def _without_options(node: Band | int) -> Band | int:
+    if isinstance(node, int):
+        return node
+    return Band(node.times, tuple(map(_without_options, node.body)), "default", node.copies)
+
+
+def _mentions(term: Term, name: str) -> bool:
+    return any(_mentions(x, name) for x in term[1:]) if isinstance(term, tuple) else term == name
+
+
+def _units(node: Band | int) -> list[int]:
+    return [node] if isinstance(node, int) else list(node.times)
+
+
+def _instances(sets: dict[int, isl.Set]) -> isl.UnionSet:
+    return reduce(isl.UnionSet.union, map(isl.UnionSet.from_set, sets.values()))
+
+
+def _at_time(band: Band, time: int, sets: dict[int, isl.Set]) -> dict[int, isl.Set]:
+    gaps = {n: affine(form.shifted(-time), sets[n].get_space()) for n, form in band.times.items()}
+    return {
+        n: sets[n].intersect(isl.Set.from_basic_set(x.zero_basic_set())) for n, x in gaps.items()
+    }
+
+
+def _sequence(
+    place: isl.ScheduleNode,
+    parts: Sequence[tuple[Sequence[Band | int], dict[int, isl.Set]]],
+    outer: tuple[Band, ...],
+) -> isl.ScheduleNode:
+    filters = isl.UnionSetList.alloc(context(), len(parts))
+    for _, sets in parts:
+        filters = filters.add(_instances(sets))
+    place = place.insert_sequence(filters)
+    for position, (body, sets) in enumerate(parts):
+        place = _insert(place.child(position).child(0), body, sets, outer).parent().parent()
+    return place
 
 
 def _insert(
@@ -91,16 +135,17 @@ def _insert(
     outer: tuple[Band, ...],
 ) -> isl.ScheduleNode:
     if len(body) > 1:
-        filters = isl.UnionSetList.alloc(context(), len(body))
-        for node in body:
-            filters = filters.add(_instances(node, sets).universe())
-        place = place.insert_sequence(filters)
-        for position, node in enumerate(body):
-            place = _insert(place.child(position).child(0), (node,), sets, outer).parent().parent()
-        return place
+        return _sequence(
+            place, [((node,), {n: sets[n] for n in _units(node)}) for node in body], outer
+        )
     (band,) = body
     if isinstance(band, int):
         return place
+    if band.copies:
+        # isl's own unrolling gives up when it cannot see the bound.
+        copies = [(band.body, _at_time(band, time, sets)) for time in band.copies]
+        found = [copy for copy in copies if not _instances(copy[1]).is_empty()]
+        return _sequence(place, found, (*outer, band)) if found else place
     times = [
         isl.UnionPwAff.from_aff(affine(form, sets[unit].get_space()))
         for unit, form in band.times.items()
@@ -131,24 +176,28 @@ def _whole_groups(bands: tuple[Band, ...], sets: dict[int, isl.Set]) -> isl.Unio
 
 
 def _code(node: isl.AstNode, depth: int) -> tuple[Code, ...]:
-    kind = node.get_type()
-    if kind == isl.ast_node_type.mark:
+    kind = name_of(node.get_type())
+    if kind == "mark":
         return _code(node.mark_get_node(), int(str(node.mark_get_id().get_name())[1:]))
-    if kind == isl.ast_node_type.block:
+    if kind == "block":
         children = node.block_get_children()
         return tuple(x for i in range(len(children)) for x in _code(children.get_at(i), depth))
-    if kind == isl.ast_node_type.if_:
+    if kind == "if_":
         orelse = _code(node.if_get_else_node(), depth) if node.if_has_else_node() else ()
         return (Branch(_term(node.if_get_cond()), _code(node.if_get_then_node(), depth), orelse),)
-    if kind == isl.ast_node_type.user:
+    if kind == "user":
         name, *indices = _operands(node.user_get_expr())
         return (Call(int(str(name)[1:]), tuple(indices)),)
     iterator = str(_term(node.for_get_iterator()))
     first, body = _term(node.for_get_init()), _code(node.for_get_body(), depth)
+    if _mentions(first, iterator):
+        raise _CircularBoundError
     if node.for_is_degenerate():
         return (For(depth, iterator, first, None, 1, body),)
     test, step = _term(node.for_get_cond()), _term(node.for_get_inc())
     assert isinstance(test, tuple) and test[0] in ("<", "<=") and isinstance(step, int)
+    if _mentions(test[2], iterator):
+        raise _CircularBoundError
     return (
         For(depth, iterator, first, test[2] if test[0] == "<=" else ("-", test[2], 1), step, body),
     )
@@ -159,12 +208,12 @@ def _operands(expr: isl.AstExpr) -> list[Term]:
 
 
 def _term(expr: isl.AstExpr) -> Term:
-    kind = expr.get_type()
-    if kind == isl.ast_expr_type.int:
+    kind = name_of(expr.get_type())
+    if kind == "int":
         return int(expr.int_get_val().to_python())
-    if kind == isl.ast_expr_type.id:
+    if kind == "id":
         return str(expr.id_get_id().get_name())
-    return _OPERATORS[expr.op_get_type().name], *_operands(expr)
+    return _OPERATORS[name_of(expr.op_get_type())], *_operands(expr)
 
 
 @budgeted()

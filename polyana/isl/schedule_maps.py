@@ -13,7 +13,7 @@ from polyana.constraints.union import PointSet, Relation
 from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
 from polyana.isl.context import budgeted, context
 from polyana.isl.matrices import IN, OUT, PARAM, SET, from_set, set_space, split, to_map, to_set
-from polyana.isl.schedule_pairs import Timed, form_of
+from polyana.isl.schedule_pairs import Timed, form_of, name_of
 from polyana.isl.values import smallest_in
 
 
@@ -168,12 +168,12 @@ def computed_schedule(
 
 
 def _found(node: isl.ScheduleNode, sets: Mapping[int, isl.Set]) -> list[Found | int]:
-    kind, present = node.get_type(), node.get_universe_domain()
+    kind, present = name_of(node.get_type()), node.get_universe_domain()
     units = [n for n, x in sets.items() if not present.extract_set(x.get_space()).is_empty()]
-    if kind == isl.schedule_node_type.leaf:
+    if kind == "leaf":
         return list(units)
     inner = [x for i in range(node.n_children()) for x in _found(node.child(i), sets)]
-    if kind != isl.schedule_node_type.band:
+    if kind != "band":
         return inner
     members = []
     for position in range(node.band_n_member()):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import islpy as isl
 
@@ -16,6 +16,11 @@ from polyana.isl.matrices import IN, PARAM, SET, to_set, value
 from polyana.isl.values import smallest_in, without_parameters
 
 _DIV, _CONSTANT = isl.dim_type.div, isl.dim_type.cst
+
+
+def name_of(member: Any) -> str:
+    """The name of a member of one of islpy's enums, which its stubs take for integers."""
+    return str(member.name)
 
 
 def affine(form: Linear, space: isl.Space) -> isl.Aff:

@@ -21,7 +21,7 @@ def applied(plan: Plan) -> Program:
     program = _applied(plan)
     if products:
         program = rewrite_program(program, lambda expr: products.get(expr, expr))
-    return replace(program, parameters=parameters)
+    return replace(program, parameters=parameters, transformed=True)
 
 
 def _applied(plan: Plan) -> Program:

@@ -11,10 +11,11 @@ from polyana.affine.linear import Linear
 from polyana.analysis.dataflow import source_order
 from polyana.analysis.model import LoopModel, Model, StatementModel
 from polyana.analysis.regions import points_of
+from polyana.analysis.trip_counts import trip_facts
 from polyana.constraints.union import PointSet
 from polyana.errors import LimitError, UnsupportedError
 from polyana.isl.schedule_maps import Found, computed_schedule
-from polyana.transform.locality import best_innermost, tile_sizes
+from polyana.transform.locality import innermost_first, tile_sizes
 from polyana.transform.maps import as_texts
 from polyana.transform.order import Subject
 from polyana.transform.plan import Span
@@ -29,6 +30,8 @@ from polyana.transform.steps import Step, after, step
 from polyana.transform.structure import connected_runs, private_variables
 from polyana.transform.units import has_affine_bounds
 
+_TINY = 4
+
 
 class _Group(NamedTuple):
     """Statements that isl orders as one, by the `depth` loops around them all."""
@@ -36,6 +39,10 @@ class _Group(NamedTuple):
     statements: Sequence[StatementModel]
     depth: int
     domain: PointSet
+
+    def inner_time(self, statement: StatementModel) -> list[Linear]:
+        time = source_order(statement)[2 * self.depth :]
+        return time if len(time) + len(self.statements) > 2 else []
 
 
 def automatic_steps(subject: Subject, tile: bool | int, parallel: bool) -> list[Step]:
@@ -49,11 +56,29 @@ def automatic_steps(subject: Subject, tile: bool | int, parallel: bool) -> list[
     return chooser.steps
 
 
-def _groups(model: Model) -> Iterator[_Group]:
-    """A loop with no affine bounds stays whole, and so does a run that private variables link."""
+def _fixed_loops(model: Model) -> set[LoopModel]:
+    """The loops that stay as they are: all within one that is not affine, and tiny inner nests.
 
-    def fixed_loop(statement: StatementModel) -> object:
-        return next((loop for loop in statement.loops if not has_affine_bounds(loop)), None)
+    The compiler unrolls the latter, which beats anything that isl would make of them.
+    """
+
+    def is_tiny(loop: LoopModel) -> bool:
+        return 0 < (trip_facts(model, loop).constant or 0) <= _TINY
+
+    def starts(loop: LoopModel) -> bool:
+        inner = (x for statement in loop.statements for x in statement.loops[len(loop.outer) :])
+        window = not all(map(is_tiny, loop.outer)) and all(map(is_tiny, inner))
+        return window or not has_affine_bounds(loop)
+
+    roots = set(filter(starts, model.loops))
+    return {loop for loop in model.loops if not roots.isdisjoint((*loop.outer, loop))}
+
+
+def _groups(model: Model, fixed: set[LoopModel]) -> Iterator[_Group]:
+    """A fixed loop stays whole, and so does a run of statements that private variables link."""
+
+    def fixed_loop(statement: StatementModel) -> LoopModel | None:
+        return next((loop for loop in statement.loops if loop in fixed), None)
 
     for key, run in groupby(model.statements, lambda s: fixed_loop(s) or s.loops):
         statements = list(run)
@@ -92,9 +117,8 @@ class _Chooser:
     def __init__(self, subject: Subject) -> None:
         self.subject, self.plan, self.model = subject, subject.plan, subject.model
         self.steps: list[Step] = []
-        self.fixed = {
-            x.node.name for x in self.model.loops if not all(map(has_affine_bounds, (*x.outer, x)))
-        }
+        self.fixed_loops = _fixed_loops(self.model)
+        self.fixed = {loop.node.name for loop in self.fixed_loops}
 
     def attempt(self, *steps: Step) -> bool:
         plan = self.plan
@@ -107,7 +131,9 @@ class _Chooser:
 
     def reschedule(self) -> None:
         """If isl finds nothing within the budget, the kernel's own order stays."""
-        groups = {group.statements[0].number: group for group in _groups(self.model)}
+        groups = {
+            group.statements[0].number: group for group in _groups(self.model, self.fixed_loops)
+        }
         owners = {s.number: number for number, x in groups.items() for s in x.statements}
         dependences = [
             (owners[a], owners[b], dependence.relation())
@@ -119,9 +145,7 @@ class _Chooser:
             with suppress(UnsupportedError, LimitError):
                 outer = _times(computed_schedule(domains, dependences, fuse), {})
                 times = {
-                    s.number: outer.get(number, [Linear((), -1)])
-                    + source_order(s)[2 * group.depth :]
-                    * (len(group.statements) > 1 or len(s.loops) > group.depth)
+                    s.number: outer.get(number, [Linear((), -1)]) + group.inner_time(s)
                     for number, group in groups.items()
                     for s in group.statements
                 }
@@ -167,12 +191,12 @@ class _Chooser:
             for group in groups:
                 self.arrange(self.plan.rows[self.plan.statement(group[0]).start].loops[loop.depth])
             return
-        band = self.band_from(loop)
-        if len(band) > 1 and not loops_in(self.plan, band[-1]):
-            best = best_innermost(self.subject, self.plan, band)
-            order = [span.name for span in band if span != best] + [best.name]
-            if best != band[-1] and self.attempt(step("permute", order)):
+        nest = [span for span in perfect_nest(self.plan, loop) if span.name not in self.fixed]
+        for best in innermost_first(self.subject, self.plan, nest):
+            order = [span.name for span in nest if span != best] + [best.name]
+            if best == nest[-1] or self.attempt(step("permute", order)):
                 loop = self.plan.loop(order[0])
+                break
         for inner in loops_in(self.plan, loop):
             self.arrange(inner.name)
 
@@ -186,7 +210,7 @@ class _Chooser:
         tiles = [
             x.name
             for x in self.band_from(loop)[:2]
-            if self.plan.axes[x.name].index.endswith("_tile")
+            if self.plan.axes[x.name].variable.endswith("_tile")
         ]
         if len(tiles) == 2 and (
             self.attempt(marks[1]) or self.attempt(step("wavefront", tiles, True))

@@ -70,8 +70,8 @@ def _parallel(
         array = variables.arrays[ref.array]
         if ref.subscripts and _is_one_cell(updates, loop):
             cells[ref] = Ref(variables.declare(replace(array, name=f"{array.name}_cell", shape=())))
-        elif ref.subscripts:
-            _check_whole_array(updates, loop, plan)
+        else:
+            _check_whole_variable(updates, loop, plan)
         reductions.append((operator, cells.get(ref, ref).array))
     node = replace(node, parallel=Parallel(tuple(reductions), private, last))
     loads = [Statement((scalar,), (ref,), node.location) for ref, scalar in cells.items()]
@@ -102,16 +102,17 @@ def _is_one_cell(updates: Sequence[Update], loop: LoopModel) -> bool:
     return steady and sure and own == alike
 
 
-def _check_whole_array(updates: Sequence[Update], loop: LoopModel, plan: Plan) -> None:
+def _check_whole_variable(updates: Sequence[Update], loop: LoopModel, plan: Plan) -> None:
     """OpenMP gives each thread a copy of all cells, and combines all of them at the end."""
     array, own = updates[0].store.array, {x for update in updates for x in update.accesses}
-    problem = f"the loop {loop.node.name} reduces into several cells of {array}"
+    problem = f"the loop {loop.node.name} reduces into {array}"
     if any(x.array == array and x not in own for s in loop.statements for x in s.accesses):
-        raise UnsupportedError(f"{problem} and uses others too, which OpenMP cannot express")
-    for outer in loop.outer[updates[0].store.private_depth :]:
+        raise UnsupportedError(f"{problem} and also uses it otherwise, which OpenMP cannot express")
+    store = updates[0].store
+    for outer in loop.outer[store.private_depth :] if store.ref.subscripts else ():
         if plan.axes[outer.node.name].mark:
             raise UnsupportedError(
-                f"{problem}, so it cannot run in parallel inside the parallel {outer.node.name}"
+                f"{problem} at several cells, so it cannot run in parallel inside the parallel {outer.node.name}"
             )
 
 

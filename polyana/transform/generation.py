@@ -86,17 +86,19 @@ class _Writer:
         plan = self.plan
         axis = plan.axes[units[0].row.loops[depth]]
         times = {unit.row.statement: plan.time(unit.row, depth) for unit in units}
-        band = Band(times, self.tree(units, depth + 1), "unroll" if axis.jam else "atomic")
+        band = Band(times, self.tree(units, depth + 1))
+        if axis.jam:
+            return band._replace(copies=range(0, axis.unroll * axis.step, axis.step))
         offsets = {}
         for row in (unit.row for unit in units):
             for name, value in zip(row.loops, row.values):
-                if (jam := plan.axes[name]).jam == axis.index:
+                if (jam := plan.axes[name]).jam == axis.variable:
                     offsets[row.statement] = value
                     band = band._replace(offsets=offsets, last_offset=(jam.unroll - 1) * jam.step)
         # Statements that were brought together differ in range; tests would stop vectorisation.
         origins = {(plan.model.statements[n].loops[-1:], time) for n, time in times.items()}
         innermost = all(len(unit.row.loops) == depth + 1 for unit in units)
-        if innermost and not axis.jam and 1 < len(origins) <= _MOST_SEPARATED:
+        if innermost and 1 < len(origins) <= _MOST_SEPARATED:
             return band._replace(style="separate")
         return band
 
@@ -146,7 +148,7 @@ class _Writer:
                 if unit.row.values[depth] == dim_form(level):
                     return index
         axes, row = self.plan.axes, units[0].row
-        index = axes[row.loops[depth]].index
+        index = axes[row.loops[depth]].variable
         unrolled = any(axes[name].jam == index for name in row.loops)
         changed = not unrolled and any(index in unit.indices for unit in units)
         return f"{index}2" if changed else index

@@ -8,68 +8,73 @@ from fractions import Fraction
 from polyana.affine.expr import Dim
 from polyana.affine.linear import Linear
 from polyana.analysis.model import AccessModel
+from polyana.ir.expressions import Op, subexpressions
 from polyana.transform.order import Subject, levels_of
 from polyana.transform.plan import Plan, Row, Span
 from polyana.transform.questions import inside
 
 # The cost of one iteration, in rough units of a cache hit.
-_SCATTERED_READ, _SCATTERED_WRITE, _SERIAL_CHAIN = 2, 3, 6
-_TILE, _CONTIGUOUS_TILE = 32, 256
+_SCATTERED_READ, _SCATTERED_WRITE, _AWAITED_OPERATION = 1, 2, 3
+_TILE, _LONG_TILE, _FLAT_TILE = 32, 256, 2048
 
 
-def best_innermost(subject: Subject, plan: Plan, band: Sequence[Span]) -> Span:
-    """The loop that walks memory in order and that the compiler can vectorise, if any does."""
-    return min(reversed(band), key=lambda loop: _cost(subject, plan, band, loop))
+def innermost_first(subject: Subject, plan: Plan, band: Sequence[Span]) -> list[Span]:
+    """The best innermost loop walks memory in order, and the compiler can vectorise it."""
+    return sorted(band, key=lambda loop: (_cost(subject, plan, band, loop), -loop.depth))
 
 
 def tile_sizes(subject: Subject, plan: Plan, band: Sequence[Span]) -> list[int]:
     """Long runs along contiguous memory pay for the start of a vector loop and suit prefetching."""
-    best = best_innermost(subject, plan, band)
-    long = _scatter(plan, band, best) == 0
-    return [_CONTIGUOUS_TILE if long and loop == best else _TILE for loop in band]
+    best = innermost_first(subject, plan, band)[0]
+    flat = len(band) == 2 and all(len(row.loops) <= band[1].depth + 1 for row in plan.rows_of(best))
+    length = _TILE if _scatter(plan, best) else _FLAT_TILE if flat else _LONG_TILE
+    return [length if loop == best else _TILE for loop in band]
 
 
 def _cost(subject: Subject, plan: Plan, band: Sequence[Span], loop: Span) -> int:
-    return _scatter(plan, band, loop) + _SERIAL_CHAIN * _is_chain(subject, plan, band, loop)
+    return _scatter(plan, loop) + _AWAITED_OPERATION * _chain(subject, plan, band, loop)
 
 
 def _main_rows(plan: Plan, loop: Span) -> list[Row]:
     """Those of the deepest statements, which run most often."""
     depths = {row: len(plan.model.statements[row.statement].loops) for row in plan.rows_of(loop)}
-    return [row for row, depth in depths.items() if depth == max(depths.values())]
+    deepest = max(depths.values())
+    return [row for row, depth in depths.items() if depth == deepest]
 
 
-def _scatter(plan: Plan, band: Sequence[Span], loop: Span) -> int:
+def _scatter(plan: Plan, loop: Span) -> int:
     cost = 0
     for row in _main_rows(plan, loop):
         statement = plan.model.statements[row.statement]
-        direction = _direction(row.values[: band[-1].depth + 1], loop.depth, len(statement.loops))
+        direction = _direction(row.values, loop.depth, len(statement.loops))
         for access in statement.accesses:
             if direction is None or not _is_contiguous(access, direction):
                 cost += _SCATTERED_WRITE if access.is_write else _SCATTERED_READ
     return cost
 
 
-def _is_chain(subject: Subject, plan: Plan, band: Sequence[Span], loop: Span) -> bool:
-    """Whether, run innermost, it would pass a value from one iteration of a body to the next."""
-    main = _main_rows(plan, loop)
+def _chain(subject: Subject, plan: Plan, band: Sequence[Span], loop: Span) -> int:
+    """How many operations each iteration would wait for, if the loop ran innermost."""
+    main, longest = _main_rows(plan, loop), 0
     for dependence, source, sink in inside(subject, plan, loop):
-        one_body = dependence.source.statement.loops == dependence.sink.statement.loops
+        reader = dependence.sink.statement
+        one_body = dependence.source.statement.loops == reader.loops
         if dependence.kind == "flow" and one_body and source in main:
             levels = levels_of(plan, source, sink, band[-1].depth + 1)
             own = levels.pop(loop.depth)._replace(positive=True)
             if subject.has_sought(dependence, [*levels, own], False):
-                return True
-    return False
+                operations = [x for x in subexpressions(*reader.node.values) if isinstance(x, Op)]
+                above = sum(dependence.sink.ref in subexpressions(x) for x in operations)
+                longest = max(longest, above, 1)
+    return longest
 
 
 def _is_contiguous(access: AccessModel, direction: Sequence[Fraction]) -> bool:
-    """Whether a step that way stays on the cell or goes to its neighbour in memory."""
+    """Whether a step that way stays within two cells in memory."""
     for case in access.cases[:1]:
         cell = case.cell[access.private_depth :]
         for position, interval in enumerate(reversed(cell)):
-            move = 2 if interval is None else _along(interval[0], direction)
-            if abs(move) > (position == 0):
+            if interval is None or abs(_along(interval[0], direction)) > 2 * (position == 0):
                 return False
     return True
 

@@ -67,7 +67,9 @@ def plan_of(model: Model, times: dict[int, list[Linear]]) -> Plan:
     builder = _Builder(model, {n: x + [Linear()] * (length - len(x)) for n, x in times.items()})
     rows = tuple(builder.rows([Row(number, (), ()) for number in sorted(times)], 0))
     tie = first_tie(model, builder.together)
-    return Plan(model, rows, builder.axes, {}, tie and Collision("it is not one-to-one", tie))
+    return Plan(
+        model, rows, builder.axes, {}, Collision("it is not one-to-one", tie) if tie else None
+    )
 
 
 class _Builder:

@@ -71,7 +71,7 @@ def _matrices(given: object, size: int) -> Integers:
     if matrices.shape[1:] != (size, size):
         raise InvalidArgumentError(f"{problem}, not {matrices.shape}")
     if matrices.dtype.kind == "O" and all(isinstance(x, int | np.integer) for x in matrices.flat):
-        return np.frompyfunc(int, 1, 1)(matrices)  # type: ignore[no-any-return]
+        return np.asarray(np.frompyfunc(int, 1, 1)(matrices))
     if matrices.dtype.kind not in "iub":
         raise InvalidArgumentError(f"{problem}; these hold other values")
     return np.asarray(matrices)

@@ -30,13 +30,13 @@ class Mark(NamedTuple):
 
 
 class Axis(NamedTuple):
-    """A loop of the schedule. `index` is the name that its variable would like.
+    """A loop of the schedule. `variable` is the name that its index would like.
 
-    A loop with `jam` holds the copies that unroll-and-jam makes of the loop with that index. It
+    A loop with `jam` holds the copies that unroll-and-jam makes of the loop with that variable. It
     runs `unroll` times at most, in steps of `step`, and users cannot name it.
     """
 
-    index: str
+    variable: str
     downward: bool = False
     location: Location = NOWHERE
     mark: Mark | None = None
@@ -97,7 +97,7 @@ class Plan(NamedTuple):
             return Span(name, self.rows[inside[0]].loops.index(name), inside[0], inside[-1] + 1)
         if name in self.axes and not inside:
             raise InvalidArgumentError(f"the loop {name} holds no statement")
-        if alike := [x for x in self.loop_names() if self.axes[x].index == name]:
+        if alike := [x for x in self.loop_names() if self.axes[x].variable == name]:
             raise InvalidArgumentError(
                 f"the loop name {name!r} is ambiguous; choose from {', '.join(alike)}"
             )

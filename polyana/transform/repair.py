@@ -142,8 +142,8 @@ def _solve(
                     shifts = [0] * len(parts)
                     shifts[parts[bodies[b]]] += denominator
                     shifts[parts[bodies[a]]] -= denominator
-                    needs.add((*vector[:count], *shifts, vector[-1]))
-    # The sum of the factors comes first in the order, and then the sum of the shifts.
+                    needs.add((*vector[:count][::-1], *shifts, vector[-1]))
+    # Least is the sum of the factors, then that of the shifts, then the innermost loop's factor.
     sums = [
         [-1, 0, *[1] * count, *[0] * len(parts), 0],
         [0, -1, *[0] * count, *[1] * len(parts), 0],
@@ -153,7 +153,9 @@ def _solve(
     )
     if point is None:
         return None
-    return point[2 : 2 + count], {n: point[2 + count + parts[body]] for n, body in bodies.items()}
+    return point[2 : 2 + count][::-1], {
+        n: point[2 + count + parts[body]] for n, body in bodies.items()
+    }
 
 
 def _steps_for(

@@ -54,7 +54,7 @@ def _either(first: Wish, second: Wish) -> Wish:
 def distribute(plan: Plan, loop: str, groups: Sequence[Sequence[str]] | None) -> Plan:
     span = plan.loop(loop)
     if groups is None:
-        return regrouped(plan, span, cuts={part.start for part in pieces_of(plan, span)})
+        return _cut(plan, span, {part.start for part in pieces_of(plan, span)})
     positions = [
         sorted(i for name in group for i in range(*plan.part(name)[2:])) for group in groups
     ]
@@ -62,7 +62,13 @@ def distribute(plan: Plan, loop: str, groups: Sequence[Sequence[str]] | None) ->
         names = ", ".join(plan.model.statements[row.statement].name for row in plan.rows_of(span))
         raise InvalidArgumentError(f"the groups must hold each statement of {loop} once: {names}")
     plan = plan.with_rows(span, [plan.rows[i] for group in positions for i in group])
-    return regrouped(plan, span, cuts=set(accumulate(map(len, positions), initial=span.start)))
+    return _cut(plan, span, set(accumulate(map(len, positions), initial=span.start)))
+
+
+def _cut(plan: Plan, span: Span, cuts: set[int]) -> Plan:
+    """Names stay with the deepest statement, which further steps are most likely to be about."""
+    depths = [len(plan.model.statements[row.statement].loops) for row in plan.rows_of(span)]
+    return regrouped(plan, span, [span.start + depths.index(max(depths))], cuts)
 
 
 def pieces_of(plan: Plan, span: Span) -> list[Span]:

@@ -102,10 +102,10 @@ def unroll_and_jam(plan: Plan, loop: str, factor: int) -> Plan:
     rows = []
     for row in plan.rows_of(span):
         value = row.values[span.depth]
-        offset = value.minus(start).times(sign).mod(factor * step)
+        offset = value.minus(start).times(sign).floordiv(step).mod(factor).times(step)
         grouped = row.with_value(span.depth, value.plus(offset, -sign))
         rows.append(grouped.with_loops(len(row.loops), [name], [offset]))
-    jam = Axis(f"{axis.index}_jam", False, axis.location, None, factor, axis.index, step)
+    jam = Axis(f"{axis.variable}_jam", False, axis.location, None, factor, axis.variable, step)
     return regrouped(plan.with_rows(span, rows).with_axes({name: jam}), span)
 
 

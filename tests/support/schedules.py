@@ -1,7 +1,8 @@
-"""Random steps for a schedule, and what a traced run says about its legality."""
+"""Small kernels, random steps, and what runs say about a schedule."""
 
 import polyana as pa
 from polyana.transform.maps import times_of
+from tests.support.external import EXAMPLES
 from tests.support.nests import dependent_pairs
 
 
@@ -68,3 +69,20 @@ def traced_faults(nest, schedule, sizes):
         if times[a] >= times[b] or at_once:
             faults.add((a, b))
     return faults, times
+
+
+def c_kernel(loops, arguments="int n, double A[n][n], double B[n][n], double x[n], double y[n]"):
+    return pa.loads(f"void f({arguments}) {{\n{loops}\n}}")
+
+
+def example(name):
+    return pa.load(EXAMPLES / name)
+
+
+def agrees(schedule, size=7, **sizes):
+    """The applied schedule, once it has computed what its kernel does."""
+    kernel, result = schedule.kernel, schedule.apply()
+    values = {name: sizes.get(name, size) for name in kernel.parameters}
+    report = pa.verify(kernel, result, values, compiled=False)
+    assert report, report
+    return result

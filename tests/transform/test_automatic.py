@@ -1,0 +1,45 @@
+import pytest
+
+import polyana as pa
+from tests.support.external import EXAMPLES, needs_polybench
+from tests.support.polybench import ENTRIES, load_polybench
+from tests.support.schedules import agrees, example
+
+
+def nest_of(kernel, statement):
+    return [loop.name for loop in kernel.statement(statement).loops]
+
+
+def test_matmul_is_tiled_with_the_contiguous_loop_innermost():
+    schedule = example("matmul.c").auto_schedule(tile=4, parallel=True)
+    result = agrees(schedule)
+    assert nest_of(result, "S1") == ["i_tile", "j_tile", "k_tile", "i", "k", "j"]
+    assert repr(schedule.steps[-1]) == "parallelize('i_tile')"
+    assert schedule.kernel.schedule(schedule.to_json()) == schedule
+
+
+def test_a_stencil_gets_time_tiles_in_a_wavefront():
+    schedule = example("jacobi_2d.c").auto_schedule(tile=3, parallel=True)
+    assert repr(schedule.steps[-1]) == "wavefront(['t_tile', 'i.0_tile'])"
+    assert agrees(schedule, 6).loop("i.0_tile").parallel
+
+
+def test_without_options_there_are_no_tiles_or_marks():
+    assert [step.name for step in example("lu.c").auto_schedule().steps] == ["reschedule"]
+
+
+@pytest.mark.parametrize("tile", [0, -1, 2.5, "8"])
+def test_bad_tile_sizes(tile):
+    with pytest.raises(pa.InvalidArgumentError):
+        example("lu.c").auto_schedule(tile)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.[cp]*")))
+def test_every_example(name):
+    agrees(example(name).auto_schedule(tile=3), 5)
+
+
+@needs_polybench
+@pytest.mark.parametrize("name", ENTRIES)
+def test_polybench_at_sizes_that_the_tiles_do_not_divide(name):
+    agrees(load_polybench(name).auto_schedule(tile=3, parallel=True), 7, tsteps=4, tmax=4)
