@@ -29,6 +29,7 @@ def run_compiled(
     parameters: Mapping[str, int],
     variables: dict[str, Any],
     flags: tuple[str, ...] = ("-O3",),
+    threads: int | None = None,
 ) -> tuple[Any, ...]:
     """Does what `interpret` does."""
     for name, value in parameters.items():
@@ -55,7 +56,7 @@ def run_compiled(
     passed = {name: _not_empty(buffer) for name, buffer in buffers.items()}
     passed |= {array.name: np.zeros((), array.dtype) for array in results.values()}
     passed[FAULT.name] = fault = np.zeros(3, np.int64)
-    routine({**parameters, **extents}, passed)
+    routine({**parameters, **extents}, passed, threads)
     if fault[0]:
         raise checks.error(*fault.tolist())
     for name in written_arrays(program.body) & variables.keys():

@@ -17,6 +17,8 @@ from polyana.ir.uses import (
     is_internal,
     parameters_in,
     positions,
+    returned_arrays,
+    shared_locals,
     sources_of,
     used_arrays,
 )
@@ -29,6 +31,7 @@ from polyana.runtime.arguments import (
 from polyana.runtime.errors import SubscriptError
 from polyana.runtime.interpreter import evaluate
 from polyana.runtime.reach import Reach, reach
+from polyana.writers.names import ascii_name
 
 
 @dataclass
@@ -41,7 +44,9 @@ class Side:
     dtypes: dict[str, str] = field(default_factory=dict)
 
     def written(self) -> set[str]:
-        return {self.keys[name] for name in written_arrays(self.program.body) & self.keys.keys()}
+        """The keys of what the caller sees written."""
+        visible = {array.name for array in self.program.arrays if not is_internal(array)}
+        return {self.keys[name] for name in written_arrays(self.program.body) & visible}
 
 
 class Pairing:
@@ -55,6 +60,8 @@ class Pairing:
                 raise UnknownNameError("parameter", name, dict.fromkeys(known))
         values = {renamed.get(name, name): value for name, value in second.bound}
         values |= dict(first.bound) | {renamed.get(n, n): value for n, value in sizes.items()}
+        self.values = values
+        """A scalar takes its value from here if the other kernel has it as a parameter."""
         self.sides = _side(first, values, {}), _side(second, values, renamed)
         self._choose_types()
         self.shapes: dict[str, list[int]] = {}
@@ -120,14 +127,18 @@ class Pairing:
 
 
 def _renaming(first: Program, second: Program) -> dict[str, str]:
-    """The first kernel's names for those of the second's arguments that it lacks, by position."""
+    """The first kernel's names for the second's: as a writer respelled them, or by position."""
     ours, theirs = (
         {*p.arguments, *p.parameters, *dict(p.bound), *(array.name for array in p.arrays)}
         for p in (first, second)
     )
-    only_ours = [name for name in first.arguments if name not in theirs]
-    only_theirs = [name for name in second.arguments if name not in ours]
-    return dict(zip(only_theirs, only_ours)) if len(only_ours) == len(only_theirs) else {}
+    spelled = {ascii_name(name): name for name in sorted(ours - theirs)}
+    renamed = {name: spelled[name] for name in theirs - ours if name in spelled}
+    only_ours = [n for n in first.arguments if n not in theirs and n not in renamed.values()]
+    only_theirs = [n for n in second.arguments if n not in ours and n not in renamed]
+    if len(only_ours) == len(only_theirs):
+        renamed |= dict(zip(only_theirs, only_ours))
+    return renamed
 
 
 def _side(program: Program, values: Mapping[str, Any], renamed: Mapping[str, str]) -> Side:
@@ -141,5 +152,10 @@ def _side(program: Program, values: Mapping[str, Any], renamed: Mapping[str, str
     if missing := [name for name in needed if name not in parameters]:
         raise InvalidArgumentError(f"verify needs a value for {', '.join(missing)}")
     check_assumptions(program, parameters)
-    taken = [array.name for array in arrays if not is_internal(array)]
-    return Side(program, parameters, {name: renamed.get(name, name) for name in taken})
+    keys = {a.name: renamed.get(a.name, a.name) for a in arrays if not is_internal(a)}
+    # Memory that is read before it is written must hold the same in both runs.
+    returned = returned_arrays(program).values()
+    for array in shared_locals(program):
+        if array.shape and array.contents is None and array not in returned:
+            keys[array.name] = f"<local {array.name} {array.shape}>"
+    return Side(program, parameters, keys)

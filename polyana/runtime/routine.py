@@ -41,7 +41,12 @@ class Routine:
         self.entry = self.library[self.function.name]
         self.entry.restype = None
 
-    def __call__(self, parameters: Mapping[str, int], variables: Mapping[str, Any]) -> None:
+    def __call__(
+        self,
+        parameters: Mapping[str, int],
+        variables: Mapping[str, Any],
+        threads: int | None = None,
+    ) -> None:
         """Each variable is a NumPy array `in_c_layout`; a scalar's is 0-d."""
         arguments: list[Any] = []
         for argument in self.function.arguments:
@@ -55,7 +60,13 @@ class Routine:
         if not self.openmp:
             self.entry(*arguments)
             return
+
+        def run(_alive: object) -> None:
+            if threads and hasattr(self.library, "omp_set_num_threads"):
+                self.library.omp_set_num_threads(threads)  # for this thread alone
+            self.entry(*arguments)
+
         # OpenMP's pool ends with the thread that made it. One that stayed would hang a fork.
-        thread = Thread(target=lambda _: self.entry(*arguments), args=(variables,))
+        thread = Thread(target=run, args=(variables,))
         thread.start()
         thread.join()

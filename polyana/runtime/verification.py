@@ -24,6 +24,7 @@ from polyana.runtime.samples import STYLES, sample
 Data = dict[str, np.ndarray[Any, Any]]
 # Quick to compile. A compiler would fold calls of constants more exactly than the library does.
 _FLAGS = ("-O1", "-fno-builtin")
+_THREADS = 4  # on every machine, so that iterations are shared out in the same way
 
 
 def verify(
@@ -85,7 +86,9 @@ def _run_both(pairing: Pairing, style: str, seed: int, compiled: bool) -> tuple[
         inputs: Data = {}
         for side in pairing.sides:
             for name, key in side.keys.items():
-                if key not in inputs:
+                if key in pairing.values and not pairing.shapes[key]:
+                    inputs[key] = np.asarray(pairing.values[key])
+                elif key not in inputs:
                     below = pairing.below if key in pairing.choosers else None
                     shape = tuple(pairing.shapes[key])
                     inputs[key] = sample(key, shape, side.dtypes[name], style, seed, below)
@@ -113,8 +116,8 @@ def _result(position: int) -> str:
 def _run(side: Side, inputs: Data, compiled: bool) -> Data:
     engine: Engine = interpret
     if compiled:
-        threads = ("-fopenmp",) if _marks(side.program) and accepts("-fopenmp") else ()
-        engine = partial(run_compiled, flags=_FLAGS + threads)
+        openmp = ("-fopenmp",) if _marks(side.program) and accepts("-fopenmp") else ()
+        engine = partial(run_compiled, flags=_FLAGS + openmp, threads=_THREADS)
     variables: dict[str, Any] = {}
     for name, key in side.keys.items():
         data = inputs[key].astype(side.dtypes[name])

@@ -5,8 +5,18 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple
 
-from polyana.ir.expressions import Expr, Index, Literal, Op, Parameter, Ref, subexpressions
-from polyana.ir.nodes import Array, Statement
+from polyana.budget import check_limit
+from polyana.ir.expressions import (
+    Expr,
+    Index,
+    Literal,
+    Op,
+    Parameter,
+    Ref,
+    children,
+    subexpressions,
+)
+from polyana.ir.nodes import Array, Program, Statement, expressions_of, walk
 from polyana.ir.normalize import fresh_name
 from polyana.ir.types import is_float, type_of
 from polyana.ir.uses import arrays_in
@@ -45,6 +55,18 @@ def is_index_arithmetic(expr: Expr) -> bool:
         or (isinstance(part, Literal) and part.dtype in (None, "int32", "int64"))
         for part in subexpressions(expr)
     ) and not is_float(type_of(expr, {}))
+
+
+def check_repetition(program: Program, repeating: Container[str]) -> None:
+    """Refuse a deep nest of operations that each write their operands about three times."""
+
+    def size(expr: Expr) -> int:
+        repeats = isinstance(expr, Op) and expr.name in repeating
+        return 1 + (3 if repeats else 1) * sum(map(size, children(expr)))
+
+    for node in walk((*program.body, Statement((), program.returns))):
+        total = sum(map(size, expressions_of(node)))
+        check_limit("expression_nodes", total, "this expression, written out,", node.location)
 
 
 def update_of(target: Ref, value: Expr, operators: Container[str]) -> tuple[str, Expr] | None:

@@ -124,3 +124,19 @@ def test_polybench_equals_its_printed_forms(name):
         # NumPy's exp of a float32 may differ from C's in the last digit.
         tolerance = 1e-5 if name == "deriche" else None
         assert verify(k, again, compiled=False, tolerance=tolerance, **sizes).cells
+
+
+@either
+def test_a_local_array_starts_the_same_in_both(compiled):
+    def reading(cell):
+        return c(
+            f"void f(double A[3]) {{ double t[4]; for (int i = 0; i < 3; i++) A[i] = {cell}; }}"
+        )
+
+    assert verify(reading("t[i]"), reading("t[i]"), compiled=compiled).cells == 3
+    assert not verify(reading("t[i]"), reading("t[i + 1]"), compiled=compiled)
+
+
+def test_a_parameter_of_one_kernel_may_be_a_scalar_of_the_other():
+    k = c("void f(int v, double A[3]) { for (int i = 0; i < 3; i++) A[i] = v; }")
+    assert verify(k, python(k.to_python()), v=77, compiled=False)

@@ -211,3 +211,11 @@ def f(n):
     library.f.restype = ctypes.c_double
     assert library.f(ctypes.c_long(1500)) == 1500
     assert len(c(k.to_c()).loops) == 3
+
+
+def test_text_that_would_grow_exponentially_is_refused():
+    value = "A[i]" + " % 7" * 40
+    with pytest.raises(pa.LimitError, match="written out"):
+        c(f"void f(int A[3]) {{ for (int i = 0; i < 3; i++) A[i] = {value}; }}").to_python()
+    with pytest.raises(pa.LimitError, match="written out"):
+        python(f"def f(A):\n    for i in range(3):\n        A[i] = {value}").to_c()

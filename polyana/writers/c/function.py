@@ -24,10 +24,10 @@ from polyana.ir.uses import (
     used_arrays,
     used_parameters,
 )
-from polyana.writers.c.language import LIBRARY, RESERVED, c_name, c_type
+from polyana.writers.c.language import AS_MACROS, LIBRARY, RESERVED, c_name, c_type
 from polyana.writers.c.openmp import ParallelStatements
-from polyana.writers.c.statements import INDENT, Statements, names_in_c
-from polyana.writers.forms import indented
+from polyana.writers.c.statements import INDENT, Statements, declared_in_loops, names_in_c
+from polyana.writers.forms import check_repetition, indented
 from polyana.writers.names import Identifiers
 
 
@@ -47,6 +47,7 @@ def to_c(program: Program, openmp: bool = True) -> str:
 
 def write_function(program: Program, openmp: bool, externals: Collection[str] = ()) -> Function:
     """`externals` are functions that the caller will define, for opaque operations to call."""
+    check_repetition(program, AS_MACROS)
     program = _with_extents(_without_array_results(with_types(program)), openmp)
     function, called = _write(program, openmp, externals, frozenset())
     # Which library functions are called shows only in the writing, and no variable may hide one.
@@ -121,6 +122,7 @@ def _write(
     identifiers.taken.add(name)
     arrays = {array.name: array for array in program.arrays}
     writer = (ParallelStatements if openmp else Statements)(arrays, names, externals)
+    writer.stacked = declared_in_loops(program)
     written, arguments = written_arrays(program.body), _arguments(program)
 
     signature, before, after, by_address = [], [], [], set()
@@ -158,7 +160,8 @@ def _write(
             result, closing = element, [f"return {variable};"]
         else:
             result, closing = element, [f"return {text};"]
-    if after or released:  # the pragmas tell a reader which lines are the kernel
+    # The pragmas tell a reader which lines are the kernel.
+    if after or released or not any(isinstance(node, Loop) for node in walk(program.body)):
         body = ["#pragma scop", *body, "#pragma endscop"]
     lines = [*before, *created, *body, *after, *released, *closing]
 

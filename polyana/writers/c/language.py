@@ -38,6 +38,7 @@ MACROS = {
     ),
 }
 """The first divisions need a positive divisor; `real_floormod` corrects the result of `fmod`."""
+AS_MACROS = ("min", "max", "floordiv", "ceildiv", "mod")
 
 _KEYWORDS = """
     auto break case char const continue default do double else enum extern float for goto if

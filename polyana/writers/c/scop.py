@@ -8,10 +8,10 @@ from polyana.ir.expressions import Opaque, Ref
 from polyana.ir.inference import with_types
 from polyana.ir.nodes import WORLD, Program
 from polyana.ir.uses import expressions_in, parameters_in, shared_locals
-from polyana.writers.c.language import RESERVED, c_name
+from polyana.writers.c.language import AS_MACROS, RESERVED, c_name
 from polyana.writers.c.openmp import ParallelStatements
-from polyana.writers.c.statements import INDENT, Statements, names_in_c
-from polyana.writers.forms import indented
+from polyana.writers.c.statements import INDENT, Statements, declared_in_loops, names_in_c
+from polyana.writers.forms import check_repetition, indented
 from polyana.writers.names import Identifiers
 
 
@@ -20,6 +20,7 @@ def to_c_body(program: Program, openmp: bool = True) -> str:
 
     Whatever else they need is declared in place, and macros last only for these lines.
     """
+    check_repetition(program, AS_MACROS)
     program = with_types(program)
     existing = {array.name for array in program.arrays if array.storage != "local"}
     existing |= set(program.parameters)
@@ -37,7 +38,7 @@ def to_c_body(program: Program, openmp: bool = True) -> str:
 
     arrays = {array.name: array for array in program.arrays}
     writer = (ParallelStatements if openmp else Statements)(arrays, names, calls)
-    writer.macro_prefix = "pa_"
+    writer.macro_prefix, writer.stacked = "pa_", declared_in_loops(program)
     created, released = writer.declarations(shared_locals(program))
     lines = [*created, *writer.body(program.body), *released]
     if created:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from itertools import chain, pairwise
 from math import prod
@@ -47,8 +47,18 @@ def names_in_c(program: Program, identifiers: Identifiers) -> Names:
     return names
 
 
+def declared_in_loops(program: Program) -> set[str]:
+    """What a C source declared inside its loops, and so already had on the stack."""
+    from_c = program.source is not None and program.source.language == "c"
+    loops = [node for node in walk(program.body) if from_c and isinstance(node, Loop)]
+    return {name for loop in loops for name in loop.private}
+
+
 class Statements(Expressions):
     """Prints bodies. Pragmas for parallel loops are the business of a subclass."""
+
+    stacked: Container[str] = ()
+    """The arrays that go on the stack whatever their size."""
 
     def body(self, body: Body) -> list[str]:
         return list(chain.from_iterable(map(self.node, body)))
@@ -78,7 +88,7 @@ class Statements(Expressions):
                 created += self._table(array, f"static const {element} {name}{''.join(extents)}")
             elif not extents:
                 scalars.setdefault(element, []).append(name)
-            elif cells <= _STACK_CELLS:
+            elif cells <= _STACK_CELLS or array.name in self.stacked:
                 created.append(f"{element} {name}{''.join(extents)};")
             else:
                 pointer = f"(*restrict {name})" if extents[1:] else f"*restrict {name}"

@@ -26,6 +26,7 @@ from polyana.ir.uses import (
 )
 from polyana.writers.forms import (
     Code,
+    check_repetition,
     indented,
     nested,
     one_at_a_time,
@@ -47,6 +48,7 @@ def _spell(text: str) -> str:
 
 def to_python(program: Program) -> str:
     """The text of a module that defines the kernel as its one function."""
+    check_repetition(program, ("truncdiv", "rem", "round"))
     return _Writer(program).module()
 
 
