@@ -60,16 +60,16 @@ def _loops(plan: Plan, row: Row) -> tuple[dict[str, Linear], dict[str, Linear]]:
     tiles = {}
     axes = [plan.axes[name] for name in row.loops]
     for name, axis, value in zip(row.loops, axes, row.values):
-        tiled = re.fullmatch(r"(.+)_tile\d*", axis.index)
+        tiled = re.fullmatch(r"(.+)_tile\d*", axis.variable)
         if axis.jam in indices:
-            downward = any(x.downward for x in axes if x.index == axis.jam)
+            downward = any(x.downward for x in axes if x.variable == axis.jam)
             indices[axis.jam] = indices[axis.jam].plus(value, -1 if downward else 1)
         elif tiled and any(
-            x.index.rstrip("0123456789") == tiled[1].rstrip("0123456789") for x in axes
+            x.variable.rstrip("0123456789") == tiled[1].rstrip("0123456789") for x in axes
         ):
             tiles[name] = value
         else:
-            indices[name if axis.index in indices else axis.index] = value
+            indices[name if axis.variable in indices else axis.variable] = value
     return indices, tiles
 
 
