@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
-
 from polyana.ir.expressions import (
     Cast,
     Expr,
@@ -16,39 +13,8 @@ from polyana.ir.expressions import (
     rewrite,
     subexpressions,
 )
+from polyana.ir.operators import ON_INTEGERS
 from polyana.ir.types import is_float
-
-
-def _truncated(a: int, b: int) -> int:
-    return a // b if (a < 0) == (b < 0) else -(-a // b)
-
-
-_ON_INTEGERS: dict[str, Callable[..., int]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "neg": operator.neg,
-    "abs": abs,
-    "min": min,
-    "max": max,
-    "floordiv": operator.floordiv,
-    "ceildiv": lambda a, b: -(-a // b),
-    "mod": operator.mod,
-    "truncdiv": _truncated,
-    "rem": lambda a, b: a - b * _truncated(a, b),
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "~": operator.invert,
-    "<<": operator.lshift,
-    ">>": operator.rshift,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
 
 
 def integer_range(dtype: str) -> tuple[int, int]:
@@ -82,13 +48,13 @@ def fold(expr: Expr) -> Expr:
             return Literal(-value, dtype)
         case Op("select", (Literal(test), Literal(int()) as a, Literal(int()) as b)):
             return a if test else b
-        case Op(name, operands) if name in _ON_INTEGERS:
+        case Op(name, operands) if name in ON_INTEGERS:
             literals = [x for x in operands if isinstance(x, Literal) and constant(x) is not None]
             values = [x.value for x in literals]
             if len(values) < len(operands) or (name == "<<" and values[1] > 64):
                 return expr
             try:
-                result = int(_ON_INTEGERS[name](*values))
+                result = int(ON_INTEGERS[name](*values))
             except (ZeroDivisionError, ValueError):
                 return expr
             if abs(result) < 2**128:

@@ -16,47 +16,17 @@ import numpy as np
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import BINARY_MATH, UNARY_MATH, Op
 from polyana.ir.inference import WEAK, is_from_math
+from polyana.ir.operators import ON_INTEGERS
 from polyana.ir.types import DTYPES, is_float
 
 Function = Callable[..., Any]
-
-
-def _truncated_quotient(a: Any, b: Any) -> Any:
-    return a // b if (a < 0) == (b < 0) else -(-a // b)
 
 
 def _round(x: Any) -> Any:
     return np.trunc(x + np.copysign(math.nextafter(0.5, 0), float(x)))
 
 
-_OPERATORS: dict[str, Function] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "neg": operator.neg,
-    "abs": abs,
-    "min": min,
-    "max": max,
-    "floordiv": operator.floordiv,
-    "mod": operator.mod,
-    "ceildiv": lambda a, b: -(-a // b),
-    "truncdiv": _truncated_quotient,
-    "rem": lambda a, b: a - b * _truncated_quotient(a, b),
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "~": operator.invert,
-    "<<": operator.lshift,
-    ">>": operator.rshift,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "not": operator.not_,
-}
+_OPERATORS: dict[str, Function] = ON_INTEGERS | {"/": operator.truediv, "not": operator.not_}
 
 
 def _without_raising(usual: Function, special: Function) -> Function:

@@ -44,8 +44,10 @@ def verify(
     agreement: Verification | None = None
     fault, reason = None, ""
     for style in STYLES:
+        # Inner parallel loops are slow at small sizes, so threads stop once a style has counted.
+        threads = (_THREADS if agreement is None else 1) if compiled else None
         try:
-            inputs, ours, theirs = _run_both(pairing, style, seed, compiled)
+            inputs, ours, theirs = _run_both(pairing, style, seed, threads)
         except _SecondFailed as failure:
             return report("differ", reason=f"only the second kernel fails: {failure}")
         except RunError as error:
@@ -80,8 +82,10 @@ class _SecondFailed(Exception):
     pass
 
 
-def _run_both(pairing: Pairing, style: str, seed: int, compiled: bool) -> tuple[Data, Data, Data]:
-    """The inputs, and each kernel's variables and results afterwards."""
+def _run_both(
+    pairing: Pairing, style: str, seed: int, threads: int | None
+) -> tuple[Data, Data, Data]:
+    """The inputs, and each kernel's variables and results. No `threads` means interpreted."""
     while True:
         inputs: Data = {}
         for side in pairing.sides:
@@ -95,7 +99,7 @@ def _run_both(pairing: Pairing, style: str, seed: int, compiled: bool) -> tuple[
         outcomes: list[Data] = []
         try:
             for side in pairing.sides:
-                outcomes.append(_run(side, inputs, compiled))
+                outcomes.append(_run(side, inputs, threads))
         except RunError as error:
             if isinstance(error, SubscriptError) and pairing.make_room(side, error):
                 continue
@@ -113,11 +117,11 @@ def _result(position: int) -> str:
     return f"result {position}"
 
 
-def _run(side: Side, inputs: Data, compiled: bool) -> Data:
+def _run(side: Side, inputs: Data, threads: int | None) -> Data:
     engine: Engine = interpret
-    if compiled:
+    if threads:
         openmp = ("-fopenmp",) if _marks(side.program) and accepts("-fopenmp") else ()
-        engine = partial(run_compiled, flags=_FLAGS + openmp, threads=_THREADS)
+        engine = partial(run_compiled, flags=_FLAGS + openmp, threads=threads)
     variables: dict[str, Any] = {}
     for name, key in side.keys.items():
         data = inputs[key].astype(side.dtypes[name])
