@@ -52,7 +52,7 @@ def _integers(name: str, role: str, given: Any) -> Vector:
 
 def _check_range(name: str, coordinates: Vector, extent: int) -> None:
     # Read without a sign, a negative number is a large one, so one pass finds both faults.
-    unsigned = coordinates.view(f"u{coordinates.itemsize}")
+    unsigned = coordinates.view(np.uint32 if coordinates.itemsize == 4 else np.uint64)
     if unsigned.size and int(unsigned[unsigned.argmax()]) >= min(
         extent, 1 << 8 * coordinates.itemsize - 1
     ):
@@ -66,7 +66,7 @@ def compressed_parts(name: str, tensor: Any, major: int, minor: int) -> tuple[Ve
     indices, values = _integers(name, "indices", tensor.indices), np.asarray(tensor.data)
     if len(starts) != major + 1:
         raise _corrupt(name, f"indptr has {len(starts)} entries, not {major + 1}")
-    if starts[0] != 0 or (starts[1:] < starts[:-1]).any():
+    if starts[0] != 0 or np.count_nonzero(starts[1:] < starts[:-1]):
         raise _corrupt(name, "indptr must start at 0 and never fall")
     if values.ndim != (3 if tensor.format == "bsr" else 1) or len(values) != len(indices):
         raise _corrupt(name, f"there are {len(indices)} indices for data of shape {values.shape}")

@@ -78,13 +78,16 @@ class SparseKernel(Analysis):
     def _executor(self) -> Executor:
         return Executor(self._plan)
 
+    @cached_property
+    def _ranks(self) -> dict[str, int]:
+        return {operand.access.array: len(operand.layout.order) for operand in self._operands}
+
     def __call__(self, /, **arguments: Any) -> Any:
         """The result. Pass a dense one to have it filled or added to in place.
 
         An index that no shape settles is given its extent by name.
         """
-        ranks = {operand.access.array: len(operand.layout.order) for operand in self._operands}
-        tensors, extents = {}, {}
+        ranks, tensors, extents = self._ranks, {}, {}
         for name, given in arguments.items():
             if name in ranks:
                 tensors[name] = as_tensor(name, given, ranks[name])

@@ -143,6 +143,8 @@ def allocate(
 def unpack(storage: Storage, counts: list[int], wanted: Format, dtype: np.dtype[Any]) -> Any:
     """A NumPy array, a SciPy CSR or CSC array for those formats, and otherwise SciPy's COO."""
     layout, sizes = storage.layout, storage.sizes
+    if layout.is_dense and len(sizes) == 1:
+        return storage.values.astype(dtype, copy=False)
     levels = sorted(range(len(sizes)), key=layout.order.__getitem__)
     shape = tuple(sizes[level] for level in levels)
     if layout.is_dense:
