@@ -31,9 +31,11 @@ def _applied(plan: Plan) -> Program:
         return replace(plan.model.program, body=body, arrays=tuple(variables.arrays.values()))
 
     def marked(node: Node) -> Sequence[Node]:
+        if not any(isinstance(x, Statement) for x in walk((node,))):
+            return ()
         if isinstance(node, Loop):
             node = replace(node, parallel=plan.axes[node.name].mark and Parallel())
-        return (node,) if any(isinstance(x, Statement) for x in walk((node,))) else ()
+        return (node,)
 
     def with_copies(wish: Wish) -> Wish:
         if isinstance(wish, bool):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
+from functools import partial
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from polyana.affine.linear import Linear
@@ -158,14 +159,11 @@ class _Chooser:
 
     def band_from(self, loop: Span) -> list[Span]:
         """The longest fully permutable band that starts at the loop."""
-        band = []
-        for span in perfect_nest(self.plan, loop):
-            if span.name in self.fixed or not runs_forward(
-                self.subject, self.plan, span, loop.depth
-            ):
-                break
-            band.append(span)
-        return band
+        forward = partial(runs_forward, self.subject, self.plan, outside=loop.depth)
+        return list(takewhile(forward, self.movable_nest(loop)))
+
+    def movable_nest(self, loop: Span) -> list[Span]:
+        return [span for span in perfect_nest(self.plan, loop) if span.name not in self.fixed]
 
     def tile(self, loop: Span, size: bool | int) -> None:
         band = self.band_from(loop)
@@ -179,19 +177,22 @@ class _Chooser:
         for inner in loops_in(self.plan, loop):
             self.tile(inner, size)
 
+    def ties(self, statement: StatementModel) -> list[object]:
+        """What keeps statements in one loop: one body, a private variable or a fixed loop."""
+        fixed = self.fixed_loops.intersection(statement.loops)
+        return [statement.loops, *private_variables(statement), *fixed]
+
     def arrange(self, name: str) -> None:
         """Inside a tile, part what the source had apart, and run the best loop innermost."""
         loop = self.plan.loop(name)
         if name in self.fixed:
             return
-        groups = components(
-            self.subject, self.plan, loop, lambda s: [s.loops, *private_variables(s)]
-        )
+        groups = components(self.subject, self.plan, loop, self.ties)
         if len(groups) > 1 and self.attempt(step("distribute", name, groups)):
             for group in groups:
                 self.arrange(self.plan.rows[self.plan.statement(group[0]).start].loops[loop.depth])
             return
-        nest = [span for span in perfect_nest(self.plan, loop) if span.name not in self.fixed]
+        nest = self.movable_nest(loop)
         for best in innermost_first(self.subject, self.plan, nest):
             order = [span.name for span in nest if span != best] + [best.name]
             if best == nest[-1] or self.attempt(step("permute", order)):

@@ -112,7 +112,7 @@ def _check_whole_variable(updates: Sequence[Update], loop: LoopModel, plan: Plan
     for outer in loop.outer[store.private_depth :] if store.ref.subscripts else ():
         if plan.axes[outer.node.name].mark:
             raise UnsupportedError(
-                f"{problem} at several cells, so it cannot run in parallel inside the parallel {outer.node.name}"
+                f"{problem} at several cells, which is unsafe inside the parallel {outer.node.name}"
             )
 
 

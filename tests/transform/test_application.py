@@ -84,6 +84,16 @@ def test_a_loop_with_bounds_from_data_stays_whole_or_is_refused():
         start.strip_mine("j", 4).apply()
 
 
+def test_an_automatic_schedule_does_not_split_a_loop_with_bounds_from_data():
+    loops = """for (int i = 0; i < n; i++) for (int j = 0; j < n; j++)
+      for (int p = start[i]; p < start[i + 1]; p++) {
+        A[i][j] += p;
+        for (int q = 0; q < n; q++) B[i][j] += q;
+      }"""
+    kernel = c_kernel(loops, "int n, int start[n + 1], double A[n][n], double B[n][n]")
+    assert len(agrees(kernel.auto_schedule(tile=2), 3).loops) == 6
+
+
 def test_a_product_of_parameters_can_bound_a_tiled_loop():
     kernel = c_kernel("for (int i = 0; i < n * m; i++) x[i] += i;", "int n, int m, long x[n * m]")
     result = agrees(kernel.schedule().strip_mine("i", 4).unroll("i", 2), n=3, m=5)
@@ -131,6 +141,8 @@ def test_indices_do_not_capture_each_other():
 def test_a_kernel_without_statements():
     kernel = c_kernel("for (int i = 0; i < n; i++) {}")
     assert kernel.auto_schedule(True, True).apply().statements == ()
+    kernel = c_kernel("for (int i = 0; i < n; i++) { x[i] = 1; for (int j = 0; j < n; j++) {} }")
+    assert len(agrees(kernel.auto_schedule()).loops) == 1
 
 
 @needs_compiler

@@ -10,7 +10,8 @@ from tests.support.schedules import agrees
 
 
 def case(name):
-    return pa.load(Path(__file__).with_name("cases") / name).schedule()
+    (path,) = Path(__file__).parents[1].glob(f"**/cases/{name}")  # the readers' tests have some
+    return pa.load(path).schedule()
 
 
 def test_tiling_against_a_negative_distance():
