@@ -5,6 +5,10 @@ import sys
 from pathlib import Path
 
 
+def figure(x: float) -> str:
+    return f"{x:,.0f}" if x >= 100 else f"{x:.3g}"
+
+
 def main() -> int:
     modules = sorted(Path(__file__).parent.glob("[a-z]*.py"))
     topics = sys.argv[1:] or [path.stem for path in modules if "\ndef run(" in path.read_text()]
@@ -12,7 +16,7 @@ def main() -> int:
     agreed = True
     for topic in topics:
         for result in importlib.import_module(f"benchmarks.{topic}").run():
-            ours, theirs = (f"{x:.4g} {result.unit}" for x in (result.ours, result.theirs))
+            ours, theirs = (f"{figure(x)} {result.unit}" for x in (result.ours, result.theirs))
             answers = "same" if result.same_answers else "DIFFERENT"
             ratio = f"{result.theirs / result.ours:.2f}"
             print(

@@ -22,6 +22,7 @@ class Limits(NamedTuple):
     dense_elements: int = 2**24
     table_entries: int = 256
     cases: int = 1024
+    divisions: int = 48
     solver_steps: int = 2_000_000
     expression_nodes: int = 1_000_000
     trace_steps: int = 2_000_000
