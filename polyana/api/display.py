@@ -59,7 +59,7 @@ def plot(
     return draw(x, request_of(values, parameters, dims, color, kinds, dataflow), ax)
 
 
-def explore(kernel: Kernel, loops: Sequence[str] | None = None, /, **parameters: int) -> Any:
+def explore(kernel: Kernel, /, loops: Sequence[str] | None = None, **parameters: int) -> Any:
     """A widget to skew, reorder and tile nested `loops`. Its `schedule` is the one on show."""
     require("explore", "ipywidgets", "matplotlib")
     from polyana.api.explorer import Explorer

@@ -88,7 +88,7 @@ def _listing(kernel: Kernel) -> Html:
         trips = trips_of(loop)
         short = trips if len(trips) <= 36 else f"{trips[:32]} ..."
         count = tag("span", f"{short} trip{'s' * (trips != '1')}", title=trips * (short != trips))
-        return html.join([html.badge(mark_of(loop)), tag("b", loop.name), count], " ")
+        return html.join([html.badge(mark_of(loop)), tag("b", loop.name, ":"), count], " ")
 
     shown = listing.shown_loops(kernel._program)
     notes = {loop.name: note(loop) for loop in kernel.loops if loop.name in shown}

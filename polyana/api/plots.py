@@ -18,6 +18,7 @@ from polyana.api.kernel import Kernel
 from polyana.api.schedule import Schedule
 from polyana.api.verdict import Verdict
 from polyana.api.views import Dependence, Statement
+from polyana.budget import check_limit
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.points import Points
 from polyana.constraints.union import PointSet, union
@@ -84,7 +85,7 @@ def draw_on(x: object, request: Request, where: Canvas) -> Axes:
         case Schedule():
             return draw_on(x.check(), request, where)
         case Verdict():
-            steps = " ".join(map(repr, x.schedule.steps))
+            steps = list(map(repr, x.schedule.steps))
             violated = [dependence._model for dependence in x.violated]
             change = Change(x.schedule._plan, steps, x.status, x.witness, violated)
             return _iterations(x.schedule.kernel, change, request, where)
@@ -97,6 +98,9 @@ def draw_on(x: object, request: Request, where: Canvas) -> Axes:
 
 
 def _iterations(kernel: Kernel, change: Change | None, request: Request, where: Canvas) -> Axes:
+    # Finding the arrows is quadratic in the statements, so this comes before the points are listed.
+    count = len(kernel.statements)
+    check_limit("plot_points", 50 * count, f"a picture of {count:,} statements, at 50 points each,")
     dependences = kernel._dataflow if request.dataflow else kernel._dependences
     return draw_iterations(kernel._subject.plan, dependences, change, request, where)
 

@@ -43,9 +43,10 @@ def record_of(item: object) -> Record:
                 "loop": item.depth and item._model.loops[item.depth - 1].node.name,
                 **_attributes(item, "depth", "distance", "direction", "exact"),
             }
-    assert isinstance(item, Trial)
-    steps = ".".join(map(repr, item.schedule.steps))
-    return {"steps": steps, "status": item.verdict.status, "score": item.score}
+        case Trial():
+            steps = ".".join(map(repr, item.schedule.steps))
+            return {"steps": steps, "status": item.verdict.status, "score": item.score}
+    return {"value": item}  # something that a user has added to a list
 
 
 def _attributes(item: object, *names: str) -> Record:
@@ -68,8 +69,8 @@ def mark_of(loop: Loop) -> str:
 
 
 def trips_of(loop: Loop) -> str:
-    count = loop.constant_trip_count if loop.trip_count is None else loop.trip_count
-    return "data-dependent" if count is None else str(count)
+    formula = trip_formula(loop._kernel._model, loop._model)
+    return "data-dependent" if formula is None else as_text(formula)
 
 
 def row_of(item: object) -> dict[str, str]:

@@ -53,7 +53,7 @@ def listing(lines: Sequence[Line], hidden: int = 0) -> Html:
             "tr",
             tag("td", note, style=f"{cell};{html.LEFT}") if any_note else "",
             tag("td", html.muted(number or ""), style=cell),
-            tag("td", code, style=f"{cell};{html.LEFT};font-family:monospace"),
+            tag("td", code, style=f"{cell};{html.LEFT};font-family:monospace;font-size:12px"),
         )
         for number, code, note in lines
     ]

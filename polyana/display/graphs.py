@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from textwrap import shorten, wrap
+from threading import Lock
 from typing import Any
 
 from polyana.analysis.describe import distance_text
@@ -15,6 +16,7 @@ from polyana.display.palette import KIND_COLOURS, RED
 from polyana.errors import LimitError
 
 MOST_EDGES = 300  # Graphviz cannot be interrupted, and takes minutes on a dense graph
+_GRAPHVIZ = Lock()  # it keeps global state
 _MOST_LABELS = 4
 _STYLES = {"flow": "solid", "anti": "dashed", "output": "dotted"}
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f]")  # XML has no way to write these
@@ -68,9 +70,15 @@ def _dependence_lines(graph: Any) -> Iterator[str]:
         looks = 'label="cycle"; labeljust=l; style="rounded,filled"; color="#bbbbbb"'
         members = "; ".join(map(quoted, group))
         yield f'subgraph cluster_{number} {{ {looks}; fillcolor="#f3f3f3"; {members} }}'
+    # Graphviz draws a node's second loop through the label of its first, so all kinds share one.
+    edges: dict[tuple[Any, Any, str], dict[str, list[str]]] = {}
     for (source, sink, kind), labels in _bundles(graph).items():
         rest = html.more(len(labels) - _MOST_LABELS, "distance")
-        text = "\n".join(f" {x} " for x in [kind, *list(labels)[:_MOST_LABELS], rest] if x)
+        kinds = edges.setdefault((source, sink, kind * (source != sink)), {})
+        kinds[kind] = [kind, *list(labels)[:_MOST_LABELS], rest]
+    for (source, sink, _), kinds in edges.items():
+        text = "\n".join(f" {line} " for lines in kinds.values() for line in lines if line)
+        kind = next(iter(kinds)) if len(kinds) == 1 else ""
         colour, style = KIND_COLOURS.get(kind, "black"), _STYLES.get(kind, "solid")
         yield element(source, sink, label=text, color=colour, fontcolor=colour, style=style)
 
@@ -110,14 +118,18 @@ def drawn(dot: str) -> str:
     require("drawing a graph", "pygraphviz")
     import pygraphviz
 
-    graph = pygraphviz.AGraph(string=dot)
-    size = max(graph.number_of_edges(), graph.number_of_nodes())
-    if size > MOST_EDGES:
-        raise LimitError(
-            f"a graph with {size:,} edges or nodes is too large to draw (the most is "
-            f"{MOST_EDGES}); draw a subgraph, or export it with to_dot or to_graphml"
-        )
-    svg: str = graph.draw(format="svg", prog="dot").decode()
+    with _GRAPHVIZ:
+        graph = pygraphviz.AGraph(string=dot)
+        try:
+            size = max(graph.number_of_edges(), graph.number_of_nodes())
+            if size > MOST_EDGES:
+                raise LimitError(
+                    f"a graph with {size:,} edges or nodes is too large to draw (the most is "
+                    f"{MOST_EDGES}); draw a subgraph, or export it with to_dot or to_graphml"
+                )
+            svg: str = graph.draw(format="svg", prog="dot").decode()
+        finally:
+            graph.close()
     return re.sub(r"<!--.*?-->\n", "", svg[svg.index("<svg") :], flags=re.DOTALL)
 
 

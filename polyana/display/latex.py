@@ -116,7 +116,8 @@ def _box(box: HyperRectangularSet) -> str:
         for dim, lower, upper in zip(box.dim_names, box.lower, box.upper)
     ] or [r"\text{no dims}"]
     if box.context is not None:
-        rows.append(rf"\text{{where }} {_conditions(box.context.to_integer_set(), names)}")
+        context = box.context.to_integer_set().simplify()
+        rows.append(rf"\text{{where }} {_conditions(context, names)}")
     return r"\begin{array}{l} " + r" \\ ".join(rows) + r" \end{array}"
 
 

@@ -25,8 +25,8 @@ def test_constraints_are_a_grouped_matrix_beside_their_comparisons():
 
 def test_a_kernel_is_its_source_with_marks():
     rows = page_of(example("matmul_update.c")).rows
-    assert ["parallel i Max(0, n) trips", "4", "  for (int i = 0; i < n; i++)"] in rows
-    assert ["reduction k Max(0, n) trips", "6", "      for (int k = 0; k < n; k++)"] in rows
+    assert ["parallel i: Max(0, n) trips", "4", "  for (int i = 0; i < n; i++)"] in rows
+    assert ["reduction k: Max(0, n) trips", "6", "      for (int k = 0; k < n; k++)"] in rows
     assert "serial t" in page_of(SEIDEL).text
     assert "n = 8; assuming steps >= 1" in page_of(SEIDEL.bind(n=8).assume("steps >= 1")).text
     assert bundle(SEIDEL)["text/plain"] == str(SEIDEL)

@@ -68,8 +68,10 @@ def draw_arrows(ax: Any, starts: Array, ends: Array, style: Style, cell: float, 
     tips, necks = along(1 - margin), along(1 - margin - head)
     fractions = np.linspace(0, 1, 7 if bow.any() else 2)
     shafts = [along(margin + x * (1 - 2 * margin - 0.8 * head)) for x in fractions]
-    ax.add_collection(LineCollection(list(np.stack(shafts, axis=1)), gid=style.label, **line))
+    ax.add_collection(
+        LineCollection(list(np.stack(shafts, axis=1)), gid=style.label, clip_on=False, **line)
+    )
     wings = 0.4 * (tips - necks)[:, ::-1] * (-1, 1)
     heads = np.stack([tips, necks + wings, necks - wings], axis=1)
     filled = {"facecolor": line["color"], "alpha": line["alpha"], "zorder": line["zorder"]}
-    ax.add_collection(PolyCollection(list(heads), linewidth=0, **filled))
+    ax.add_collection(PolyCollection(list(heads), linewidth=0, clip_on=False, **filled))

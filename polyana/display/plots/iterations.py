@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.witness import Witness
+from polyana.display.html import more
 from polyana.display.plots import canvas
 from polyana.display.plots.arrows import Style
 from polyana.display.plots.canvas import Canvas
@@ -31,6 +32,7 @@ from polyana.errors import InvalidArgumentError
 from polyana.transform.maps import times_of
 from polyana.transform.plan import Plan
 
+_MOST_STEPS = 4
 _SCALES = {"order": "execution order", "wavefront": "wavefront: the earliest possible step"}
 
 Arrows = dict[Style, dict[tuple[int, int], None]]
@@ -40,7 +42,7 @@ class Change(NamedTuple):
     """A schedule and its verdict. `violated` are the memory-based dependences that it breaks."""
 
     plan: Plan
-    steps: str
+    steps: Sequence[str]
     status: str
     witness: Witness | None
     violated: Collection[DependenceModel]
@@ -87,7 +89,8 @@ def draw_iterations(
     if change:
         after = layout_of(change.plan, instances)
         result = panel(change.plan, after, _columns_after(before, cut, after, members, request))
-        lines = [f"after: {change.status}", change.steps]
+        lines = [f"after: {change.status}", *change.steps[:_MOST_STEPS]]
+        lines.append(more(len(change.steps) - _MOST_STEPS, "step"))
         lines += ["no arrow here is violated"] * (change.status == "illegal" and not faults)
         if len(where.axes) == 1:
             views, lines = [], [*lines, *words]

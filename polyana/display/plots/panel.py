@@ -20,13 +20,17 @@ from polyana.display.plots.geometry import Array
 from polyana.display.plots.layout import Layout
 
 _LOOKS = list(zip("osD^vPX*" * 5, [INK, GREEN, PINK, SKY, ORANGE] * 8))
+_SPREAD = 0.22
 _SHADES = ("#dcebf7", "#fbeed2", "#dcf1e8", "#f4e1ec")
 
 Arrows = Mapping[Style, Collection[tuple[int, int]]]
 
 
 class Panel(NamedTuple):
-    """`positions` has a row for each of `members`, which are positions among all instances."""
+    """`positions` has a row for each of `members`, which are positions among all instances.
+
+    `spacing` is the distance between neighbours, in cells: less than 1 where statements share one.
+    """
 
     members: Sequence[int]
     statements: Array
@@ -34,6 +38,7 @@ class Panel(NamedTuple):
     names: list[str]
     ticks: Window
     tiles: list[tuple[object, ...]]
+    spacing: float
 
     @property
     def window(self) -> Window:
@@ -59,20 +64,23 @@ def panel_of(
         # A statement outside the loop stands in the margin, before or after it.
         before = ranks < min(ranks[inside], default=len(order))
         column[~inside] = np.where(before, low[-1] - 1, high[-1] + 1)[~inside]
-    present = sorted(set(statements), key=order.index)
+    present, spacing = sorted(set(statements), key=order.index), 1.0
     if len(np.unique(positions, axis=0)) < len(positions) and len(present) > 1:
+        spacing = 2 * _SPREAD * np.sin(np.pi / len(present))
         for rank, number in enumerate(present):
             turn = np.pi * (1.15 - 2 * rank / len(present))
             shift = np.array([np.cos(turn), np.sin(turn), 0])[: len(shown)]
-            positions[numbers == number] += 0.2 * shift
+            positions[numbers == number] += _SPREAD * shift
     names, ticks = list(map(layout.label, shown)), Window(np.array(low), np.array(high))
-    return Panel(members, numbers, positions, names, ticks, [layout.tiles[i] for i in members])
+    tiles = [layout.tiles[i] for i in members]
+    return Panel(members, numbers, positions, names, ticks, tiles, spacing)
 
 
 def draw_panel(ax: Any, panel: Panel, arrows: Arrows, shades: Array | None) -> Any:
     """With `shades`, one for each member, returns an artist that has their colour scale."""
     cell = canvas.frame(ax, panel.window, panel.names, panel.ticks)
-    diameter, scale = min(0.2 * cell, 6) if shades is None else min(0.36 * cell, 11), None
+    wanted = min(0.2 * cell, 6) if shades is None else min(0.36 * cell, 11)
+    diameter, scale = min(wanted, max(0.5 * panel.spacing * cell, 3)), None
     for number in np.unique(panel.statements):
         chosen, (marker, colour) = panel.statements == number, _LOOKS[number % len(_LOOKS)]
         paint: dict[str, Any] = {"color": colour}

@@ -124,6 +124,8 @@ def test_unroll_and_jam_keeps_the_points_in_place():
 def test_refusals_and_empty_spaces():
     with pytest.raises(pa.LimitError, match="too many points"):
         plot(SEIDEL, steps=1000, n=10**9)
+    with pytest.raises(pa.LimitError, match="101 statements"):
+        plot(pa.loads("def f(N, A):\n for i in range(N):\n" + "  A[i] = 0\n" * 101, "python"))
     with pytest.raises(pa.InvalidArgumentError, match="rule out"):
         plot(HEAT.assume("n >= 10"), n=5)
     with pytest.raises(pa.UnknownNameError, match="steps, n"):
