@@ -91,7 +91,10 @@ def draw_iterations(
         result = panel(change.plan, after, _columns_after(before, cut, after, members, request))
         lines = [f"after: {change.status}", *change.steps[:_MOST_STEPS]]
         lines.append(more(len(change.steps) - _MOST_STEPS, "step"))
-        lines += ["no arrow here is violated"] * (change.status == "illegal" and not faults)
+        if change.plan.collision:
+            lines.append(change.plan.collision.reason)
+        elif change.status == "illegal" and not faults:
+            lines.append("no arrow here is violated")
         if len(where.axes) == 1:
             views, lines = [], [*lines, *words]
         views.append((change.plan, result, lines))
@@ -118,7 +121,7 @@ def _small_example(
 ) -> tuple[Instances, Arrows]:
     """At the first default sizes that are not too large, and that show a fault if there is one."""
     model, witness = source.model, change and change.witness
-    depth = max((len(row.loops) for row in source.rows), default=0)
+    depth = max((sum("_tile" not in x for x in row.loops) for row in source.rows), default=0)
     size = 4 if len(request.dims) == 3 or depth > 3 else 7
     least = witness.parameters if witness else dict.fromkeys(model.parameters, 1)
     wishes = [{name: max(x, n) for name, x in least.items()} for n in (size, 3)] + [least]

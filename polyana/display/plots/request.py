@@ -41,8 +41,8 @@ class Request(NamedTuple):
 class TooManyPointsError(LimitError):
     def __init__(self, subject: str, values: str) -> None:
         super().__init__(
-            f"{subject} has too many points to draw{f' with {values}' * bool(values)} (the limit "
-            f"is {current_limits().plot_points:,}); give smaller parameters, take a slice with a "
+            f"{subject} has too many points to draw{f' ({values})' * bool(values)}, as the limit "
+            f"is {current_limits().plot_points:,}; give smaller parameters, take a slice with a "
             "value for an index, or raise the limit with polyana.limits(plot_points=...)"
         )
 

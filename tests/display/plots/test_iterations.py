@@ -103,6 +103,11 @@ def test_sizes_that_hide_the_fault_do_not_read_as_legal():
     assert "illegal" in title and "no arrow here is violated" in title
 
 
+def test_a_singular_matrix_gives_its_reason():
+    ax = heat(HEAT.schedule().transform(["t", "x"], [[1, 1], [1, 1]]))
+    assert "singular" in ax.get_title() and len(points(ax)) == 7
+
+
 def test_inexact_arrows_are_labelled():
     assert "flow, may be violated" in labels(plot(example("histogram.py").schedule().reverse("i")))
     assert "possible flow" in labels(plot(example("histogram.py")))

@@ -93,7 +93,7 @@ def test_other_kinds_of_set():
 def test_too_many_points_is_an_error_that_names_the_limit():
     with pytest.raises(pa.LimitError, match="plot_points"):
         plot(TRIANGLE, N=10**30)
-    with pa.limits(plot_points=11), pytest.raises(pa.LimitError, match="with N=6"):
+    with pa.limits(plot_points=11), pytest.raises(pa.LimitError, match="N=6"):
         plot(TRIANGLE, N=6)
 
 
