@@ -18,9 +18,15 @@ def call(*command):
     return subprocess.run(command, check=True, capture_output=True, text=True)
 
 
+def time_of(*command, repeats=5):
+    """Output is discarded: through a pipe, mlir-opt's many small writes would slow it down."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return best_time(lambda: subprocess.run(command, check=True, **quiet), repeats)
+
+
 def imports():
     ours, theirs = (
-        best_time(lambda modules=modules: call(sys.executable, "-c", f"import {modules}"), 15)
+        time_of(sys.executable, "-c", f"import {modules}", repeats=15)
         for modules in ("polyana", "islpy, numpy")
     )
     return Result("`import polyana`", "`import islpy, numpy`", ours, theirs, True)
@@ -35,7 +41,7 @@ def command():
         peer = ("mlir-opt-22", "--test-memref-dependence-check", path)
         peer += ("--mlir-print-op-on-diagnostic=false",)
         same = our_pairs(call(*ours).stdout) == peer_pairs(call(*peer).stderr, text)
-        times = best_time(lambda: call(*ours)), best_time(lambda: call(*peer))
+        times = time_of(*ours), time_of(*peer)
     return Result("`polyana analyze --json`, 100 nests", "`mlir-opt-22`", *times, same)
 
 

@@ -1,5 +1,6 @@
 """The `polyana` command and its subcommands."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -36,6 +37,7 @@ def _polyana(
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # nearly all that is built stays alive, so frequent scans only cost
     try:
         app(prog_name="polyana")
     except PolyanaError as error:
