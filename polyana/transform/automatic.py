@@ -16,7 +16,7 @@ from polyana.analysis.trip_counts import trip_facts
 from polyana.constraints.union import PointSet
 from polyana.errors import LimitError, UnsupportedError
 from polyana.isl.schedule_maps import Found, computed_schedule
-from polyana.transform.locality import innermost_first, tile_sizes
+from polyana.transform.locality import has_holes, innermost_first, tile_sizes
 from polyana.transform.maps import as_texts
 from polyana.transform.order import Subject
 from polyana.transform.plan import Span
@@ -131,15 +131,15 @@ class _Chooser:
         return legal
 
     def reschedule(self) -> None:
-        """If isl finds nothing within the budget, the kernel's own order stays."""
+        """If isl finds nothing usable within the budget, the kernel's own order stays."""
         groups = {
             group.statements[0].number: group for group in _groups(self.model, self.fixed_loops)
         }
         owners = {s.number: number for number, x in groups.items() for s in x.statements}
         dependences = [
             (owners[a], owners[b], dependence.relation())
-            for (a, b), found in self.subject.between.items()
-            for dependence in found
+            for (a, b), between in self.subject.between.items()
+            for dependence in between
         ]
         domains = {number: group.domain for number, group in groups.items()}
         for fuse in (True, False):
@@ -150,7 +150,8 @@ class _Chooser:
                     for number, group in groups.items()
                     for s in group.statements
                 }
-                if self.attempt(step("reschedule", dict(as_texts(self.model, times)))):
+                found = step("reschedule", dict(as_texts(self.model, times)))
+                if not has_holes(after(self.plan, found)) and self.attempt(found):
                     return
         for name in self.plan.loop_names():
             if self.plan.axes[name].mark:

@@ -31,6 +31,20 @@ def tile_sizes(subject: Subject, plan: Plan, band: Sequence[Span]) -> list[int]:
     return [length if loop == best else _TILE for loop in band]
 
 
+def has_holes(plan: Plan) -> bool:
+    """Whether some statement's indices would need divisions, which make slow and obscure code."""
+    for row in plan.rows:
+        size = len(plan.model.statements[row.statement].loops)
+        basis: list[Linear] = []
+        for value in row.values:
+            if _direction([*basis, value], len(basis), size) is not None:
+                basis.append(value)
+        directions = [_direction(basis, depth, size) or () for depth in range(len(basis))]
+        if any(x.denominator > 1 for direction in directions for x in direction):
+            return True
+    return False
+
+
 def _cost(subject: Subject, plan: Plan, band: Sequence[Span], loop: Span) -> int:
     return _scatter(plan, loop) + _AWAITED_OPERATION * _chain(subject, plan, band, loop)
 

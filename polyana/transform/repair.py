@@ -9,9 +9,11 @@ least solution gives the steps. The legality test has the last word.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
 
 from polyana.constraints.flat import FlatAffineConstraints
+from polyana.errors import InvalidArgumentError
 from polyana.isl.schedule_pairs import least_solution
 from polyana.transform.order import Level, Subject, gaps, levels_of
 from polyana.transform.plan import Plan, Row, Span, nested
@@ -28,14 +30,16 @@ def repaired(subject: Subject, steps: Sequence[Step]) -> list[Step] | None:
     starts = [i for i, item in enumerate(steps) if item.name in _REPAIRABLE]
     for widen in (False, True):
         for start in reversed(starts):
-            draft = _Draft(subject)
-            for position, item in enumerate(steps):
-                if position >= start and not is_legal(subject, after(draft.plan, item)):
-                    draft.take_mended(item, widen)
-                else:
-                    draft.take(item)
-            if is_legal(subject, draft.plan):
-                return draft.steps
+            # A wider tile step gives other names, which later steps may then not find.
+            with suppress(InvalidArgumentError):
+                draft = _Draft(subject)
+                for position, item in enumerate(steps):
+                    if position >= start and not is_legal(subject, after(draft.plan, item)):
+                        draft.take_mended(item, widen)
+                    else:
+                        draft.take(item)
+                if is_legal(subject, draft.plan):
+                    return draft.steps
     return None
 
 

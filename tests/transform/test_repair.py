@@ -58,6 +58,16 @@ def test_it_says_when_it_finds_nothing():
             schedule.repair()
 
 
+def test_a_wider_tile_step_may_not_break_later_steps():
+    loops = """for (int i = 1; i < n; i++) {
+      x[i] = A[i - 1][n - 1];
+      for (int j = 0; j < n; j++) A[i][j] = x[i] + A[i - 1][n - 1 - j];
+    }"""
+    schedule = c_kernel(loops).schedule().tile({"i": 2, "j": 2}).reverse("i.1")
+    with pytest.raises(pa.IllegalScheduleError, match="no skews and shifts were found"):
+        schedule.repair()
+
+
 @needs_polybench
 @pytest.mark.parametrize("name", ["seidel-2d", "jacobi-1d", "jacobi-2d", "heat-3d", "fdtd-2d"])
 def test_time_tiling_of_polybench(name):
