@@ -19,6 +19,7 @@ from polyana.isl.schedule_pairs import affine, graph, name_of
 Term = int | str | tuple[Any, ...]
 """A number, an iterator `c<number>`, a parameter `p<position>`, or an operator with operands."""
 
+_MOST_CASES = 3
 _OPERATORS = {
     **{"and_": "and", "and_then": "and", "or_": "or", "or_else": "or", "max": "max", "min": "min"},
     **{"minus": "neg", "add": "+", "sub": "-", "mul": "*", "cond": "select", "select": "select"},
@@ -78,10 +79,13 @@ def generate(root: Band | int, domains: dict[int, PointSet], assumed: PointSet) 
     sets = {unit: to_set(x).coalesce().set_tuple_name(f"u{unit}") for unit, x in domains.items()}
     top = isl.ScheduleNode.from_domain(_instances(sets)).child(0)
     build = isl.AstBuild.from_context(to_set(assumed).params())
-    for tree in (root, _without_options(root)):
+    for tree, last in ((root, False), (_without_options(root), True)):
         with suppress(_CircularBoundError):
             schedule = _insert(top, (tree,), sets, ()).get_schedule()
-            return _code(build.node_from_schedule(schedule), 0)
+            code = _code(build.node_from_schedule(schedule), 0)
+            # One loop over a ragged union has bounds by cases; if many, several loops read better.
+            if last or _mentions(code, "select") <= _MOST_CASES:
+                return code
     raise UnsupportedError("isl generates no valid loop bounds for this schedule")
 
 
@@ -95,8 +99,8 @@ def _without_options(node: Band | int) -> Band | int:
     return Band(node.times, tuple(map(_without_options, node.body)), "default", node.copies)
 
 
-def _mentions(term: Term, name: str) -> bool:
-    return any(_mentions(x, name) for x in term[1:]) if isinstance(term, tuple) else term == name
+def _mentions(term: object, name: str) -> int:
+    return sum(_mentions(x, name) for x in term) if isinstance(term, tuple) else term == name
 
 
 def _units(node: Band | int) -> list[int]:
