@@ -62,12 +62,17 @@ from polyana.transform.steps import Step
 
 if TYPE_CHECKING:
     from polyana import sparse
-    from polyana.counting.labels import UpperBound
+    from polyana.counting.labels import Estimate, LowerBound, UpperBound
 
 __version__ = "0.1.0"
 
-# These would slow the import down: a name, with its module and its name there.
-_LAZY = {"sparse": ("polyana.sparse", ""), "UpperBound": ("polyana.counting.labels", "UpperBound")}
+# Importing these would slow every start down: each name, with its module.
+_LAZY = {
+    "sparse": "polyana.sparse",
+    "Estimate": "polyana.counting.labels",
+    "LowerBound": "polyana.counting.labels",
+    "UpperBound": "polyana.counting.labels",
+}
 
 __all__ = [
     "Access",
@@ -88,6 +93,7 @@ __all__ = [
     "Dependence",
     "Dim",
     "EmptySetError",
+    "Estimate",
     "FlatAffineConstraints",
     "FloorDiv",
     "HyperRectangularSet",
@@ -99,6 +105,7 @@ __all__ = [
     "Kernel",
     "LimitError",
     "Loop",
+    "LowerBound",
     "MissingExtraError",
     "Mod",
     "Mul",
@@ -150,8 +157,8 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name not in _LAZY:
         raise AttributeError(f"module 'polyana' has no attribute {name!r}")
-    module, attribute = _LAZY[name]
-    return getattr(import_module(module), attribute) if attribute else import_module(module)
+    module = import_module(_LAZY[name])
+    return getattr(module, name, module)
 
 
 def __dir__() -> list[str]:
