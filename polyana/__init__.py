@@ -37,6 +37,8 @@ from polyana.api.kernel import Kernel
 from polyana.api.loading import kernel, load, load_all, loads
 from polyana.api.report import analyze
 from polyana.api.schedule import Schedule
+from polyana.api.search import Trial
+from polyana.api.transforms import Stride
 from polyana.api.verdict import IllegalScheduleError, Verdict
 from polyana.api.views import Access, Dependence, Loop, Statement
 from polyana.budget import limits
@@ -118,8 +120,10 @@ __all__ = [
     "SourceError",
     "Statement",
     "Step",
+    "Stride",
     "SubscriptError",
     "Symbol",
+    "Trial",
     "UnboundedError",
     "UnknownNameError",
     "UnsupportedError",
