@@ -46,7 +46,7 @@ def _improve(terms: dict[AffineExpr, int], divider: Divider) -> bool:
     users: dict[AffineExpr, dict[AffineExpr, AffineExpr]] = defaultdict(dict)
     for term in sorted(terms, key=lambda term: term.order, reverse=True):
         for factor in factors_of(term):
-            if factor in divider.parts and (other := cofactor(term, factor)):
+            if factor in divider.parts and (other := cofactor(term, factor)) is not None:
                 users[factor][term] = other
     families: dict[Hashable, list[AffineExpr]] = defaultdict(list)
     for atom in users:

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from threading import RLock
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
-from weakref import WeakValueDictionary
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
+from polyana.affine.integer_like import IntegerLike
+from polyana.affine.interning import Interned, from_table, to_table
 from polyana.errors import InvalidArgumentError
 
 if TYPE_CHECKING:
@@ -19,9 +19,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_interned: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
-_interning = RLock()
-_TRAITS = ("order", "is_symbolic_or_constant", "is_pure_affine", "_size", "_divisions")
 _Traits = tuple[tuple[int, ...], bool, bool, int, int]
 
 
@@ -35,23 +32,23 @@ def integer(value: Any, what: str = "a value") -> int:
 
 def listed(items: Iterable[T], what: str) -> tuple[T, ...]:
     """`items` as a tuple. Text is refused, because it would fall apart into characters."""
-    if isinstance(items, str) or not isinstance(items, Iterable):
+    if isinstance(items, str) or not isinstance(items, Iterable) or not getattr(items, "ndim", 1):
         raise InvalidArgumentError(f"{what} must be a list, not {items!r}")
     return tuple(items)
 
 
-class AffineExpr:
+def in_order(items: Iterable[T], what: str) -> tuple[T, ...]:
+    """`listed`, where position has a meaning: a dict would give its keys, and a set any order."""
+    if isinstance(items, Mapping | set | frozenset):
+        raise InvalidArgumentError(f"{what} must be a list, not {items!r}")
+    return listed(items, what)
+
+
+class AffineExpr(Interned):
     """An expression over dims and symbols. Build one with `dim`, `symbol` and operators."""
 
-    __slots__ = (
-        "__weakref__",
-        "_divisions",
-        "_size",
-        "is_pure_affine",
-        "is_symbolic_or_constant",
-        "order",
-    )
-    __match_args__: ClassVar[tuple[str, ...]] = ()
+    _TRAITS = ("order", "is_symbolic_or_constant", "is_pure_affine", "_size", "_divisions")
+    __slots__ = _TRAITS
 
     is_symbolic_or_constant: bool
     """Whether it uses no dim."""
@@ -62,27 +59,6 @@ class AffineExpr:
     _size: int
     _divisions: int
     """The nodes and the divisions of its text, in which a shared part counts each time."""
-
-    @classmethod
-    def _intern(cls, *fields: Any) -> Self:
-        key = (cls, *fields)
-        node: Self | None = _interned.get(key)
-        if node is None:
-            node = object.__new__(cls)
-            for name, value in zip(cls.__match_args__ + _TRAITS, fields + cls._traits(*fields)):
-                object.__setattr__(node, name, value)
-            with _interning:
-                return cast(Self, _interned.setdefault(key, node))
-        return node
-
-    @classmethod
-    def _traits(cls, *fields: Any) -> _Traits:
-        raise NotImplementedError
-
-    def __setattr__(self, name: str, value: object = None) -> None:
-        raise AttributeError("affine expressions are immutable")
-
-    __delattr__ = __setattr__
 
     def __add__(self, other: AffineExpr | int) -> AffineExpr:
         return combine(Add, self, as_expr(other))
@@ -95,6 +71,9 @@ class AffineExpr:
 
     def __rsub__(self, other: int) -> AffineExpr:
         return as_expr(other) - self
+
+    def __pos__(self) -> AffineExpr:
+        return self
 
     def __neg__(self) -> AffineExpr:
         return self * -1
@@ -112,6 +91,11 @@ class AffineExpr:
 
     def __rfloordiv__(self, other: int) -> AffineExpr:
         return as_expr(other) // self
+
+    def __truediv__(self, other: object) -> AffineExpr:
+        raise InvalidArgumentError("/ does not say how to round; use //, .floordiv or .ceildiv")
+
+    __rtruediv__ = __truediv__
 
     def ceildiv(self, other: AffineExpr | int) -> AffineExpr:
         """The quotient rounded up."""
@@ -161,7 +145,7 @@ class AffineExpr:
 
     def evaluate(self, dims: Sequence[int] = (), symbols: Sequence[int] = ()) -> int:
         """The value at a point."""
-        dims, symbols = listed(dims, "dims"), listed(symbols, "symbols")
+        dims, symbols = in_order(dims, "dims"), in_order(symbols, "symbols")
 
         def leaf(node: AffineExpr) -> int:
             match node:
@@ -210,32 +194,19 @@ class AffineExpr:
         return abbreviate(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A flat table of nodes, because pickle recurses once per level of nesting.
-        rows: dict[AffineExpr, int] = {}
-        table = []
-        for node in self.walk():
-            fields = [getattr(node, name) for name in node.__match_args__]
-            table.append((type(node), [rows.get(field, field) for field in fields]))
-            rows[node] = len(rows)
-        return _from_table, (table,)
+        return from_table, (to_table(self.walk()),)
 
 
-def _from_table(table: list[tuple[Any, list[int]]]) -> AffineExpr:
-    nodes: list[AffineExpr] = []
-    for kind, fields in table:
-        nodes.append(kind(*([nodes[i] for i in fields] if issubclass(kind, Binary) else fields)))
-    return nodes[-1]
-
-
-class Constant(AffineExpr):
-    """An integer of any size."""
+class Constant(IntegerLike, AffineExpr):
+    """An integer of any size. It equals that integer, and hashes and orders as it does."""
 
     __slots__ = ("value",)
     __match_args__ = ("value",)
     value: int
 
     def __new__(cls, value: int) -> Self:
-        return cls._intern(integer(value, "a constant"))
+        value = integer(value, "a constant")
+        return cls._intern(value, value)
 
     @classmethod
     def _traits(cls, *fields: int) -> _Traits:
@@ -253,7 +224,7 @@ class Variable(AffineExpr):
         position = integer(position, "a position")
         if position < 0:
             raise InvalidArgumentError(f"a position cannot be negative: {position}")
-        return cls._intern(position)
+        return cls._intern((cls, position), position)
 
     @classmethod
     def _traits(cls, *fields: int) -> _Traits:
@@ -282,7 +253,9 @@ class Binary(AffineExpr):
     keyword: ClassVar[str]
 
     def __new__(cls, lhs: AffineExpr | int, rhs: AffineExpr | int) -> Self:
-        return cls._intern(as_expr(lhs), as_expr(rhs))
+        lhs, rhs = as_expr(lhs), as_expr(rhs)
+        # A node keeps its operands alive, so no others can take their ids while it is interned.
+        return cls._intern((cls, id(lhs), id(rhs)), lhs, rhs)
 
     @classmethod
     def _traits(cls, *fields: AffineExpr) -> _Traits:

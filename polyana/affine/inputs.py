@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from polyana.affine.expr import AffineExpr, Dim, Symbol, Variable, integer, listed
+from polyana.affine.expr import AffineExpr, Dim, Symbol, Variable, in_order, integer
 from polyana.errors import InvalidArgumentError
 
 
@@ -50,7 +50,7 @@ def check_declared(exprs: Iterable[AffineExpr], num_dims: int, num_symbols: int)
 def check_point(
     dims: Sequence[int], symbols: Sequence[int], num_dims: int, num_symbols: int
 ) -> None:
-    given = len(listed(dims, "dims")), len(listed(symbols, "symbols"))
+    given = len(in_order(dims, "dims")), len(in_order(symbols, "symbols"))
     if given != (num_dims, num_symbols):
         raise InvalidArgumentError(
             f"expected {num_dims} dims and {num_symbols} symbols, not {given[0]} and {given[1]}"

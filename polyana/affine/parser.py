@@ -39,7 +39,7 @@ class AffineParser:
         if not isinstance(text, str):
             raise InvalidArgumentError(f"expected text to parse, not {text!r}")
         self.text, self.file = text, file
-        self._end = offset
+        self._end, self._standalone = offset, False
         self._advance()
 
     def _advance(self) -> None:
@@ -80,6 +80,7 @@ class AffineParser:
 
     def whole(self, wrapper: str, item: Callable[[], T]) -> T:
         """All of the text as one item, with or without `#name = wrapper<...>` around it."""
+        self._standalone = True
         if self.accept("#"):
             self._advance()
             self.expect("=")
@@ -119,6 +120,7 @@ class AffineParser:
                 reduce(1)
                 waiting.pop()
                 open_groups -= 1
+            self._refuse_slashes()
             if not _PRECEDENCE.get(self.token):
                 break
             reduce(_PRECEDENCE[self.token])
@@ -128,6 +130,11 @@ class AffineParser:
             raise self._unexpected("')'")
         reduce(1)
         return values[0]
+
+    def _refuse_slashes(self) -> None:
+        """Outside a file, `d0 // 2` is meant to divide, and as a comment it would read as `d0`."""
+        if self._standalone and (at := self.text.find("//", self.offset, self._start)) >= 0:
+            raise self.error("// starts a comment in MLIR's syntax; to divide, write floordiv", at)
 
     def _apply(self, name: str, values: list[AffineExpr]) -> None:
         rhs = values.pop()
@@ -206,7 +213,8 @@ class AffineParser:
         return lhs if rhs is Constant(0) else lhs - rhs, relation[0] == "="
 
 
-def _positional(name: str) -> AffineExpr | None:
+def positional(name: str) -> AffineExpr | None:
+    """The meaning of a name such as `d0` or `s1`."""
     match = re.fullmatch(r"([ds])([0-9]{1,9})", name)
     return (Dim if match[1] == "d" else Symbol)(int(match[2])) if match else None
 
@@ -218,6 +226,4 @@ def parse_expr(text: str) -> AffineExpr:
     (d0 * 4 + s0) mod 4
     """
     parser = AffineParser(text)
-    expr = parser.expression(_positional)
-    parser.expect("")
-    return expr
+    return parser.whole("affine_expr", lambda: parser.expression(positional))

@@ -23,8 +23,10 @@ from polyana.affine.expr import (
     Variable,
     as_expr,
     combine,
-    listed,
+    in_order,
+    integer,
 )
+from polyana.affine.parser import positional
 from polyana.affine.printer import check_written_size
 from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
@@ -39,7 +41,7 @@ def to_sympy(e: AffineExpr | int, dims: Sequence[Any] = (), symbols: Sequence[An
     """
     import sympy
 
-    dims, symbols = listed(dims, "dims"), listed(symbols, "symbols")
+    dims, symbols = in_order(dims, "dims"), in_order(symbols, "symbols")
 
     def leaf(node: AffineExpr) -> Any:
         if isinstance(node, Constant):
@@ -47,7 +49,9 @@ def to_sympy(e: AffineExpr | int, dims: Sequence[Any] = (), symbols: Sequence[An
         assert isinstance(node, Variable)
         given = dims if isinstance(node, Dim) else symbols
         name = given[node.position] if node.position < len(given) else str(node)
-        return sympy.Symbol(name, integer=True) if isinstance(name, str) else name
+        if isinstance(name, str):
+            return sympy.Symbol(name, integer=True)
+        return name if isinstance(name, sympy.Expr) else sympy.Integer(integer(name, str(node)))
 
     def binary(node: Binary, lhs: Any, rhs: Any) -> Any:
         if not isinstance(node, Division):
@@ -74,6 +78,7 @@ def to_sympy(e: AffineExpr | int, dims: Sequence[Any] = (), symbols: Sequence[An
 def from_sympy(s: Any, dims: Sequence[Any] = (), symbols: Sequence[Any] = ()) -> AffineExpr:
     """The affine expression for a sympy one, over the given names or sympy symbols.
 
+    With no names it reads `d0` and `s0`, as `to_sympy` writes them.
     A symbolic denominator becomes a divisor, so the result has values only where it is positive.
 
     >>> import sympy
@@ -83,12 +88,14 @@ def from_sympy(s: Any, dims: Sequence[Any] = (), symbols: Sequence[Any] = ()) ->
     """
     import sympy
 
-    dims, symbols = listed(dims, "dims"), listed(symbols, "symbols")
+    dims, symbols = in_order(dims, "dims"), in_order(symbols, "symbols")
     meanings = dict(zip(map(str, dims + symbols), inputs.variables(len(dims), len(symbols))))
     if len(meanings) < len(dims + symbols):
         raise InvalidArgumentError("the dims and symbols must have distinct names")
     if not isinstance(s, sympy.Basic):
         return as_expr(s)
+    if not meanings:
+        meanings = {name: x for name in map(str, s.free_symbols) if (x := positional(name))}
     try:
         return _Reader(meanings).integral(s)
     except RecursionError:

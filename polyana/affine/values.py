@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from polyana.affine import inputs
-from polyana.affine.expr import AffineExpr, Constant, listed
+from polyana.affine.expr import AffineExpr, Constant, in_order
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.map import AffineMap
 from polyana.errors import InvalidArgumentError, UnknownNameError
@@ -113,7 +113,7 @@ class IntegerValueSet:
 def _checked(body: Body, kind: type[Body], operands: Iterable[Hashable]) -> Operands:
     if not isinstance(body, kind):
         raise InvalidArgumentError(f"expected an {kind.__name__}, not {body!r}")
-    operands = listed(operands, "operands")
+    operands = in_order(operands, "operands")
     if len(operands) != body.num_dims + body.num_symbols:
         raise InvalidArgumentError(
             f"{body!r} needs {body.num_dims + body.num_symbols} operands, not {len(operands)}"

@@ -8,11 +8,12 @@ from functools import lru_cache
 from math import inf
 from typing import Any, cast
 
-from polyana.affine.expr import AffineExpr, Dim, Symbol, as_expr, listed
+from polyana.affine.expr import AffineExpr, Dim, Symbol, as_expr, in_order, listed
 from polyana.affine.inputs import counts_of, variables
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.linear import Linear, linearize
 from polyana.affine.printer import print_expr
+from polyana.affine.symbolic import from_sympy
 from polyana.constraints import columns, names
 from polyana.constraints.bounds import tightest
 from polyana.constraints.columns import Labelled
@@ -62,7 +63,7 @@ class HyperRectangularSet(Points):
         dim_names: Sequence[str] = (),
         symbol_names: Sequence[str] = (),
     ) -> None:
-        sides = listed(lower, "lower"), listed(upper, "upper")
+        sides = in_order(lower, "lower"), in_order(upper, "upper")
         if len(sides[0]) != len(sides[1]):
             raise InvalidArgumentError(f"lower has {len(sides[0])} dims and upper {len(sides[1])}")
         dims = names.checked("dim", dim_names, len(sides[0]))
@@ -117,7 +118,7 @@ class HyperRectangularSet(Points):
     def contains(self, dims: Values = (), symbols: Values = ()) -> bool:
         """Whether a point is in the box. A list may go on past the last symbol that it has."""
         if not isinstance(symbols, Mapping):
-            symbols = listed(symbols, "symbols")[: self.num_symbols]
+            symbols = in_order(symbols, "symbols")[: self.num_symbols]
         point = names.values_of("dim", dims, self.dim_names)
         values = names.values_of("symbol", symbols, self.symbol_names)
         intervals = _intervals(self, tuple(values))
@@ -281,11 +282,17 @@ def _read_context(context: Context, symbols: Names) -> Labelled:
     return columns.intersection(_anywhere(symbols), assumed)
 
 
+def _read_bound(given: Any, dims: Names, symbols: Names) -> AffineExpr:
+    if isinstance(given, str):
+        return read_expr(given, dims, symbols)
+    return from_sympy(given, (), symbols) if hasattr(given, "free_symbols") else as_expr(given)
+
+
 def _read_bounds(given: Iterable[Bound] | Bound, dims: Names, symbols: Names) -> list[AffineExpr]:
     several = isinstance(given, Iterable) and not isinstance(given, str)
     bounds = []
     for each in listed(cast(Any, given if several else [given]), "a dim's bounds"):
-        bound = read_expr(each, dims, symbols) if isinstance(each, str) else as_expr(each)
+        bound = _read_bound(each, dims, symbols)
         if not bound.is_symbolic_or_constant:
             raise InvalidArgumentError(
                 f"the bound {print_expr(bound, dims, symbols)} uses a dim; "

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import count, islice
 
-from polyana.affine.expr import integer, listed
+from polyana.affine.expr import in_order, integer, listed
 from polyana.affine.inputs import natural
 from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError, UnknownNameError
@@ -111,7 +111,7 @@ def values_of(kind: str, given: Values, names: Names) -> list[int]:
     if isinstance(given, Mapping):
         by_position = {position_of(kind, name, names): value for name, value in given.items()}
         given = [by_position[position] for position in sorted(by_position)]
-    values = [integer(value, f"a {kind}") for value in listed(given, f"{kind}s")]
+    values = [integer(value, f"a {kind}") for value in in_order(given, f"{kind}s")]
     if len(values) != len(names):
         wanted = f"a value for each {kind} ({', '.join(names)})" if names else f"no {kind}s"
         raise InvalidArgumentError(f"expected {wanted}, but got {len(values)}")

@@ -33,6 +33,8 @@ class Points:
 
     dim_names: Names
     symbol_names: Names
+    _isl_tuples: Names = ()
+    """The names of the tuples of the islpy object that this was read from."""
 
     if TYPE_CHECKING:  # a field in some subclasses and a property in others
 

@@ -159,3 +159,31 @@ def test_shared_parts_cost_nothing_until_they_are_written_out():
     for write in (str, pa.to_sympy):
         with pytest.raises(pa.LimitError, match="expression_nodes"):
             write(mixed)
+
+
+@pytest.mark.parametrize("value", [0, 1, -1, -2, 2**70])
+def test_a_constant_stands_for_its_integer(value):
+    c = pa.constant(value)
+    assert c == value and value == c and c != value + 1 and c != d0 and c != str(value)
+    assert {value: "found"}[c] == "found" and c in {value}
+    assert (int(c), bool(c), type(int(c))) == (value, bool(value), int)
+    assert value - 1 < c <= c < pa.constant(value + 1)
+    assert list(range(c, c + 2)) == [value, value + 1]
+
+
+def test_pickling_tells_a_position_from_a_constant():
+    expr = pa.parse_expr("(7 + d7) * 1 + (s0 + 0) mod 2 + d2")
+    assert pickle.loads(pickle.dumps(expr)) is expr
+
+
+@pytest.mark.parametrize("point", [{0: 5}, {5}, np.array(5)])
+def test_a_point_must_be_in_order(point):
+    for ask in (d0.evaluate, pa.AffineMap.identity(1).evaluate, pa.IntegerSet(1, 0, [d0]).contains):
+        with pytest.raises(pa.InvalidArgumentError, match="must be a list"):
+            ask(point)
+
+
+def test_true_division_is_refused_with_advice():
+    assert +d0 is d0
+    with pytest.raises(pa.InvalidArgumentError, match="floordiv"):
+        d0 / 2

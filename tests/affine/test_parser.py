@@ -14,7 +14,7 @@ from tests.support.expressions import random_expr
         ("-d0 floordiv 2", "(-d0) floordiv 2"),
         ("-(d0 floordiv 2)", "-(d0 floordiv 2)"),
         ("2 * d0 mod 3 * 4", "((d0 * 2) mod 3) * 4"),
-        ("d0 + 0x10 // a comment", "d0 + 16"),
+        ("d0 + // a comment\n 0x10", "d0 + 16"),
         ("d0 * (7 - 3) + d0", "d0 * 4 + d0"),
     ],
 )
@@ -48,3 +48,18 @@ def test_errors_point_at_the_column(text, message, column):
     with pytest.raises(pa.SourceError, match=message) as caught:
         pa.parse_expr(text)
     assert caught.value.column == column
+
+
+@pytest.mark.parametrize(
+    ("parse", "text"),
+    [
+        (pa.parse_expr, "d0 // 2"),
+        (pa.parse_expr, "(d0 + 1) // s0 + 3"),
+        (pa.AffineMap.parse, "(d0) -> (\n  d0 // 2\n)"),
+        (pa.IntegerSet.parse, "(d0) : (d0 // 2\n >= 1)"),
+        (pa.FlatAffineConstraints.parse, "(i)[N] : (0 <= i < N // 2\n)"),
+    ],
+)
+def test_a_python_division_is_never_dropped_as_a_comment(parse, text):
+    with pytest.raises(pa.SourceError, match="write floordiv"):
+        parse(text)

@@ -64,3 +64,16 @@ def test_depth_that_sympy_cannot_take_is_refused():
         expr = (expr * 2 + 1) // 3
     with pytest.raises(pa.LimitError):
         pa.to_sympy(expr)
+
+
+def test_default_names_go_there_and_back():
+    expr = pa.parse_expr("d1 + s2 floordiv 4")
+    assert pa.from_sympy(pa.to_sympy(expr)) == expr
+    with pytest.raises(pa.UnknownNameError):
+        pa.from_sympy(i)
+
+
+def test_integers_in_place_of_names():
+    assert pa.to_sympy(pa.parse_expr("d0 floordiv s0 + d0 mod s0"), [7], [2]) == 4
+    with pytest.raises(pa.InvalidArgumentError):
+        pa.to_sympy(pa.dim(0), [None])

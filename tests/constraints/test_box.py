@@ -156,3 +156,16 @@ def test_it_is_a_value_that_survives_constraints():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(PolyanaError, match=message):
         call()
+
+
+def test_constant_bounds_compare_with_integers():
+    box = Box([[0, -3], [128, symbol(0)]], [[511], [symbol(1) - 1, 256, 300]])
+    assert box.lower == ((0,), (128, symbol(0)))
+    assert set(box.upper[1]) == {256, symbol(1) - 1}
+    assert int(box.upper[0][0]) == 511
+
+
+def test_bounds_in_sympy():
+    n = sympy.Symbol("N")
+    box = Box([sympy.Integer(0)], [[n // 2]], symbol_names=["N"])
+    assert (box.lower, box.upper) == (((0,),), ((symbol(0) // 2,),))
