@@ -21,20 +21,35 @@ from polyana.errors import InvalidArgumentError
 from polyana.isl.matrices import IN, OUT, PARAM, SET, from_map, from_set, split, to_set, value
 
 
-def to_isl(x: Any) -> Any:
+def to_isl(x: Any, *tuple_names: str) -> Any:
     """`x` in islpy's default context and under its own names, so that it mixes with yours.
 
-    A set of points gives a `Set`, a relation or map a `Map`, and an expression a `PwAff`.
+    A set of points gives a `Set`, a relation or map a `Map`, and an expression a `PwAff`. Tuples
+    have no names, so that any two results combine, unless `x` is straight from `from_isl`, or
+    `tuple_names` has one for a set or two for a map.
 
     >>> to_isl(FlatAffineConstraints.parse("(i)[N] : (0 <= i < N)"))
     Set("[N] -> { [i] : 0 <= i < N }")
+    >>> to_isl(AffineMap.parse("(i) -> (i)"), "S", "A").range()
+    Set("{ A[d1] }")
     """
+    result = _converted(x)
+    if not (tuple_names := tuple_names or (x._isl_tuples if isinstance(x, Points) else ())):
+        return result
+    wanted = {isl.Set: 1, isl.Map: 2}.get(type(result))
+    if len(tuple_names) != wanted or not all(isinstance(name, str) for name in tuple_names):
+        raise InvalidArgumentError(f"a set takes one tuple name and a map two, not {tuple_names}")
+    if isinstance(result, isl.Set):
+        return result.set_tuple_name(*tuple_names) if tuple_names[0] else result
+    for side, name in zip((IN, OUT), tuple_names):
+        result = result.set_tuple_name(side, name) if name else result
+    return result
+
+
+def _converted(x: Any) -> Any:
     match x:
         case Relation():
-            pairs = split(_to_set(x), x.num_source_dims)
-            for side, name in ((IN, x.source_name), (OUT, x.target_name)):
-                pairs = pairs.set_tuple_name(side, name) if name else pairs
-            return pairs
+            return split(_to_set(x), x.num_source_dims)
         case Points():
             return _to_set(x)
         case IntegerSet() | IntegerValueSet():
@@ -62,10 +77,13 @@ def from_isl(s: Any) -> PointSet:
     symbols = _names(s, PARAM, "s")
     if isinstance(s, isl.Set):
         points = s.from_params() if s.is_params() else s
-        return from_set(points, _names(points, SET, "d"), symbols)
-    dims = _names(s.wrap(), SET, "d")
-    source, target = (s.get_tuple_name(k) if s.has_tuple_name(k) else "" for k in (IN, OUT))
-    return from_map(s, dims, symbols, source or "", target or "")
+        tuples = [points.get_tuple_name() if points.has_tuple_name() else ""]
+        result = from_set(points, _names(points, SET, "d"), symbols)
+    else:
+        tuples = [s.get_tuple_name(side) if s.has_tuple_name(side) else "" for side in (IN, OUT)]
+        result = from_map(s, _names(s.wrap(), SET, "d"), symbols, *tuples)
+    vars(result).update(_isl_tuples=tuple(tuples))
+    return result
 
 
 def _space(dims: Sequence[str], symbols: Sequence[str]) -> isl.Space:

@@ -6,6 +6,7 @@ import pytest
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.map import AffineMap
 from polyana.affine.parser import parse_expr
+from polyana.api.loading import loads
 from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.union import Relation
@@ -103,3 +104,26 @@ def test_functions_points_and_parameter_sets():
 def test_what_has_no_counterpart_is_refused(call, message):
     with pytest.raises(PolyanaError, match=message):
         call()
+
+
+def test_domains_and_relations_combine():
+    kernel = loads("def f(N, A):\n for i in range(1, N):\n  A[i] = A[i - 1]", format="python")
+    [statement], [dependence] = kernel.statements, kernel.dependences()
+    domain, pairs = to_isl(statement.domain), to_isl(dependence.relation)
+    assert pairs.intersect_domain(domain).is_equal(isl.Map("[N] -> { [i] -> [i+1] : 0 < i < N-1 }"))
+    cells = domain.apply(to_isl(statement.reads[0].relation))
+    assert cells.is_equal(isl.Set("[N] -> { [c] : 0 <= c < N - 1 }"))
+    named = to_isl(dependence.relation, "S0", "S0").intersect_domain(to_isl(statement.domain, "S0"))
+    assert named.range().is_equal(isl.Set("[N] -> { S0[i] : 1 < i < N }"))
+    assert kernel.schedule().to_isl().domain().is_equal(to_isl(statement.domain, "S0"))
+
+
+@pytest.mark.parametrize("text", ["{ S[i] : 0 < i < 4 or i > 9 }", "{ S[i] : i > 0 }", "{ [i] }"])
+def test_a_tuple_name_goes_there_and_back(text):
+    assert to_isl(from_isl(isl.Set(text))).is_equal(isl.Set(text))
+
+
+@pytest.mark.parametrize("names", [("S", "T"), (3,)])
+def test_a_set_takes_one_tuple_name(names):
+    with pytest.raises(PolyanaError, match="one tuple name"):
+        to_isl(FlatAffineConstraints(1), *names)
