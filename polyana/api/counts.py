@@ -29,7 +29,7 @@ from polyana.api.base import DependenceBase, KernelBase, LoopBase, StatementBase
 from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.points import Points
-from polyana.constraints.union import PointSet, union_of
+from polyana.constraints.union import ConstraintUnion, PointSet, union, union_of
 from polyana.counting.points import count_points
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.ir.expressions import Expr, Literal, Parameter
@@ -42,6 +42,7 @@ from polyana.readers.assumption import read_assumption
 def count(x: Any, assume: str | None = None) -> Any:
     """The number of integer points of constraints, a union, a box or an islpy set or map.
 
+    A tuple of sets, such as the boxes of a `union` or `difference`, counts as their union.
     With `assume`, the formula need only be right where that condition on the symbols holds.
 
     >>> triangle = FlatAffineConstraints.parse("(i, j)[N] : (0 <= j < i < N)")
@@ -50,6 +51,9 @@ def count(x: Any, assume: str | None = None) -> Any:
     >>> count(triangle, assume="N >= 0")
     N*(N - 1)/2
     """
+    if isinstance(x, tuple | list) and all(isinstance(part, Points) for part in x):
+        x = union(*x) if x else ConstraintUnion((), (), ())
+        assume = assume if x.pieces else None  # nothing is left to name the symbols
     if isinstance(x, IntegerSet | IntegerValueSet):
         x = FlatAffineConstraints.from_integer_set(x)
     elif (parts := spaces_of(x)) is not None:
@@ -110,8 +114,13 @@ class KernelCounts(KernelBase):
         return self._size(footprints.live_out, array, in_bytes)
 
     def intensity(self) -> Any:
-        """Flops per byte of footprint. It is `nan` where the kernel touches nothing."""
-        return self.flops() / self.footprint(in_bytes=True)
+        """Flops per byte of footprint. It is `nan` where the kernel touches nothing.
+
+        If a count in it is only bounded, it is an `UpperBound`, a `LowerBound` or an `Estimate`.
+        """
+        from polyana.counting.labels import ratio
+
+        return ratio(self.flops(), self.footprint(in_bytes=True))
 
     def tile_region(self, sizes: Mapping[str, int], array: str, kind: str = "all") -> ArrayRegion:
         """What one tile touches, for a size by loop name. Loops around the tile stand still."""

@@ -7,13 +7,14 @@ from polyana.api.kernel import Kernel
 from polyana.budget import check_limit
 from polyana.checking.report import CrosscheckReport
 from polyana.errors import InvalidArgumentError
+from polyana.isl.convert import from_isl
 
 
 def crosscheck(x: object, points: int = 200) -> CrosscheckReport:
     """Compare our answers about `x` with isl's and with enumeration at small sizes.
 
-    `x` is an expression, map, integer set, constraint system, union, box or kernel. Enumeration
-    visits about `points` points; a kernel is traced for a hundred times as many steps.
+    `x` is an expression, map, integer set, constraint system, union, box, islpy set or kernel.
+    Enumeration visits about `points` points; a kernel is traced for 100 times as many steps.
 
     >>> from polyana.affine.parser import parse_expr
     >>> bool(crosscheck(parse_expr("d0 - (d0 floordiv 4) * 4")))
@@ -26,4 +27,6 @@ def crosscheck(x: object, points: int = 200) -> CrosscheckReport:
     if (points := integer(points, "points")) < 1:
         raise InvalidArgumentError(f"points must be positive, not {points}")
     check_limit("trace_steps", points * STEPS_PER_POINT, f"the work for {points:,} points")
+    if type(x).__module__.partition(".")[0] == "islpy":
+        x = from_isl(x)
     return check_kernel(x, points) if isinstance(x, Kernel) else check_value(x, points)

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from polyana.analysis.counts.footprints import cell_bytes
 from polyana.checking.dependences import edge_of, traced_pairs
-from polyana.checking.evaluation import formula_at
+from polyana.checking.evaluation import count_case, formula_at
 from polyana.checking.report import ENUMERATION, Case, Cases, Comparison, compare
 from polyana.checking.runs import Runs
 from polyana.checking.sets import AGREED
@@ -15,62 +16,81 @@ from polyana.checking.trace import Trace
 from polyana.errors import UnsupportedError
 from polyana.ir.text import show
 
+_KINDS = ("read", "write")
+
 
 def check_counts(runs: Runs) -> Iterator[Comparison]:
-    kernel, complete = runs.kernel, [run for run in runs.traces if run.complete]
+    kernel = runs.kernel
 
     def check(
         answer: str, ours: Callable[[], Any], theirs: Callable[[Trace], int | None]
     ) -> Comparison:
-        return compare(answer, ENUMERATION, _counts(ours, [(run, theirs(run)) for run in complete]))
+        return compare(answer, ENUMERATION, _counts(runs, ours, theirs))
 
     for statement in kernel.statements:
         name = statement.name
         count = partial(getattr, statement, "count")
         yield check(f"count of {name}", count, partial(_instances, name))
     yield check("flops", kernel.flops, lambda run: run.flops)
-    accesses = [access for s in kernel.statements for access in s.reads + s.writes]
-    for array in runs.program.arrays:
-        own = [access for access in accesses if access.array == array.name]
-        if array.shape and own:
-            traced = partial(_cells, array.name, all(access.exact for access in own))
-            footprint = partial(kernel.footprint, array.name)
-            yield check(f"footprint of {array.name}", footprint, partial(traced, "all"))
-            if array.storage != "local":
-                for kind in ("live_in", "live_out"):
-                    ours = partial(getattr(kernel, kind), array.name)
-                    yield check(f"{kind} of {array.name}", ours, partial(traced, kind))
-    yield compare("counts of dependences", ENUMERATION, _pair_counts(kernel, complete))
+    for name, array in runs.arrays.items():
+        footprint, traced = partial(kernel.footprint, name), partial(_cells, runs, name)
+        yield check(f"footprint of {name}", footprint, partial(traced, "all"))
+        for kind in ("read", "write"):
+            ours = partial(footprint, kind)
+            yield check(f"{kind} footprint of {name}", ours, partial(traced, kind))
+        if array.storage != "local":
+            live_in, live_out = partial(kernel.live_in, name), partial(kernel.live_out, name)
+            yield check(f"live_in of {name}", live_in, partial(traced, "live_in"))
+            yield check(f"live_out of {name}", live_out, partial(traced, "write"))
+    in_bytes = partial(kernel.footprint, in_bytes=True)
+    yield check("footprint in bytes", in_bytes, partial(_bytes, runs))
+    yield compare("intensity", ENUMERATION, _intensities(runs))
+    yield compare("counts of dependences", ENUMERATION, _pair_counts(runs))
     yield compare("out_of_bounds", ENUMERATION, _strays(kernel, runs.traces))
 
 
-def _counts(ours: Callable[[], Any], traced: list[tuple[Trace, int | None]], of: str = "") -> Cases:
-    from polyana.counting.labels import UpperBound
-
-    if not traced:
-        raise UnsupportedError("the kernel is too long to trace in full")
-    formula = ours()
-    is_bound = formula.has(UpperBound)
-    formula = formula.replace(UpperBound, lambda bound: bound) if is_bound else formula
-    for run, theirs in traced:
-        if theirs is not None:
-            value = formula_at(formula, run.sizes)
-            agrees = value == theirs or (is_bound and isinstance(value, int) and value > theirs)
-            yield Case(run.sizes, f"{'at most ' * is_bound}{value}{of}", theirs, agrees)
+def _counts(runs: Runs, ours: Callable[[], Any], theirs: Callable[[Trace], int | None]) -> Cases:
+    complete, formula = runs.complete(), ours()
+    for run in complete:
+        if (traced := theirs(run)) is not None:
+            yield count_case(run.sizes, formula, traced)
 
 
 def _instances(statement: str, run: Trace) -> int:
     return len(run.instances[statement])
 
 
-def _cells(array: str, exact: bool, kind: str, run: Trace) -> int | None:
+def _cells(runs: Runs, array: str, kind: str, run: Trace) -> int | None:
     """The copies of a private array count as one."""
-    if not exact and any(touch.cell.array == array for touch in run.strays):
-        return None  # arbitrary data led outside the array, which real data is assumed not to
+    if not runs.can_judge(run, array):
+        return None
     touches = [(x.cell.subscripts, x.is_write) for x in run.touches if x.cell.array == array]
     if kind == "live_in":
         return sum(not first_writes for first_writes in dict(reversed(touches)).values())
-    return len({cell for cell, is_write in touches if is_write or kind == "all"})
+    return len({cell for cell, is_write in touches if kind in ("all", _KINDS[is_write])})
+
+
+def _bytes(runs: Runs, run: Trace) -> int | None:
+    total = 0
+    for array in runs.program.arrays:
+        if array.shape:
+            if (cells := _cells(runs, array.name, "all", run)) is None:
+                return None
+            total += cells * cell_bytes(runs.kernel._model, array.name)
+    return total
+
+
+def _intensities(runs: Runs) -> Cases:
+    import sympy
+
+    from polyana.counting.labels import Estimate
+
+    complete, formula = runs.complete(), runs.kernel.intensity()
+    if isinstance(formula, Estimate):
+        raise UnsupportedError("it is an estimate, and bounds nothing")
+    for run in complete:
+        if touched := _bytes(runs, run):
+            yield count_case(run.sizes, formula, sympy.Rational(run.flops, touched))
 
 
 def _strays(kernel: Any, traces: list[Trace]) -> Cases:
@@ -87,11 +107,11 @@ def _strays(kernel: Any, traces: list[Trace]) -> Cases:
             yield Case(run.sizes, f"that {text} goes outside", "no cell outside", False)
 
 
-def _pair_counts(kernel: Any, complete: list[Trace]) -> Cases:
-    pairs = [(run, traced_pairs(run)) for run in complete]
-    for dependence in kernel.dependences():
+def _pair_counts(runs: Runs) -> Cases:
+    pairs = [(run, traced_pairs(run)) for run in runs.complete()]
+    for dependence in runs.kernel.dependences():
         if dependence.exact:
             edge = edge_of(dependence._model)
-            traced: list[tuple[Trace, int | None]]
-            traced = [(run, len(found.get(edge, ()))) for run, found in pairs]
-            yield from _counts(partial(getattr, dependence, "count"), traced, f" for the {edge}")
+            formula = dependence.count
+            for run, found in pairs:
+                yield count_case(run.sizes, formula, len(found.get(edge, ())), f" for the {edge}")

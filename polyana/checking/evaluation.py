@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from polyana.affine.expr import AffineExpr, Binary, Constant, Dim, Variable
+from polyana.checking.report import Case
 
 Point = tuple[int, ...]
 Values = list[int | None]
@@ -44,6 +45,18 @@ def formula_at(formula: Any, values: Mapping[str, int]) -> Any:
     numbers = {symbol: sympy.Integer(values[symbol.name]) for symbol in formula.free_symbols}
     result = formula.xreplace(numbers)
     return int(result) if result.is_Integer else result
+
+
+def count_case(at: dict[str, int], formula: Any, theirs: Any, of: str = "") -> Case:
+    """That a formula gives a traced number, or bounds it as its label says."""
+    from polyana.counting.labels import LowerBound, UpperBound, unlabelled
+
+    value = formula_at(unlabelled(formula), at)
+    if isinstance(formula, UpperBound):
+        return Case(at, f"at most {value}{of}", theirs, bool(value >= theirs))
+    if isinstance(formula, LowerBound):
+        return Case(at, f"at least {value}{of}", theirs, bool(value <= theirs))
+    return Case(at, f"{value}{of}", theirs, value == theirs)
 
 
 def points_for(

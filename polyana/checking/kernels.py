@@ -11,6 +11,7 @@ from polyana.checking.counts import check_counts
 from polyana.checking.dependences import check_dependences
 from polyana.checking.evaluation import formula_at
 from polyana.checking.nests import Nest, Place, places
+from polyana.checking.regions import check_regions
 from polyana.checking.report import (
     ENUMERATION,
     ISL,
@@ -40,7 +41,8 @@ def check_kernel(kernel: Any, points: int) -> CrosscheckReport:
         else:
             comparisons += _check_domain(next(statements), nest, runs)
     return CrosscheckReport(
-        f"kernel {kernel.name}", (*comparisons, *dependences, *check_counts(runs))
+        f"kernel {kernel.name}",
+        (*comparisons, *dependences, *check_counts(runs), *check_regions(runs)),
     )
 
 

@@ -13,7 +13,7 @@ from polyana.checking.evaluation import Point
 from polyana.checking.report import Cases, equal
 from polyana.checking.trace import Trace, allows, trace
 from polyana.constraints.union import PointSet
-from polyana.errors import LimitError
+from polyana.errors import LimitError, UnsupportedError
 from polyana.ir.nodes import Program
 from polyana.isl.judge import IslSet
 from polyana.isl.values import smallest_point
@@ -29,6 +29,10 @@ class Runs:
         self.kernel, self.points = kernel, points
         self.program: Program = kernel._program
         self.traces: list[Trace] = []
+        accesses = [access for s in kernel.statements for access in s.reads + s.writes]
+        touched = {access.array for access in accesses}
+        self.arrays = {x.name: x for x in self.program.arrays if x.shape and x.name in touched}
+        self._inexact = {access.array for access in accesses if not access.exact}
         self._suggestions = _RUNS
         for sizes in islice(self._allowed(self._small_sizes()), _RUNS):
             self._run(sizes)
@@ -78,8 +82,17 @@ class Runs:
             return "ours is not exact, and covers the trace"
         return "" if any(run.complete for run in self.traces) else "too long to trace in full"
 
-    def sampled(self, items: Sequence[Any]) -> Sequence[Any]:
-        return items[:: max(1, len(items) // self.points)]
+    def complete(self) -> list[Trace]:
+        if not (whole := [run for run in self.traces if run.complete]):
+            raise UnsupportedError("the kernel is too long to trace in full")
+        return whole
+
+    def can_judge(self, run: Trace, array: str) -> bool:
+        """False where arbitrary data led outside the array, which real data is assumed not to."""
+        return array not in self._inexact or all(x.cell.array != array for x in run.strays)
+
+    def sampled(self, items: Sequence[Any], about: int | None = None) -> Sequence[Any]:
+        return items[:: max(1, len(items) // (about or self.points))]
 
     def same_points(
         self, claimed: PointSet, exact: bool, traced: Iterable[tuple[Trace, Iterable[Point]]]

@@ -110,6 +110,8 @@ class Trace:
     """A statement counts as evaluating the tests around it, as it does for dependences."""
     touches: list[Touch] = field(default_factory=list)
     """Every touch once, those of tests and of returned values included."""
+    iterations: list[dict[str, int]] = field(default_factory=list)
+    """For each of `touches`, the index values of the loops around it, by loop name."""
     flops: int = 0
     strays: list[Touch] = field(default_factory=list)
     """The touches outside their arrays."""
@@ -145,6 +147,7 @@ class _Tracer:
         self.arrays = {array.name: array for array in program.arrays}
         self.trace, self.steps, self.first = Trace(dict(sizes)), steps, first
         self.indices: dict[str, int] = {}
+        self.iteration: dict[str, int] = {}
         self.copies: dict[str, Point] = {}
         self.memory: dict[Cell, int] = {}
         self.writes: Counter[Cell] = Counter()
@@ -178,12 +181,14 @@ class _Tracer:
         chosen: Sequence[int] = values
         if self.first is not None and count > self.first + 1:
             chosen, self.trace.complete = [*values[: self.first], values[-1]], False
+        outside = self.iteration
         for value in chosen:
             self.spend()
-            self.indices[node.index] = value
+            self.indices[node.index], self.iteration = value, outside | {node.name: value}
             self.copies.update(dict.fromkeys(node.private, tuple(self.indices.values())))
             self.run(node.body, (*loops, node.name), tested + touches)
         self.indices.pop(node.index, None)
+        self.iteration = outside
 
     def statement(self, node: Statement, loops: tuple[str, ...], tested: list[Touch]) -> None:
         _, touches = self.evaluate(node.values, node.targets)
@@ -208,6 +213,7 @@ class _Tracer:
         for target in targets:
             self.touch(target, True, touches)
         self.trace.touches += sorted(touches, key=lambda touch: touch.is_write)
+        self.trace.iterations += [self.iteration] * len(touches)
         return values, touches
 
     def touch(self, ref: Ref, is_write: bool, touches: list[Touch]) -> list[Cell]:

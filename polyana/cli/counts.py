@@ -12,6 +12,8 @@ from polyana.api.kernel import Kernel
 from polyana.api.report import Record
 from polyana.errors import LimitError, UnsupportedError
 
+_LABELS = {"UpperBound": "upper bound", "LowerBound": "lower bound", "Estimate": "estimate"}
+
 
 class _Answer(NamedTuple):
     """A formula, or why there is none. One refusal must not lose a kernel's other counts."""
@@ -28,20 +30,14 @@ class _Answer(NamedTuple):
 
     @property
     def status(self) -> str:
-        from polyana.counting.labels import UpperBound
-
-        if self.refusal:
-            return "refused"
-        if isinstance(self.formula, UpperBound):
-            return "upper bound"
-        # A ratio with a bound below the line.
-        return "estimate" if self.formula.has(UpperBound) else "exact"
+        return "refused" if self.refusal else _LABELS.get(type(self.formula).__name__, "exact")
 
     def __str__(self) -> str:
         return {
             "refused": lambda: f"unknown; {self.refusal}",
             "upper bound": lambda: f"at most {self.formula.bound} (upper bound)",
-            "estimate": lambda: f"{self.formula} (estimate from an upper bound)",
+            "lower bound": lambda: f"at least {self.formula.bound} (lower bound)",
+            "estimate": lambda: f"about {self.formula.bound} (estimate from two upper bounds)",
         }.get(self.status, lambda: str(self.formula))()
 
 

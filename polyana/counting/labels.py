@@ -1,29 +1,27 @@
-"""The label on a count that may be too high. Importing this module loads sympy."""
+"""The labels on formulas that are not exact. Importing this module loads sympy."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import sympy
 
 
-class UpperBound(sympy.Function):  # type: ignore[misc]
-    """A formula that the true count does not exceed. The label survives `subs` and arithmetic.
+class Label(sympy.Function):  # type: ignore[misc]
+    """A formula that is not exact. The label survives `subs` and arithmetic.
 
-    `.bound` and `int()` take it off, and `<` and the like compare the bound itself.
-
-    >>> N = sympy.Symbol("N", integer=True)
-    >>> UpperBound(N**2).subs(N, 4), UpperBound(N**2).bound
-    (UpperBound(16), N**2)
+    `.bound`, `int()` and `float()` take it off, and `<` and the like compare the formula itself.
     """
 
     nargs = 1
     is_extended_real = True
+    _words: ClassVar[str]
 
     @classmethod
     def eval(cls, bound: Any) -> Any:
-        # No count is below zero, so that bound is exact.
-        return bound if bound is sympy.S.Zero or isinstance(bound, cls) else None
+        # No count is below zero, so a zero is exact, and so is a ratio with one above the line.
+        exact = bound is sympy.S.Zero or bound is sympy.S.NaN
+        return bound if exact or isinstance(bound, cls) else None
 
     @property
     def bound(self) -> Any:
@@ -48,5 +46,54 @@ class UpperBound(sympy.Function):  # type: ignore[misc]
         return self.bound._eval_evalf(precision) if self.bound.is_number else None
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        text = rf"\operatorname{{at\ most}}\left({printer._print(self.bound)}\right)"
+        text = rf"\operatorname{{{self._words}}}\left({printer._print(self.bound)}\right)"
         return text if exp is None else f"{text}^{{{exp}}}"
+
+
+class UpperBound(Label):
+    """A formula that the true value does not exceed.
+
+    >>> N = sympy.Symbol("N", integer=True)
+    >>> UpperBound(N**2).subs(N, 4), UpperBound(N**2).bound
+    (UpperBound(16), N**2)
+    """
+
+    _words = r"at\ most"
+
+
+class LowerBound(Label):
+    """A ratio that the true one is not below: an exact count over an upper bound."""
+
+    _words = r"at\ least"
+
+
+class Estimate(Label):
+    """A ratio of two upper bounds, which bounds nothing."""
+
+    _words = "about"
+
+
+def unlabelled(formula: Any) -> Any:
+    return formula.bound if isinstance(formula, Label) else formula
+
+
+def ratio(above: Any, below: Any) -> Any:
+    """The quotient of two counts under one label. Two equal bounds must not cancel as if exact."""
+    quotient = with_cases_shared(unlabelled(above) / unlabelled(below))
+    if isinstance(above, UpperBound):
+        return (Estimate if isinstance(below, UpperBound) else UpperBound)(quotient)
+    return LowerBound(quotient) if isinstance(below, UpperBound) else quotient
+
+
+def with_cases_shared(formula: Any) -> Any:
+    """One `Piecewise` in place of several that have the same conditions."""
+    parts = formula.atoms(sympy.Piecewise)
+    conditions = {tuple(case.cond for case in part.args) for part in parts}
+    if len(conditions) != 1:
+        return formula
+    return sympy.Piecewise(
+        *[
+            (formula.xreplace({part: part.args[number].expr for part in parts}), condition)
+            for number, condition in enumerate(*conditions)
+        ]
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from math import prod
 from typing import Any
 
@@ -13,7 +13,7 @@ import sympy
 from polyana.affine.linear import linearize
 from polyana.affine.symbolic import from_sympy
 from polyana.counting.forms import is_empty
-from polyana.counting.labels import UpperBound
+from polyana.counting.labels import Label
 from polyana.errors import InvalidArgumentError, PolyanaError, UnknownNameError, UnsupportedError
 
 _MOST_CASES = 64
@@ -50,20 +50,22 @@ class _Growth:
     def of(self, formula: Any) -> Any:
         if not formula.has(*self.growing):
             return formula
-        if isinstance(formula, UpperBound):
-            return UpperBound(self.of(formula.bound))
-        if formula.is_Mul and formula.has(UpperBound):
+        if isinstance(formula, Label):
+            return formula.func(self.of(formula.bound))
+        if formula.is_Mul and formula.has(Label):
             return sympy.Mul(*map(self.of, formula.args))
-        if formula.is_Pow and formula.has(UpperBound):
+        if formula.is_Pow and formula.has(Label):
             return self.of(formula.base) ** formula.exp
-        if formula.has(UpperBound):
-            raise UnsupportedError("take the leading term of each upper bound before adding them")
+        if formula.has(Label):
+            raise UnsupportedError("take the leading term of each bound before adding them")
         settled = formula.replace(lambda part: part.is_Relational, self.settle)
         if prod(len(part.args) for part in settled.atoms(sympy.Piecewise)) > _MOST_CASES:
             raise UnsupportedError(
                 "the leading term has too many cases; assume more about the parameters"
             )
-        return self.by_cases(settled.replace(sympy.Min, self.least))
+        for kind in (sympy.Min, sympy.Max):
+            settled = settled.replace(kind, partial(self.extreme, kind))
+        return self.by_cases(settled)
 
     def settle(self, test: Any) -> Any:
         """The outcome of a test where the parameters are large, or the test if that can vary."""
@@ -75,23 +77,35 @@ class _Growth:
                 return test.func(sign, 0)
         return test
 
-    def least(self, *options: Any) -> Any:
-        def smaller(a: Any, b: Any) -> Any:
-            if not (a.is_polynomial() and b.is_polynomial()):
-                return sympy.Min(a, b)
-            gap = self.top(a - b)
-            signs = {c > 0 for c in sympy.Poly(gap, *self.growing).coeffs()}
-            return b if signs == {sympy.true} else a if signs == {sympy.false} else sympy.Min(a, b)
+    def extreme(self, kind: Any, *options: Any) -> Any:
+        """`Min` or `Max`, without the options that lose once the parameters are large."""
 
-        return reduce(smaller, options)
+        def winner(a: Any, b: Any) -> Any:
+            if not (a.is_polynomial() and b.is_polynomial()):
+                return kind(a, b)
+            gap = self.top(a - b if kind is sympy.Min else b - a)
+            signs = {c > 0 for c in sympy.Poly(gap, *self.growing).coeffs()}
+            return b if signs == {sympy.true} else a if signs == {sympy.false} else kind(a, b)
+
+        return reduce(winner, options)
+
+    def rises_with(self, formula: Any, part: Any) -> bool:
+        """Whether the formula is proved never to fall as that part of it grows."""
+        x = sympy.Dummy(real=True)
+        large = {symbol: sympy.Dummy(positive=True) for symbol in self.growing}
+        function = formula.xreplace({part: x}).xreplace(large)
+        return bool(function.is_polynomial(x) and function.diff(x).is_nonnegative)
 
     def by_cases(self, formula: Any) -> Any:
         folded = sympy.piecewise_fold(formula)
         if isinstance(folded, sympy.Piecewise):
             merged = sympy.Piecewise(*[(self.by_cases(value), test) for value, test in folded.args])
             return merged.replace(sympy.Or, _either)
-        if least := next(iter(folded.atoms(sympy.Min)), None):
-            return sympy.Min(*[self.by_cases(folded.subs(least, x)) for x in least.args])
+        if choice := next(sympy.ordered(folded.atoms(sympy.Min, sympy.Max)), None):
+            if not self.rises_with(folded, choice):
+                return self.of(folded.xreplace({choice: choice.rewrite(sympy.Piecewise)}))
+            options = [self.by_cases(folded.xreplace({choice: x})) for x in choice.args]
+            return self.extreme(choice.func, *options)
         numerator, denominator = folded.as_numer_denom()
         return sympy.factor(self.top(numerator) / self.top(denominator))
 

@@ -100,6 +100,11 @@ def dataflow_as(change):
 
 
 WRONG = [
+    (STENCIL, "intensity", pa.Kernel, "intensity", method(lambda ratio: 2 * ratio)),
+    (STENCIL, "region of", pa.ArrayRegion, "count", attribute(lambda n: n + 1)),
+    (STENCIL, "tile_region", pa.ArrayRegion, "cells", attribute(lambda c: c.intersect("d0 >= 2"))),
+    (STENCIL, "region of", pa.ArrayRegion, "buffer_shape", attribute(lambda s: (s[0] + 1,))),
+    (STENCIL, "tile_footprint", pa.Kernel, "tile_footprint", method(lambda n: n - 1)),
     (STENCIL, "domain", pa.Statement, "domain", attribute(lambda d: d.intersect("i >= 3"))),
     (STENCIL, "domain", pa.Statement, "domain", attribute(lambda d: d.union("i == 1"))),
     (INDIRECT, "domain", pa.Statement, "domain", attribute(lambda d: d.intersect("i <= 0"))),

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 import polyana as pa
 from polyana.api.report import kernel_record
 from polyana.cli.counts import add_counts, count_lines
@@ -56,3 +58,24 @@ def test_a_bound_never_reads_as_all_of_an_array():
     lines = list(count_lines(pa.loads(MIXED, format="c").assume("N >= 1")))
     details = lines[lines.index("  B: at most N (upper bound)") + 1]
     assert details.startswith("    read 0; written at most N (upper bound)")
+
+
+@pytest.mark.parametrize(
+    ("statement", "line"),
+    [
+        ("A[p[i]] += 1;", "at least 1/16 (lower bound)"),
+        ("if (A[i] > 0) A[i] += 1;", "at most 1/8 (upper bound)"),
+        # Both bounds are 16 * N, and must not cancel to an exact 1.
+        (
+            f"if (x > 0) A[p[i]] = {' + '.join('x' * 17)};",
+            "about 1 (estimate from two upper bounds)",
+        ),
+    ],
+)
+def test_an_intensity_has_one_label(statement, line):
+    loop = f"for (int i = 0; i < N; i++) {statement}"
+    kernel = pa.loads(f"void f(int N, double x, double *A, long *p) {{ {loop} }}", format="c")
+    assert f"flops per byte at large sizes: {line}" in count_lines(kernel)
+    record = add_counts(kernel_record(kernel), kernel)
+    assert f"({record['intensity_status']}" in line
+    assert pa.crosscheck(kernel, points=20)

@@ -60,3 +60,29 @@ def test_the_label_stays_until_it_is_taken_off():
     assert bound.bound == N**2
     assert "at\\ most" in sympy.latex(bound)
     assert pickle.loads(pickle.dumps(bound)) == bound
+
+
+def test_leading_terms_of_trip_counts_and_volumes():
+    assert pa.leading_term(sympy.Max(0, N - 1) ** 2) == N**2
+    assert pa.leading_term(sympy.Max(0, sympy.floor(N / 2)) * sympy.Max(0, M)) == M * N / 2
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        N * M / sympy.Min(N + 1, M),
+        N + M - sympy.Min(N, M + 1),
+        sympy.Max(0, N - M + 1) ** 2 + N**2,
+        sympy.Min(N, M) * sympy.Max(N, M + 2),
+    ],
+)
+def test_a_min_or_max_keeps_its_sense(formula):
+    leading = pa.leading_term(formula)
+    for sizes in ({N: 10**9, M: 3 * 10**9}, {N: 3 * 10**9, M: 10**9}):
+        assert abs(leading.subs(sizes) / formula.subs(sizes) - 1) < 1e-6
+
+
+def test_the_boxes_of_a_union_or_difference_are_counted_together():
+    first, second = pa.HyperRectangularSet([0], [5]), pa.HyperRectangularSet([3], [9])
+    assert pa.count(first.union(second)) == pa.count([first, second]) == 10
+    assert pa.count(first.difference(first)) == 0

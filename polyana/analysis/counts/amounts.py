@@ -16,9 +16,11 @@ from polyana.errors import UnsupportedError
 def labelled(formula: Any, exact: bool) -> Any:
     if exact:
         return formula
-    from polyana.counting.labels import UpperBound
+    import sympy
 
-    return UpperBound(formula)
+    from polyana.counting.labels import UpperBound, with_cases_shared
+
+    return UpperBound(with_cases_shared(sympy.sympify(formula)))
 
 
 def no_bound(what: str, why: str = "a loop bound depends on data or is not affine") -> Exception:
