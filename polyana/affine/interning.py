@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from threading import RLock
 from typing import Any, ClassVar, Self, cast
 from weakref import WeakValueDictionary
 
-_interned: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+_interned: WeakValueDictionary[object, Any] = WeakValueDictionary()
 _interning = RLock()
 
 
@@ -19,7 +19,7 @@ class Interned:
     _TRAITS: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
-    def _intern(cls, key: Hashable, *fields: Any) -> Self:
+    def _intern(cls, key: object, *fields: Any) -> Self:
         node: Self | None = _interned.get(key)
         if node is None:
             node = object.__new__(cls)

@@ -94,6 +94,6 @@ def with_cases_shared(formula: Any) -> Any:
     return sympy.Piecewise(
         *[
             (formula.xreplace({part: part.args[number].expr for part in parts}), condition)
-            for number, condition in enumerate(*conditions)
+            for number, condition in enumerate(conditions.pop())
         ]
     )

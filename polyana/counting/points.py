@@ -28,7 +28,7 @@ from polyana.counting.forms import (
 from polyana.counting.polynomial import ONE, Polynomial
 from polyana.counting.summation import Sum, closed_forms
 from polyana.counting.work import Work
-from polyana.isl.regions import disjoint_pieces, parameter_values
+from polyana.isl.regions import disjoint_pieces, greatest, parameter_values
 
 Given = Sequence[Conjunction]
 
@@ -88,6 +88,21 @@ def _product(factors: Sequence[Sequence[Term]], names: Sequence[str], given: Giv
             case _:
                 apart.append(_total([terms], names, given))
     return sympy.Mul(_total([[(tidy(guard) or (), value)]], names, given), *apart)
+
+
+def count_up_to_greatest(points: PointSet, given: Given = EVERYWHERE) -> Any:
+    """The number of points of a set that is `0, 1, ..., last` or empty at each parameter value.
+
+    Finding `last` keeps the formula linear, where a sum over overlapping pieces would not.
+    """
+    if (cases := greatest(points)) is None:
+        return count_points(points, given)  # the assumptions may yet bound it
+    terms = [
+        (guard, Polynomial.of(last.shifted(1)))
+        for forms, last in cases
+        if (guard := tidy(forms)) is not None
+    ]
+    return _total([terms], points.symbol_names, given)
 
 
 def condition_of(points: PointSet, given: Given = EVERYWHERE) -> Any:

@@ -31,27 +31,33 @@ def conjunctions(points: isl.Set) -> list[tuple[Linear, ...]]:
     return [_forms(piece) for piece in points.compute_divs().get_basic_sets()]
 
 
-def _forms(piece: isl.BasicSet) -> tuple[Linear, ...]:
+def _numerator(aff: isl.Aff, floors: Sequence[Linear]) -> Linear:
+    aff = aff.scale_val(aff.get_denominator_val())
+    coefficients = {
+        variable(i): aff.get_coefficient_val(kind, i).to_python()
+        for variable, kind in ((Dim, IN), (Symbol, PARAM))
+        for i in range(aff.dim(kind))
+    }
+    form = Linear.of(coefficients, aff.get_constant_val().to_python())  # type: ignore[arg-type]
+    for i, earlier in enumerate(floors):
+        form = form.plus(earlier, aff.get_coefficient_val(_DIV, i).to_python())
+    return form
+
+
+def _floors(owner: isl.BasicSet | isl.Aff) -> list[Linear]:
     floors: list[Linear] = []
+    for i in range(owner.dim(_DIV)):
+        division = owner.get_div(i)
+        divisor = division.get_denominator_val().to_python()
+        floors.append(_numerator(division, floors).floordiv(divisor))
+    return floors
 
-    def numerator(aff: isl.Aff) -> Linear:
-        aff = aff.scale_val(aff.get_denominator_val())
-        coefficients = {
-            variable(i): aff.get_coefficient_val(kind, i).to_python()
-            for variable, kind in ((Dim, IN), (Symbol, PARAM))
-            for i in range(aff.dim(kind))
-        }
-        form = Linear.of(coefficients, aff.get_constant_val().to_python())  # type: ignore[arg-type]
-        for i, earlier in enumerate(floors):
-            form = form.plus(earlier, aff.get_coefficient_val(_DIV, i).to_python())
-        return form
 
-    for i in range(piece.dim(_DIV)):
-        division = piece.get_div(i)
-        floors.append(numerator(division).floordiv(division.get_denominator_val().to_python()))
+def _forms(piece: isl.BasicSet) -> tuple[Linear, ...]:
+    floors = _floors(piece)
     forms = []
     for constraint in piece.get_constraints():
-        form = numerator(constraint.get_aff())
+        form = _numerator(constraint.get_aff(), floors)
         forms += [form, form.times(-1)] if constraint.is_equality() else [form]
     return tuple(forms)
 
@@ -67,6 +73,19 @@ def disjoint_pieces(points: PointSet) -> list[FlatAffineConstraints]:
 def parameter_values(points: PointSet) -> list[tuple[Linear, ...]]:
     """Conjunctions on the symbols, of which one holds exactly where the set has a point."""
     return conjunctions(to_set(points).project_out(SET, 0, points.num_dims).coalesce())
+
+
+@budgeted()
+def greatest(points: PointSet) -> list[tuple[tuple[Linear, ...], Linear]] | None:
+    """The greatest first dim, by disjoint conjunctions on the symbols; None if it has no bound."""
+    values = to_set(points).coalesce()
+    if not values.is_bounded():
+        return None
+    return [
+        (forms, _numerator(aff, _floors(aff)).floordiv(aff.get_denominator_val().to_python()))
+        for where, aff in values.dim_max(0).coalesce().get_pieces()
+        for forms in conjunctions(where.compute_divs().make_disjoint())
+    ]
 
 
 @budgeted()

@@ -15,7 +15,7 @@ from polyana.analysis.regions import dim_form
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.rows import System
 from polyana.constraints.union import PointSet, union_of
-from polyana.counting.points import count_points
+from polyana.counting.points import count_up_to_greatest
 from polyana.counting.summation import UnboundedError
 from polyana.errors import InvalidArgumentError
 from polyana.ir.normalize import fresh_name
@@ -64,7 +64,7 @@ def buffer_extents(model: Model, cells: Cells) -> list[Any]:
     points, known = cells.points, len(model.parameters)
     spreads = (_spreads(points, dim, known) for dim in range(points.num_dims))
     try:
-        return [count_points(spread, model.context) for spread in spreads]
+        return [count_up_to_greatest(spread, model.context) for spread in spreads]
     except UnboundedError:
         raise no_bound(f"a buffer for {cells.array}", "a subscript has no bound") from None
 

@@ -129,3 +129,14 @@ def test_tiling_changes_no_formula(example, size):
     assert len(tiled.loops) > len(kernel.loops)
     assert {s.count for s in tiled.statements} == {s.count for s in kernel.statements}
     assert (tiled.flops(), tiled.footprint()) == (kernel.flops(), kernel.footprint())
+
+
+def test_a_buffer_for_strided_subscripts_has_a_short_linear_formula():
+    body = "for (int i = 0; i <= N; i++) A[i % 3] = A[i / 2] * A[3 * i];"
+    kernel = pa.loads(f"void f(int N, double *A) {{ {body} }}", format="c")
+    size, n = kernel.tile_region({"i": 2}, "A").buffer_size, sympy.Symbol("N", integer=True)
+    assert len(str(size)) < 400
+    for last in range(-1, 20):
+        tiles = [range(first, min(first + 1, last) + 1) for first in range(0, last + 1, 2)]
+        cells = [[x for i in tile for x in (i % 3, i // 2, 3 * i)] for tile in tiles]
+        assert size.subs(n, last) == max((max(x) - min(x) + 1 for x in cells), default=0)
