@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from polyana.errors import UnsupportedError
 from polyana.ir.nodes import written_arrays
 from polyana.runtime.routine import Routine
 from polyana.sparse.environment import Environment
@@ -48,5 +49,8 @@ class Code:
             x.tolist() if name in self.listed else x[()] if isinstance(x, np.ndarray) else x
             for name, x in arguments.items()
         ]
-        with np.errstate(all="ignore"):
-            self.function(*plain)
+        try:
+            with np.errstate(all="ignore"):
+                self.function(*plain)
+        except OverflowError:
+            raise UnsupportedError("a product of constants does not fit in 64 bits") from None

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from polyana.affine.expr import integer
-from polyana.errors import InvalidArgumentError, UnknownNameError
+from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
 from polyana.runtime.compiler import compiler
 from polyana.sparse.analysis import Analysis, Conversion, CycleError, Formats, analyze
 from polyana.sparse.arrays import as_tensor, entries_of, is_scipy
@@ -82,12 +82,16 @@ class SparseKernel(Analysis):
     def _ranks(self) -> dict[str, int]:
         return {operand.access.array: len(operand.layout.order) for operand in self._operands}
 
-    def __call__(self, /, **arguments: Any) -> Any:
+    def __call__(self, /, *unnamed: Any, **arguments: Any) -> Any:
         """The result. Pass a dense one to have it filled or added to in place.
 
         An index that no shape settles is given its extent by name.
         """
         ranks, tensors, extents = self._ranks, {}, {}
+        result, *inputs = ranks
+        if unnamed:
+            example = ", ".join(f"{name}=..." for name in inputs)
+            raise InvalidArgumentError(f"pass tensors by name: {example}")
         for name, given in arguments.items():
             if name in ranks:
                 tensors[name] = as_tensor(name, given, ranks[name])
@@ -95,14 +99,17 @@ class SparseKernel(Analysis):
                 extents[name] = _extent(name, given)
             else:
                 raise UnknownNameError("tensor or index", name, (*ranks, *self.indices))
-        result, *inputs = ranks
         if missing := [name for name in inputs if name not in arguments]:
             raise InvalidArgumentError(f"{self.expression} needs a value for {', '.join(missing)}")
         weak = {name: x for name, x in arguments.items() if type(x) in (int, float, complex)}
         dtype = self._executor.result_type([weak.get(name, tensors[name].dtype) for name in inputs])
         compiled = compiler() is not None if self._compiled is None else self._compiled
-        storage, counts = self._executor.run(tensors, extents, dtype, compiled)
-        value = unpack(storage, counts, self._operands[0].layout, dtype)
+        try:
+            storage, counts = self._executor.run(tensors, extents, dtype, compiled)
+            value = unpack(storage, counts, self._operands[0].layout, dtype)
+        except MemoryError as error:
+            hint = "a dense level, and a workspace, have a cell for every coordinate"
+            raise UnsupportedError(f"{error}; {hint}") from None
         if result in arguments:
             return self._merged(result, arguments[result], value)
         return value if value.shape else value[()]
@@ -119,7 +126,9 @@ class SparseKernel(Analysis):
                 return value
             coordinates, values = entries_of(name, old)
             earlier = type(value.tocoo())((values, coordinates), shape=value.shape)
-            return (value + earlier).asformat(value.format)
+            total = (value + earlier).asformat(value.format)
+            total.sum_duplicates()  # beyond two dimensions, SciPy's sum only joins the lists
+            return total
         if not isinstance(old, np.ndarray):
             return old + value[()] if accumulates else value[()]
         if not (old.flags.writeable and np.can_cast(value.dtype, old.dtype, "same_kind")):

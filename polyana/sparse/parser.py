@@ -97,10 +97,11 @@ class _Parser:
         return total
 
     def factor(self, named: Callable[[], Expr]) -> Expr:
-        if opening := self.accept("-", "("):
+        if opening := self.accept("-", "+", "("):
             self.count_operation()
-            if opening == "-":
-                return Op("neg", (self.factor(named),))
+            if opening != "(":
+                signed = self.factor(named)
+                return Op("neg", (signed,)) if opening == "-" else signed
             inner = self.sum(named)
             if not self.accept(")"):
                 raise self.unexpected("')'")
@@ -123,6 +124,8 @@ class _Parser:
     def access(self) -> Ref:
         start, name, subscripts = self.offset, self.name(), []
         while self.accept("["):
+            if not subscripts and self.accept("]"):  # a scalar may be written `s[]`
+                break
             subscripts.append(self.subscript())
             while self.accept(","):
                 subscripts.append(self.subscript())

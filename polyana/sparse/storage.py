@@ -56,16 +56,24 @@ def pack(name: str, tensor: Any, layout: Format, dtype: np.dtype[Any], borrow: b
     sizes = tuple(tensor.shape[dimension] for dimension in layout.order)
     if layout.is_dense:
         if is_scipy(tensor):
-            entries, tensor = entries_of(name, tensor), np.zeros(tensor.shape, dtype)
-            np.add.at(tensor, entries.coordinates, entries.values)
+            check_cells(prod(sizes))
+            entries, tensor = _distinct(name, tensor, layout, dtype), np.zeros(sizes, dtype)
+            tensor[entries.coordinates] = entries.values
+            return Storage(layout, sizes, tensor)
         return Storage(layout, sizes, in_c_layout(tensor.transpose(layout.order), dtype))
-    if borrow and is_scipy(tensor) and _SCIPY.get(layout) == tensor.format:
+    if borrow and is_scipy(tensor) and _SCIPY.get(layout) == tensor.format and tensor.dtype != bool:
         starts, indices, values = compressed_parts(name, tensor, *sizes)
         values = in_c_layout(values, dtype)
         return Storage(layout, sizes, values, {1: starts}, {1: indices}, is_borrowed=True)
+    return _assemble(layout, sizes, _distinct(name, tensor, layout, dtype))
+
+
+def _distinct(name: str, tensor: Any, layout: Format, dtype: np.dtype[Any]) -> Entries:
+    """One entry for each cell, by level. A boolean that is stored twice is still just true."""
     coordinates, values = entries_of(name, tensor)
     by_level = tuple(coordinates[dimension] for dimension in layout.order)
-    return _assemble(layout, sizes, _sorted(Entries(by_level, values.astype(dtype, copy=False))))
+    by_level, sums = _sorted(Entries(by_level, values.astype(dtype, copy=False)))
+    return Entries(by_level, (sums != 0).astype(dtype) if values.dtype == bool else sums)
 
 
 def _sorted(entries: Entries) -> Entries:

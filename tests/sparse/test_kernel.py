@@ -195,10 +195,38 @@ def test_coordinates_past_32_bits(compiled):
 
 @pytest.mark.parametrize("kind", ["csr_matrix", "bsr_array", "dia_array", "lil_array", "dok_array"])
 def test_other_scipy_classes(kind):
-    A = random_dense(np.random.default_rng(0), (4, 4))
-    for name in ("csr", "dense"):
-        f = sparse.compile(KERNELS["spmv"][0], {"A": name}, compiled=False)
-        np.testing.assert_array_equal(f(A=getattr(sp, kind)(A), x=[1, 2, 3, 4]), A @ [1, 2, 3, 4])
+    options = {"blocksize": (2, 3)} if kind == "bsr_array" else {}
+    for name, shape in itertools.product(("csr", "dense"), ((4, 9), (8, 3))):
+        A = random_dense(np.random.default_rng(0), shape)
+        f = sparse.compile("B[i, j] = A[i, j]", {"A": name}, compiled=False)
+        np.testing.assert_array_equal(f(A=getattr(sp, kind)(A, **options)), A)
+        assert not f(A=getattr(sp, kind)(shape)).any()
+
+
+def test_the_padding_of_diagonals_is_no_entry():
+    A = sp.dia_array((np.arange(1.0, 16).reshape(3, 5), [-2, 0, 1]), shape=(3, 4))
+    f = sparse.compile("B[i, j] = A[i, j]", {"A": "csr"}, compiled=False)
+    np.testing.assert_array_equal(f(A=A), A.toarray())
+
+
+@pytest.mark.parametrize("name", ["csr", "coo", "dense"])
+def test_a_boolean_that_is_stored_twice_counts_once(name):
+    A = sp.csr_array(([True, True, False], [0, 0, 1], [0, 3]), shape=(1, 2))
+    f = sparse.compile(KERNELS["spmv"][0], {"A": name}, compiled=False)
+    assert f(A=A, x=[5, 7]).tolist() == [5]
+
+
+@pytest.mark.parametrize("compiled", PATHS)
+def test_a_constant_too_large_for_the_type(compiled):
+    f = sparse.compile("s[] = +x[i] * 1e300", compiled=compiled)
+    assert f(x=np.ones(2, np.float32)) == np.inf
+
+
+@pytest.mark.parametrize("formats", [{"A": "dense"}, {"A": "csr"}, {"A": "coo", "y": "dense"}])
+def test_dense_levels_that_no_memory_holds(formats):
+    A = sp.coo_array(([1.0], ([5], [7])), shape=(2**50, 2**50))
+    with pytest.raises(PolyanaError, match="dense level"):
+        sparse.compile("y[i] = A[i, j]", formats, compiled=False)(A=A)
 
 
 def test_scipy_arrays_of_one_and_three_dimensions():
@@ -225,6 +253,9 @@ def test_a_given_result_is_added_to():
     assert f(A=A, x=y, y=y) is y and y.tolist() == [4, 4]
     g = sparse.compile("B[i, j] += A[i, j]", {"A": "csr", "B": "csr"}, compiled=False)
     np.testing.assert_array_equal(g(A=A, B=sp.eye_array(2)).toarray(), A + np.eye(2))
+    T = sp.coo_array(np.ones((2, 1, 2)))
+    total = sparse.compile("R[i, j, k] += T[i, j, k]", {"R": "coo"}, compiled=False)(T=T, R=T)
+    assert total.data.tolist() == [2, 2, 2, 2]
 
 
 def test_an_affine_result_and_a_given_extent():
@@ -262,6 +293,14 @@ def test_it_runs_without_a_compiler_and_pickles(monkeypatch):
         ("csc", "indptr", [0, 1, 2], "has 3 entries, not 4"),
         ("csc", "data", [1.0], "3 indices for data"),
         ("bsr", "indices", [0, 1, 7], "7 is out of range"),
+        ("bsr", "data", [1.0, 1.0, 1.0], "do not tile"),
+        ("bsr", "data", np.ones((3, 2, 2)), "do not tile"),
+        ("dia", "offsets", [0, 1], "2 offsets for data"),
+        ("dia", "offsets", [0.5], "not a vector of integers"),
+        ("lil", "data", [[1.0] * 9999] * 3, "same length"),
+        ("lil", "rows", [[0], [1]], "same length"),
+        ("lil", "rows", [[0], [1], [2**40]], "out of range"),
+        ("lil", "rows", [[0], [1], [0.5]], "integer"),
         ("coo", "coords", [[0, 1, 5], [0, 1, 2]], "5 is out of range"),
         ("coo", "data", [1.0], "differ in length"),
     ],
@@ -294,3 +333,8 @@ def test_corrupt_index_arrays(kind, part, value, message):
 def test_bad_arguments(text, arguments, message):
     with pytest.raises(PolyanaError, match=message):
         sparse.compile(text, {"x": "coo"})(**arguments)
+
+
+def test_tensors_have_no_order():
+    with pytest.raises(PolyanaError, match=r"by name: A=\.\.\., x=\.\.\.$"):
+        sparse.compile(KERNELS["spmv"][0])(np.eye(2), [1, 2])

@@ -101,6 +101,9 @@ class Expressions:
         return Code(f"{value}{suffix}", UNARY if value < 0 else ATOM)
 
     def _real(self, value: float, dtype: str) -> Code:
+        if dtype == "float32":
+            with np.errstate(over="ignore"):
+                value = float(np.float32(value))
         if not math.isfinite(value):
             self.headers.add("math.h")
             word = {"inf": "INFINITY", "-inf": "-INFINITY", "nan": "NAN"}[str(value)]
