@@ -4,7 +4,7 @@
     python -m tests.fuzz.fuzz_parsers TARGET CORPUS_FOLDER -max_total_time=600
 
 TARGET is a key of `TARGETS`. An empty corpus folder is seeded from the project's own inputs.
-Each find belongs in test_finds.py.
+Each find becomes a test beside the parser that it broke.
 """
 
 import contextlib
