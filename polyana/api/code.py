@@ -71,17 +71,18 @@ class KernelCode(KernelBase):
 def verify(
     first: KernelBase,
     second: KernelBase,
-    values: Mapping[str, int] | None = None,
+    values: Mapping[str, float] | None = None,
     /,
     *,
     seed: int = 0,
     tolerance: float | None = None,
     compiled: bool | None = None,
-    **sizes: int,
+    **sizes: float,
 ) -> Verification:
     """Run two kernels on the same random data, and report the first cell that differs.
 
     Parameters go by keyword, or in `values` if their names are taken or are not identifiers.
+    So may scalar inputs, which are otherwise random.
     """
     from polyana.runtime import verification
 

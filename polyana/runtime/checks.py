@@ -40,6 +40,11 @@ static inline long pa_subscript(long *fault, long site, long at, long extent) {
   return at >= 0 && at < extent ? at : pa_note(fault, site, at, extent, 0);
 }
 """,
+    "pa_exponent": """\
+static inline long pa_exponent(long *fault, long site, long exponent) {
+  return exponent >= 0 && exponent < 63 ? exponent : pa_note(fault, site, exponent, 63, 0);
+}
+""",
     "pa_divisor": """\
 static inline long pa_divisor(long *fault, long site, long divisor, int dividend_is_least) {
   int traps = divisor == 0 || (divisor == -1 && dividend_is_least);
@@ -50,10 +55,15 @@ static inline long pa_divisor(long *fault, long site, long divisor, int dividend
 
 
 class Checks:
-    """Checks every divisor, and the subscripts along the axes in `doubtful`."""
+    """Checks every divisor, and the subscripts along the axes in `doubtful`.
 
-    def __init__(self, arrays: Mapping[str, Array], doubtful: Container[tuple[str, int]]) -> None:
-        self.arrays, self.doubtful = arrays, doubtful
+    With `unbounded`, the kernel is Python's, whose powers of two need not fit in an integer of C.
+    """
+
+    def __init__(
+        self, arrays: Mapping[str, Array], doubtful: Container[tuple[str, int]], unbounded: bool
+    ) -> None:
+        self.arrays, self.doubtful, self.unbounded = arrays, doubtful, unbounded
         self.sites: list[tuple[Location, tuple[str, int] | None]] = []
         self.location = Location()
 
@@ -61,6 +71,10 @@ class Checks:
         location, subscript = self.sites[site - 1]
         if subscript:
             return SubscriptError(*subscript, value, extent, location)
+        if extent:
+            return RunError(
+                f"2 ** {value} is not a 64-bit integer; write the base as 2.0", location
+            )
         return RunError(f"integer division {'overflows' if value else 'by zero'}", location)
 
     def added_to(self, body: Body) -> Body:
@@ -95,6 +109,8 @@ class Checks:
                     for axis, (x, extent) in enumerate(zip(subscripts, self.arrays[name].shape))
                 ]
                 return Ref(name, tuple(cell))
+            case Op("<<", (Literal(1, "int64") as one, exponent)) if self.unbounded:
+                return Op("<<", (one, self._check("pa_exponent", None, exponent)))
             case Op(name, (dividend, divisor)) if name in DIVISIONS:
                 dtype = type_of(expr, self.arrays) or "float64"
                 if is_float(dtype) or (isinstance(divisor, Literal) and divisor.value > 0):

@@ -14,7 +14,7 @@ import numpy as np
 
 from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.ir.expressions import Expr, Index, Parameter, Ref, op, subexpressions
-from polyana.ir.inference import with_types
+from polyana.ir.inference import is_typed, with_types
 from polyana.ir.nodes import Array, Program, Statement, written_arrays
 from polyana.ir.types import type_of
 from polyana.ir.uses import is_internal, returned_arrays, shared_locals, used_arrays, written_first
@@ -22,6 +22,18 @@ from polyana.runtime.checks import FAULT, HELPERS, Checks
 from polyana.runtime.interpreter import allocate_results, evaluate
 from polyana.runtime.reach import reach
 from polyana.runtime.routine import Routine, in_c_layout
+from polyana.writers.c.openmp import GATE
+
+# Waking threads costs far more than a short inner loop, so only a sample of its starts do.
+# Each call has a thread of its own, and so counts from zero.
+_SOME_STARTS = f"""\
+static int {GATE}(void) {{
+  static __thread long starts, next;
+  if (starts++ < next) return 0;
+  next = starts + starts / 32;
+  return 1;
+}}
+"""
 
 
 def run_compiled(
@@ -31,12 +43,13 @@ def run_compiled(
     flags: tuple[str, ...] = ("-O3",),
     threads: int | None = None,
 ) -> tuple[Any, ...]:
-    """Does what `interpret` does."""
+    """Does what `interpret` does. With `threads`, parallel loops are tried out, not sped up."""
     for name, value in parameters.items():
         if not -(2**63) <= value < 2**63:
             raise InvalidArgumentError(f"{name}={value} does not fit in 64 bits")
     allocate_results(program, parameters, variables)
     kinds = [(name, _kind(value)) for name, value in variables.items()]
+    unbounded = not is_typed(program)
     program = _typed(program, tuple(kinds))
     buffers = _buffers(program, parameters, variables)
     shapes = {
@@ -50,7 +63,9 @@ def run_compiled(
         for (name, axis), found in reach(program, parameters).items()
         if not found.fits(shapes[name][axis])
     )
-    routine, checks, results = _routine(program, frozenset(buffers), doubtful, flags)
+    routine, checks, results = _routine(
+        program, frozenset(buffers), doubtful, flags, bool(threads), unbounded
+    )
 
     extents = {_extent(n, axis): size for n in buffers for axis, size in enumerate(shapes[n])}
     passed = {name: _not_empty(buffer) for name, buffer in buffers.items()}
@@ -134,6 +149,8 @@ def _routine(
     passed: frozenset[str],
     doubtful: frozenset[tuple[str, int]],
     flags: tuple[str, ...],
+    sampled: bool,
+    unbounded: bool,
 ) -> tuple[Routine, Checks, dict[int, Array]]:
     """The code for any sizes, its checks, and the scalars that receive its results."""
     arrays = {array.name: array for array in program.arrays}
@@ -149,7 +166,7 @@ def _routine(
     }
     saves = [Statement((Ref(a.name),), (program.returns[n],)) for n, a in results.items()]
     arrays |= {array.name: array for array in results.values()}
-    checks = Checks(arrays, doubtful)
+    checks = Checks(arrays, doubtful, unbounded)
     padded = [
         replace(array, shape=tuple(x and op("max", x, 1) for x in array.shape))
         if array.contents is None
@@ -158,4 +175,5 @@ def _routine(
     ]
     body = checks.added_to((*program.body, *saves))
     callable_ = Program(program.name, (*program.parameters, *extents), (*padded, FAULT), body)
-    return Routine(callable_, flags, HELPERS), checks, results
+    helpers = HELPERS | {GATE: _SOME_STARTS} if sampled and "-fopenmp" in flags else HELPERS
+    return Routine(callable_, flags, helpers), checks, results

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import prod
+from numbers import Integral, Real
 from typing import Any
 
 from polyana.budget import check_limit
@@ -55,13 +56,14 @@ class Pairing:
     def __init__(self, first: Program, second: Program, sizes: Mapping[str, Any]) -> None:
         renamed = _renaming(first, second)
         known = [n for p in (first, second) for n in (*p.parameters, *dict(p.bound))]
-        for name in sizes:
+        scalars = [a for p in (first, second) for a in p.arrays if not (a.shape or is_internal(a))]
+        for name, value in sizes.items():
             if name not in known:
-                raise UnknownNameError("parameter", name, dict.fromkeys(known))
+                _check_scalar(name, value, scalars, known)
         values = {renamed.get(name, name): value for name, value in second.bound}
         values |= dict(first.bound) | {renamed.get(n, n): value for n, value in sizes.items()}
         self.values = values
-        """A scalar takes its value from here if the other kernel has it as a parameter."""
+        """Those of the parameters, and of the scalars that are not to be random."""
         self.sides = _side(first, values, {}), _side(second, values, renamed)
         self._choose_types()
         self.shapes: dict[str, list[int]] = {}
@@ -85,7 +87,8 @@ class Pairing:
         for side in self.sides:
             untyped = {a.name for a in side.program.arrays if a.dtype is None} & side.keys.keys()
             known = {n: declared[side.keys[n]] for n in untyped if side.keys[n] in declared}
-            typed = with_types(side.program, known).arrays
+            whole = {n: int for n in untyped if isinstance(self.values.get(side.keys[n]), Integral)}
+            typed = with_types(side.program, {**whole, **known}).arrays
             side.dtypes = {array.name: array.dtype or "" for array in typed}
 
     def _measure(self, side: Side) -> None:
@@ -124,6 +127,19 @@ class Pairing:
             return False
         self.below = max(1, min(self.below // 2, fault.extent))
         return True
+
+
+def _check_scalar(name: str, value: Any, scalars: list[Array], parameters: list[str]) -> None:
+    named = [array for array in scalars if array.name == name]
+    if not named:
+        raise UnknownNameError("parameter", name, dict.fromkeys(parameters))
+    whole = any(array.dtype and not is_float(array.dtype) for array in named)
+    if not isinstance(value, Integral if whole else Real):
+        raise InvalidArgumentError(
+            f"{name} must be {'an integer' if whole else 'a number'}, not {value!r}"
+        )
+    if isinstance(value, Integral) and not -(2**63) <= int(value) < 2**63:
+        raise InvalidArgumentError(f"{name}={value} does not fit in 64 bits")
 
 
 def _renaming(first: Program, second: Program) -> dict[str, str]:

@@ -9,8 +9,9 @@ import numpy as np
 
 from polyana.ir.types import is_float
 
-STYLES = ("signed", "positive", "small")
-"""Signs exercise both branches of a test, roots need positive data, and recurrences small."""
+STYLES = ("signed", "positive", "small", "wide")
+"""Signs exercise both branches of a test, roots need positive data, and recurrences small.
+Wide data, whole numbers up to a thousand, passes thresholds and has zeros and ties."""
 
 
 def sample(
@@ -21,8 +22,13 @@ def sample(
     random = np.random.default_rng(entropy)
     if dtype == "bool":
         return np.asarray(random.random(shape) < 0.5)
+    if style == "wide" and below is None:
+        data = np.asarray(
+            np.trunc(10 ** random.uniform(-1, 3, shape)) * random.choice((-1, 1), shape) + 0.0
+        )
+        return data.astype(dtype) if is_float(dtype) else data.astype(np.int64).astype(dtype)
     if not is_float(dtype):
-        least, stop = {"signed": (-20, 21), "positive": (1, 100), "small": (1, 4)}[style]
+        least, stop = {"signed": (-20, 21), "positive": (1, 100)}.get(style, (1, 4))
         least, stop = (least, stop) if below is None else (0, below)
         limits = np.iinfo(dtype)
         values = random.integers(max(least, limits.min), min(stop, limits.max), shape)

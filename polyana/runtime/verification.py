@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import permutations
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,13 @@ from polyana.ir.types import is_float
 from polyana.ir.uses import arrays_in, computed_from
 from polyana.runtime.arguments import Engine
 from polyana.runtime.compiler import accepts, compiler
+from polyana.runtime.coverage import (
+    hidden,
+    stand_in,
+    tests_data,
+    unmatched_result,
+    why_nothing_changed,
+)
 from polyana.runtime.errors import RunError, SubscriptError
 from polyana.runtime.interpreter import interpret
 from polyana.runtime.native import run_compiled
@@ -30,7 +39,7 @@ _THREADS = 4  # on every machine, so that iterations are shared out in the same 
 def verify(
     first: Program,
     second: Program,
-    sizes: Mapping[str, int],
+    sizes: Mapping[str, float],
     seed: int = 0,
     tolerance: float | None = None,
     compiled: bool | None = None,
@@ -43,11 +52,12 @@ def verify(
     report = partial(Verification, compiled=compiled)
     agreement: Verification | None = None
     fault, reason = None, ""
-    for style in STYLES:
-        # Inner parallel loops are slow at small sizes, so threads stop once a style has counted.
-        threads = (_THREADS if agreement is None else 1) if compiled else None
+    # Rounding in a sum of wide data may pass any tolerance, so it is compared only exactly.
+    exact = not (tolerance or any(_tolerances(pairing, {}, tolerance).values()))
+    wide = exact and any(tests_data(side.program) for side in pairing.sides)
+    for style in STYLES if wide else STYLES[:-1]:
         try:
-            inputs, ours, theirs = _run_both(pairing, style, seed, threads)
+            inputs, ours, theirs = _run_both(pairing, style, seed, compiled)
         except _SecondFailed as failure:
             return report("differ", reason=f"only the second kernel fails: {failure}")
         except RunError as error:
@@ -75,17 +85,18 @@ def verify(
             agreement = report("agree", cells=cells, tolerance=widest)
     if agreement is None and fault and not reason:
         raise fault
-    return report("inconclusive", reason=reason) if agreement is None else agreement
+    if agreement is None:
+        return report("inconclusive", reason=reason)
+    reason = unmatched_result(pairing) or ("" if agreement.cells else why_nothing_changed(pairing))
+    return report("inconclusive", reason=reason) if reason else agreement
 
 
 class _SecondFailed(Exception):
     pass
 
 
-def _run_both(
-    pairing: Pairing, style: str, seed: int, threads: int | None
-) -> tuple[Data, Data, Data]:
-    """The inputs, and each kernel's variables and results. No `threads` means interpreted."""
+def _run_both(pairing: Pairing, style: str, seed: int, compiled: bool) -> tuple[Data, Data, Data]:
+    """The inputs, and each kernel's variables and results."""
     while True:
         inputs: Data = {}
         for side in pairing.sides:
@@ -99,13 +110,25 @@ def _run_both(
         outcomes: list[Data] = []
         try:
             for side in pairing.sides:
-                outcomes.append(_run(side, inputs, threads))
+                outcomes.append(_run(side, inputs, compiled))
         except RunError as error:
-            if isinstance(error, SubscriptError) and pairing.make_room(side, error):
+            # Wide data would have arrays grow for subscripts that no real data gives.
+            if (
+                style != "wide"
+                and isinstance(error, SubscriptError)
+                and pairing.make_room(side, error)
+            ):
                 continue
             if outcomes:
                 raise _SecondFailed(error) from None
             raise
+        for (side, ours), (other, theirs) in permutations(zip(pairing.sides, outcomes)):
+            for position in range(len(side.program.returns)):
+                if name := stand_in(side, position, other):
+                    value, shape = theirs[name], ours[_result(position)].shape
+                    theirs[_result(position)] = (
+                        value.reshape(shape) if value.size == prod(shape) else value
+                    )
         return inputs, outcomes[0], outcomes[1]
 
 
@@ -117,11 +140,11 @@ def _result(position: int) -> str:
     return f"result {position}"
 
 
-def _run(side: Side, inputs: Data, threads: int | None) -> Data:
+def _run(side: Side, inputs: Data, compiled: bool) -> Data:
     engine: Engine = interpret
-    if threads:
+    if compiled:
         openmp = ("-fopenmp",) if _marks(side.program) and accepts("-fopenmp") else ()
-        engine = partial(run_compiled, flags=_FLAGS + openmp, threads=threads)
+        engine = partial(run_compiled, flags=_FLAGS + openmp, threads=_THREADS)
     variables: dict[str, Any] = {}
     for name, key in side.keys.items():
         data = inputs[key].astype(side.dtypes[name])
@@ -134,15 +157,9 @@ def _run(side: Side, inputs: Data, threads: int | None) -> Data:
 
 def _compared(pairing: Pairing, ours: Data, theirs: Data) -> list[str]:
     """What either writes, unless the other keeps that variable to itself, and their results."""
-    written = set().union(*(side.written() for side in pairing.sides))
-    hidden = {
-        array.name
-        for side in pairing.sides
-        for array in side.program.arrays
-        if array.storage == "local" and array.name not in side.keys.values()
-    }
+    written = set().union(*(side.written() for side in pairing.sides)) - hidden(pairing)
     results = [name for name in ours if name in theirs and name not in pairing.shapes]
-    return [name for name in pairing.shapes if name in written - hidden] + results
+    return [name for name in pairing.shapes if name in written] + results
 
 
 def _tolerances(pairing: Pairing, outcome: Data, tolerance: float | None) -> dict[str, float]:

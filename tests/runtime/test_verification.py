@@ -140,3 +140,57 @@ def test_a_local_array_starts_the_same_in_both(compiled):
 def test_a_parameter_of_one_kernel_may_be_a_scalar_of_the_other():
     k = c("void f(int v, double A[3]) { for (int i = 0; i < 3; i++) A[i] = v; }")
     assert verify(k, python(k.to_python()), v=77, compiled=False)
+
+
+@either
+@pytest.mark.parametrize("test", ["B[i] > 100", "B[i] == 0", "B[i] < -2", "B[i] == B[i - 1]"])
+def test_branches_that_data_near_one_never_takes(test, compiled):
+    first, second = (loop(f"A[i] = 0; if ({test}) A[i] = {x}") for x in (1, 2))
+    assert verify(first, second, n=60, compiled=compiled).difference[2:] == (1, 2)
+    assert verify(first, first, n=60, compiled=compiled)
+
+
+def summing(last_line, header="def f(n, A):\n    T = np.zeros(n)", factor=1):
+    body = f"    for i in range(n):\n        T[i] = {factor} * A[i]\n    {last_line}"
+    return python(f"import numpy as np\n{header}\n{body}")
+
+
+@pytest.mark.parametrize(
+    "first, second, reason",
+    [
+        (loop("if (B[i] > 1e9) A[i] = 1"), loop("if (B[i] > 1e9) A[i] = 2"), "under a test"),
+        (summing("return T[0]"), summing("pass", factor=2), "only the first kernel returns T[0]"),
+        (summing("pass"), summing("pass", "def f(n, A, T):", 2), "T is local to one kernel"),
+    ],
+)
+def test_comparing_nothing_is_not_agreement(first, second, reason):
+    report = verify(first, second, n=5, compiled=False)
+    assert report.status == "inconclusive" and reason in report.reason
+
+
+def test_loops_that_do_not_run_agree():
+    assert verify(loop("if (B[i] > 0) A[i] = 1"), loop("A[i] = 2"), n=1, compiled=False)
+
+
+@pytest.mark.parametrize("factor, status", [(1, "agree"), (2, "differ")])
+def test_a_returned_array_is_compared_with_the_argument_that_stands_for_it(factor, status):
+    in_place = summing("pass", "def f(n, A, T):", factor)
+    assert verify(summing("return T"), in_place, n=5, compiled=False).status == status
+
+
+@needs_compiler
+def test_a_power_of_two_that_is_no_integer_of_c():
+    k = python("def f(n, m, A):\n    for i in range(n):\n        A[i] = 2 ** (i - m)")
+    assert verify(k, k, n=63, m=0, compiled=True).cells == 63
+    for n, m, message in ((3, 2, "-2 is not"), (64, 0, "63 is not")):
+        with pytest.raises(pa.RunError, match=message):
+            verify(k, k, n=n, m=m, compiled=True)
+
+
+@either
+def test_a_scalar_input_may_be_given(compiled):
+    scaled, fixed = loop("A[i] *= s"), loop("A[i] *= 2.5")
+    assert verify(scaled, fixed, n=5, s=2.5, compiled=compiled)
+    assert not verify(scaled, fixed, n=5, s=2, compiled=compiled)
+    with pytest.raises(pa.InvalidArgumentError, match="s must be a number"):
+        verify(scaled, fixed, n=5, s="2")

@@ -11,6 +11,9 @@ from polyana.ir.nodes import Array, Loop
 from polyana.writers.c.language import c_type
 from polyana.writers.c.statements import Statements
 
+GATE = "pa_use_threads"
+"""If the caller defines this function, it decides at each start of a loop."""
+
 
 class ParallelStatements(Statements):
     """Prints bodies with a pragma on each loop that is marked parallel."""
@@ -24,6 +27,8 @@ class ParallelStatements(Statements):
             for names in (marks.private, marks.last_private, [n for _, n in marks.reductions])
         )
         clauses = ["#pragma omp parallel for"]
+        if GATE in self.externals:
+            clauses.append(f"if({GATE}())")
         for keyword, arrays in (("private", private), ("lastprivate", kept)):
             if scalars := [self.names.arrays[a.name] for a in arrays if not a.shape]:
                 clauses.append(f"{keyword}({', '.join(scalars)})")

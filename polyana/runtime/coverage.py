@@ -1,0 +1,69 @@
+"""What a comparison of two runs can miss, so that a miss does not pass for agreement."""
+
+from __future__ import annotations
+
+from itertools import permutations
+
+from polyana.ir.expressions import COMPARISONS, Op, Ref
+from polyana.ir.nodes import If, Program, walk, written_arrays
+from polyana.ir.text import show
+from polyana.ir.uses import arrays_in, expressions_in
+from polyana.runtime.pairing import Pairing, Side
+from polyana.runtime.reach import Reach, reach
+
+_CHOICES = COMPARISONS | {"min", "max", "fmin", "fmax"}
+
+
+def tests_data(program: Program) -> bool:
+    """Whether what it does may change at a threshold that ordinary data never reaches."""
+    parts = [x for x in expressions_in(program.body) if isinstance(x, Op)]
+    choices = [x for x in parts if x.name in _CHOICES]
+    conditions = [x.operands[0] for x in parts if x.name == "select"]
+    return bool(arrays_in(*choices, *conditions) or _guarded(program))
+
+
+def _guarded(program: Program) -> set[str]:
+    """What is written under a test on data."""
+    tests = [x for x in walk(program.body) if isinstance(x, If) and arrays_in(x.condition)]
+    return written_arrays(tuple(tests))
+
+
+def hidden(pairing: Pairing) -> set[str]:
+    """The variables that one of the kernels keeps to itself."""
+    return {
+        array.name
+        for side in pairing.sides
+        for array in side.program.arrays
+        if array.storage == "local" and array.name not in side.keys.values()
+    }
+
+
+def stand_in(side: Side, position: int, other: Side) -> str | None:
+    """The variable in which a kernel that returns nothing leaves this result, as C's do."""
+    value = side.program.returns[position]
+    names = [value.array] if isinstance(value, Ref) and not value.subscripts else []
+    names = [name for name in names if name not in side.keys] + [f"result_{position}"]
+    written = set() if other.program.returns else other.written()
+    return next((name for name in names if name in written), None)
+
+
+def unmatched_result(pairing: Pairing) -> str:
+    """Names a result of one kernel that nothing in the other stands for."""
+    for which, (side, other) in zip(("first", "second"), permutations(pairing.sides)):
+        for position, value in enumerate(() if other.program.returns else side.program.returns):
+            compared = isinstance(value, Ref) and not value.subscripts and value.array in side.keys
+            if not compared and stand_in(side, position, other) is None:
+                return f"only the {which} kernel returns {show(value)}, so it was not compared"
+    return ""
+
+
+def why_nothing_changed(pairing: Pairing) -> str:
+    """Empty if that is simply what the kernels do at these sizes."""
+    for side in pairing.sides:
+        if all(x == Reach() for x in reach(side.program, side.parameters).values()):
+            continue
+        if names := side.written() & hidden(pairing):
+            return f"{min(names)} is local to one kernel, and nothing else changed"
+        if names := _guarded(side.program):
+            return f"{min(names)} is written under a test, and no data that was tried changed it"
+    return ""
