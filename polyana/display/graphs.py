@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from tempfile import TemporaryFile
 from textwrap import shorten, wrap
 from threading import Lock
 from typing import Any
@@ -113,6 +116,19 @@ def to_text(graph: Any) -> str:
     return "\n".join(filter(None, [str(graph), *lines, html.more(len(edges) - len(lines), "line")]))
 
 
+@contextmanager
+def _without_font_warnings() -> Iterator[None]:
+    """The wheel's own Fontconfig complains, in C, of a newer system's files. All else is kept."""
+    with TemporaryFile() as caught, open(os.dup(2), "wb") as stderr:
+        os.dup2(caught.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+            caught.seek(0)
+            stderr.writelines(x for x in caught if not x.startswith(b"Fontconfig warning"))
+
+
 def drawn(dot: str) -> str:
     """The SVG of DOT text that was made here."""
     require("drawing a graph", "pygraphviz")
@@ -127,7 +143,8 @@ def drawn(dot: str) -> str:
                     f"a graph with {size:,} edges or nodes is too large to draw (the most is "
                     f"{MOST_EDGES}); draw a subgraph, or export it with to_dot or to_graphml"
                 )
-            svg: str = graph.draw(format="svg", prog="dot").decode()
+            with _without_font_warnings():
+                svg: str = graph.draw(format="svg", prog="dot").decode()
         finally:
             graph.close()
     return re.sub(r"<!--.*?-->\n", "", svg[svg.index("<svg") :], flags=re.DOTALL)

@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 from base64 import b64decode
 from xml.etree import ElementTree
 
@@ -99,3 +101,9 @@ def test_a_sparse_cycle_is_red_and_names_its_cure():
     assert "convert B[i, j] from csc to csr" in page_of(analysis).text
     graph = pygraphviz.AGraph(string=pa.to_dot(analysis.iteration_graph))
     assert [edge.attr["color"] for edge in graph.edges()] == ["#D11500"] * 2
+
+
+def test_the_first_drawing_of_a_process_prints_nothing():
+    script = "import polyana as pa; pa.to_svg(pa.sparse.analyze('y[i] = x[i]').iteration_graph)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert done.stderr == b""

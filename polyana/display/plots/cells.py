@@ -18,6 +18,8 @@ from polyana.display.plots.request import Request, fixed
 from polyana.display.plots.sections import Section, section_of
 
 _SQUARE = 0.46 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+_MOST_SQUARES = 2_500  # past this they are too small to tell apart, and join into rectangles
+_CHEAPER = 20  # so this many times as many cells as points may be drawn
 _FARTHEST = 6  # the most tiles' worth of array that is shown on each side
 _COLOURS = {"read": SKY, "written": ORANGE, "read and written": BLUE}
 
@@ -37,7 +39,8 @@ class Touched(NamedTuple):
 def draw_cells(touched: Touched, request: Request, where: Canvas) -> Axes:
     section = section_of(touched.cells, request, touched.wishes, 2)
     read, written = (
-        set() if x is None else set(section.points_of(x)) for x in (touched.read, touched.written)
+        set() if x is None else set(section.points_of(x, _CHEAPER))
+        for x in (touched.read, touched.written)
     )
     groups = dict(zip(_COLOURS, (read - written, written - read, read & written)))
     size = len(section.shown)
@@ -57,8 +60,13 @@ def draw_cells(touched: Touched, request: Request, where: Canvas) -> Axes:
     keys: list[Any] = []
     for label, cells in groups.items():
         if cells:
-            squares = canvas.flat(placed(sorted(cells)))[:, None] + _SQUARE
-            ax.add_collection(PolyCollection(squares, facecolor=_COLOURS[label], gid=label))
+            middles = canvas.flat(placed(sorted(cells)))
+            shapes = (
+                _joined(middles)
+                if len(read | written) > _MOST_SQUARES
+                else middles[:, None] + _SQUARE
+            )
+            ax.add_collection(PolyCollection(shapes, facecolor=_COLOURS[label], gid=label))
             keys.append(Patch(facecolor=_COLOURS[label], label=f"{label}: {len(cells):,}"))
     if extent:
         first, last = canvas.flat(placed(extent))
@@ -70,6 +78,16 @@ def draw_cells(touched: Touched, request: Request, where: Canvas) -> Axes:
     canvas.title(ax, total + " here, and more" * bool(section.cuts), section.caption)
     canvas.legend(ax, keys)
     return where.finish(ax)
+
+
+def _joined(middles: Any) -> list[Any]:
+    """The corners of rectangles that cover just these cells, which come row by row."""
+    breaks = np.flatnonzero((np.diff(middles, axis=0) != (1, 0)).any(axis=1)) + 1
+    tops: dict[tuple[float, float, float], float] = {}  # by left, right and bottom
+    for run in np.split(middles, breaks):
+        (left, top), (right, bottom) = run[0] - 0.5, run[-1] + 0.5
+        tops[left, right, bottom] = tops.pop((left, right, top), top)
+    return [[(a, top), (b, top), (b, end), (a, end)] for (a, b, end), top in tops.items()]
 
 
 def _extent(everything: PointSet, section: Section) -> list[tuple[Any, ...]]:

@@ -35,11 +35,11 @@ class Section(NamedTuple):
     def names(self) -> list[str]:
         return [self.whole.dim_names[dim] for dim in self.shown]
 
-    def points_of(self, part: PointSet) -> list[tuple[int, ...]]:
+    def points_of(self, part: PointSet, times_the_limit: int = 1) -> list[tuple[int, ...]]:
         """The coordinates of those points of `part` that are in the section."""
         for row in self.cuts:
             part = fixed(part, {}).with_inequality(row)
-        found = listed_points(part, self.values, current_limits().plot_points)
+        found = listed_points(part, self.values, times_the_limit * current_limits().plot_points)
         if found is None:
             raise TooManyPointsError("this set", self.caption)
         check_coordinates(found)

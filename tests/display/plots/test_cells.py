@@ -28,3 +28,11 @@ def test_one_kind_of_access():
     region = example("heat_1d.c").loop("x").region("u", "write")
     ax = plot(region, t=0, x=2)
     assert cells(ax, "written") == {(1, 2)} and not drawn(ax, "read")
+
+
+def test_a_large_tile_is_a_few_rectangles():
+    ax = plot(example("gauss_seidel.c").tile_region({"i": 128, "j": 128}, "A"))
+    ((tile,), halo) = (drawn(ax, x)[0].get_paths() for x in ("read and written", "read"))
+    assert tile.get_extents().bounds == (127.5, 127.5, 128, 128)
+    assert sorted(x.get_extents().bounds[2:] for x in halo) == [(1, 128)] * 2 + [(128, 1)] * 2
+    assert "16,896 cells" in ax.get_title()
