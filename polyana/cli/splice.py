@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import re
+import symtable
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +14,9 @@ from polyana.ir.nodes import Program, Source, written_arrays
 
 _BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_C_ASIDE = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|'\\?.'""", re.DOTALL)
+_MLIR_ASIDE = re.compile(r'//[^\n]*|"(?:\\.|[^"\\\n])*"')
+_IGNORED = re.compile(r"^[ \t]*(#\s*pragma\s+\w+|assert\b)|\b(prange)\(", re.MULTILINE)
 _ALONE = "; --to prints the kernel on its own"
 
 
@@ -34,6 +39,19 @@ def spliced(original: bytes, programs: Sequence[Program], openmp: bool) -> bytes
         closing = lines[last - 1][len(bare[last - 1]) :]
         lines[first - 1 : last] = [ending.join(new) + closing] if new else []
     return (_BOM * text.startswith(_BOM) + "".join(lines)).encode(errors="surrogateescape")
+
+
+def left_out(program: Program) -> list[str]:
+    """The kinds of annotation in the kernel's lines that its new code does not repeat."""
+    source = program.source
+    assert source is not None
+    own = "\n".join(source.text.split("\n")[source.first_line - 1 : source.last_line])
+    return list(dict.fromkeys(found[1] or found[2] for found in _IGNORED.finditer(own)))
+
+
+def _blanked(aside: re.Pattern[str], text: str) -> str:
+    """The text with spaces for its comments and strings, their line ends included."""
+    return aside.sub(lambda found: " " * len(found[0]), text)
 
 
 def _edit(program: Program, lines: Sequence[str], openmp: bool) -> _Edit:
@@ -62,11 +80,13 @@ def _c_body(program: Program, source: Source, lines: Sequence[str], openmp: bool
     own, body = lines[first - 1 : last], to_c_body(program, openmp)
     if directive := next((x for x in own if re.match(r"\s*#\s*(?!pragma)\w", x)), None):
         raise UnsupportedError(f"the kernel's {directive.strip()} would be lost{_ALONE}")
+    if hidden := _hidden_global(program, source):
+        raise UnsupportedError(f"a call uses the global {hidden}, which is hidden here{_ALONE}")
     if first > 1 and re.search(r"\bpragma\s+scop\b", lines[first - 2]):
-        return _Edit(first, last, _indented(body, _indentation(own)))
+        return _c_scop(lines, first, last, body)
     # The kernel is a whole function. Its head stays, and so does what follows its last brace.
     text = "\n".join(own)
-    code = re.sub(r"/\*.*?\*/|//[^\n]*", lambda found: " " * len(found[0]), text, flags=re.DOTALL)
+    code = _blanked(_C_ASIDE, text)
     opening, closing = code.find("{"), code.rfind("}")
     named = opening > 0 and program.name in code[:opening] and "}" not in code[:opening]
     if not named or program.returns or re.search(r"\b(static|extern)\b", code[opening:]):
@@ -76,6 +96,28 @@ def _c_body(program: Program, source: Source, lines: Sequence[str], openmp: bool
     indent = _indentation(text[opening:].split("\n")[1:]) or "  "
     head, tail = text[: opening + 1].split("\n"), text[closing:].split("\n")
     return _Edit(first, last, [*head, *_indented(body, indent), *tail])
+
+
+def _hidden_global(program: Program, source: Source) -> str | None:
+    """The reader gives a number to a global whose name means another variable in the kernel."""
+    words = set(re.findall(r"\w+", source.text))
+    outer = [array.name for array in program.arrays if array.storage == "outer"]
+    for name in (*outer, *program.parameters):
+        stem, _, number = name.rpartition("_")
+        if number.isdecimal() and stem in words and name not in words:
+            return stem
+    return None
+
+
+def _c_scop(lines: Sequence[str], first: int, last: int, body: str) -> _Edit:
+    """A comment may run from one pragma's line into the scop, or out of it to the other's."""
+    text = "\n".join(lines[first - 2 : last + 1])
+    code = _blanked(_C_ASIDE, text)
+    if found := re.search(r"\b(static(?!\s+const\b)|extern)\b", code):
+        raise UnsupportedError(f"move the {found[0]} declaration before #pragma scop{_ALONE}")
+    first += text.count("\n", 0, code.index("\n"))
+    last -= text.count("\n", code.rindex("\n") + 1)
+    return _Edit(first, last, _indented(body, _indentation(lines[first - 1 : last])))
 
 
 def _python_body(program: Program, source: Source, lines: Sequence[str]) -> _Edit:
@@ -92,8 +134,11 @@ def _python_body(program: Program, source: Source, lines: Sequence[str]) -> _Edi
         and source.first_line <= node.lineno <= source.last_line
     )
     first = function.body[ast.get_docstring(function) is not None].lineno
-    before, _, rest = f"\n{to_python(program)}".partition("\ndef ")
+    code = to_python(program)
+    before, _, rest = f"\n{code}".partition("\ndef ")
     imports = [line for line in before.splitlines() if line and line not in lines]
+    if hidden := _hidden_builtins(code, source.text):
+        imports.append(f"from builtins import {', '.join(hidden)}")
     body = [line.removeprefix("    ") for line in rest.splitlines()[1:]]
     indent = _indentation(lines[first - 1 :])
     new = _indented("\n".join(imports + body), indent)
@@ -102,12 +147,38 @@ def _python_body(program: Program, source: Source, lines: Sequence[str]) -> _Edi
     return _Edit(first, source.last_line, new)
 
 
+def _hidden_builtins(code: str, module: str) -> list[str]:
+    """Those that `code` calls and the module may rebind, as `from numpy import *` does `min`."""
+    function = symtable.symtable(code, "", "exec").get_children()[-1]
+    called = {x.get_name() for x in function.get_symbols() if x.is_global()}
+    called = {name for name in called & vars(builtins).keys() if f"{name}(" in code}
+    if not re.search(r"\bimport\s*\*", module):
+        symbols = symtable.symtable(module, "", "exec").get_symbols()
+        called &= {x.get_name() for x in symbols if x.is_assigned() or x.is_imported()}
+    return sorted(called)
+
+
 def _mlir_function(program: Program, source: Source, lines: Sequence[str]) -> _Edit:
+    """The head stays, with its attributes."""
     from polyana.writers.mlir import to_mlir
 
-    own, text = lines[source.first_line - 1 : source.last_line], to_mlir(program)
-    opening = re.match(r"\s*(func\.func\s+(?:(?:private|public|nested)\s+)?)@", own[0])
-    if not opening or own[-1].strip() != "}" or not text.startswith("func.func"):
+    own = lines[source.first_line - 1 : source.last_line]
+    text, (signature, *body) = "\n".join(own), to_mlir(program).splitlines()
+    code = _blanked(_MLIR_ASIDE, text)
+    opening = _last_block(code)
+    alone = re.match(r"\s*func\.func\s", code) and signature.startswith("func.func")
+    old, new = (re.findall(r"(%[\w$.-]+)\s*:", x) for x in (code[:opening], signature))
+    if not alone or own[-1].strip() != "}" or old != new:
         raise UnsupportedError(f"the function {program.name} cannot be replaced alone{_ALONE}")
-    text = opening[1] + text.removeprefix("func.func ")
-    return _Edit(source.first_line, source.last_line, _indented(text, _indentation(own)))
+    head = text[: opening + 1].split("\n")
+    new = _indented("\n".join(body), _indentation(own))
+    return _Edit(source.first_line, source.last_line, head + new)
+
+
+def _last_block(code: str) -> int:
+    """Where the last outermost pair of braces opens."""
+    depth = opening = 0
+    for brace in re.finditer(r"[{}]", code):
+        opening = opening if depth else brace.start()
+        depth += 1 if brace[0] == "{" else -1
+    return opening

@@ -89,7 +89,7 @@ class _Job:
     openmp: bool
 
     def run(self, path: str) -> bytes:
-        from polyana.cli.splice import spliced
+        from polyana.cli.splice import left_out, spliced
 
         kernels = self.selection.kernels(path)
         if len(kernels) > 1 and (self.steps or self.saved or self.as_json or not self.auto):
@@ -101,7 +101,12 @@ class _Job:
             return f"{schedules[0].to_json()}\n".encode()
         if self.to:
             return "\n".join(map(self.alone, results)).encode()
-        return spliced(Path(path).read_bytes(), [x._program for x in results], self.openmp)
+        programs = [result._program for result in results]
+        text = spliced(Path(path).read_bytes(), programs, self.openmp)
+        for program in programs:
+            if lost := left_out(program):
+                print(f"note: {program.name} no longer has its {', '.join(lost)}", file=sys.stderr)
+        return text
 
     def schedule(self, kernel: Kernel) -> "Schedule":
         from polyana.cli.step_text import with_step

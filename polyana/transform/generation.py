@@ -72,6 +72,9 @@ class _Writer:
     def __init__(self, plan: Plan, variables: Variables) -> None:
         self.plan, self.variables, self.units = plan, variables, units_of(plan)
         self.homes = homes_of(plan, self.units)
+        # A new index must not hide a variable, as `j2` might. The kernel's own indices stay.
+        indices = {loop.node.index for loop in plan.model.loops}
+        self.variable_names = {*plan.model.arrays, *plan.model.parameters} - indices
         for name in self.homes:
             del variables.arrays[name]
 
@@ -127,7 +130,8 @@ class _Writer:
         name = units[0].row.loops[node.depth]
         axis = self.plan.axes[name]
         inner = {x.index for unit in units for x in walk((unit.node,)) if isinstance(x, Loop)}
-        index = fresh_name(self.index_for(units, node.depth), {*place.scope.indices, *inner})
+        taken = {*place.scope.indices, *inner, *self.variable_names}
+        index = fresh_name(self.index_for(units, node.depth), taken)
         time: Expr = Index(index)
         ends = [self.expr(node.first, place), op("+", self.expr(last, place), 1)]
         if axis.downward:

@@ -1,11 +1,14 @@
+import ctypes
 import json
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 import polyana as pa
 from polyana.cli.main import app
-from tests.support.external import EXAMPLES
+from polyana.runtime.compiler import build
+from tests.support.external import EXAMPLES, needs_compiler
 
 HEAD = "/* größe */\nvoid f(int n, double A[n][n]) {\n  A[0][0] = 1;\n#pragma scop\n"
 LOOPS = """\tfor (int i = 1; i < n; i++)
@@ -144,3 +147,93 @@ def test_other_languages_and_dotted_names():
 )
 def test_bad_steps(source, step, message):
     assert message in problem(run(source, "-s", step))
+
+
+def transformed(tmp_path, name, text, *steps):
+    (path := tmp_path / name).write_text(text)
+    return run(path, *(x for step in steps for x in ("-s", step)))
+
+
+def scop(before, loops, pragma="#pragma scop"):
+    head = f"{before}\nvoid f(int n, double x[n][n]) {{\n"
+    return f"{head}{pragma}\n{loops}\n#pragma endscop\n}}\n"
+
+
+NEST = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++)"
+ROW = "for (int {0} = 0; {0} < n; {0}++) x[{1}][{0}] = {2};\n"
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    ("text", "step"),
+    [
+        (scop("double j2 = 0.5;", f"{NEST} x[i][j] = j2;"), "skew(j, by=i)"),
+        (scop("double j = 0.5;", ROW.format("j", 0, 1) + ROW.format("i", 1, "j")), "fuse(j, i)"),
+        (scop("#define i_tile 3", f"{NEST} x[i][j] = i_tile;"), "tile(i=2)"),
+        (
+            scop("", f"{NEST} x[i][j] = j; /* to\nhere */", "#pragma scop /* from\nhere */"),
+            "tile(i=2)",
+        ),
+        (
+            scop(
+                "",
+                "for (int i = 0; i < n; i++) { double t = i + 1;\n"
+                "for (int j = 0; j < n; j++) x[i][j] = t; }",
+            ),
+            "interchange(i, j)",
+        ),
+    ],
+    ids=["new index", "fused index", "macro", "comments", "malloc"],
+)
+def test_the_whole_file_compiles_and_computes_the_same(tmp_path, text, step):
+    result, arrays = transformed(tmp_path, "f.c", text, step), np.zeros((2, 3, 3))
+    for code, array in zip((text, result.stdout), arrays):
+        library = build(code, ["-Werror=implicit-function-declaration"])
+        library.f(3, ctypes.c_void_p(array.ctypes.data))
+    assert arrays[0].any() and np.array_equal(*arrays)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (scop("", f"static double s; {NEST} s += x[i][j];"), "move the static declaration"),
+        (
+            "double w; double g(double a) { return a * w; }\n"
+            "void f(int n, double x[n][n]) { double w = 5;\n"
+            f"#pragma scop\n{NEST} x[i][j] = g(j);\n#pragma endscop\n}}",
+            "the global w, which is hidden",
+        ),
+    ],
+    ids=["static", "hidden"],
+)
+def test_variables_that_the_new_code_could_not_name(tmp_path, text, message):
+    assert message in problem(transformed(tmp_path, "f.c", text, "unroll(j, 2)"))
+
+
+def test_annotations_are_not_lost_in_silence(tmp_path):
+    text = scop("", f"#pragma omp parallel for\n{NEST} x[i][j] = 1;")
+    result = transformed(tmp_path, "f.c", text, "reverse(j)")
+    assert result.stderr == "note: f no longer has its #pragma omp\n"
+
+
+@pytest.mark.parametrize("head", ["from numpy import *", "min = 3"])
+def test_python_names_keep_their_meaning(tmp_path, head):
+    text = f"""{head}
+j2 = [5, 6, 7]
+def f(n, A):
+    for i in range(n):
+        for j in range(n):
+            A[i, j] = j2[i] + j
+"""
+    module, array = {}, np.zeros((3, 3))
+    exec(transformed(tmp_path, "f.py", text, "skew(j, by=i)", "tile(i=2)").stdout, module)
+    module["f"](3, array)
+    assert array.tolist() == [[5, 6, 7], [6, 7, 8], [7, 8, 9]]
+
+
+def test_mlir_keeps_its_attributes(tmp_path):
+    head = '%x: f32 {llvm.noundef})\n      attributes {llvm.emit_c_interface, note = "{"} {\n'
+    printed = transformed(
+        tmp_path, "f.mlir", MLIR.replace("%x: f32) {\n", head), "tile(j=2)"
+    ).stdout
+    assert head in printed and len(pa.loads(printed, "mlir").loops) == 3

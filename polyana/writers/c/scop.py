@@ -14,6 +14,9 @@ from polyana.writers.c.statements import INDENT, Statements, declared_in_loops, 
 from polyana.writers.forms import check_repetition, indented
 from polyana.writers.names import Identifiers
 
+# A header cannot be included inside a function, and `size_t` may not be defined.
+_ALLOCATORS = "extern void *malloc(__SIZE_TYPE__), free(void *);"
+
 
 def to_c_body(program: Program, openmp: bool = True) -> str:
     """The statements, where parameters, arguments and outer variables exist under their names.
@@ -25,22 +28,30 @@ def to_c_body(program: Program, openmp: bool = True) -> str:
     existing = {array.name for array in program.arrays if array.storage != "local"}
     existing |= set(program.parameters)
     calls = _known_calls(program)
-    identifiers = Identifiers(RESERVED | calls, c_name)
+    around = program.source.text if program.source else ""
+    macros = set(re.findall(r"#\s*define\s+(\w+)", around))
+    identifiers = Identifiers(RESERVED | calls | macros, c_name)
     names = names_in_c(program, identifiers)
+    # A header may define `min`, and a new variable must not hide one that the file has.
+    identifiers.taken |= {*re.findall(r"\w+", around), *existing}
+    for table in (names.indices, names.arrays):
+        for name, text in table.items():
+            if text in existing and not name == text == names.arrays.get(name):
+                table[name] = names.fresh(name)
     for table in (names.parameters, names.arrays):
         table.update({name: name for name in table if name in existing and name.isidentifier()})
     # The IR knows an unsigned parameter only by what it assumes, and indices may be negative.
     for name in parameters_in(*program.assumptions):
         names.parameters[name] = f"(long){names.parameters[name]}"
-    # A header may define `min`, and a new variable must not hide one that the file has.
-    around = program.source.text if program.source else ""
-    identifiers.taken |= {*re.findall(r"\w+", around), *existing}
 
     arrays = {array.name: array for array in program.arrays}
     writer = (ParallelStatements if openmp else Statements)(arrays, names, calls)
     writer.macro_prefix, writer.stacked = "pa_", declared_in_loops(program)
     created, released = writer.declarations(shared_locals(program))
     lines = [*created, *writer.body(program.body), *released]
+    if "malloc" in writer.functions and not re.search(r"#\s*include\s*<stdlib\.h>", around):
+        created = [_ALLOCATORS]
+        lines = created + lines
     if created:
         lines = ["{", *indented(lines, INDENT), "}"]
     endings = [f"#undef {name}" for name in writer.macros.values()]
