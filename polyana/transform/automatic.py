@@ -16,7 +16,7 @@ from polyana.analysis.trip_counts import trip_facts
 from polyana.constraints.union import PointSet
 from polyana.errors import LimitError, UnsupportedError
 from polyana.isl.schedule_maps import Found, computed_schedule
-from polyana.transform.locality import has_holes, innermost_first, tile_sizes
+from polyana.transform.locality import has_holes, innermost_first, streaming_loop, tile_sizes
 from polyana.transform.maps import as_texts
 from polyana.transform.order import Subject
 from polyana.transform.plan import Span
@@ -51,7 +51,7 @@ def automatic_steps(subject: Subject, tile: bool | int, parallel: bool) -> list[
     if subject.model.statements:
         chooser.reschedule()
     for nest in loops_in(chooser.plan, None) if tile else ():
-        chooser.tile(nest, tile)
+        chooser.tile(nest, tile, parallel)
     for nest in loops_in(chooser.plan, None) if parallel else ():
         chooser.parallelize(nest)
     return chooser.steps
@@ -166,9 +166,11 @@ class _Chooser:
     def movable_nest(self, loop: Span) -> list[Span]:
         return [span for span in perfect_nest(self.plan, loop) if span.name not in self.fixed]
 
-    def tile(self, loop: Span, size: bool | int) -> None:
+    def tile(self, loop: Span, size: bool | int, parallel: bool) -> None:
         band = self.band_from(loop)
         if len(band) > 1:
+            if size is True and self.stream(band, parallel):
+                return
             sizes = (
                 tile_sizes(self.subject, self.plan, band) if size is True else [size] * len(band)
             )
@@ -176,7 +178,20 @@ class _Chooser:
                 self.arrange(loop.name)
                 return
         for inner in loops_in(self.plan, loop):
-            self.tile(inner, size)
+            self.tile(inner, size, parallel)
+
+    def stream(self, band: Sequence[Span], parallel: bool) -> bool:
+        """Walk a band in memory order, unless tiles would give it reuse or a wavefront."""
+        best = streaming_loop(self.plan, band, self.fixed_loops)
+        if best is None:
+            return False
+        order = [span.name for span in band if span != best] + [best.name]
+        permute = step("permute", order)
+        if parallel:
+            marked = after(after(self.plan, permute), step("parallelize", order[0], False, False))
+            if not is_legal(self.subject, marked):
+                return False
+        return best == band[-1] or self.attempt(permute)
 
     def ties(self, statement: StatementModel) -> list[object]:
         """What keeps statements in one loop: one body, a private variable or a fixed loop."""

@@ -1,13 +1,14 @@
-"""Guesses at what runs fast: which loop of a band goes innermost, and how large tiles are."""
+"""Guesses at what runs fast: which loop of a band goes innermost, and what tiles pay."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from fractions import Fraction
 
 from polyana.affine.expr import Dim
 from polyana.affine.linear import Linear
-from polyana.analysis.model import AccessModel
+from polyana.analysis.model import AccessModel, LoopModel
+from polyana.analysis.regions import dim_form
 from polyana.ir.expressions import Op, subexpressions
 from polyana.transform.order import Subject, levels_of
 from polyana.transform.plan import Plan, Row, Span
@@ -31,18 +32,42 @@ def tile_sizes(subject: Subject, plan: Plan, band: Sequence[Span]) -> list[int]:
     return [length if loop == best else _TILE for loop in band]
 
 
+def streaming_loop(plan: Plan, band: Sequence[Span], fixed: Container[LoopModel]) -> Span | None:
+    """The loop to run innermost, if the band would move about as much memory in tiles as without.
+
+    That is so when the loop walks memory in order, and each of the main statements meets a new
+    cell in every iteration. `fixed` loops are too short to count.
+    """
+    for row in _main_rows(plan, band[0]):
+        statement = plan.model.statements[row.statement]
+        size = len(statement.loops)
+        given = [dim_form(i) for i, loop in enumerate(statement.loops) if loop in fixed]
+        given += row.values[: band[0].depth]
+        cells = [case.cell[x.private_depth :] for x in statement.accesses for case in x.cases[:1]]
+        subscripts = ([interval[0] for interval in cell if interval] for cell in cells if cell)
+        if all(len(_basis(given + forms, size)) < size for forms in subscripts):
+            return None
+    return next((loop for loop in reversed(band) if not _scatter(plan, loop)), None)
+
+
 def has_holes(plan: Plan) -> bool:
     """Whether some statement's indices would need divisions, which make slow and obscure code."""
     for row in plan.rows:
         size = len(plan.model.statements[row.statement].loops)
-        basis: list[Linear] = []
-        for value in row.values:
-            if _direction([*basis, value], len(basis), size) is not None:
-                basis.append(value)
+        basis = _basis(row.values, size)
         directions = [_direction(basis, depth, size) or () for depth in range(len(basis))]
         if any(x.denominator > 1 for direction in directions for x in direction):
             return True
     return False
+
+
+def _basis(values: Sequence[Linear], size: int) -> list[Linear]:
+    """Those of the values that do not follow from earlier ones."""
+    basis: list[Linear] = []
+    for value in values:
+        if _direction([*basis, value], len(basis), size) is not None:
+            basis.append(value)
+    return basis
 
 
 def _cost(subject: Subject, plan: Plan, band: Sequence[Span], loop: Span) -> int:

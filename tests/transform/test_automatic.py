@@ -43,3 +43,26 @@ def test_every_example(name):
 @pytest.mark.parametrize("name", ENTRIES)
 def test_polybench_at_sizes_that_the_tiles_do_not_divide(name):
     agrees(load_polybench(name).auto_schedule(tile=3, parallel=True), 7, tsteps=4, tmax=4)
+
+
+def is_tiled(schedule):
+    return any(step.name == "tile" for step in schedule.steps)
+
+
+@pytest.mark.parametrize("name", ["max_pool.py", "summed_area.py", "banded_matvec.py"])
+def test_a_stream_is_walked_in_memory_order_and_tiled_only_on_request(name):
+    kernel = example(name)
+    schedule = kernel.auto_schedule(tile=True)
+    assert not is_tiled(schedule) and is_tiled(kernel.auto_schedule(tile=8))
+    innermost = max(agrees(schedule).statements, key=lambda x: len(x.loops)).loops[-1]
+    assert not any(any(stride.subscripts[:-1]) for stride in innermost.strides)
+
+
+@pytest.mark.parametrize("name", ["matmul.c", "jacobi_2d.c", "transpose.c", "convolution.c"])
+def test_reuse_or_scattered_cells_get_tiles(name):
+    assert is_tiled(example(name).auto_schedule(tile=True))
+
+
+def test_a_stream_is_tiled_for_a_wavefront():
+    schedule = example("edit_distance.c").auto_schedule(tile=True, parallel=True)
+    assert is_tiled(schedule) and schedule.steps[-1].name == "wavefront"
