@@ -1,18 +1,26 @@
-"""Each example after `auto_schedule(tile=True)`, against itself as written, under `cc -O3`.
+"""Each example after `auto_schedule(tile=True)`, against the original under `cc -O3`.
 
-Both go through the same C writer and run on one thread, so only the schedule differs. The large
-arrays of each example hold more than 32 MiB together.
+The original of a C example is its own file. A Python example has no C of its own, so it stands
+as `to_c` prints it untransformed. Generated C declares its arrays `restrict`, which the examples'
+files do not. Both sides run on one thread, and each example's arrays hold more than 32 MiB.
 """
 
+import ctypes
+import subprocess
+import tempfile
 import time
+from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
 
 import polyana as pa
 from benchmarks.harness import ROOT, Result
+from polyana.runtime.compiler import compiler
 
-REPEATS = 2
+LEAST_ROUNDS, MOST_ROUNDS, SECONDS = 3, 9, 2
+# The same for both sides. Without fused multiply-adds, the results can be compared exactly.
+FLAGS = "-O3", "-fno-wrapv", "-fno-math-errno", "-ffp-contract=off"
 rng = np.random.default_rng(0)
 
 
@@ -62,23 +70,45 @@ ARGUMENTS = {
 }
 
 
-def timed(kernel, arguments):
-    """The least time of a call, and the arrays that it leaves. The first call also compiles."""
-    function, times = kernel.compile(), []
-    for _ in range(1 + REPEATS):
-        copies = [x.copy() if isinstance(x, np.ndarray) else x for x in arguments]
-        start = time.perf_counter()
-        function(*copies)
-        times.append(time.perf_counter() - start)
-    return min(times), copies
+def as_c(value):
+    """The examples take `int` sizes and `double` scalars."""
+    if isinstance(value, np.ndarray):
+        return ctypes.c_void_p(value.ctypes.data)
+    return ctypes.c_int(value) if isinstance(value, int) else ctypes.c_double(value)
+
+
+def from_file(path: Path, name: str):
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "original.so")
+        command = [*compiler(), *FLAGS, "-shared", "-fPIC", path, "-o", library, "-lm"]
+        subprocess.run(command, check=True)
+        function = ctypes.CDLL(str(library))[name]
+    return lambda *arguments: function(*map(as_c, arguments))
+
+
+def timed(function, arguments):
+    """The processor time of a call on fresh copies, and what it leaves in them."""
+    copies = [x.copy() if isinstance(x, np.ndarray) else x for x in arguments]
+    start = time.thread_time()
+    function(*copies)
+    return time.thread_time() - start, copies
 
 
 def compare(name: str) -> Result:
-    kernel, arguments = pa.load(ROOT / "examples" / name), ARGUMENTS[name]()
-    theirs, expected = timed(kernel, arguments)
-    ours, found = timed(kernel.auto_schedule(tile=True).apply(), arguments)
-    same = all(map(np.array_equal, expected, found))
-    return Result(f"Generated C for {name}", "as written, cc -O3", ours, theirs, same)
+    """The two take turns, so that noise meets both. Quick examples get more rounds."""
+    path = ROOT / "examples" / name
+    kernel, arguments = pa.load(path), ARGUMENTS[name]()
+    if path.suffix == ".c":
+        peer, original = "its own file, cc -O3", from_file(path, kernel.name)
+    else:
+        peer, original = "untransformed to_c, cc -O3", kernel.compile(flags=FLAGS)
+    generated = kernel.auto_schedule(tile=True).apply().compile(flags=FLAGS)
+    rounds, same, end = [], True, time.perf_counter() + SECONDS
+    while len(rounds) < (MOST_ROUNDS if time.perf_counter() < end else LEAST_ROUNDS):
+        (ours, found), (theirs, expected) = (timed(x, arguments) for x in (generated, original))
+        rounds.append((ours, theirs))
+        same = same and all(map(np.array_equal, expected, found))
+    return Result(f"Generated C for {name}", peer, *map(min, zip(*rounds)), same)
 
 
 def run() -> list[Result]:
@@ -87,5 +117,5 @@ def run() -> list[Result]:
     same = all(result.same_answers for result in results)
     return [
         *results,
-        Result("Generated C, geometric mean", "as written, cc -O3", ours, theirs, same),
+        Result("Generated C, geometric mean", "the originals, cc -O3", ours, theirs, same),
     ]
