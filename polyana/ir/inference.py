@@ -101,6 +101,7 @@ def _of_cast(dtype: str) -> Kind:
 
 def _infer(program: Program, kinds: dict[str, Kind]) -> dict[str, Kind]:
     integers = _integers(program)
+    integers |= {array.like for array in program.arrays if array.like and array.name in integers}
     filled = {ref.array for ref, _ in assignments(program.body)}
     free = set()
     for array in program.arrays:
@@ -116,6 +117,7 @@ def _infer(program: Program, kinds: dict[str, Kind]) -> dict[str, Kind]:
         else:
             kinds[array.name] = default
         free.add(array.name)
+    kinds |= {x.name: kinds[x.like] for x in program.arrays if x.like and not x.dtype}
     # A store converts to an array's type, but a scalar becomes whatever it is given.
     stores = [(r.array, v) for r, v in assignments(program.body) if not r.subscripts]
     stores = [(name, value) for name, value in stores if name in free]

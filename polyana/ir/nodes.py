@@ -15,7 +15,17 @@ from dataclasses import dataclass, field, replace
 from typing import Literal as OneOf
 
 from polyana.errors import Location
-from polyana.ir.expressions import Expr, Opaque, Ref, rewrite, rewrite_subscripts, subexpressions
+from polyana.ir.expressions import (
+    Expr,
+    Index,
+    Op,
+    Opaque,
+    Ref,
+    op,
+    rewrite,
+    rewrite_subscripts,
+    subexpressions,
+)
 
 NOWHERE = Location()
 WORLD = "<state>"
@@ -26,7 +36,8 @@ WORLD = "<state>"
 class Array:
     """A variable. A scalar has the shape `()`, and an extent that is not known is None.
 
-    `dtype` is NumPy's name for the type, or None where the source gives none.
+    `dtype` is NumPy's name for the type, or None where the source gives none. A local array with
+    none has the type of the input array that `like` names.
 
     `storage` says who else sees it: the caller passes an `argument`; an `outer` variable is a
     global, or is declared in the function around a scop; a `local` is neither read before the
@@ -38,6 +49,7 @@ class Array:
     dtype: str | None = None
     storage: OneOf["argument", "outer", "local"] = "argument"
     contents: tuple[int | float, ...] | None = None
+    like: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,7 +131,7 @@ class Program:
     that is not among them is an outer variable or an array's extent (`Array.shape` then holds
     it). `assumptions` are conditions on parameters; `returns` are evaluated after the body.
     `bound` records the parameters that have been replaced by values. Once `transformed`, the
-    body is no longer that of `source`.
+    body is no longer that of `source`. `defaults` are the numbers that arguments left out take.
     """
 
     name: str
@@ -132,6 +144,7 @@ class Program:
     bound: tuple[tuple[str, int], ...] = ()
     source: Source | None = field(default=None, compare=False)
     transformed: bool = field(default=False, compare=False)
+    defaults: tuple[tuple[str, int | float], ...] = ()
 
 
 def walk(body: Body) -> Iterator[Node]:
@@ -155,6 +168,16 @@ def expressions_of(node: Node) -> tuple[Expr, ...]:
             return node.start, node.stop
         case If():
             return (node.condition,)
+
+
+def iterations_of(loop: Loop) -> Expr:
+    """The condition that the loop's index is one of its values."""
+    index = Index(loop.index)
+    first, beyond = (">=", "<") if loop.step > 0 else ("<=", ">")
+    tests = [op(first, index, loop.start), op(beyond, index, loop.stop)]
+    if abs(loop.step) > 1:
+        tests.append(op("==", op("mod", op("-", index, loop.start), abs(loop.step)), 0))
+    return Op("and", tuple(tests))
 
 
 def written_arrays(body: Body) -> set[str]:

@@ -66,7 +66,13 @@ def allocate_results(
         if array.name not in variables:
             shape = [max(0, evaluate(x, parameters)) for x in array.shape if x is not None]
             cells = np.zeros(shape) if array.contents is None else np.reshape(array.contents, shape)
-            variables[array.name] = cells.astype(array.dtype or cells.dtype, copy=False)
+            variables[array.name] = cells.astype(
+                _dtype(array, variables) or cells.dtype, copy=False
+            )
+
+
+def _dtype(array: Array, variables: Mapping[str, Any]) -> Any:
+    return array.dtype or (variables[array.like].dtype if array.like in variables else None)
 
 
 def _guarded(action: Thunk, location: Location) -> Thunk:
@@ -176,7 +182,7 @@ class _Machine:
         if self.typed:
             return c_conversion(array.dtype)
         if array.shape and isinstance(self.memory(array.name), Scratch):
-            return np.dtype(array.dtype).type
+            return np.dtype(_dtype(array, self.variables)).type
         return numpy_conversion(array.dtype) if array.dtype and not array.shape else lambda x: x
 
     def _cell(self, ref: Ref) -> Thunk:

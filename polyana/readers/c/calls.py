@@ -35,6 +35,7 @@ _ARITIES = dict.fromkeys([*UNARY_MATH, "fabs", "nearbyint"], 1) | dict.fromkeys(
 _ARITIES |= library.OTHER_MATH
 _RENAMED = {"fabs": "abs", "nearbyint": "rint"}
 _ABSOLUTE = {"abs": "int32", "labs": "int64", "llabs": "int64"}
+_TO_LONG = {"lround": "round", "llround": "round", "lrint": "rint", "llrint": "rint"}
 _COST_OF_A_CALL = 32  # an argument may be read twice, so nested calls can take exponential time
 _ROUNDED = {"floord": "floordiv", "ceild": "ceildiv"}
 _EXTREMES = {"min": "min", "max": "max", "MIN": "min", "MAX": "max"}
@@ -63,12 +64,21 @@ def _standard(reader: Expressions, name: str, arguments: list[Syntax]) -> Value 
         return values.as_double(Value(folded(f"{name}div", *pair), "int32"))
     if _ARITIES.get(base) == count:
         operands = [reader.value(x) for x in arguments]
+        if name in ("fmin", "fmax") and all(x.whole or x.dtype == "int32" for x in operands):
+            wholes = [x if x.whole else values.as_double(x) for x in operands]
+            return values.extreme(name[1:], wholes)
         single = reader.unit.generic_math and all(x.dtype == "float32" for x in operands)
         dtype = "float32" if single or base != name else "float64"
         exprs = tuple(values.convert(x, dtype).expr for x in operands)
         if base in library.OTHER_MATH:
             return Value(Opaque(name, exprs, dtype=dtype), dtype)
         return Value(op(_RENAMED.get(base, base), *exprs), dtype)
+    if count == 1 and (rounding := _TO_LONG.get(base)):
+        dtype = "float64" if base == name else "float32"
+        real = op(rounding, values.convert(reader.value(arguments[0]), dtype).expr)
+        return values.convert(Value(real, dtype), "int64")
+    if name in library.CLASSIFIERS and count == 1:
+        return Value(Opaque(name, (reader.value(arguments[0]).expr,), dtype="int32"), "int32")
     if name in _ABSOLUTE and count == 1:
         operand = values.convert(reader.value(arguments[0]), _ABSOLUTE[name])
         return Value(folded("abs", operand.expr), operand.dtype)

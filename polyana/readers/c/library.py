@@ -69,8 +69,16 @@ STREAMS = frozenset({"stdin", "stdout", "stderr"})
 ALLOCATORS = frozenset(
     {"malloc", "calloc", "aligned_alloc", "alloca", "memalign", "_mm_malloc", "posix_memalign"}
 )
-OTHER_MATH = {"tgamma": 1, "fmod": 2, "remainder": 2, "fdim": 2, "nextafter": 2, "fma": 3}
+OTHER_MATH = {
+    name: count
+    for count, names in enumerate(
+        ("exp10 j0 j1 logb tgamma y0 y1", "fdim fmod ldexp nextafter remainder scalbn", "fma"), 1
+    )
+    for name in names.split()
+}
 """Pure functions that the IR has no operation for, with the number of their arguments."""
+CLASSIFIERS = frozenset({"fpclassify", "ilogb", "isfinite", "isinf", "isnormal", "signbit"})
+"""Pure functions of one number that give an `int`."""
 SELF_CONTAINED = frozenset(
     {"printf", "fprintf", "puts", "fputs", "putchar", "fflush", "rand", "drand48", "clock"}
 )

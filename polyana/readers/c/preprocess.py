@@ -16,6 +16,7 @@ from pcpp import Action, OutputDirective, Preprocessor
 from polyana.budget import check_limit, current_limits, limit_error
 from polyana.errors import InvalidArgumentError, Location, PolyanaError, SourceError
 from polyana.readers.c import library
+from polyana.readers.c.conditions import Number, evaluate
 
 _PRELUDE = "<command line>"
 _NUMBER = re.compile(r"\.?\d(?:[eEpP][+-]|[\w.])*")
@@ -114,6 +115,11 @@ class _Preprocessor(Preprocessor):  # type: ignore[misc]
         self.place = Location(file, 1)
         self.expansion_depth = self.expanded_tokens = self.included_bytes = 0
         self.copies = 1
+        self.evaluator = self._evaluate
+
+    def _evaluate(self, tokens: list[Any], **_: object) -> Number:
+        blanks = (*self.t_WS, *self.t_COMMENT)
+        return evaluate(token.value for token in tokens if token.type not in blanks)
 
     def run(self, prelude: str) -> Iterator[Any]:
         yield from self.parsegen(prelude, _PRELUDE, _PRELUDE)

@@ -6,6 +6,8 @@ import ast
 import inspect
 import textwrap
 from collections.abc import Callable
+from dataclasses import replace
+from numbers import Integral, Real
 from typing import Any
 
 from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
@@ -65,7 +67,15 @@ def read_function(function: Callable[..., Any]) -> Program:
         if not isinstance(node, ast.FunctionDef) or node.name != function.__code__.co_name:
             problem = f"the source of {function.__name__} is not a plain def, or has changed"
             raise SourceError(problem, Location(file, first + 1), "define the function again")
-        return translate(node, live_surroundings(function, file, "".join(lines)))
+        program = translate(node, live_surroundings(function, file, "".join(lines)))
+    # Python evaluated the defaults in a scope that may have changed, or be gone.
+    given = inspect.signature(function).parameters.values()
+    defaults = tuple(
+        (x.name, int(x.default) if isinstance(x.default, Integral) else float(x.default))
+        for x in given
+        if isinstance(x.default, Real)
+    )
+    return replace(program, defaults=defaults)
 
 
 def _parse(text: str, file: str) -> ast.Module:

@@ -31,29 +31,36 @@ def allocate(reader: Expressions, name: str, node: ast.expr) -> Body:
     if not isinstance(node, ast.Call):
         variables.arrays[name] = _table(reader, name, node, None)
         return ()
-    function = variables.qualified(node.func)
-    if function in _LIKE:
-        hint = "write np.zeros(A.shape, np.float64), with the type that you mean"
-        raise reader.error("an array that takes its type from another", node, hint)
-    order = {"numpy.full": ["shape", "fill_value"], "numpy.array": ["object"]}
-    needed = order.get(str(function), ["shape"])
+    spelled = str(variables.qualified(node.func))
+    function = spelled.removesuffix("_like")
+    first = "a" if spelled in _LIKE else "object" if function == "numpy.array" else "shape"
+    needed = [first, "fill_value"] if function == "numpy.full" else [first]
     given = dict(zip([*needed, "dtype", "order"], node.args))
     given |= {str(keyword.arg): keyword.value for keyword in node.keywords}
     if given.keys() - {"dtype"} != set(needed):
-        raise reader.error(f"these arguments of {function}", node, "give a shape and a dtype")
-    dtype = _dtype(reader, given["dtype"]) if "dtype" in given else None
+        raise reader.error(f"these arguments of {spelled}", node, "give a shape and a dtype")
+    match given.get("dtype"), given.get("a"):
+        case (ast.Attribute(model, "dtype"), _) | (None, ast.expr() as model):
+            dtype, like = _type_like(reader, model)
+        case written, _:
+            dtype, like = _dtype(reader, written) if written else None, None
     if function == "numpy.array":
+        if like:
+            hint = "write np.float64 or the like"
+            raise reader.error("a table that takes its type from an input", node, hint)
         variables.arrays[name] = _table(reader, name, given["object"], dtype)
         return ()
 
-    shape, fill = _shape(reader, given["shape"]), _FILLS[str(function)]
+    shape = reader.shape(given["a"]) if "a" in given else _shape(reader, given["shape"])
+    fill = _FILLS[function]
     value: Expr | None = None if fill is None else Literal(fill)
     if "fill_value" in given:
         value = reader.value(given["fill_value"])
         if not isinstance(value, Literal):
             raise reader.error("a fill value that is not a constant", node, "fill it in a loop")
         dtype = dtype or ("int64" if isinstance(value.value, int) else "float64")
-    variables.arrays[name] = Array(name, tuple(shape), dtype or "float64", "local")
+    dtype = None if like else dtype or "float64"
+    variables.arrays[name] = Array(name, tuple(shape), dtype, "local", like=like)
     if value is None:
         return ()
     location = variables.around.location(node)
@@ -62,6 +69,12 @@ def allocate(reader: Expressions, name: str, node: ast.expr) -> Body:
     for index, extent in reversed(list(zip(indices, shape))):
         body = (Loop(index, Literal(0), extent, 1, body, location),)
     return body
+
+
+def _type_like(reader: Expressions, node: ast.expr) -> tuple[str | None, str | None]:
+    """An array's type if the source says it, or else the input array that has that type."""
+    array = reader.array(node)[0]
+    return array.dtype, None if array.dtype else array.like or array.name
 
 
 def _dtype(reader: Expressions, node: ast.expr) -> str:

@@ -44,8 +44,18 @@ _OPERATIONS = (
     | {f"numpy.{name}": operation for name, operation in _OF_NUMPY.items()}
     | {"builtins.abs": "abs", "builtins.pow": "pow"}
 )
-_OTHER_PURE = {f"math.{x}" for x in ("gamma", "lgamma", "fmod", "gcd", "isqrt", "isinf", "comb")}
-_OTHER_PURE |= {f"numpy.{x}" for x in ("sign", "fmod", "isinf", "isfinite", "heaviside")}
+_OTHER_PURE = {
+    f"{module}.{name}"
+    for module, names in (
+        ("math", "comb degrees factorial fma fmod gamma gcd isclose isfinite isinf isqrt lcm"),
+        ("math", "ldexp lgamma nextafter perm radians remainder ulp"),
+        ("numpy", "add deg2rad degrees divide float_power floor_divide fmod gcd heaviside isclose"),
+        ("numpy", "isfinite isinf lcm ldexp logaddexp logaddexp2 logical_and logical_not"),
+        ("numpy", "logical_or logical_xor mod multiply negative nextafter rad2deg radians"),
+        ("numpy", "reciprocal remainder sign signbit sinc subtract true_divide"),
+    )
+    for name in names.split()
+}
 _NEVER_RETURN = ("sys.exit", "builtins.exit", "builtins.quit")
 LIBRARY_NAMES = (*CONSTANTS, *_OPERATIONS, *_OTHER_PURE, "numpy.zeros", "numpy.empty")
 
@@ -68,6 +78,10 @@ def _known(reader: Expressions, name: str, arguments: list[ast.expr]) -> Expr | 
             return Literal(float(text))
         case "builtins.min" | "builtins.max", [_, _, *_]:
             return extremum(name[-3:], *values())
+        case "builtins.min" | "builtins.max", [
+            ast.List([_, *_] as items) | ast.Tuple([_, *_] as items)
+        ]:
+            return extremum(name[-3:], *map(reader.value, items))
         case "math.log", [_, _]:
             return op("/", *(op("log", Cast("float64", value)) for value in values()))
         case "numpy.square", [_]:

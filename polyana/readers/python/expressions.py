@@ -87,6 +87,14 @@ class Expressions:
                 return folded(_OPERATORS[type(operator)], self.value(operand))
             case ast.Compare(_, operators) if all(type(x) in _OPERATORS for x in operators):
                 return self._comparison(node)
+            case ast.Compare(
+                left,
+                [ast.In() | ast.NotIn() as test],
+                [ast.Tuple([_, *_] as items) | ast.List([_, *_] as items)],
+            ):
+                value = self.repeatable(left)
+                found = _balanced("or", [op("==", value, self.repeatable(x)) for x in items])
+                return found if isinstance(test, ast.In) else op("not", found)
             case ast.BoolOp():
                 return self._deciding_operand(node)
             case ast.IfExp(test, then, otherwise):

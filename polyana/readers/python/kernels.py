@@ -3,35 +3,36 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
+from polyana.errors import SourceError
 from polyana.ir.expressions import (
-    Cast,
     Expr,
     Index,
     Literal,
-    Op,
     Parameter,
     Ref,
-    op,
     subexpressions,
 )
 from polyana.ir.nodes import Program, Source
 from polyana.ir.temporaries import is_closed
+from polyana.ir.uses import used_arrays
 from polyana.readers.finishing import (
     finish,
     resolve_scalars,
     rewrite_program,
-    rewrite_references,
     with_parameters,
     written_by,
 )
-from polyana.readers.folding import constant, total
 from polyana.readers.python.expressions import Expressions
+from polyana.readers.python.idioms import on_integers
+from polyana.readers.python.negatives import count_from_the_end
 from polyana.readers.python.parameters import integer_scalars
 from polyana.readers.python.statements import Statements
 from polyana.readers.python.surroundings import Surroundings
-from polyana.readers.python.variables import Variables
+from polyana.readers.python.variables import Variables, defaults_of
 from polyana.readers.reach import let_calls_reach
 
 
@@ -54,19 +55,32 @@ def translate(function: ast.FunctionDef, around: Surroundings) -> Program:
     outer = [array for array in arrays if array.storage == "outer"]
     program = let_calls_reach(program, outer, lambda call: call.name != "print")
     inputs = [array.name for array in arrays if array.storage == "argument"]
-    program = rewrite_program(_find_parameters(program, variables), _rounded_division)
-    program = resolve_scalars(program, inputs)
+    program = _find_parameters(program, variables)
+    # Before temporaries are substituted, to make integers of them, and again for what they give.
+    program = resolve_scalars(rewrite_program(program, on_integers), inputs)
+    program = rewrite_program(program, on_integers)
     program = _size_arrays(program, variables)
 
     names = statements.extent_names
     extents = tuple(names.get(name, name) for name in variables.extents)
-    program = replace(program, parameters=program.parameters + extents)
+    defaults = tuple(_numeric_defaults(function, around))
+    program = replace(program, parameters=program.parameters + extents, defaults=defaults)
     return finish(
         rewrite_program(
             program,
             lambda x: Parameter(names.get(x.name, x.name)) if isinstance(x, Parameter) else x,
         )
     )
+
+
+def _numeric_defaults(
+    function: ast.FunctionDef, around: Surroundings
+) -> Iterator[tuple[str, int | float]]:
+    for name, node in defaults_of(function.args).items():
+        with suppress(SourceError):
+            value = Expressions(Variables(None, around)).value(node)
+            if isinstance(value, Literal):
+                yield name, value.value
 
 
 def _results(reader: Expressions, node: ast.expr | None) -> tuple[Expr, ...]:
@@ -95,26 +109,15 @@ def _find_parameters(program: Program, variables: Variables) -> Program:
     )
 
 
-def _rounded_division(expr: Expr) -> Expr:
-    """`math.ceil(n / 4)` and its like, which are affine."""
-    match expr:
-        case Cast("int64", Op("floor" | "ceil" as rounding, (Cast("float64", ratio),))):
-            name = f"{rounding}div"
-        case Cast("int64", ratio):
-            name = "truncdiv"
-        case _:
-            return expr
-    match ratio:
-        case Op("/", (top, Literal(int(divisor)))) if divisor > 0 and is_closed(top):
-            return op(name, top, divisor)
-    return expr
-
-
 def _size_arrays(program: Program, variables: Variables) -> Program:
     """Count negative subscripts from the end, and check the local arrays."""
     local = {x.name: x for x in program.arrays if x.storage == "local"}
-    written = written_by(program)
+    written, used = written_by(program), used_arrays(program)
     for array in local.values():
+        if array.like and array.like not in used:  # a run takes no notice of such an input
+            problem = f"'{array.name}' takes its type from '{array.like}', which is never read"
+            hint = "give it a dtype, such as np.float64"
+            raise variables.around.error(problem, variables.creation[array.name], hint)
         if array.contents is not None and array.name in written:
             problem, hint = f"the table '{array.name}' may be modified", "create it with np.zeros"
             raise variables.around.error(problem, variables.creation[array.name], hint)
@@ -127,35 +130,13 @@ def _size_arrays(program: Program, variables: Variables) -> Program:
                 problem, variables.creation[array.name], "give it the largest size that it needs"
             )
 
-    def from_the_end(ref: Ref) -> Ref:
-        subscripts = list(ref.subscripts)
-        for at, subscript in enumerate(subscripts):
-            if _only_subtracts(subscript) and subscript != Literal(0):
-                known = local[ref.array].shape[at] if ref.array in local else None
-                wrapped = total(known or variables.extent(ref.array, at), subscript)
-                if constant(subscript) is None:
-                    wrapped = op("select", op("<", subscript, 0), wrapped, subscript)
-                subscripts[at] = wrapped
-        return Ref(ref.array, tuple(subscripts))
+    def extent(name: str, at: int) -> Expr:
+        return (local[name].shape[at] if name in local else None) or variables.extent(name, at)
 
-    program = rewrite_references(program, from_the_end)
+    # Sizes that `len` and `shape` gave are parameters too, under their first names.
+    known = replace(program, parameters=(*program.parameters, *variables.extents))
+    program = replace(count_from_the_end(known, extent), parameters=program.parameters)
     arrays = tuple(
         x if x.name in local else variables.arrays.get(x.name, x) for x in program.arrays
     )
     return replace(program, arrays=arrays)
-
-
-def _only_subtracts(expr: Expr) -> bool:
-    """Whether it is written as `-1`, `-k` or `-1 - i` are, which must count from the end."""
-    match expr:
-        case Literal(value):
-            return value <= 0
-        case Op("neg"):
-            return is_closed(expr)
-        case Op("-" | "*" | "floordiv", (first, second)):
-            return _only_subtracts(first) and is_closed(second)
-        case Op("+", (first, second)):
-            return _only_subtracts(first) and (
-                _only_subtracts(second) or isinstance(second, Literal)
-            )
-    return False

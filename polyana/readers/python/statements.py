@@ -106,6 +106,12 @@ class Statements:
                 return allocate(reader, name, value)
             case [ast.Tuple(targets) | ast.List(targets)], ast.Attribute(owner, "shape"):
                 values, unpacked = reader.shape(owner), True
+            case [ast.Tuple(targets)], ast.Call(function, [_, _] as pair, []) if (
+                self.variables.qualified(function) == "builtins.divmod"
+            ):
+                a, b = map(reader.repeatable, pair)
+                values = [reader.binary(x, a, b, node) for x in (ast.FloorDiv(), ast.Mod())]
+                unpacked = True
             case [ast.Tuple(targets) | ast.List(targets)], ast.Tuple(parts) | ast.List(parts):
                 values, unpacked = [reader.value(part) for part in parts], True
             case _:

@@ -131,11 +131,16 @@ class Variables:
         return extent
 
 
+def defaults_of(given: ast.arguments) -> dict[str, ast.expr]:
+    names = [x.arg for x in given.posonlyargs + given.args]
+    keywords = {x.arg: value for x, value in zip(given.kwonlyargs, given.kw_defaults) if value}
+    return dict(zip(names[len(names) - len(given.defaults) :], given.defaults)) | keywords
+
+
 def _with_float_defaults(given: ast.arguments) -> Iterator[str]:
-    positional = zip(reversed(given.posonlyargs + given.args), reversed(given.defaults))
-    for argument, default in (*positional, *zip(given.kwonlyargs, given.kw_defaults)):
+    for name, default in defaults_of(given).items():
         if isinstance(default, ast.Constant) and isinstance(default.value, float):
-            yield argument.arg
+            yield name
 
 
 def _ranks(nodes: list[ast.AST]) -> dict[str, int]:
@@ -153,8 +158,31 @@ def _ranks(nodes: list[ast.AST]) -> dict[str, int]:
                 note(owner, min(dimension + 1, _MOST_DIMENSIONS))
             case ast.Assign([ast.Tuple(names) | ast.List(names)], ast.Attribute(owner, "shape")):
                 note(owner, len(names))
-            case ast.Attribute(owner, "shape" | "size") | ast.Call(ast.Name("len"), [owner]):
+            case ast.Attribute(owner, "shape" | "size" | "dtype") | ast.Call(
+                ast.Name("len"), [owner]
+            ):
                 note(owner, 1)
             case ast.Subscript():
                 note(node, 0)
+    twins = [pair for node in nodes if (pair := _same_shape(node))]
+    for _, model in twins:
+        note(model, 1)
+    for made, model in (*twins, *reversed(twins), *twins):  # along a chain, both ways
+        base, subscripts = subscripted(model)
+        note(model, ranks.get(made.id, 0))
+        if isinstance(base, ast.Name):
+            note(made, ranks[base.id] - len(subscripts))
     return ranks
+
+
+def _same_shape(node: ast.AST) -> tuple[ast.Name, ast.expr] | None:
+    """`B` and `A`, of `B = np.zeros_like(A)`, `B = np.zeros(A.shape)` and their like."""
+    match node:
+        case ast.Assign([ast.Name() as made], ast.Call(function, [first, *_])):
+            name = getattr(function, "attr", None) or getattr(function, "id", "")
+            if name.removesuffix("_like") in ("zeros", "ones", "empty", "full"):
+                if name.endswith("_like"):
+                    return made, first
+                if isinstance(first, ast.Attribute) and first.attr == "shape":
+                    return made, first.value
+    return None

@@ -126,6 +126,8 @@ class _Writer(Expressions):
 
     def _new_array(self, array: Array) -> str:
         dtype = f", {self.member('numpy', array.dtype)}" if array.dtype else ""
+        if array.like and not dtype:
+            dtype = f", {self.names.arrays[array.like]}.dtype"
         extents = [self.position(x).text for x in array.shape if x is not None]
         if array.contents is not None:
             cells = [self.literal(value).text for value in array.contents]

@@ -199,3 +199,9 @@ def test_lines_survive_comments_continuations_and_macros():
         (Statement, 14),
         (Statement, 16),
     ]
+
+
+@pytest.mark.parametrize("call", ["isinf(A[i])", "ldexp(A[i], i)", "exp10f(A[i])", "llround(A[i])"])
+def test_math_calls_leave_a_loop_parallel(call):
+    kernel = pa.loads(f"void f(int n, double *A) {{ for (int i = 0; i < n; i++) A[i] = {call}; }}")
+    assert kernel.loop("i").parallel

@@ -51,6 +51,20 @@ EXACT = {
             A[-1 - i] += A[last] + A[-i] + A[2 * i]
             X[-2, last] += 1
     """,
+    "only_negative": """
+        for i in range(-1, -n - 1, -1):
+            A[i] += A[~i] + A[i + 1 if i < -1 else -5]
+        for i in range(n):
+            A[i - n] -= A[~i]
+    """,
+    "integer_idioms": """
+        for i in range(n):
+            q, r = divmod(i - 1, 3)
+            if i < n / 2 or m / 3 >= i or i in (5, m) or (i == 6) | (i not in [n - 1]):
+                A[q + r + 1] += min([i, m, 4]) + i**2 + ~m
+        for t in range(int(np.ceil(n / 3))):
+            A[t] += 1
+    """,
     "temporaries": """
         for t in range(0, n, STEP):
             low, end = t, t + STEP

@@ -151,7 +151,7 @@ def test_functions_without_source():
         ("B[i] = A.T[0, 0]", "something other than a name"),
         ("B[i] = M", "'M' is not defined"),
         ("B[i] = 1j", "not a real number"),
-        ("B[i] = i in (1, 2)", "a test with is or in"),
+        ("B[i] = i in B", "a test with is or in"),
         ("i += 1", "the index 'i' is modified inside its loop"),
         ("for i in range(2): B[i] = 0", "the index 'i' is modified inside its loop"),
         ("for x in B: pass", "something other than a range"),
@@ -161,7 +161,8 @@ def test_functions_without_source():
         ("for j in range(g()): pass", "an unknown call in the bounds"),
         ("k, B[k] = 1, 2", "an earlier target"),
         ("T = np.zeros(i); T[0] = 1", "the size of 'T' depends on more than parameters"),
-        ("T = np.zeros_like(B); T[0] = 1", "takes its type from another"),
+        ("T = np.array([1], B.dtype); B[i] = T[0]", "takes its type from an input"),
+        ("T = np.zeros_like(B); T[0] = 1", "takes its type from 'B', which is never read"),
         ("T = [0, 0]; T[0] = 0.5", "the table 'T' may be modified"),
         ("B[i] = = 1", "a syntax error"),
     ],
@@ -194,3 +195,20 @@ def test_huge_constants_are_not_computed():
         "n, A", "for i in range(n):\n  A[i] = K + X60 + (1 << 10**20)", "X0 = 3\n" + before
     )
     assert len(statements(program)) == 1
+
+
+@pytest.mark.parametrize("call", ["np.logaddexp(A[i], 1)", "math.radians(A[i])", "np.mod(i, 2)"])
+def test_scalar_functions_leave_a_loop_parallel(call):
+    assert pa.loads(f"def f(n, A):\n for i in range(n): A[i] = {call}", "python").loop("i").parallel
+
+
+def test_defaults_that_are_numbers_are_kept():
+    text = "K = 4\ndef f(A, n=K, x=-0.5, B=None, *, K=2):\n for i in range(n): A[i] = x * K"
+    assert pa.loads(text, "python")._program.defaults == (("n", 4), ("x", -0.5), ("K", 2))
+    size = 3
+
+    def live(A, n=size + 1):
+        for i in range(n):
+            A[i] = 0
+
+    assert pa.kernel(live)._program.defaults == (("n", 4),)

@@ -1,0 +1,42 @@
+"""Python's usual ways of writing integer arithmetic, in the terms that the analysis reads."""
+
+from __future__ import annotations
+
+from functools import partial, reduce
+
+from polyana.ir.expressions import COMPARISONS, Cast, Expr, Literal, Op, op, subexpressions
+from polyana.ir.temporaries import is_closed, is_small
+from polyana.readers.folding import folded
+
+
+def on_integers(expr: Expr) -> Expr:
+    """`math.ceil(n / 4)`, `i < n / 2`, `n ** 2` and `~i`, without floats, powers or bits."""
+    match expr:
+        case Cast("int64", Op("floor" | "ceil" as rounding, (x,))):
+            x = x.operand if isinstance(x, Cast) and x.dtype == "float64" else x
+            return op(f"{rounding}div", *ratio) if (ratio := _ratio(x)) else expr
+        case Cast("int64", x) if ratio := _ratio(x):
+            return op("truncdiv", *ratio)
+        case Op(sign, (a, b)) if sign in COMPARISONS:
+            if (ratio := _ratio(b)) and is_closed(a):
+                return op(sign, folded("*", ratio[1], a), ratio[0])
+            if (ratio := _ratio(a)) and is_closed(b):
+                return op(sign, ratio[0], folded("*", ratio[1], b))
+        case Op("pow", (base, Literal(int(times)))) if 2 <= times <= 4 and _is_plain(base):
+            return reduce(partial(op, "*"), [base] * times)
+        case Op("~", (x,)) if _is_plain(x):
+            return op("-", -1, x)
+    return expr
+
+
+def _is_plain(expr: Expr) -> bool:
+    """Whether it is one of Python's own integers, which no cast has made NumPy's."""
+    parts = subexpressions(expr)
+    return is_small(expr) and is_closed(expr) and not any(isinstance(x, Cast) for x in parts)
+
+
+def _ratio(expr: Expr) -> tuple[Expr, int] | None:
+    match expr:
+        case Op("/", (top, Literal(int(divisor)))) if divisor > 0 and is_closed(top):
+            return top, divisor
+    return None

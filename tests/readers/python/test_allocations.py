@@ -1,0 +1,55 @@
+"""A local array that takes its type from an input must round as NumPy's does."""
+
+import numpy as np
+import pytest
+
+import polyana as pa
+from tests.support.external import needs_compiler
+
+TEXT = """
+def f(A, out):
+    B = {creation}
+    C = np.ones_like(B)
+    for i in range(2):
+        for j in range(3):
+            B[i, j] = i / 3 + j * A[i, j]
+            C[i, j] = B[i, j] * 1.7
+            out[i, j] = C[i, j]
+    return B
+"""
+CREATIONS = [
+    "np.zeros_like(A)",
+    "np.full_like(A, 2.5)",
+    "np.zeros(A.shape, dtype=A.dtype)",
+    "np.ones((3, 3), A.dtype)",
+    "np.zeros_like(A, dtype=np.int16)",
+]
+
+
+def python_function(text):
+    namespace = {"np": np}
+    exec(text, namespace)
+    return namespace["f"]
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float32", "float64"])
+@pytest.mark.parametrize("creation", CREATIONS)
+def test_it_runs_and_prints_as_python(creation, dtype):
+    text = TEXT.format(creation=creation)
+    kernel, model = pa.loads(text, "python"), np.ones((3, 3), dtype)
+    expected = np.zeros((3, 3))
+    result = python_function(text)(model, expected)
+    for function in (kernel.run, python_function(kernel.to_python())):
+        out = np.zeros((3, 3))
+        np.testing.assert_array_equal(function(model, out), result, strict=True)
+        np.testing.assert_array_equal(out, expected)
+
+
+@needs_compiler
+@pytest.mark.parametrize("dtype", ["int32", "float32"])
+def test_it_compiles(dtype):
+    text = TEXT.format(creation="np.zeros_like(A)")
+    model, out, expected = np.ones((3, 3), dtype), np.zeros((3, 3)), np.zeros((3, 3))
+    found = pa.loads(text, "python").compile()(model, out)
+    np.testing.assert_array_equal(found, python_function(text)(model, expected), strict=True)
+    np.testing.assert_array_equal(out, expected)

@@ -1,0 +1,64 @@
+"""Subscripts that count from the end, judged by the cells that Python itself touches."""
+
+import pytest
+
+import polyana as pa
+
+
+class Recorder:
+    def __init__(self, size):
+        self.size, self.events, self.iteration = size, [], None
+
+    def __len__(self):
+        return self.size
+
+    def __getitem__(self, at):
+        self.events.append((self.iteration, range(self.size)[at], False))
+        return 0
+
+    def __setitem__(self, at, value):
+        self.events.append((self.iteration, range(self.size)[at], True))
+
+    def range(self, *bounds):
+        for self.iteration in range(*bounds):
+            yield self.iteration
+
+
+@pytest.mark.parametrize(
+    ("bounds", "body"),
+    [
+        ("-1, -n - 1, -1", "A[i] = A[0]"),
+        ("n", "A[i - n] = A[i]"),
+        ("1, n", "A[i - n] = A[i - 1]"),
+        ("n", "A[~i] = A[i]"),
+        ("n", "A[i if i else -1] = 0"),
+        ("n", "A[max(-1, -i)] = A[2]"),
+        ("n", "A[i] = A[-i]"),
+        ("3", "T = [-1, 0, 1]; A[T[i]] = A[5]"),
+        ("n", "if i == 0: A[i - 1] = 0\n    else: A[i] = 0"),
+    ],
+)
+def test_dependences_are_those_of_a_run(bounds, body):
+    text = f"def f(A):\n  n = len(A)\n  for i in range({bounds}):\n    {body}"
+    array = Recorder(6)
+    namespace = {"range": array.range}
+    exec(text, namespace)
+    namespace["f"](array)
+    expected = {
+        (i, j)
+        for at, (i, cell, writes) in enumerate(array.events)
+        for j, other, also in array.events[at:]
+        if i != j and cell == other and (writes or also)
+    }
+    carried = pa.loads(text, "python").bind(n=6).loop("i").carried
+    pairs = [(i, j) for i in range(-6, 6) for j in range(-6, 6)]
+    assert {x for x in pairs if any(d.relation.contains(x, ()) for d in carried)} == expected
+    assert all(d.exact for d in carried)
+
+
+@pytest.mark.parametrize(
+    "subscript", ["-i + 5", "-2 * i + 10", "i - 1", "max(i - 1, 0)", "n - 1 - i", "min(i, n - 1)"]
+)
+def test_other_subscripts_need_no_size(subscript):
+    kernel = pa.loads(f"def f(n: int, A):\n  for i in range(5):\n    A[{subscript}] = 0", "python")
+    assert kernel.parameters == ("n",)
