@@ -9,8 +9,9 @@ from polyana.analysis.delinearize import delinearize
 from polyana.analysis.model import LoopModel, Model, StatementModel
 from polyana.analysis.regions import pruned
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Index, Op, Ref, op, subexpressions
+from polyana.ir.expressions import Expr, Ref, subexpressions
 from polyana.ir.nodes import Body, If, Loop, Program, Statement
+from polyana.ir.nodes import iterations_of as iterations_of
 from polyana.ir.piecewise import EVERYWHERE, Region, Scope, intersect
 from polyana.ir.text import show
 
@@ -47,16 +48,6 @@ def build_model(program: Program) -> Model:
         if not all(access.exact for access in accesses):
             delinearize(accesses)
     return model
-
-
-def iterations_of(loop: Loop) -> Expr:
-    """The condition that the loop's index is one of its values."""
-    index = Index(loop.index)
-    first, beyond = (">=", "<") if loop.step > 0 else ("<=", ">")
-    tests = [op(first, index, loop.start), op(beyond, index, loop.stop)]
-    if abs(loop.step) > 1:
-        tests.append(op("==", op("mod", op("-", index, loop.start), abs(loop.step)), 0))
-    return Op("and", tuple(tests))
 
 
 def _reading(*tests: Expr) -> tuple[Expr, ...]:
@@ -113,13 +104,13 @@ class _Builder:
             self.visit(body, inner)
 
     def statement(self, node: Statement, place: _Place) -> None:
-        number = len(self.model.statements)
+        model, number = self.model, len(self.model.statements)
         statement = StatementModel(
-            node, number, place.loops, place.guards, place.scope, place.region, place.exact
+            model, node, number, place.loops, place.guards, place.scope, place.region, place.exact
         )
-        self.model.statements.append(statement)
+        model.statements.append(statement)
         for loop in place.loops:
             loop.statements.append(statement)
         statement.accesses = accesses_of(statement, place.tested, self.private_depth)
         for access in statement.accesses:
-            self.model.accesses.setdefault(access.array, []).append(access)
+            model.accesses.setdefault(access.array, []).append(access)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from polyana.affine.linear import Linear
-from polyana.analysis.dependences import DependenceModel, arcs_of, in_order
+from polyana.analysis.dependences import DependenceModel, arcs_of, conflicts, in_order, pairs_of
 from polyana.analysis.model import AccessModel, Model, StatementModel
 from polyana.analysis.regions import dim_form, equal, relation_of
 from polyana.constraints.union import Relation
@@ -41,8 +42,13 @@ def _of_array(accesses: Sequence[AccessModel]) -> Iterator[DependenceModel]:
     events = [Event(a.relation(), _time(a, length), a.is_write, a.exact) for a in accesses]
     adjacent = adjacent_pairs(events)
     doubtful = [n for n, access in enumerate(accesses) if access.is_write and not access.exact]
-    for (first, second), pairs in sorted(adjacent.items()):
-        source, sink = accesses[first], accesses[second]
+    for first, second in sorted(adjacent):
+        source, sink, pairs = accesses[first], accesses[second], adjacent[first, second]
+        if source.unsplit and sink.unsplit:
+            shared = pairs_of(conflicts(source, sink), source.statement, sink.statement)
+            pairs = replace(
+                pairs, pieces=tuple(a.intersect(b) for a in shared.pieces for b in pairs.pieces)
+            )
         loops = source.statement.common_loops(sink.statement)
         distinct = source.statement is not sink.statement
         detours = [

@@ -3,12 +3,13 @@
 Where `0 <= j < N` at both of two accesses, `i * N + j` is the same at both exactly when `i` and
 `j` are. So a subscript is divided by a stride, as a polynomial, and the range of the remainder
 is proved. All accesses to an array use the same strides; one that they don't fit may touch any
-cell.
+cell. Two accesses that were both affine to begin with are still compared as they were written.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from polyana.affine.expr import AffineExpr
 from polyana.affine.linear import Linear
@@ -20,65 +21,112 @@ from polyana.analysis.polynomials import (
     as_linear,
     multiply,
     of_form,
-    polynomial_of,
+    polynomial_cases,
 )
 from polyana.analysis.regions import has_points
-from polyana.ir.piecewise import intersect, where
+from polyana.budget import check_limit
+from polyana.ir.piecewise import Conjunction, conjoin, intersect, where
 
 _CARRIES = (0, 1, -1, 2, -2)  # `i * N + N - 1` divides into (i + 1, -1), but means (i, N - 1)
+
+_Options = Sequence[tuple[Conjunction, Polynomial | None]]
+_Split = tuple[tuple[Linear, ...], dict["_Piece", list[Linear]]]
+"""The strides of one dimension, outermost first, and the parts of the pieces that fit them."""
+
+
+@dataclass(eq=False)
+class _Piece:
+    """A part of an access's domain in which each subscript is one polynomial, or is none."""
+
+    access: AccessModel
+    case: Case
+    subscripts: tuple[Polynomial | None, ...]
 
 
 def delinearize(accesses: Sequence[AccessModel]) -> None:
     """Split the subscripts of the accesses to one array, while its model is being built."""
-    rank = len(accesses[0].ref.subscripts)
-    splits = [_split_dimension(accesses, position) for position in range(rank)]
+    if not any(_has_product(access) for access in accesses if not access.exact):
+        return
+    pieces = {access: _pieces(access) for access in accesses}
+    every = [piece for group in pieces.values() for piece in group]
+    splits = [_split_dimension(every, at) for at in range(len(accesses[0].ref.subscripts))]
     if not any(strides for strides, _ in splits):
         return
-    for access in accesses:
-        cases, affine = [], True
-        for case in access.cases:
-            cell = list(case.cell[: access.private_depth])
-            for interval, (strides, parts) in zip(case.cell[access.private_depth :], splits):
-                unknown: list[Interval] = [None] * (len(strides) + 1)
-                split = [(x, x) for x in parts[access]] if access in parts else unknown
-                cell += split if strides else [interval]
-            cases.append(Case(case.where, tuple(cell)))
-            affine = affine and None not in cell
+    for access, group in pieces.items():
+        if all(None not in case.cell for case in access.cases):
+            access.unsplit = replace(access)
+        access.cases = tuple(Case(piece.case.where, _cell(piece, splits)) for piece in group)
+        affine = all(None not in case.cell for case in access.cases)
         use = uses_of(access.statement).get((access.ref, access.is_write))
         access.exact = access.statement.exact and affine and use is not None and use.certain
-        access.cases = tuple(cases)
         access.strides = tuple(strides for strides, _ in splits)
         access.rank += sum(map(len, access.strides))
 
 
-def _split_dimension(
-    accesses: Sequence[AccessModel], position: int
-) -> tuple[tuple[Linear, ...], dict[AccessModel, list[Linear]]]:
-    """The strides of one dimension, outermost first, and the parts of the accesses that fit."""
-    rests: dict[AccessModel, Polynomial] = {}
-    for access in accesses:
-        if (
-            found := polynomial_of(access.ref.subscripts[position], access.statement.scope)
-        ) is not None:
-            rests[access] = found
-    parts: dict[AccessModel, list[Linear]] = {access: [] for access in rests}
-    strides: list[Linear] = []
-    while products := [access for access, rest in rests.items() if as_linear(rest) is None]:
-        options = [
-            (stride, {a: pair for a, p in rests.items() if (pair := _divide(a, p, stride))})
-            for stride in dict.fromkeys(s for access in products for s in _strides(rests[access]))
+def _has_product(access: AccessModel) -> bool:
+    return any(
+        as_linear(polynomial) is None
+        for subscript in access.ref.subscripts
+        for _, polynomial in polynomial_cases(subscript, access.statement.scope) or ()
+    )
+
+
+def _pieces(access: AccessModel) -> list[_Piece]:
+    scope = access.statement.scope
+    pieces = [_Piece(access, case, ()) for case in access.cases]
+    for at, subscript in enumerate(access.ref.subscripts, access.private_depth):
+        options: _Options = polynomial_cases(subscript, scope) or [((), None)]
+        pieces = [
+            _Piece(access, Case(forms, piece.case.cell), (*piece.subscripts, polynomial))
+            for piece in pieces
+            for when, polynomial in _choices(piece.case.cell[at], options)
+            if (forms := conjoin(piece.case.where, *when)) is not None
+            and (not when or has_points((forms,), len(scope.indices), scope.parameters))
         ]
-        options = [option for option in options if any(a in option[1] for a in products)]
+        check_limit("cases", len(pieces), "the number of cases of a subscript")
+    return pieces
+
+
+def _choices(interval: Interval, options: _Options) -> _Options:
+    """An affine subscript has been split into its cases already."""
+    if interval is None:
+        return options
+    return [((), of_form(interval[0]) if interval[0] == interval[1] else None)]
+
+
+def _cell(piece: _Piece, splits: Sequence[_Split]) -> tuple[Interval, ...]:
+    depth = piece.access.private_depth
+    cell = list(piece.case.cell[:depth])
+    for interval, (strides, parts) in zip(piece.case.cell[depth:], splits):
+        if not strides:
+            cell.append(interval)
+        elif piece in parts:
+            cell += [(form, form) for form in parts[piece]]
+        else:
+            cell += [None] * (len(strides) + 1)
+    return tuple(cell)
+
+
+def _split_dimension(pieces: Sequence[_Piece], position: int) -> _Split:
+    rests = {x: found for x in pieces if (found := x.subscripts[position]) is not None}
+    parts: dict[_Piece, list[Linear]] = {piece: [] for piece in rests}
+    strides: list[Linear] = []
+    while products := [piece for piece, rest in rests.items() if as_linear(rest) is None]:
+        options = [
+            (stride, {x: pair for x, p in rests.items() if (pair := _divide(x, p, stride))})
+            for stride in dict.fromkeys(s for piece in products for s in _strides(rests[piece]))
+        ]
+        options = [option for option in options if any(x in option[1] for x in products)]
         if not options:
             break
         stride, divided = max(options, key=lambda option: len(option[1]))
         strides.insert(0, stride)
-        rests = {access: quotient for access, (quotient, _) in divided.items()}
-        for access, (_, remainder) in divided.items():
-            parts[access].insert(0, remainder)
+        rests = {piece: quotient for piece, (quotient, _) in divided.items()}
+        for piece, (_, remainder) in divided.items():
+            parts[piece].insert(0, remainder)
     return tuple(strides), {
-        access: [first, *parts[access]]
-        for access, rest in rests.items()
+        piece: [first, *parts[piece]]
+        for piece, rest in rests.items()
         if (first := as_linear(rest)) is not None
     }
 
@@ -100,7 +148,7 @@ def _strides(polynomial: Polynomial) -> list[Linear]:
 
 
 def _divide(
-    access: AccessModel, dividend: Polynomial, stride: Linear
+    piece: _Piece, dividend: Polynomial, stride: Linear
 ) -> tuple[Polynomial, Linear] | None:
     """The quotient and the remainder, if that is proved to lie in `0 .. stride - 1`."""
     lead, scale = stride.terms[0]
@@ -114,7 +162,7 @@ def _divide(
     rest = as_linear(dividend)
     if rest is None:
         return None
-    scope, domain = access.statement.scope, tuple(case.where for case in access.cases)
+    scope, domain = piece.access.statement.scope, (piece.case.where,)
     for carry in _CARRIES:
         remainder = rest.plus(stride, carry)
         outside = where(remainder.negated()) + where(remainder.minus(stride))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from polyana.analysis.differences import DifferenceSolver
-from polyana.analysis.model import AccessModel, Case, LoopModel, Model, StatementModel
+from polyana.analysis.model import AccessModel, Case, LoopModel, Model, StatementModel, comparable
 from polyana.analysis.overlap import box_at_large_sizes, boxes_meet
 from polyana.analysis.regions import dim_form, equal, moved, relation_of
 from polyana.constraints.union import Relation
@@ -86,6 +86,7 @@ def pairs_of(region: Region, source: StatementModel, sink: StatementModel) -> Re
 
 def conflicts(first: AccessModel, second: AccessModel) -> Region:
     """The pairs of instances, in either order, at which two accesses share a cell."""
+    first, second = comparable(first, second)
     offset = len(first.statement.loops)
     region = []
     for where, cell in second.cases:
@@ -162,13 +163,16 @@ def memory_dependences(model: Model, *, fast: bool = True) -> list[DependenceMod
             for first, other in earlier if second.is_write else writers:
                 a = first.statement
                 loops = a.common_loops(b)
-                if fast and not loops and a is not b and boxes_meet(other.box, pattern.box):
-                    arcs: Sequence[Arc] | None = _APART
+                exact = first.exact and second.exact
+                if not exact and first.unsplit and second.unsplit:
+                    exact = first.unsplit.exact and second.unsplit.exact
+                    arcs: Sequence[Arc] | None = solve(first.unsplit, second.unsplit, loops)
+                elif fast and not loops and a is not b and boxes_meet(other.box, pattern.box):
+                    arcs = _APART
                 else:
                     key = other, a is b, *[loop.node.step for loop in loops]
                     if (arcs := pattern.arcs.get(key)) is None:
                         arcs = pattern.arcs[key] = solve(first, second, loops)
-                exact = first.exact and second.exact
                 for forward, depth, distance in arcs or ():
                     if forward:
                         result.append(DependenceModel(first, second, depth, distance, exact))

@@ -10,6 +10,7 @@ from polyana.affine.linear import Linear, division_of
 from polyana.analysis.model import LoopModel, Model
 from polyana.analysis.trip_counts import single_form, steps_of, trip_count_of, trip_facts
 from polyana.ir.expressions import (
+    DIVISIONS,
     Cast,
     Expr,
     Index,
@@ -59,6 +60,8 @@ def _is_symbolic(expr: Expr) -> bool:
     match expr:
         case Literal(int()) | Index() | Parameter():
             return True
+        case Op(name, (_, Literal(0))) if name in DIVISIONS:
+            return False
         case Op(name, operands):
             return name in _SYMBOLIC and all(map(_is_symbolic, operands))
     return False

@@ -7,16 +7,18 @@ false, a region or a set of cells covers the true one.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from polyana.affine.linear import Linear
-from polyana.analysis.regions import dim_form, equal, points_of, relation_of
+from polyana.analysis.regions import anonymous, dim_form, equal, points_of, relation_of
 from polyana.constraints.union import PointSet, Relation
 from polyana.ir.expressions import Expr, Ref
 from polyana.ir.nodes import Array, Loop, Program, Statement
-from polyana.ir.piecewise import Conjunction, Region, Scope
+from polyana.ir.piecewise import Conjunction, Region, Scope, intersect
+from polyana.isl.values import parameters_of
 
 Interval = tuple[Linear, Linear] | None
 """The first and last position that a subscript covers; None when it could be any."""
@@ -53,6 +55,7 @@ class StatementModel:
     holds the instances, in disjoint parts.
     """
 
+    model: Model
     node: Statement
     number: int
     loops: tuple[LoopModel, ...]
@@ -87,7 +90,8 @@ class AccessModel:
 
     A cell starts with `private_depth` indices, those of the loops that have the array afresh in
     each iteration. The subscripts follow; one that is linearised, as `i * N + j` is, stands as
-    its parts `i, j`. `strides` then lists, for each subscript, the factors between its parts.
+    its parts `i, j`. `strides` then lists, for each subscript, the factors between its parts,
+    and `unsplit` is the access as it was before, if it was affine.
     """
 
     statement: StatementModel
@@ -98,6 +102,7 @@ class AccessModel:
     rank: int
     private_depth: int
     strides: tuple[tuple[Linear, ...], ...] = ()
+    unsplit: AccessModel | None = None
 
     @property
     def array(self) -> str:
@@ -116,6 +121,20 @@ class AccessModel:
         names = self.statement.name, self.array
         return relation_of(self.region(), scope.indices, cell, scope.parameters, *names)
 
+    def outside(self) -> Region:
+        """The instances at which a subscript is sure to be out of range."""
+        access, scope = self.unsplit or self, self.statement.scope
+        if not access.exact or access.strides:
+            return ()
+        region: Region = ()
+        for at, extent in enumerate(scope.arrays[self.array].shape, self.private_depth):
+            sizes = (extent and scope.value(extent)) or ()
+            for case in access.cases:
+                if at < len(case.cell) and (interval := case.cell[at]):
+                    beyond = [(*when, interval[1].minus(size)) for when, size in sizes]
+                    region += intersect((case.where,), ((interval[0].negated(),), *beyond))
+        return region
+
     def subscripts(self, cell: list[int], parameters: list[int]) -> tuple[int, ...]:
         """A cell as the source would write it."""
         parts = iter(cell[self.private_depth :])
@@ -128,6 +147,11 @@ class AccessModel:
                 position = position * stride.to_expr().evaluate((), parameters) + next(parts)
             result.append(position)
         return tuple(result)
+
+
+def comparable(first: AccessModel, second: AccessModel) -> tuple[AccessModel, AccessModel]:
+    """Two accesses to one array, in the form that says most about the cells that they share."""
+    return (first.unsplit, second.unsplit) if first.unsplit and second.unsplit else (first, second)
 
 
 def covers(cell: tuple[Interval, ...], position: list[Linear]) -> Conjunction:
@@ -159,3 +183,15 @@ class Model:
     def assumed(self) -> PointSet:
         """The parameter values that the assumptions allow."""
         return points_of(self.context, (), self.parameters)
+
+    @cached_property
+    def overruns(self) -> PointSet:
+        """The parameter values at which some subscript is sure to be out of range."""
+        return overruns_of([access for group in self.accesses.values() for access in group])
+
+
+def overruns_of(accesses: Sequence[AccessModel]) -> PointSet:
+    """The parameter values at which one of some accesses is sure to be out of range."""
+    depth = max(len(access.statement.loops) for access in accesses)
+    outside = dict.fromkeys(forms for access in accesses for forms in access.outside())
+    return parameters_of(anonymous(tuple(outside), depth, accesses[0].statement.scope.parameters))

@@ -6,12 +6,13 @@ from collections import Counter
 
 from polyana.affine.expr import AffineExpr
 from polyana.affine.linear import Linear
-from polyana.ir.expressions import Cast, Expr, Op
-from polyana.ir.piecewise import Scope
+from polyana.ir.expressions import Cast, Expr, Op, op
+from polyana.ir.piecewise import Conjunction, Scope, conjoin
 
 Polynomial = dict[tuple[AffineExpr, ...], int]
 
 _MOST_TERMS = 64
+_MOST_CASES = 64
 
 
 def of_form(form: Linear) -> Polynomial:
@@ -39,14 +40,28 @@ def multiply(first: Polynomial, second: Polynomial) -> Polynomial:
 
 
 def polynomial_of(expr: Expr, scope: Scope) -> Polynomial | None:
+    """The expression as one polynomial, if it has no cases."""
+    cases = polynomial_cases(expr, scope)
+    return cases[0][1] if cases and len(cases) == 1 and not cases[0][0] else None
+
+
+def polynomial_cases(expr: Expr, scope: Scope) -> list[tuple[Conjunction, Polynomial]] | None:
+    """Disjoint cases with a polynomial each, as for `max(i - 1, 0) * N + j / 2`."""
     match expr:
         case Cast("int32" | "int64", operand):
-            return polynomial_of(operand, scope)
+            return polynomial_cases(operand, scope)
+        case Op("neg", (operand,)):
+            return polynomial_cases(op("-", 0, operand), scope)
         case Op("+" | "-" | "*" as name, (lhs, rhs)):
-            a, b = polynomial_of(lhs, scope), polynomial_of(rhs, scope)
-            if a is None or b is None:
+            first, second = polynomial_cases(lhs, scope), polynomial_cases(rhs, scope)
+            if first is None or second is None or len(first) * len(second) > _MOST_CASES:
                 return None
-            result = multiply(a, b) if name == "*" else add(a, b, 1 if name == "+" else -1)
-            return result if len(result) <= _MOST_TERMS else None
-    form = scope.form(expr)
-    return None if form is None else of_form(form)
+            cases = [
+                (both, multiply(a, b) if name == "*" else add(a, b, 1 if name == "+" else -1))
+                for when, a in first
+                for also, b in second
+                if (both := conjoin(when, *also)) is not None
+            ]
+            return cases if all(len(terms) <= _MOST_TERMS for _, terms in cases) else None
+    value = scope.value(expr)
+    return None if value is None else [(when, of_form(form)) for when, form in value]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from polyana.affine.expr import AffineExpr, Dim, FloorDiv
 from polyana.affine.linear import Linear, division_of
+from polyana.budget import check_limit
 from polyana.constraints.flat import FlatAffineConstraints, from_forms
 from polyana.constraints.union import PointSet, Relation, union_of
 from polyana.ir.piecewise import Conjunction, Region
@@ -47,7 +48,9 @@ def _system(
             inequalities[form] = None
         elif form != opposite and opposite not in equalities:
             equalities[form] = None
-    return from_forms(dims, symbols, list(equalities), list(inequalities))
+    system = from_forms(dims, symbols, list(equalities), list(inequalities))
+    check_limit("divisions", system.num_locals, "the number of divisions in one system")
+    return system
 
 
 def points_of(region: Region, dims: Sequence[str], symbols: Sequence[str]) -> PointSet:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from polyana.affine.linear import Linear
 from polyana.analysis.dependences import DependenceModel
-from polyana.analysis.model import AccessModel
+from polyana.analysis.model import AccessModel, comparable, overruns_of
+from polyana.constraints.union import PointSet
+from polyana.errors import LimitError
 from polyana.isl.values import smallest_point
 
 
@@ -58,15 +61,25 @@ class Witness:
 
 
 def witness_of(dependence: DependenceModel) -> Witness:
-    """A pair of the dependence, at the smallest sizes that have one."""
-    point = smallest_point(dependence.relation())
+    """A pair of the dependence, at the smallest sizes that keep subscripts in range."""
+    pairs = dependence.relation()
+    try:
+        point = smallest_point(pairs, sizes_to_avoid(dependence))
+    except LimitError:  # from some other access, which is no reason to go without a witness
+        point = smallest_point(pairs)
     assert point is not None  # a dependence has at least one pair
     return witness_at(dependence, *point)
 
 
+def sizes_to_avoid(dependence: DependenceModel) -> Iterator[PointSet]:
+    """Those at which the kernel cannot run; failing that, those at which these accesses cannot."""
+    yield dependence.source.statement.model.overruns
+    yield overruns_of([dependence.source, dependence.sink])
+
+
 def witness_at(dependence: DependenceModel, pair: list[int], parameters: list[int]) -> Witness:
     """The witness for a point of the dependence's relation."""
-    source, sink = dependence.source, dependence.sink
+    source, sink = comparable(dependence.source, dependence.sink)
     depth = len(source.statement.loops)
     before, after = pair[:depth], pair[depth:]
     cell = next(

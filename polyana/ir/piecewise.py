@@ -27,6 +27,7 @@ from polyana.ir.expressions import (
     Ref,
 )
 from polyana.ir.nodes import Array
+from polyana.ir.operators import ON_INTEGERS
 
 Conjunction = tuple[Linear, ...]
 Region = tuple[Conjunction, ...]
@@ -120,6 +121,8 @@ def _binary(name: str, a: Linear, b: Linear) -> Piecewise | None:
             return None
         case "*":
             return _whole(a.times(b.constant))
+        case "&" | "|" | "^" if not a.terms:  # as between the outcomes of two tests
+            return _whole(Linear((), int(ON_INTEGERS[name](a.constant, b.constant))))
         case "<<" | ">>" if 0 <= b.constant < 64:
             return _whole((a.times if name == "<<" else a.floordiv)(1 << b.constant))
         case "&" if b.constant >= 0 and b.constant & (b.constant + 1) == 0:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from math import gcd
 
 import islpy as isl
 
 from polyana.constraints.union import PointSet
 from polyana.isl.context import budgeted
-from polyana.isl.matrices import PARAM, SET, number, to_set, value
+from polyana.isl.matrices import PARAM, SET, from_set, number, to_set, value
 
 Range = tuple[int | None, int | None]
 
@@ -48,13 +49,31 @@ def range_and_divisor(points: PointSet, position: int) -> tuple[Range, int] | No
 
 
 @budgeted()
-def smallest_point(points: PointSet) -> tuple[list[int], list[int]] | None:
+def parameters_of(points: PointSet) -> PointSet:
+    """The parameter values at which there is a point, as a set with no dims."""
+    return from_set(isl.Set.from_params(to_set(points).params().coalesce()))
+
+
+@budgeted()
+def smallest_point(
+    points: PointSet, avoid: Iterable[PointSet] = ()
+) -> tuple[list[int], list[int]] | None:
     """The dims and symbols of a point that a person can check; None if there is none."""
-    return smallest_in(to_set(points))
+    return smallest_in(to_set(points), avoid)
 
 
-def smallest_in(points: isl.Set) -> tuple[list[int], list[int]] | None:
-    """Parameters are not negative where possible, with the least sum; then dims are near 0."""
+def smallest_in(
+    points: isl.Set, avoid: Iterable[PointSet] = ()
+) -> tuple[list[int], list[int]] | None:
+    """Parameters are not negative where possible, with the least sum; then dims are near 0.
+
+    They stay out of the first set in `avoid` that leaves a point.
+    """
+    for sizes in avoid:
+        allowed = points.intersect_params(points.params().subtract(to_set(sizes).params()))
+        if not allowed.is_empty():
+            points = allowed
+            break
     num_dims = points.dim(SET)
     rest = without_parameters(points.flatten())
     if rest.is_empty():

@@ -52,3 +52,10 @@ def test_cleanup_follows_the_divisor():
     assert [loop.needs_cleanup(factor) for factor in (1, 3, 4, 16)] == [False, True, False, True]
     with pytest.raises(pa.PolyanaError, match="positive"):
         loop.needs_cleanup(0)
+
+
+@pytest.mark.parametrize("stop", ["n // m", "n % m"])
+def test_a_division_by_zero_has_no_formula(stop):
+    kernel = pa.loads(f"def f(n, m, A):\n for i in range({stop}): A[i] = 0", "python")
+    assert kernel.loop("i").trip_count is not None
+    assert kernel.bind(m=0).loop("i").trip_count is None
