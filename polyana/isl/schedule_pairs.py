@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import islpy as isl
@@ -124,10 +124,10 @@ class Pairs:
 
     @budgeted()
     def smallest_sought(
-        self, gaps: Sequence[Gap], ties: bool
+        self, gaps: Sequence[Gap], ties: bool, avoid: Iterable[PointSet] = ()
     ) -> tuple[list[int], list[int]] | None:
         """The dims and parameters of a sought pair, at the smallest sizes that have one."""
-        return smallest_in(self._sought(gaps, ties))
+        return smallest_in(self._sought(gaps, ties), avoid)
 
     @budgeted()
     def hulls(self, zero: Sequence[Linear], forms: Sequence[Linear]) -> list[Hull]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from polyana.analysis.builder import build_model, iterations_of
+from polyana.analysis.builder import build_model
 from polyana.analysis.dependences import memory_dependences
 from polyana.analysis.formulas import expr_of
 from polyana.analysis.model import LoopModel
@@ -15,7 +15,17 @@ from polyana.analysis.regions import anonymous
 from polyana.analysis.trip_counts import trip_facts
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Index, Op, Ref, op, subexpressions
-from polyana.ir.nodes import Body, If, Loop, Node, Parallel, Program, Statement, written_arrays
+from polyana.ir.nodes import (
+    Body,
+    If,
+    Loop,
+    Node,
+    Parallel,
+    Program,
+    Statement,
+    iterations_of,
+    written_arrays,
+)
 from polyana.ir.piecewise import intersect
 from polyana.ir.uses import arrays_in
 from polyana.isl.schedule_cells import occupied

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from polyana.analysis.dependences import DependenceModel
-from polyana.analysis.witness import Witness, witness_at
+from polyana.analysis.witness import Witness, sizes_to_avoid, witness_at
 from polyana.errors import LimitError
 from polyana.transform.collisions import size_of
 from polyana.transform.excuses import excuses_of
@@ -102,19 +102,24 @@ class Violation(NamedTuple):
 
 
 def violations(subject: Subject, plan: Plan) -> list[Violation]:
-    """Each violated dependence at its smallest sizes: exact ones first, the smallest first."""
+    """Each violated dependence at its smallest sizes: exact, runnable and small ones first."""
     found = []
     for groups, loops, levels, ties in questions(subject, plan):
         estimated = estimates(groups[0][0], levels)
         suspects = [x for x in groups if by_ranges(x[0].distance, estimated, ties) is not False]
         for dependence in (dependence for group in suspects for dependence in group):
             asked = gaps(dependence, levels)
-            if point := subject.pairs(dependence).smallest_sought(asked, ties):
+            try:
+                avoid = list(sizes_to_avoid(dependence))
+            except LimitError:  # no reason to go without a witness
+                avoid = []
+            if point := subject.pairs(dependence).smallest_sought(asked, ties, avoid):
                 values = [gap.form.to_expr().evaluate(*point) for gap in asked]
                 loop, gap = next(((name, x) for name, x in zip(loops, values) if x), (None, 0))
                 violation = Violation(
                     dependence, witness_at(dependence, *point), loop if gap > 0 else None
                 )
-                rank = not dependence.exact, size_of(point[1]), dependence.kind != "flow"
+                overruns = [sizes.contains((), point[1]) for sizes in avoid[:1]]
+                rank = not dependence.exact, overruns, size_of(point[1]), dependence.kind != "flow"
                 found.append(((*rank, sum(map(abs, point[0]))), violation))
     return [violation for _, violation in sorted(found, key=lambda entry: entry[0])]

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from polyana.analysis.builder import iterations_of
 from polyana.analysis.model import LoopModel, Model
 from polyana.analysis.regions import dim_form, points_of
 from polyana.constraints.union import PointSet
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, op
-from polyana.ir.nodes import Body, If, Loop, Statement
+from polyana.ir.nodes import Body, If, Loop, Statement, iterations_of
 from polyana.ir.piecewise import Scope
 from polyana.isl.schedule_pairs import is_bounded
 from polyana.transform.plan import Plan, Row

@@ -108,3 +108,9 @@ def test_threads_share_a_kernel():
         found = list(threads.map(lambda ask: ask(), reasons(c_kernel(SEIDEL_1D))))
     assert found == [ask() for ask in reasons(c_kernel(SEIDEL_1D))]
     assert [bool(reason) for reason in found[:3]] == [True, True, False]
+
+
+def test_a_witness_has_sizes_at_which_its_cell_exists():
+    kernel = pa.loads("""void f(int n, int m, double A[n][m]) {
+      for (int i = 1; i < n; i++) A[i][2] = A[i - 1][2]; }""")
+    assert kernel.schedule().reverse("i").check().witness.parameters == {"n": 3, "m": 3}
