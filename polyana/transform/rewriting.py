@@ -101,7 +101,9 @@ def tidy_bound(expr: Expr, scope: Scope) -> Expr:
     if _is_plain(expr, _TIDY):
         for kind in ("min", "max"):
             if forms := scope.extremes(expr, kind):
-                parts = tuple(expr_of(_upright(form), scope) for form in forms)
+                parts = tuple(
+                    expr_of(_upright(x), scope) if x.terms else Literal(x.constant) for x in forms
+                )
                 return Op(kind, parts) if len(parts) > 1 else parts[0]
     return tidy(expr, scope)
 

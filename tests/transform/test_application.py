@@ -175,3 +175,8 @@ def test_a_reduction_that_openmp_cannot_express_is_refused(body):
     loops = f"double s = 1; for (int i = 0; i < n; i++) {body}"
     with pytest.raises(pa.UnsupportedError, match="OpenMP cannot express"):
         c_kernel(loops).schedule().parallelize("i", reductions=True).apply()
+
+
+def test_a_reversed_loop_reads_as_one_would_write_it():
+    kernel = pa.loads("void f(int n, double x[n]) { for (int i = 0; i < n; i++) x[i] = i; }")
+    assert "for (long i = n - 1; i >= 0; i--)" in kernel.schedule().reverse("i").apply().to_c()
