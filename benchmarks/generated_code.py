@@ -1,8 +1,9 @@
 """Each example after `auto_schedule(tile=True)`, against the original under `cc -O3`.
 
-The original of a C example is its own file. A Python example has no C of its own, so it stands
-as `to_c` prints it untransformed. Generated C declares its arrays `restrict`, which the examples'
-files do not. Both sides run on one thread, and each example's arrays hold more than 32 MiB.
+The original of a C example is its own file. A Python or MLIR example has no C of its own, so it
+stands as `to_c` prints it untransformed. Generated C declares its arrays `restrict`, which the
+examples' files do not. Both sides run on one thread, and each example's arrays hold more than
+32 MiB. That leaves out sobel_tiled.mlir, whose small size is fixed.
 """
 
 import ctypes
@@ -41,6 +42,7 @@ def dominant(n):
 ARGUMENTS = {
     "back_substitution.c": lambda n=4000: (n, dominant(n), reals(n), reals(n)),
     "banded_matvec.py": lambda n=5000: (1500, reals(n, n), reals(n), reals(n)),
+    "bit_reversal.mlir": lambda n=1_000_000: (reals(n, 8), reals(n, 8)),
     "cholesky.c": lambda n=2100: (n, dominant(n)),
     "common_subsequence.py": lambda n=4000: (
         *integers(5, 2, n),
