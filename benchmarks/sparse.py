@@ -24,11 +24,12 @@ def sddmm_with_numpy(S, U, V, block):
     return sp.csr_array((products * S.data, S.indices, S.indptr), shape=S.shape)
 
 
-def compared(work, peer, ours, *theirs, repeats=7):
-    """Against the quickest of `theirs`."""
+def compared(work, peer, ours, *theirs, repeats=3):
+    """Against the quickest of `theirs`. All take turns, so a slow spell of the machine hits all."""
     same = all(abs(ours() - way()).max() < 1e-9 for way in theirs)
-    best = min(best_time(way, repeats) for way in theirs)
-    return Result(work, peer, best_time(ours, repeats), best, bool(same))
+    rounds = [[best_time(way, repeats) for way in (ours, *theirs)] for _ in range(5)]
+    our_best, *their_bests = np.min(rounds, axis=0).tolist()
+    return Result(work, peer, our_best, min(their_bests), bool(same))
 
 
 def run():

@@ -102,6 +102,8 @@ class LoopEmitter:
     def _loop(self, depth: int, value: Expr, place: Place) -> Body:
         index = self.plan.order[depth]
         cases = self.merger.cases(value, index)
+        if len(cases) == 1:
+            cases = [Case(self._leaders(cases[0].present, index), cases[0].value)]
         walks = {access: self._walk(access, place) for access in cases[0].present}
         if len(cases) == len(walks) == 1 and not (walk := walks[cases[0].present[0]]).repeats:
             # Order and repeats do not matter to a sum that is linear in the one tensor.
@@ -117,6 +119,17 @@ class LoopEmitter:
             below = [other for other in cases if set(other.present) <= set(case.present)]
             body += self._together(depth, below, place, {x: walks[x] for x in case.present})
         return body
+
+    def _leaders(self, factors: tuple[Ref, ...], index: str) -> tuple[Ref, ...]:
+        """The factors of a product that are walked. The others are left to filter loops.
+
+        A level under fewer of the outer loops would be walked whole for each row of another.
+        """
+        above = {}
+        for access in factors:
+            operand = self.operands[access]
+            above[access] = set(operand.indices_above(operand.iterated()[index]))
+        return tuple(x for x in factors if not any(above[x] < other for other in above.values()))
 
     def _alone(
         self, depth: int, value: Expr, place: Place, walk: Walk, first: Expr, last: Expr

@@ -24,7 +24,8 @@ _IN_C = {np.dtype(name): name for name in ("int64", "float32", "float64")}
 class Executor:
     """Keeps what calls share, because a product with a vector takes only a millisecond."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, compiled: bool) -> None:
+        self.in_c = _IN_C if compiled else {}
         # A dense input that the loops would cross is transposed: one pass, for unit strides.
         inputs = [x.in_loop_order(plan.order) if x.layout.is_dense else x for x in plan.inputs]
         self.plan = plan = plan._replace(inputs=tuple(inputs))
@@ -46,7 +47,6 @@ class Executor:
         tensors: Mapping[str, Any],
         given: Mapping[str, int],
         dtype: np.dtype[Any],
-        compiled: bool,
     ) -> tuple[Storage, list[int]]:
         """The result, and the number of entries in each of its groups of sparse levels.
 
@@ -67,7 +67,7 @@ class Executor:
         most = [0] * len(self.groups)
         if not all(extents.values()):
             return allocate(layout, sizes, dtype, most), most
-        call = partial(self._call, extents, _IN_C.get(dtype) if compiled else None)
+        call = partial(self._call, extents, self.in_c.get(dtype))
         if self.groups:
             bound = self._most_entries(self.plan.assignment.value, inputs)
             if bound == inf and prod(sizes) > sum(storage.values.size for storage in inputs):

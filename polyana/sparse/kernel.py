@@ -76,7 +76,8 @@ class SparseKernel(Analysis):
 
     @cached_property
     def _executor(self) -> Executor:
-        return Executor(self._plan)
+        compiled = compiler() is not None if self._compiled is None else self._compiled
+        return Executor(self._plan, compiled)
 
     @cached_property
     def _ranks(self) -> dict[str, int]:
@@ -103,9 +104,8 @@ class SparseKernel(Analysis):
             raise InvalidArgumentError(f"{self.expression} needs a value for {', '.join(missing)}")
         weak = {name: x for name, x in arguments.items() if type(x) in (int, float, complex)}
         dtype = self._executor.result_type([weak.get(name, tensors[name].dtype) for name in inputs])
-        compiled = compiler() is not None if self._compiled is None else self._compiled
         try:
-            storage, counts = self._executor.run(tensors, extents, dtype, compiled)
+            storage, counts = self._executor.run(tensors, extents, dtype)
             value = unpack(storage, counts, self._operands[0].layout, dtype)
         except MemoryError as error:
             hint = "a dense level, and a workspace, have a cell for every coordinate"

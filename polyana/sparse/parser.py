@@ -122,7 +122,8 @@ class _Parser:
         return name
 
     def access(self) -> Ref:
-        start, name, subscripts = self.offset, self.name(), []
+        start, name = self.offset, self.name()
+        subscripts: list[Expr] = []
         while self.accept("["):
             if not subscripts and self.accept("]"):  # a scalar may be written `s[]`
                 break

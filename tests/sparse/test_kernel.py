@@ -170,6 +170,14 @@ def test_a_long_row_of_a_workspace_comes_out_sorted(compiled):
     np.testing.assert_allclose(C.toarray(), (A @ B).toarray())
 
 
+@pytest.mark.parametrize("name", ["coo", "dcsr"])
+def test_a_product_searches_the_rows_of_its_second_factor(name):
+    f = sparse.compile(KERNELS["spmm"][0], dict.fromkeys("ABC", name), compiled=False)
+    assert "B_crd0[middle] < k" in f.to_python() and "min(" not in f.to_python()
+    A = sp.random_array((300, 300), density=0.01, rng=0)
+    np.testing.assert_allclose(f(A=A, B=A).toarray(), (A @ A).toarray())
+
+
 @pytest.mark.parametrize("shape", [(0, 3), (3, 0), (0, 0), (3, 3)])
 @pytest.mark.parametrize("name", ["csr", "csc", "dcsr", "coo"])
 def test_empty_matrices(name, shape):
