@@ -36,6 +36,16 @@ from polyana.ir.uses import assignments, expressions_in, positions, used_arrays
 Kind = np.dtype[Any] | type
 WEAK: dict[str, type] = {"bool": bool, "int64": int, "float64": float}
 """The types that a Python kernel's scalars and casts hold as Python's own numbers."""
+_NARROW_MATH = (UNARY_MATH | BINARY_MATH) - {
+    "pow",
+    "fmin",
+    "fmax",
+    "floor",
+    "ceil",
+    "trunc",
+    "round",
+}
+"""NumPy computes these in the narrowest float that holds an integer type."""
 
 
 def is_typed(program: Program) -> bool:
@@ -157,6 +167,8 @@ def _common(*kinds: Kind) -> Kind:
 def _working_kind(name: str, operands: list[Kind]) -> Kind:
     """The kind that an operation converts its operands to."""
     common = _common(*operands[name == "select" :])
+    if name in _NARROW_MATH and not isinstance(common, type):
+        return np.promote_types(common, np.float16)
     if name == "/" or name in UNARY_MATH or name in BINARY_MATH - {"pow"}:
         return _common(common, float)
     return int if common is bool and name not in ("select", "&", "|", "^") else common

@@ -106,7 +106,8 @@ def _by_name(program: Program, args: Sequence[Any], kwargs: Mapping[str, Any]) -
             raise UnknownNameError("argument", name, known)
         if name in given:
             raise InvalidArgumentError(f"{name} is given both in order and by name")
-    return given | dict(kwargs)
+    defaults = {name: x for name, x in program.defaults if name not in dict(program.bound)}
+    return defaults | given | dict(kwargs)
 
 
 def _require(program: Program, parameters: Mapping[str, int], missing: list[Array]) -> None:

@@ -60,7 +60,8 @@ class Pairing:
         for name, value in sizes.items():
             if name not in known:
                 _check_scalar(name, value, scalars, known)
-        values = {renamed.get(name, name): value for name, value in second.bound}
+        usual = [x for p in (second, first) for x in p.defaults if x[0] in p.parameters]
+        values: dict[str, Any] = {renamed.get(n, n): value for n, value in (*usual, *second.bound)}
         values |= dict(first.bound) | {renamed.get(n, n): value for n, value in sizes.items()}
         self.values = values
         """Those of the parameters, and of the scalars that are not to be random."""

@@ -11,8 +11,8 @@ from polyana.constraints.flat import from_forms
 from polyana.constraints.points import EmptySetError
 from polyana.errors import LimitError
 from polyana.ir.bind import bind
-from polyana.ir.expressions import Expr, Index, Op, Ref, children, op
-from polyana.ir.nodes import Body, If, Loop, Program, Statement, expressions_of
+from polyana.ir.expressions import Expr, Op, Ref, children
+from polyana.ir.nodes import Body, If, Loop, Program, Statement, expressions_of, iterations_of
 from polyana.ir.piecewise import EVERYWHERE, Conjunction, Region, Scope, intersect
 
 
@@ -68,16 +68,7 @@ def _accesses(body: Body, scope: Scope, region: Region) -> Iterator[tuple[Ref, S
                     )
         elif isinstance(node, Loop):
             inner = scope.inside(node.index)
-            yield from _accesses(node.body, inner, _where(_visits(node), True, inner, region))
-
-
-def _visits(loop: Loop) -> Expr:
-    index = Index(loop.index)
-    after, before = (">=", "<") if loop.step > 0 else ("<=", ">")
-    tests = [op(after, index, loop.start), op(before, index, loop.stop)]
-    if abs(loop.step) > 1:
-        tests.append(op("==", op("mod", op("-", index, loop.start), abs(loop.step)), 0))
-    return op("and", *tests)
+            yield from _accesses(node.body, inner, _where(iterations_of(node), True, inner, region))
 
 
 def _refs(expr: Expr, scope: Scope, region: Region) -> Iterator[tuple[Ref, Scope, Region]]:

@@ -124,8 +124,8 @@ def _run_both(pairing: Pairing, style: str, seed: int, compiled: bool) -> tuple[
             raise
         for (side, ours), (other, theirs) in permutations(zip(pairing.sides, outcomes)):
             for position in range(len(side.program.returns)):
-                if name := stand_in(side, position, other):
-                    value, shape = theirs[name], ours[_result(position)].shape
+                if variable := stand_in(side, position, other):
+                    value, shape = theirs[variable], ours[_result(position)].shape
                     theirs[_result(position)] = (
                         value.reshape(shape) if value.size == prod(shape) else value
                     )

@@ -170,3 +170,32 @@ def test_a_compiler_that_does_not_work(monkeypatch, command, message):
     monkeypatch.setenv("CC", command)
     with pytest.raises(CompilerError, match=message):
         SCALE.compile(flags=["-O0", f"-D{message.split()[0]}"])(alpha=1, A=A, B=A.copy())
+
+
+def test_defaults_hold_through_a_schedule_and_in_print():
+    k = python("def f(A, n=2, *, B, c=-0.5):\n    for i in range(n):\n        A[i] = c * B[i]")
+    tiled, defined = k.schedule().tile({"i": 4}).apply(), {}
+    exec(tiled.to_python(), defined)
+    for function in (k, tiled, defined["f"]):
+        A = np.zeros(3)
+        function(A, B=np.ones(3))
+        assert A.tolist() == [-0.5, -0.5, 0]
+    k.bind(n=3)(A, B=np.ones(3), c=2)
+    assert A.tolist() == [2, 2, 2]
+    assert pa.verify(k, tiled, compiled=False).cells == 2
+
+
+@needs_compiler
+def test_the_root_of_a_narrow_integer_is_a_narrow_float():
+    body = "    for i in range(n):\n        A[i] = np.sqrt(B[i])"
+    k = python(f"import numpy as np\ndef f(n, A, B):\n{body}")
+    for dtype in (np.int16, np.int32):
+        A, B = np.zeros(2), np.array([7, 200], dtype)
+        k.compile()(2, A, B)
+        assert A.tolist() == np.sqrt(B).tolist()
+
+
+def test_a_nest_too_deep_for_python():
+    loops = "".join(f"for (int i{d} = 0; i{d} < n; i{d}++) " for d in range(21))
+    with pytest.raises(pa.UnsupportedError, match="more than 20 loops"):
+        c(f"void f(int n, double A[1]) {{ {loops} A[0] += 1; }}").to_python()

@@ -9,7 +9,7 @@ from __future__ import annotations
 import keyword
 import unicodedata
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, pairwise
 
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Parameter, Ref
@@ -39,6 +39,7 @@ from polyana.writers.python.expressions import OPERATORS, Expressions
 
 INDENT = "    "
 _RESERVED = (*keyword.kwlist, "__debug__")
+_MOST_NESTED = 20  # the limit of CPython's compiler
 
 
 def _spell(text: str) -> str:
@@ -49,7 +50,18 @@ def _spell(text: str) -> str:
 def to_python(program: Program) -> str:
     """The text of a module that defines the kernel as its one function."""
     check_repetition(program, ("truncdiv", "rem", "round"))
+    if _nesting(program.body) > _MOST_NESTED:
+        raise UnsupportedError(f"Python cannot nest more than {_MOST_NESTED} loops")
     return _Writer(program).module()
+
+
+def _nesting(body: Body) -> int:
+    depths = [
+        _nesting(node.body + node.orelse) if isinstance(node, If) else 1 + _nesting(node.body)
+        for node in body
+        if not isinstance(node, Statement)
+    ]
+    return max(depths, default=0)
 
 
 class _Writer(Expressions):
@@ -110,7 +122,11 @@ class _Writer(Expressions):
                     arguments.append(names.parameters[name])
         scratch = [a for a in outer if not a.shape and a.name not in self.inputs]
         arguments += [names.arrays[array.name] for array in outer if array not in scratch]
-        return arguments + [f"{names.arrays[array.name]}=0" for array in scratch], measured
+        defaults = {known[name]: self.literal(value).text for name, value in program.defaults}
+        defaults |= {names.arrays[array.name]: "0" for array in scratch}
+        return _signature(
+            [*arguments, *(names.arrays[x.name] for x in scratch)], defaults
+        ), measured
 
     def _declarations(self, arrays: Iterable[Array]) -> list[str]:
         lines = []
@@ -180,6 +196,15 @@ class _Writer(Expressions):
             return [f"{left[0]} {OPERATORS[update[0]][0]}= {self.code(update[1]).text}"]
         joint = " = " if len(values) == 1 else ", "
         return [f"{joint.join(left)} = {', '.join(self.code(x).text for x in values)}"]
+
+
+def _signature(arguments: list[str], defaults: dict[str, str]) -> list[str]:
+    """An argument that is required after an optional one can only go by keyword."""
+    parts = [f"{name}={defaults[name]}" if name in defaults else name for name in arguments]
+    for position, (before, name) in enumerate(pairwise(arguments), 1):
+        if before in defaults and name not in defaults:
+            return [*parts[:position], "*", *parts[position:]]
+    return parts
 
 
 def _suite(lines: list[str]) -> list[str]:
