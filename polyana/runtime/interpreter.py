@@ -72,7 +72,9 @@ def allocate_results(
 
 
 def _dtype(array: Array, variables: Mapping[str, Any]) -> Any:
-    return array.dtype or (variables[array.like].dtype if array.like in variables else None)
+    if array.dtype or array.like is None or array.like not in variables:
+        return array.dtype
+    return variables[array.like].dtype
 
 
 def _guarded(action: Thunk, location: Location) -> Thunk:
@@ -182,7 +184,8 @@ class _Machine:
         if self.typed:
             return c_conversion(array.dtype)
         if array.shape and isinstance(self.memory(array.name), Scratch):
-            return np.dtype(_dtype(array, self.variables)).type
+            convert: Function = np.dtype(_dtype(array, self.variables)).type
+            return convert
         return numpy_conversion(array.dtype) if array.dtype and not array.shape else lambda x: x
 
     def _cell(self, ref: Ref) -> Thunk:
