@@ -27,8 +27,11 @@ def adjacent_pairs(events: Sequence[Event]) -> dict[tuple[int, int], Relation]:
     parameters = set_space(0, events[0].cells.num_symbols).params()
     schedule = reads = must_writes = may_writes = isl.UnionMap.empty(parameters)
     for position, event in enumerate(events):
+        # isl's flow analysis can fail on divisions that hide an equality.
         cells, time = (
-            isl.UnionMap.from_map(to_map(part).set_tuple_name(IN, f"e{position}"))
+            isl.UnionMap.from_map(
+                to_map(part).detect_equalities().set_tuple_name(IN, f"e{position}")
+            )
             for part in (event.cells, event.time)
         )
         schedule = schedule.union(time)

@@ -75,6 +75,10 @@ def test_dependences_at_fixed_sizes_equal_the_trace(language, seed, dataflow):
             ]
 
 
+def test_dataflow_with_divisions_that_hide_an_equality():
+    test_dependences_at_fixed_sizes_equal_the_trace("c", 122, dataflow=True)
+
+
 @every_nest
 def test_symbolic_relations_hold_exactly_the_traced_pairs(language, seed):
     nest, kernel = read(language, seed)
