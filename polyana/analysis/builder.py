@@ -10,8 +10,7 @@ from polyana.analysis.model import LoopModel, Model, StatementModel
 from polyana.analysis.regions import pruned
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Ref, subexpressions
-from polyana.ir.nodes import Body, If, Loop, Program, Statement
-from polyana.ir.nodes import iterations_of as iterations_of
+from polyana.ir.nodes import Body, If, Loop, Program, Statement, iterations_of
 from polyana.ir.piecewise import EVERYWHERE, Region, Scope, intersect
 from polyana.ir.text import show
 

@@ -27,11 +27,8 @@ def adjacent_pairs(events: Sequence[Event]) -> dict[tuple[int, int], Relation]:
     parameters = set_space(0, events[0].cells.num_symbols).params()
     schedule = reads = must_writes = may_writes = isl.UnionMap.empty(parameters)
     for position, event in enumerate(events):
-        # isl's flow analysis can fail on divisions that hide an equality.
         cells, time = (
-            isl.UnionMap.from_map(
-                to_map(part).detect_equalities().set_tuple_name(IN, f"e{position}")
-            )
+            isl.UnionMap.from_map(to_map(part).set_tuple_name(IN, f"e{position}"))
             for part in (event.cells, event.time)
         )
         schedule = schedule.union(time)
@@ -46,7 +43,10 @@ def adjacent_pairs(events: Sequence[Event]) -> dict[tuple[int, int], Relation]:
         # Only a must-source hides earlier ones, so reads go in as may-sources.
         accesses = isl.UnionAccessInfo.from_sink(sinks).set_schedule_map(schedule)
         accesses = accesses.set_must_source(must_writes).set_may_source(sources)
-        return accesses.compute_flow().get_may_dependence()
+        try:
+            return accesses.compute_flow().get_may_dependence()
+        except isl.Error:  # it fails on a few domains with divisions
+            return _by_subtraction(sinks, sources, must_writes, schedule)
 
     found = reaching(reads, may_writes).union(
         reaching(must_writes.union(may_writes), reads.union(may_writes))
@@ -57,6 +57,22 @@ def adjacent_pairs(events: Sequence[Event]) -> dict[tuple[int, int], Relation]:
         (_position(pairs, IN), _position(pairs, OUT)): from_map(pairs.align_params(parameters))
         for pairs in maps
     }
+
+
+def _by_subtraction(
+    sinks: isl.UnionMap, sources: isl.UnionMap, writes: isl.UnionMap, schedule: isl.UnionMap
+) -> isl.UnionMap:
+    """The definition, which is slower: ordered pairs on a cell, less those around a write to it."""
+
+    def ordered(first: isl.UnionMap, second: isl.UnionMap) -> isl.UnionMap:
+        # Each instance goes with its cell, since one instance may touch many.
+        earlier, later = (cells.domain_map().apply_range(schedule) for cells in (first, second))
+        same_cell = first.range_map().apply_range(second.range_map().reverse())
+        return same_cell.intersect(earlier.lex_lt_union_map(later))
+
+    sources = sources.union(writes)
+    hidden = ordered(sources, writes).apply_range(ordered(writes, sinks))
+    return ordered(sources, sinks).subtract(hidden).factor_domain()
 
 
 def _position(pairs: isl.Map, side: isl.dim_type) -> int:

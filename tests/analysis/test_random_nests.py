@@ -75,8 +75,18 @@ def test_dependences_at_fixed_sizes_equal_the_trace(language, seed, dataflow):
             ]
 
 
-def test_dataflow_with_divisions_that_hide_an_equality():
-    test_dependences_at_fixed_sizes_equal_the_trace("c", 122, dataflow=True)
+@pytest.mark.parametrize(("language", "seed"), [("c", 122), ("python", 392)])
+def test_dataflow_where_isls_own_analysis_fails(language, seed):
+    test_dependences_at_fixed_sizes_equal_the_trace(language, seed, dataflow=True)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_dataflow_by_subtraction_alone(monkeypatch, seed):
+    def fail(_):
+        raise islpy.Error
+
+    monkeypatch.setattr(islpy.UnionAccessInfo, "compute_flow", fail)
+    test_dependences_at_fixed_sizes_equal_the_trace("python", seed, dataflow=True)
 
 
 @every_nest

@@ -6,7 +6,6 @@ import subprocess
 import numpy as np
 
 
-
 def build(text, folder):
     """A shared library of the functions in `text`."""
     source, library = folder / "native.c", folder / "native.so"

@@ -7,7 +7,6 @@ from typing import Any
 
 from polyana.affine.expr import Symbol
 from polyana.affine.linear import Linear
-from polyana.analysis.builder import iterations_of
 from polyana.analysis.counts.amounts import no_bound
 from polyana.analysis.counts.cells import Cells, Window, accesses_to, cells_of, hidden
 from polyana.analysis.model import AccessModel, LoopModel, Model
@@ -18,6 +17,7 @@ from polyana.constraints.union import PointSet, union_of
 from polyana.counting.points import count_up_to_greatest
 from polyana.counting.summation import UnboundedError
 from polyana.errors import InvalidArgumentError
+from polyana.ir.nodes import iterations_of
 from polyana.ir.normalize import fresh_name
 from polyana.ir.piecewise import intersect
 from polyana.isl.regions import parameter_values
