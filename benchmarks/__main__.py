@@ -2,7 +2,14 @@
 
 import importlib
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from benchmarks.harness import Result
+
+
+def results_of(topic: str) -> list[Result]:
+    return importlib.import_module(f"benchmarks.{topic}").run()
 
 
 def figure(x: float) -> str:
@@ -15,7 +22,9 @@ def main() -> int:
     print("| Work | Peer | Ours | Peer's | Peer's / ours | Answers |\n|---|---|--:|--:|--:|---|")
     agreed = True
     for topic in topics:
-        for result in importlib.import_module(f"benchmarks.{topic}").run():
+        with ProcessPoolExecutor(1) as process:  # so that no topic inherits another's heap
+            results = process.submit(results_of, topic).result()
+        for result in results:
             ours, theirs = (f"{figure(x)} {result.unit}" for x in (result.ours, result.theirs))
             answers = "same" if result.same_answers else "DIFFERENT"
             ratio = f"{result.theirs / result.ours:.2f}"

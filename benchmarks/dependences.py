@@ -4,6 +4,7 @@ We start from a loaded kernel on which nothing has been asked. The peer starts f
 access maps are built before its clock starts.
 """
 
+import gc
 import pickle
 import sys
 import time
@@ -78,6 +79,7 @@ def agree(kernel, maps):
 
 def first_call(kernels):
     fresh = pickle.loads(pickle.dumps(kernels))  # a pickle holds no result
+    gc.collect()  # the last run's garbage is not this run's work
     start = time.perf_counter()
     for kernel in fresh:
         ours(kernel)

@@ -1,5 +1,6 @@
 """What every benchmark uses: a timer, a result, and peers in environments of their own."""
 
+import gc
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,7 @@ def best_time(work: Callable[[], object], repeats: int = 5) -> float:
     """The least wall-clock time of several calls, in seconds."""
     times = []
     for _ in range(repeats):
+        gc.collect()
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

@@ -21,17 +21,26 @@ class Use(NamedTuple):
 
 _ALWAYS = Use(EVERYWHERE, True)
 
+KnownCases = dict[object, tuple[tuple[Case, ...], bool]]
+"""Results of `cases_of`, shared by the statements that have one scope and one region."""
+
 
 def accesses_of(
-    statement: StatementModel, tested: tuple[Expr, ...], private_depth: Mapping[str, int]
+    statement: StatementModel,
+    tested: tuple[Expr, ...],
+    private_depth: Mapping[str, int],
+    known: KnownCases,
 ) -> list[AccessModel]:
     """Reads, then writes. The statement counts as evaluating the `tested` expressions too."""
     accesses = []
     for (ref, is_write), use in uses_of(statement, tested).items():
         depth = private_depth.get(ref.array, 0)
-        own = tuple((dim_form(i), dim_form(i)) for i in range(depth))
-        region = intersect(statement.region, use.region)
-        cases, affine = cases_of(ref, region, statement.scope, own)
+        key = ref.subscripts, use.region, depth
+        if (found := known.get(key)) is None:
+            own = tuple((form, form) for form in map(dim_form, range(depth)))
+            region = intersect(statement.region, use.region)
+            found = known[key] = cases_of(ref, region, statement.scope, own)
+        cases, affine = found
         exact = statement.exact and use.certain and affine
         rank = depth + len(ref.subscripts)
         accesses.append(AccessModel(statement, ref, is_write, exact, cases, rank, depth))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from polyana.analysis.accesses import accesses_of
+from polyana.analysis.accesses import KnownCases, accesses_of
 from polyana.analysis.delinearize import delinearize
 from polyana.analysis.model import LoopModel, Model, StatementModel
 from polyana.analysis.regions import pruned
@@ -57,7 +57,8 @@ class _Builder:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.private_depth: dict[str, int] = {}
-        # Large programs repeat the same few loop headers.
+        # Large programs repeat the same few loop headers and subscripts.
+        self.cases: dict[tuple[Scope, Region], KnownCases] = {}
         self.insides: dict[object, tuple[Scope, Region, bool, tuple[Expr, ...]]] = {}
 
     def visit(self, body: Body, place: _Place) -> None:
@@ -110,6 +111,7 @@ class _Builder:
         model.statements.append(statement)
         for loop in place.loops:
             loop.statements.append(statement)
-        statement.accesses = accesses_of(statement, place.tested, self.private_depth)
+        known = self.cases.setdefault((place.scope, place.region), {})
+        statement.accesses = accesses_of(statement, place.tested, self.private_depth, known)
         for access in statement.accesses:
             model.accesses.setdefault(access.array, []).append(access)

@@ -60,4 +60,7 @@ def _split(form: Linear) -> tuple[AffineExpr | None, int, int] | None:
 def boxes_meet(first: Box | None, second: Box | None) -> bool:
     if first is None or second is None:
         return False
-    return all(a <= d and c <= b for (a, b), (c, d) in zip(first, second))
+    for (a, b), (c, d) in zip(first, second):  # noqa: SIM110 (a generator is twice as slow)
+        if a > d or c > b:
+            return False
+    return True

@@ -55,6 +55,8 @@ class ParallelStatements(Statements):
 
     def _shared_at_last(self, loop: Loop, array: Array, shared: str) -> tuple[Array, str]:
         """A spare array, and the line that has every iteration but the last work in it."""
+        if None in array.shape:
+            raise UnsupportedError(f"OpenMP needs the shape of {array.name} to make it private")
         name = self.names.fresh(f"{shared}_spare")
         spare = replace(array, name=f"<{name}>")
         self.names.arrays[spare.name] = name
