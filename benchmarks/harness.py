@@ -25,9 +25,9 @@ class Result(NamedTuple):
 
 def best_time(work: Callable[[], object], repeats: int = 5) -> float:
     """The least wall-clock time of several calls, in seconds."""
+    gc.collect()  # once only: a collection empties the CPU's caches, which swamps short work
     times = []
     for _ in range(repeats):
-        gc.collect()
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
