@@ -66,7 +66,8 @@ def read_function(function: Callable[..., Any]) -> Program:
         node = next((x for x in ast.walk(_parse(text, file)) if hasattr(x, "decorator_list")), None)
         if not isinstance(node, ast.FunctionDef) or node.name != function.__code__.co_name:
             problem = f"the source of {function.__name__} is not a plain def, or has changed"
-            raise SourceError(problem, Location(file, first + 1), "define the function again")
+            hint = "define the function again, or pass its text to polyana.loads"
+            raise SourceError(problem, Location(file, first + 1), hint)
         program = translate(node, live_surroundings(function, file, "".join(lines)))
     # Python evaluated the defaults in a scope that may have changed, or be gone.
     given = inspect.signature(function).parameters.values()
