@@ -43,6 +43,9 @@ def budgeted() -> Iterator[None]:
     except isl.Error as error:
         _refuse_if_spent(ctx)
         raise UnsupportedError(f"isl cannot answer this: {error}") from error
+    except Exception:
+        _refuse_if_spent(ctx)  # some calls return None, which then fails in Python
+        raise
     else:
         _refuse_if_spent(ctx)  # some calls return a partial result instead of raising
     finally:

@@ -2,6 +2,8 @@ import islpy
 import pytest
 
 import polyana as pa
+from polyana.isl.context import budgeted
+from polyana.isl.matrices import value
 
 STRIDED = "def f(N, A):\n for i in range(0, N, 3):\n  A[2 * i] = A[i]"
 
@@ -19,6 +21,13 @@ def test_a_spent_budget_is_an_error_and_the_next_call_works():
             outcomes.add("refused")
         assert [(d.kind, d.distance) for d in fresh.dependences()] == [("flow", ((3, None),))]
     assert outcomes == {"answered", "refused"}
+
+
+def test_a_budget_that_ends_while_a_number_is_read():
+    with pytest.raises(pa.LimitError), pa.limits(isl_operations=100), budgeted():
+        number = value(7)
+        for _ in range(1000):
+            number.to_python()
 
 
 def test_the_budget_leaves_the_users_context_alone():
