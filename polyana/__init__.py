@@ -60,7 +60,7 @@ from polyana.errors import (
 from polyana.ir.dense import DenseElements
 from polyana.isl.convert import from_isl, to_isl
 from polyana.runtime.errors import CompilerError, RunError, SubscriptError
-from polyana.transform.steps import Step
+from polyana.transform.steps.catalog import Step
 
 if TYPE_CHECKING:
     from polyana import sparse

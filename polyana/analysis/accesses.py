@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from polyana.analysis.model import AccessModel, Case, Interval, StatementModel
+from polyana.analysis.model import AccessModel, AccessPiece, Interval, StatementModel
 from polyana.analysis.regions import dim_form
 from polyana.budget import check_limit
+from polyana.constraints.region import EVERYWHERE, Conjunction, Region, conjoin, intersect
 from polyana.ir.expressions import Cast, Expr, Op, Opaque, Ref, Span, children
-from polyana.ir.piecewise import EVERYWHERE, Conjunction, Region, Scope, conjoin, intersect
+from polyana.ir.piecewise import Scope
 
 
 class Use(NamedTuple):
@@ -21,7 +22,7 @@ class Use(NamedTuple):
 
 _ALWAYS = Use(EVERYWHERE, True)
 
-KnownCases = dict[object, tuple[tuple[Case, ...], bool]]
+KnownCases = dict[object, tuple[tuple[AccessPiece, ...], bool]]
 """Results of `cases_of`, shared by the statements that have one scope and one region."""
 
 
@@ -104,16 +105,16 @@ def uses_of(
 
 def cases_of(
     ref: Ref, region: Region, scope: Scope, prefix: tuple[Interval, ...]
-) -> tuple[tuple[Case, ...], bool]:
+) -> tuple[tuple[AccessPiece, ...], bool]:
     """The cells that `ref` covers in `region`, and whether every subscript is affine."""
-    cases = [Case(forms, prefix) for forms in region]
+    cases = [AccessPiece(forms, prefix) for forms in region]
     affine = True
     for subscript in ref.subscripts:
         options = _intervals(subscript, scope)
         if options is None:
             options, affine = [((), None)], False
         cases = [
-            Case(where, (*case.cell, interval))
+            AccessPiece(where, (*case.cell, interval))
             for case in cases
             for when, interval in options
             if (where := conjoin(case.where, *when) if when else case.where) is not None

@@ -8,10 +8,11 @@ from polyana.analysis.accesses import KnownCases, accesses_of
 from polyana.analysis.delinearize import delinearize
 from polyana.analysis.model import LoopModel, Model, StatementModel
 from polyana.analysis.regions import pruned
+from polyana.constraints.region import EVERYWHERE, Region, intersect
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Ref, subexpressions
 from polyana.ir.nodes import Body, If, Loop, Program, Statement, iterations_of
-from polyana.ir.piecewise import EVERYWHERE, Region, Scope, intersect
+from polyana.ir.piecewise import Scope
 from polyana.ir.text import show
 
 

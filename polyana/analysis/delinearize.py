@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from polyana.affine.expr import AffineExpr
 from polyana.affine.linear import Linear
 from polyana.analysis.accesses import uses_of
-from polyana.analysis.model import AccessModel, Case, Interval
+from polyana.analysis.model import AccessModel, AccessPiece, Interval
 from polyana.analysis.polynomials import (
     Polynomial,
     add,
@@ -25,7 +25,7 @@ from polyana.analysis.polynomials import (
 )
 from polyana.analysis.regions import has_points
 from polyana.budget import check_limit
-from polyana.ir.piecewise import Conjunction, conjoin, intersect, where
+from polyana.constraints.region import Conjunction, conjoin, intersect, where
 
 _CARRIES = (0, 1, -1, 2, -2)  # `i * N + N - 1` divides into (i + 1, -1), but means (i, N - 1)
 
@@ -39,7 +39,7 @@ class _Piece:
     """A part of an access's domain in which each subscript is one polynomial, or is none."""
 
     access: AccessModel
-    case: Case
+    case: AccessPiece
     subscripts: tuple[Polynomial | None, ...]
 
 
@@ -55,7 +55,7 @@ def delinearize(accesses: Sequence[AccessModel]) -> None:
     for access, group in pieces.items():
         if all(None not in case.cell for case in access.cases):
             access.unsplit = replace(access)
-        access.cases = tuple(Case(piece.case.where, _cell(piece, splits)) for piece in group)
+        access.cases = tuple(AccessPiece(piece.case.where, _cell(piece, splits)) for piece in group)
         affine = all(None not in case.cell for case in access.cases)
         use = uses_of(access.statement).get((access.ref, access.is_write))
         access.exact = access.statement.exact and affine and use is not None and use.certain
@@ -77,7 +77,7 @@ def _pieces(access: AccessModel) -> list[_Piece]:
     for at, subscript in enumerate(access.ref.subscripts, access.private_depth):
         options: _Options = polynomial_cases(subscript, scope) or [((), None)]
         pieces = [
-            _Piece(access, Case(forms, piece.case.cell), (*piece.subscripts, polynomial))
+            _Piece(access, AccessPiece(forms, piece.case.cell), (*piece.subscripts, polynomial))
             for piece in pieces
             for when, polynomial in _choices(piece.case.cell[at], options)
             if (forms := conjoin(piece.case.where, *when)) is not None

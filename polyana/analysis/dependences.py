@@ -7,11 +7,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from polyana.analysis.differences import DifferenceSolver
-from polyana.analysis.model import AccessModel, Case, LoopModel, Model, StatementModel, comparable
+from polyana.analysis.model import (
+    AccessModel,
+    AccessPiece,
+    LoopModel,
+    Model,
+    StatementModel,
+    comparable,
+)
 from polyana.analysis.overlap import box_at_large_sizes, boxes_meet
 from polyana.analysis.regions import dim_form, equal, moved, relation_of
+from polyana.constraints.region import Conjunction, Region, conjoin
 from polyana.constraints.union import Relation
-from polyana.ir.piecewise import Conjunction, Region, conjoin
 from polyana.isl.dependence import Distance, Meetings, meetings
 from polyana.isl.values import is_empty
 
@@ -127,7 +134,7 @@ class _Pattern:
 
     __slots__ = ("arcs", "box")
 
-    def __init__(self, cases: tuple[Case, ...]) -> None:
+    def __init__(self, cases: tuple[AccessPiece, ...]) -> None:
         self.box = box_at_large_sizes(cases[0]) if cases else None
         self.arcs: dict[object, Sequence[Arc]] = {}
 
@@ -138,7 +145,7 @@ _APART: Sequence[Arc] = ((True, None, ()),)
 def memory_dependences(model: Model, *, fast: bool = True) -> list[DependenceModel]:
     """Every dependence, per pair of accesses and depth. Without `fast`, isl finds them all."""
     solver = DifferenceSolver()
-    patterns: dict[tuple[int, tuple[Case, ...]], _Pattern] = {}
+    patterns: dict[tuple[int, tuple[AccessPiece, ...]], _Pattern] = {}
     result = []
 
     def solve(first: AccessModel, second: AccessModel, loops: Sequence[LoopModel]) -> list[Arc]:

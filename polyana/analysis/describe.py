@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from polyana.affine.linear import Linear
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.formulas import expr_of
-from polyana.ir.piecewise import Conjunction, Region, Scope
+from polyana.constraints.region import Conjunction, Region
+from polyana.ir.piecewise import Scope
 from polyana.ir.text import show
 from polyana.isl.dependence import Distance
 

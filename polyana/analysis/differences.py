@@ -12,8 +12,8 @@ from typing import Any
 
 from polyana.affine.expr import AffineExpr, Dim, Symbol
 from polyana.affine.linear import Linear
-from polyana.analysis.model import Case
-from polyana.ir.piecewise import Conjunction
+from polyana.analysis.model import AccessPiece
+from polyana.constraints.region import Conjunction
 from polyana.isl.dependence import Distance, Meetings
 
 # paths[u][v] is the greatest v - u: an int, or infinity. Rows are replaced, never changed.
@@ -35,7 +35,7 @@ class DifferenceSolver:
         self._graphs: dict[tuple[Conjunction, Conjunction, int], Graph] = {}
 
     def meetings(
-        self, source: tuple[Case, ...], target: tuple[Case, ...], common: int
+        self, source: tuple[AccessPiece, ...], target: tuple[AccessPiece, ...], common: int
     ) -> Meetings | None:
         """None when some constraint is not a difference."""
         found: Meetings = {}
@@ -47,7 +47,7 @@ class DifferenceSolver:
             return None
         return found
 
-    def _meet(self, first: Case, second: Case, common: int, found: Meetings) -> None:
+    def _meet(self, first: AccessPiece, second: AccessPiece, common: int, found: Meetings) -> None:
         key = first.where, second.where, common
         graph = self._graphs.get(key)
         if graph is None:

@@ -18,11 +18,11 @@ from polyana.ir.expressions import (
     Op,
     Parameter,
     op,
-    rewrite,
     subexpressions,
 )
 from polyana.ir.piecewise import Piecewise, Scope
 from polyana.ir.text import show
+from polyana.ir.traversal import rewrite_values
 
 _POLYNOMIAL = ("+", "-", "*", "neg")
 _SYMBOLIC = (*_POLYNOMIAL, "min", "max", "floordiv", "ceildiv", "mod", "truncdiv", "rem", "abs")
@@ -39,7 +39,7 @@ def trip_formula(model: Model, loop: LoopModel) -> Expr | None:
     if found:
         form, clamped = found
         return op("max", 0, expr_of(form, scope)) if clamped else expr_of(form, scope)
-    steps = rewrite(steps_of(loop.node), lambda expr: _tidy(expr, scope))
+    steps = rewrite_values(steps_of(loop.node), lambda expr: _tidy(expr, scope))
     if _is_symbolic(steps):
         return op("max", 0, steps)
     return None if trips is None else _by_cases(trips, scope)
@@ -115,7 +115,7 @@ def as_text(expr: Expr) -> str:
 
     names = {part.name for part in subexpressions(expr) if isinstance(part, Op)}
     if names.isdisjoint(("mod", "truncdiv", "rem", "select")):
-        return show(rewrite(expr, respell))
+        return show(rewrite_values(expr, respell))
     return str(as_sympy(expr))
 
 

@@ -14,17 +14,18 @@ from typing import NamedTuple
 
 from polyana.affine.linear import Linear
 from polyana.analysis.regions import anonymous, dim_form, equal, points_of, relation_of
+from polyana.constraints.region import Conjunction, Region, intersect
 from polyana.constraints.union import PointSet, Relation
 from polyana.ir.expressions import Expr, Ref
 from polyana.ir.nodes import Array, Loop, Program, Statement
-from polyana.ir.piecewise import Conjunction, Region, Scope, intersect
+from polyana.ir.piecewise import Scope
 from polyana.isl.values import parameters_of
 
 Interval = tuple[Linear, Linear] | None
 """The first and last position that a subscript covers; None when it could be any."""
 
 
-class Case(NamedTuple):
+class AccessPiece(NamedTuple):
     """The cells that an access touches in one part of its statement's domain."""
 
     where: Conjunction
@@ -98,7 +99,7 @@ class AccessModel:
     ref: Ref
     is_write: bool
     exact: bool
-    cases: tuple[Case, ...]
+    cases: tuple[AccessPiece, ...]
     rank: int
     private_depth: int
     strides: tuple[tuple[Linear, ...], ...] = ()

@@ -12,14 +12,14 @@ from math import inf
 from polyana.affine.expr import AffineExpr, Dim, Symbol
 from polyana.affine.linear import Linear
 from polyana.analysis.differences import LARGEST
-from polyana.analysis.model import Case
+from polyana.analysis.model import AccessPiece
 
 Box = tuple[tuple[float, float], ...]
 
 _SIZE = 2**20
 
 
-def box_at_large_sizes(case: Case) -> Box | None:
+def box_at_large_sizes(case: AccessPiece) -> Box | None:
     """Exactly the cells of a case with every parameter at `_SIZE`, if they form a box."""
     ranges: dict[AffineExpr | None, tuple[float, float]] = {None: (0, 0)}
     for form in case.where:

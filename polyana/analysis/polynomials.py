@@ -6,8 +6,9 @@ from collections import Counter
 
 from polyana.affine.expr import AffineExpr
 from polyana.affine.linear import Linear
+from polyana.constraints.region import Conjunction, conjoin
 from polyana.ir.expressions import Cast, Expr, Op, op
-from polyana.ir.piecewise import Conjunction, Scope, conjoin
+from polyana.ir.piecewise import Scope
 
 Polynomial = dict[tuple[AffineExpr, ...], int]
 

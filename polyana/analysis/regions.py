@@ -8,8 +8,8 @@ from polyana.affine.expr import AffineExpr, Dim, FloorDiv
 from polyana.affine.linear import Linear, division_of
 from polyana.budget import check_limit
 from polyana.constraints.flat import FlatAffineConstraints, from_forms
+from polyana.constraints.region import Conjunction, Region
 from polyana.constraints.union import PointSet, Relation, union_of
-from polyana.ir.piecewise import Conjunction, Region
 from polyana.isl.values import is_empty
 
 

@@ -16,10 +16,10 @@ from polyana.ir.expressions import (
     Parameter,
     Span,
     op,
-    rewrite,
     subexpressions,
 )
 from polyana.ir.piecewise import Scope
+from polyana.ir.traversal import rewrite_values
 from polyana.ir.uses import arrays_in
 
 _POLYNOMIAL = ("+", "-", "*", "neg")
@@ -49,7 +49,7 @@ def _step(subscript: Expr, loop: LoopModel) -> Any:
         return None
     if index not in parts:
         return 0
-    following = rewrite(subscript, lambda x: op("+", x, loop.node.step) if x == index else x)
+    following = rewrite_values(subscript, lambda x: op("+", x, loop.node.step) if x == index else x)
     inner = [x.name for x in parts if isinstance(x, Index)]
     form = Scope(inner, loop.scope.parameters).form(op("-", following, subscript))
     if form is not None and not form.terms:
@@ -61,7 +61,9 @@ def _formula(expr: Expr | None) -> Any:
     """A polynomial as an int or in sympy; None for anything else."""
     if expr is None:
         return None
-    expr = rewrite(expr, lambda x: x.operand if isinstance(x, Cast) and x.dtype in _WIDE else x)
+    expr = rewrite_values(
+        expr, lambda x: x.operand if isinstance(x, Cast) and x.dtype in _WIDE else x
+    )
     for part in subexpressions(expr):
         whole = isinstance(part, Literal) and isinstance(part.value, int)
         operator = isinstance(part, Op) and part.name in _POLYNOMIAL

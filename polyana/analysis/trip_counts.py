@@ -10,9 +10,10 @@ from polyana.affine.linear import Linear
 from polyana.analysis.model import LoopModel, Model
 from polyana.analysis.polynomials import polynomial_of
 from polyana.analysis.regions import anonymous, dim_form, equal, has_points
+from polyana.constraints.region import Region, intersect, where
 from polyana.ir.expressions import Expr, op
 from polyana.ir.nodes import Loop
-from polyana.ir.piecewise import Piecewise, Region, intersect, where
+from polyana.ir.piecewise import Piecewise
 from polyana.isl.values import range_and_divisor
 
 

@@ -61,7 +61,7 @@ class KernelCode(KernelBase):
         return to_mlir(self._typed(dtypes))
 
     def _typed(self, dtypes: Mapping[str, Any] | None) -> Program:
-        from polyana.ir.inference import with_types
+        from polyana.passes.inference import with_types
 
         if dtypes is not None and not isinstance(dtypes, Mapping):
             raise InvalidArgumentError(f"dtypes must map names to types, not {dtypes!r}")

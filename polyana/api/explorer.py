@@ -18,7 +18,7 @@ from polyana.display.plots.instances import parameters_near
 from polyana.display.plots.request import COLOURINGS, KINDS, Request
 from polyana.errors import InvalidArgumentError, PolyanaError, UnknownNameError
 from polyana.transform.plan import nested
-from polyana.transform.steps import names
+from polyana.transform.steps.catalog import names
 
 _MOST_LOOPS = 4
 
@@ -94,7 +94,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
 
 def _nest(kernel: Kernel, loops: Sequence[str] | None) -> tuple[str, ...]:
     """The given loops from the outermost, or the outer three around a deepest statement."""
-    plan = kernel._subject.plan
+    plan = kernel._graph.plan
     if loops is None:
         deepest = max((row.loops for row in plan.rows), key=len, default=())
         if not deepest:

@@ -18,9 +18,9 @@ from polyana.api.transforms import KernelTransforms
 from polyana.api.views import Dependence, Loop, Statement
 from polyana.display.nest import nest_lines
 from polyana.errors import InvalidArgumentError, UnknownNameError
-from polyana.ir.bind import bind
 from polyana.ir.nodes import Program
 from polyana.ir.text import show
+from polyana.passes.bind import bind
 from polyana.readers.assumption import read_assumption
 from polyana.viewable import viewable_graph
 

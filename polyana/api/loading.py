@@ -10,7 +10,7 @@ from typing import Any
 from polyana.api.kernel import Kernel
 from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
-from polyana.ir.nodes import Loop, Program, walk
+from polyana.ir.nodes import Loop, Program, nodes_in
 
 PathLike = str | os.PathLike[str]
 Includes = PathLike | Iterable[PathLike]
@@ -112,4 +112,4 @@ def _only(kernels: list[Kernel], file: str) -> Kernel:
 
 
 def _has_loops(program: Program) -> bool:
-    return any(isinstance(node, Loop) for node in walk(program.body))
+    return any(isinstance(node, Loop) for node in nodes_in(program.body))

@@ -91,7 +91,7 @@ def draw_on(x: object, request: Request, where: Canvas) -> Axes:
             return _iterations(x.schedule.kernel, change, request, where)
         case Dependence():
             assert isinstance(x._kernel, Kernel)
-            return draw_iterations(x._kernel._subject.plan, [x._model], None, request, where)
+            return draw_iterations(x._kernel._graph.plan, [x._model], None, request, where)
         case ArrayRegion():
             return draw_cells(_touched(x), request, where)
     return draw_set(_points(x), request, where)
@@ -102,7 +102,7 @@ def _iterations(kernel: Kernel, change: Change | None, request: Request, where: 
     count = len(kernel.statements)
     check_limit("plot_points", 50 * count, f"a picture of {count:,} statements, at 50 points each,")
     dependences = kernel._dataflow if request.dataflow else kernel._dependences
-    return draw_iterations(kernel._subject.plan, dependences, change, request, where)
+    return draw_iterations(kernel._graph.plan, dependences, change, request, where)
 
 
 def _points(x: object) -> PointSet:

@@ -10,12 +10,12 @@ from polyana.api.verdict import IllegalScheduleError, Verdict
 from polyana.errors import InvalidArgumentError
 from polyana.isl.schedule_maps import from_schedule_map, to_schedule_map
 from polyana.isl.schedule_pairs import Timed
-from polyana.transform.legality import judge
-from polyana.transform.maps import as_texts, times_of
+from polyana.transform.legality.judge import judge
+from polyana.transform.legality.questions import fusable_loops, legal_permutations, tilable_bands
 from polyana.transform.outline import outline
 from polyana.transform.plan import Plan
-from polyana.transform.questions import fusable_loops, legal_permutations, tilable_bands
-from polyana.transform.steps import Step, after, from_json, names, step, to_json
+from polyana.transform.steps.catalog import Step, after, from_json, names, step, to_json
+from polyana.transform.steps.maps import as_texts, times_of
 
 if TYPE_CHECKING:
     from polyana.api.kernel import Kernel
@@ -160,28 +160,28 @@ class Schedule:
 
     def legal_permutations(self, loops: Sequence[LoopName]) -> list[tuple[str, ...]]:
         """The orders of nested loops with which the schedule is proved legal."""
-        return legal_permutations(self._kernel._subject, self._plan, names(loops, "loops"))
+        return legal_permutations(self._kernel._graph, self._plan, names(loops, "loops"))
 
     def tilable_bands(self) -> list[tuple[str, ...]]:
         """The longest runs of perfectly nested loops in which no dependence goes back."""
-        return tilable_bands(self._kernel._subject, self._plan)
+        return tilable_bands(self._kernel._graph, self._plan)
 
     def fusable_loops(self) -> list[tuple[str, str]]:
         """Each loop with the next loop beside it, where fusing them is proved legal."""
-        return fusable_loops(self._kernel._subject, self._plan)
+        return fusable_loops(self._kernel._graph, self._plan)
 
     def check(self) -> Verdict:
         """Judge the whole schedule, for all parameter values that the kernel allows."""
-        return Verdict(self, judge(self._kernel._subject, self._plan))
+        return Verdict(self, judge(self._kernel._graph, self._plan))
 
     def repair(self) -> Schedule:
         """A legal schedule with these steps, and skews and shifts among them; or an error."""
-        from polyana.transform.repair import repaired
+        from polyana.transform.search.repair import repaired
 
         verdict = self.check()
         if verdict:
             return self
-        steps = repaired(self._kernel._subject, self._steps)
+        steps = repaired(self._kernel._graph, self._steps)
         if steps is None:
             problem = "no skews and shifts were found that make this schedule legal"
             raise IllegalScheduleError(problem, verdict)
@@ -189,7 +189,7 @@ class Schedule:
 
     def apply(self) -> Kernel:
         """The kernel that runs in this order. It is an error unless the schedule is legal."""
-        from polyana.transform.application import applied
+        from polyana.transform.codegen.application import applied
 
         if not (verdict := self.check()):
             raise IllegalScheduleError("only a legal schedule can be applied", verdict)

@@ -13,8 +13,8 @@ from polyana.api.tables import ListTable
 from polyana.api.verdict import Verdict
 from polyana.errors import InvalidArgumentError
 from polyana.jobs import run_jobs
-from polyana.transform.legality import Judgement
-from polyana.transform.steps import Step
+from polyana.transform.legality.judge import Judgement
+from polyana.transform.steps.catalog import Step
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

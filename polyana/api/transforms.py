@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from polyana.api.schedule import LoopName, Schedule
     from polyana.api.search import Trial
     from polyana.api.views import Access
-    from polyana.transform.order import Subject
-    from polyana.transform.steps import Step
+    from polyana.transform.legality.order import DependenceGraph
+    from polyana.transform.steps.catalog import Step
 
 
 class Stride(NamedTuple):
@@ -35,33 +35,33 @@ class Stride(NamedTuple):
 
 class KernelTransforms(KernelBase):
     @cached_property
-    def _subject(self) -> Subject:
-        from polyana.transform.order import Subject
+    def _graph(self) -> DependenceGraph:
+        from polyana.transform.legality.order import DependenceGraph
 
-        return Subject(self._model, lambda: self._dependences)
+        return DependenceGraph(self._model, lambda: self._dependences)
 
     def schedule(self, steps: Iterable[Step] | str = ()) -> Schedule:
         """The kernel's own order, followed by `steps`: a list, or the text of `to_json`."""
         from polyana.api.schedule import Schedule
 
-        start = Schedule(cast("Kernel", self), (), self._subject.plan)
+        start = Schedule(cast("Kernel", self), (), self._graph.plan)
         return start if isinstance(steps, tuple) and not steps else start.replay(steps)
 
     def auto_schedule(self, tile: bool | int | None = False, parallel: bool = False) -> Schedule:
         """A legal schedule from isl's scheduler. `tile` is a size, or True for sizes of ours."""
-        from polyana.transform.automatic import automatic_steps
+        from polyana.transform.search.automatic import automatic_steps
 
         size = bool(tile) if tile is None or isinstance(tile, bool) else integer(tile, "tile")
         if size is not False and size < 1:
             raise InvalidArgumentError(f"a tile size must be positive, not {size}")
-        return self.schedule(automatic_steps(self._subject, size, parallel))
+        return self.schedule(automatic_steps(self._graph, size, parallel))
 
     def legal_matrices(self, loops: Sequence[LoopName], matrices: Any) -> Any:
         """For K integer matrices, K booleans: whether `transform` with each is proved legal."""
-        from polyana.transform.matrices import legal_matrices
-        from polyana.transform.steps import names
+        from polyana.transform.legality.matrices import legal_matrices
+        from polyana.transform.steps.catalog import names
 
-        return legal_matrices(self._subject, names(loops, "loops"), matrices)
+        return legal_matrices(self._graph, names(loops, "loops"), matrices)
 
     def legal_permutations(self, loops: Sequence[LoopName]) -> list[tuple[str, ...]]:
         """The orders of nested loops that are proved legal."""
@@ -93,8 +93,8 @@ class LoopTransforms(LoopBase):
     __slots__ = ()
 
     @property
-    def _subject(self) -> Subject:
-        return cast("KernelTransforms", self._kernel)._subject
+    def _graph(self) -> DependenceGraph:
+        return cast("KernelTransforms", self._kernel)._graph
 
     @property
     def reductions(self) -> tuple[Reduction, ...]:
@@ -103,30 +103,30 @@ class LoopTransforms(LoopBase):
         return loop_reductions(self._kernel._model, self._model, carried, self._inside)
 
     def _inside(self) -> list[Any]:
-        return self._subject.among([statement.number for statement in self._model.statements])
+        return self._graph.among([statement.number for statement in self._model.statements])
 
     @property
     def privatizable(self) -> tuple[str, ...]:
         """The variables that make the loop serial, though each iteration could have its own."""
-        from polyana.transform.excuses import justified
+        from polyana.transform.legality.exemptions import justified
 
         if self._model not in self._kernel._carried:
             return ()
-        plan = self._subject.plan
-        found = justified(self._subject, plan, plan.loop(self._model.node.name), False, True)
+        plan = self._graph.plan
+        found = justified(self._graph, plan, plan.loop(self._model.node.name), False, True)
         return tuple(variable.array for variable in found.private)
 
     @property
     def distribution(self) -> tuple[tuple[str, ...], ...]:
         """The smallest groups of statements that `distribute` can part, in a legal order."""
-        from polyana.transform.questions import components
-        from polyana.transform.structure import values_of
+        from polyana.transform.legality.questions import components
+        from polyana.transform.steps.structure import values_of
 
         if not self._model.statements:
             return ()
-        plan = self._subject.plan
+        plan = self._graph.plan
         loop, ties = plan.loop(self._model.node.name), partial(values_of, plan.model)
-        return tuple(map(tuple, components(self._subject, plan, loop, ties)))
+        return tuple(map(tuple, components(self._graph, plan, loop, ties)))
 
     @property
     def strides(self) -> tuple[Stride, ...]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from polyana.analysis.witness import Witness
 from polyana.api.tables import TupleTable
 from polyana.errors import LimitError, PolyanaError
-from polyana.transform.legality import Judgement, Violation, violations
+from polyana.transform.legality.judge import Judgement, Violation, violations
 
 if TYPE_CHECKING:
     from polyana.api.schedule import Schedule
@@ -34,7 +34,7 @@ class Verdict:
     def _violations(self) -> list[Violation]:
         if self or self._judgement.limit:
             return []
-        return violations(self._schedule._kernel._subject, self._schedule._plan)
+        return violations(self._schedule._kernel._graph, self._schedule._plan)
 
     @property
     def witness(self) -> Witness | None:

@@ -8,7 +8,7 @@ from itertools import combinations
 
 from polyana.affine.expr import AffineExpr
 from polyana.checking.enumeration import Enumerated
-from polyana.checking.report import ENUMERATION, ISL, Cases, Comparison, compare, equal
+from polyana.checking.report import ENUMERATION, ISL, Comparison, Outcomes, compare, equal
 from polyana.checking.sets import AGREED, Check, SetChecks, same_sets
 from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.flat import FlatAffineConstraints
@@ -66,13 +66,13 @@ class BoxChecks(SetChecks):
         return between(box.lower, box.upper, box.context, len(self.names))
 
     def to_constraints(self) -> Iterator[Comparison]:
-        def by_isl() -> Cases:
+        def by_isl() -> Outcomes:
             yield from same_sets(self.in_isl, self._written(self.points), self.names)
 
         yield compare("to_constraints", ISL, by_isl())
 
     def volume(self) -> Iterator[Comparison]:
-        def cases() -> Cases:
+        def cases() -> Outcomes:
             if not all(self.points.lower + self.points.upper):
                 raise UnsupportedError("the box is unbounded")
             yield from self.counts(self.points.volume)
@@ -85,7 +85,7 @@ class BoxChecks(SetChecks):
         """Each point of the result is in exactly one of the boxes, and no other point in any."""
         boxes = cache(make)
 
-        def by_isl() -> Cases:
+        def by_isl() -> Outcomes:
             first, second = self.in_isl, self._written(self.other)
             parts = [self._written(box) for box in boxes()]
             for a, b in combinations(parts, 2):
@@ -100,7 +100,7 @@ class BoxChecks(SetChecks):
             theirs = results.get(answer, IslSet.__sub__)(first, second)
             yield from same_sets(ours, theirs, self.names)
 
-        def by_enumeration() -> Cases:
+        def by_enumeration() -> Outcomes:
             second, *parts = (Enumerated.of(b.to_constraints()) for b in (self.other, *boxes()))
             for point, a in self.members.items():
                 b, found = second.has(point), [part.has(point) for part in parts]

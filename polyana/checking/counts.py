@@ -9,7 +9,7 @@ from typing import Any
 from polyana.analysis.counts.footprints import cell_bytes
 from polyana.checking.dependences import edge_of, traced_pairs
 from polyana.checking.evaluation import count_case, formula_at
-from polyana.checking.report import ENUMERATION, Case, Cases, Comparison, compare
+from polyana.checking.report import ENUMERATION, Comparison, Outcome, Outcomes, compare
 from polyana.checking.runs import Runs
 from polyana.checking.sets import AGREED
 from polyana.checking.trace import Trace
@@ -49,7 +49,7 @@ def check_counts(runs: Runs) -> Iterator[Comparison]:
     yield compare("out_of_bounds", ENUMERATION, _strays(kernel, runs.traces))
 
 
-def _counts(runs: Runs, ours: Callable[[], Any], theirs: Callable[[Trace], int | None]) -> Cases:
+def _counts(runs: Runs, ours: Callable[[], Any], theirs: Callable[[Trace], int | None]) -> Outcomes:
     complete, formula = runs.complete(), ours()
     for run in complete:
         if (traced := theirs(run)) is not None:
@@ -80,7 +80,7 @@ def _bytes(runs: Runs, run: Trace) -> int | None:
     return total
 
 
-def _intensities(runs: Runs) -> Cases:
+def _intensities(runs: Runs) -> Outcomes:
     import sympy
 
     from polyana.counting.labels import Estimate
@@ -93,7 +93,7 @@ def _intensities(runs: Runs) -> Cases:
             yield count_case(run.sizes, formula, sympy.Rational(run.flops, touched))
 
 
-def _strays(kernel: Any, traces: list[Trace]) -> Cases:
+def _strays(kernel: Any, traces: list[Trace]) -> Outcomes:
     faults = kernel.out_of_bounds()
     for run in traces:
         theirs = {(show(touch.ref), touch.is_write) for touch in run.strays}
@@ -102,12 +102,12 @@ def _strays(kernel: Any, traces: list[Trace]) -> Cases:
         sure = {(fault.text, fault.is_write) for fault in active if fault.exact and run.complete}
         yield AGREED
         for text, _ in theirs - possible:
-            yield Case(run.sizes, f"that {text} stays inside", "a cell outside", False)
+            yield Outcome(run.sizes, f"that {text} stays inside", "a cell outside", False)
         for text, _ in sure - theirs:
-            yield Case(run.sizes, f"that {text} goes outside", "no cell outside", False)
+            yield Outcome(run.sizes, f"that {text} goes outside", "no cell outside", False)
 
 
-def _pair_counts(runs: Runs) -> Cases:
+def _pair_counts(runs: Runs) -> Outcomes:
     pairs = [(run, traced_pairs(run)) for run in runs.complete()]
     for dependence in runs.kernel.dependences():
         if dependence.exact:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from polyana.analysis.dependences import memory_dependences
 from polyana.analysis.witness import witness_of
 from polyana.checking.evaluation import Point
-from polyana.checking.report import ENUMERATION, ISL, Case, Cases, Comparison, compare, equal
+from polyana.checking.report import ENUMERATION, ISL, Comparison, Outcome, Outcomes, compare, equal
 from polyana.checking.runs import Runs
 from polyana.checking.sets import AGREED
 from polyana.checking.trace import Event, Trace
@@ -106,7 +106,7 @@ class _Checks:
         source, sink = (self.kernel.statement(end.statement).domain.dim_names for end in edge[:2])
         return run.sizes | dict(zip([*source, *(f"{name}'" for name in sink)], pair))
 
-    def general_test(self) -> Cases:
+    def general_test(self) -> Outcomes:
         ours = self.ours()
         theirs = {edge_of(d): d for d in memory_dependences(self.kernel._model, fast=False)}
         yield AGREED
@@ -119,9 +119,9 @@ class _Checks:
             )
             if mine != general:
                 witness = witness_of(theirs[edge]) if edge in theirs else None
-                yield Case(_point_of(witness) if witness else {}, mine, general, False)
+                yield Outcome(_point_of(witness) if witness else {}, mine, general, False)
 
-    def relations(self, dataflow: bool) -> Cases:
+    def relations(self, dataflow: bool) -> Outcomes:
         ours = self.ours(dataflow)
         # Where instances were left out, so may be the write between two that were not.
         runs = [run for run in self.runs.traces if run.complete or not dataflow]
@@ -129,13 +129,15 @@ class _Checks:
             yield AGREED
             for edge, pairs in self.pairs(run, dataflow).items():
                 if edge not in ours:
-                    yield Case(self.named(run, edge, min(pairs)), "no such dependence", edge, False)
+                    yield Outcome(
+                        self.named(run, edge, min(pairs)), "no such dependence", edge, False
+                    )
         for edge, dependence in ours.items():
             traced = ((run, self.pairs(run, dataflow).get(edge, ())) for run in runs)
             for case in self.runs.same_points(dependence.relation, dependence.exact, traced):
                 yield case if case.agrees else case._replace(ours=f"{case.ours} in the {edge}")
 
-    def distances(self) -> Cases:
+    def distances(self) -> Outcomes:
         for edge, dependence in self.ours().items():
             loops, direction = dependence._model.loops, dependence.direction
             first = len(dependence._model.source.statement.loops)
@@ -154,9 +156,9 @@ class _Checks:
                         else:
                             ours = f"distance {dependence.distance}, direction {direction}"
                             theirs = f"{gap} in loop {level + 1} of the {edge}"
-                            yield Case(self.named(run, edge, pair), ours, theirs, False)
+                            yield Outcome(self.named(run, edge, pair), ours, theirs, False)
 
-    def parallel(self) -> Cases:
+    def parallel(self) -> Outcomes:
         carried = {}
         for run in self.runs.traces:
             for edge, pairs in self.pairs(run).items():
@@ -166,11 +168,11 @@ class _Checks:
         for loop in self.kernel.loops:
             if loop.name in carried:
                 point, edge = carried[loop.name]
-                yield Case(point, f"that {loop.name} is parallel", edge, not loop.parallel)
+                yield Outcome(point, f"that {loop.name} is parallel", edge, not loop.parallel)
             else:  # it may carry one at other sizes, which the check of `dependences` looks into
                 yield equal({}, loop.parallel, not loop.carried)
 
-    def witnesses(self) -> Cases:
+    def witnesses(self) -> Outcomes:
         for edge, dependence in self.ours().items():
             if dependence.exact:
                 witness = dependence.witness()
@@ -178,7 +180,7 @@ class _Checks:
                 if run is not None and run.complete:
                     pair = witness.source.indices + witness.sink.indices
                     seen = pair in self.pairs(run).get(edge, ())
-                    yield Case(_point_of(witness), f"a pair of the {edge}", "no such pair", seen)
+                    yield Outcome(_point_of(witness), f"a pair of the {edge}", "no such pair", seen)
 
 
 def _point_of(witness: Any) -> dict[str, int]:

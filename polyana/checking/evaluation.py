@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from polyana.affine.expr import AffineExpr, Binary, Constant, Dim, Variable
-from polyana.checking.report import Case
+from polyana.checking.report import Outcome
 
 Point = tuple[int, ...]
 Values = list[int | None]
@@ -47,16 +47,16 @@ def formula_at(formula: Any, values: Mapping[str, int]) -> Any:
     return int(result) if result.is_Integer else result
 
 
-def count_case(at: dict[str, int], formula: Any, theirs: Any, of: str = "") -> Case:
+def count_case(at: dict[str, int], formula: Any, theirs: Any, of: str = "") -> Outcome:
     """That a formula gives a traced number, or bounds it as its label says."""
     from polyana.counting.labels import LowerBound, UpperBound, unlabelled
 
     value = formula_at(unlabelled(formula), at)
     if isinstance(formula, UpperBound):
-        return Case(at, f"at most {value}{of}", theirs, bool(value >= theirs))
+        return Outcome(at, f"at most {value}{of}", theirs, bool(value >= theirs))
     if isinstance(formula, LowerBound):
-        return Case(at, f"at least {value}{of}", theirs, bool(value <= theirs))
-    return Case(at, f"{value}{of}", theirs, value == theirs)
+        return Outcome(at, f"at least {value}{of}", theirs, bool(value <= theirs))
+    return Outcome(at, f"{value}{of}", theirs, value == theirs)
 
 
 def points_for(

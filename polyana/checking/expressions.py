@@ -14,7 +14,7 @@ from polyana.affine.map import AffineMap
 from polyana.affine.parser import parse_expr
 from polyana.affine.symbolic import from_sympy, to_sympy
 from polyana.checking.evaluation import Point, formula_at, points_for, values_at
-from polyana.checking.report import ENUMERATION, ISL, Case, Cases, Comparison, compare, equal
+from polyana.checking.report import ENUMERATION, ISL, Comparison, Outcome, Outcomes, compare, equal
 from polyana.checking.sets import AGREED, Check, same_sets
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.errors import UnsupportedError
@@ -94,44 +94,44 @@ class _Expression:
     def sympy(self) -> Iterator[Comparison]:
         yield compare(f"to_sympy and from_sympy{self.label}", ENUMERATION, self.through_sympy())
 
-    def evaluated(self) -> Cases:
+    def evaluated(self) -> Outcomes:
         for point, value in self.values.items():
             yield equal(self.space.named(point), self._ours(self.expr, point), value)
 
-    def evaluated_by_isl(self) -> Cases:
+    def evaluated_by_isl(self) -> Outcomes:
         for point in list(self.values)[:_FEW]:
             yield equal(
                 self.space.named(point), self._ours(self.expr, point), self.in_isl.at(point)
             )
 
-    def same_values(self, rewritten: Callable[[], AffineExpr]) -> Cases:
+    def same_values(self, rewritten: Callable[[], AffineExpr]) -> Outcomes:
         ours = values_at(rewritten(), self.space.num_dims, list(self.values))
         for (point, value), new in zip(self.values.items(), ours):
             yield equal(self.space.named(point), _UNDEFINED if new is None else new, value)
 
-    def same_for_isl(self, rewritten: Callable[[], AffineExpr]) -> Cases:
+    def same_for_isl(self, rewritten: Callable[[], AffineExpr]) -> Outcomes:
         theirs, ours = self.in_isl, self.space.in_isl(rewritten())
         point = ours.apply("-", theirs).where("!=", 0).sample()
         if point is None:
             yield AGREED
         else:
-            yield Case(self.space.named(point), ours.at(point), theirs.at(point), False)
+            yield Outcome(self.space.named(point), ours.at(point), theirs.at(point), False)
 
-    def divides(self, divisor: Callable[[], int]) -> Cases:
+    def divides(self, divisor: Callable[[], int]) -> Outcomes:
         for point, value in self.values.items():
             rest = value % divisor() if divisor() else value
-            yield Case(self.space.named(point), divisor(), f"the value {value}", not rest)
+            yield Outcome(self.space.named(point), divisor(), f"the value {value}", not rest)
 
-    def divides_for_isl(self, divisor: Callable[[], int]) -> Cases:
+    def divides_for_isl(self, divisor: Callable[[], int]) -> Outcomes:
         rest = self.in_isl.apply("mod", divisor()) if divisor() else self.in_isl
         point = rest.where("!=", 0).sample()
         if point is None:
             yield AGREED
         else:
             value = f"the value {self.in_isl.at(point)}"
-            yield Case(self.space.named(point), divisor(), value, False)
+            yield Outcome(self.space.named(point), divisor(), value, False)
 
-    def through_sympy(self) -> Cases:
+    def through_sympy(self) -> Outcomes:
         if not self.values:
             return
         formula, names = to_sympy(self.expr), self.space.names
@@ -163,14 +163,14 @@ def check_map(map: AffineMap, points: int) -> Iterator[Comparison]:
     yield compare("to constraints", ISL, _graph(map, space))
 
 
-def _evaluated(map: AffineMap, space: _Space) -> Cases:
+def _evaluated(map: AffineMap, space: _Space) -> Outcomes:
     columns = [values_at(result, map.num_dims, space.points) for result in map.results]
     for point, *values in zip(space.points, *columns):
         if None not in values:
             yield equal(space.named(point), map.evaluate(*space.split(point)), tuple(values))
 
 
-def _graph(map: AffineMap, space: _Space) -> Cases:
+def _graph(map: AffineMap, space: _Space) -> Outcomes:
     ours = FlatAffineConstraints.from_map(map)
     graph = wide = space.universe.with_free(map.num_dims, map.num_results)
     for position, result in enumerate(map.results, map.num_dims):
@@ -183,11 +183,11 @@ def check_integer_set(given: IntegerSet, points: int) -> Iterator[Comparison]:
     space, simplified = _Space(exprs, given.num_dims, given.num_symbols, points), given.simplify()
     inside = _members(given, space)
 
-    def contained(ours: Callable[[Point, Point], bool]) -> Cases:
+    def contained(ours: Callable[[Point, Point], bool]) -> Outcomes:
         for point, member in inside.items():
             yield equal(space.named(point), ours(*space.split(point)), member)
 
-    def same_for_isl(ours: Callable[[], IslSet]) -> Cases:
+    def same_for_isl(ours: Callable[[], IslSet]) -> Outcomes:
         yield from same_sets(ours(), _in_isl(given, space), space.names)
 
     yield compare("contains", ENUMERATION, contained(given.contains))

@@ -15,10 +15,10 @@ from polyana.checking.regions import check_regions
 from polyana.checking.report import (
     ENUMERATION,
     ISL,
-    Case,
-    Cases,
     Comparison,
     CrosscheckReport,
+    Outcome,
+    Outcomes,
     compare,
     equal,
 )
@@ -47,7 +47,7 @@ def check_kernel(kernel: Any, points: int) -> CrosscheckReport:
 
 
 def _check_domain(statement: Any, nest: Nest, runs: Runs) -> Iterator[Comparison]:
-    def by_isl() -> Cases:
+    def by_isl() -> Outcomes:
         judged = same_sets if statement.exact else covers
         yield from judged(IslSet.of(statement.domain), nest.reached(), nest.names)
 
@@ -62,7 +62,7 @@ def _check_loop(loop: Any, node: Loop, nest: Nest, runs: Runs) -> Iterator[Compa
         (run.sizes | outer, count) for run in runs.traces for outer, count in run.trips[loop.name]
     ]
 
-    def formula() -> Cases:
+    def formula() -> Outcomes:
         if (ours := loop.trip_count) is None:
             raise UnsupportedError("it depends on data")
         used = sorted(symbol.name for symbol in ours.free_symbols)
@@ -70,16 +70,16 @@ def _check_loop(loop: Any, node: Loop, nest: Nest, runs: Runs) -> Iterator[Compa
         for at, count in runs.sampled(list(distinct.values())):
             yield equal(at, formula_at(ours, at), count)
 
-    def constant() -> Cases:
+    def constant() -> Outcomes:
         if (ours := loop.constant_trip_count) is not None:
             yield from (equal(at, ours, count) for at, count in entries)
         elif len({count for _, count in entries}) > 1:
             yield AGREED
 
-    def divisor() -> Cases:
+    def divisor() -> Outcomes:
         ours = loop.trip_count_divisor
         for at, count in entries:
-            yield Case(at, ours, f"{count} trips", gcd(ours, count) == ours)
+            yield Outcome(at, ours, f"{count} trips", gcd(ours, count) == ours)
 
     @cache
     def in_isl() -> tuple[IslSet, IslFunction, tuple[int, ...]]:
@@ -88,26 +88,26 @@ def _check_loop(loop: Any, node: Loop, nest: Nest, runs: Runs) -> Iterator[Compa
             raise UnsupportedError("the loop is never entered")
         return reached, trips, first
 
-    def constant_by_isl() -> Cases:
+    def constant_by_isl() -> Outcomes:
         reached, trips, first = in_isl()
         ours = loop.constant_trip_count
         other = (reached & trips.where("!=", trips.at(first) if ours is None else ours)).sample()
         if other is None:
             agrees = ours is not None or not loop.exact
-            yield Case(dict(zip(nest.names, first)), ours, f"always {trips.at(first)}", agrees)
+            yield Outcome(dict(zip(nest.names, first)), ours, f"always {trips.at(first)}", agrees)
         else:
-            yield Case(dict(zip(nest.names, other)), ours, trips.at(other), ours is None)
+            yield Outcome(dict(zip(nest.names, other)), ours, trips.at(other), ours is None)
 
-    def divisor_by_isl() -> Cases:
+    def divisor_by_isl() -> Outcomes:
         reached, trips, point = in_isl()
         ours, theirs = loop.trip_count_divisor, 0
         while True:  # each trip count that the divisor so far does not divide at least halves it
             count, at = trips.at(point), dict(zip(nest.names, point))
-            yield Case(at, ours, f"{count} trips", gcd(ours, count) == ours)
+            yield Outcome(at, ours, f"{count} trips", gcd(ours, count) == ours)
             theirs = gcd(theirs, count)
             rest = trips.apply("mod", theirs) if theirs else trips
             if (found := (reached & rest.where("!=", 0)).sample()) is None:
-                yield Case(at, ours, theirs, ours == theirs or not loop.exact)
+                yield Outcome(at, ours, theirs, ours == theirs or not loop.exact)
                 return
             point = found
 

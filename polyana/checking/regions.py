@@ -9,7 +9,7 @@ from math import prod
 from typing import Any
 
 from polyana.checking.evaluation import Point, count_case
-from polyana.checking.report import ENUMERATION, Case, Cases, Comparison, compare
+from polyana.checking.report import ENUMERATION, Comparison, Outcome, Outcomes, compare
 from polyana.checking.runs import Runs
 from polyana.checking.trace import Trace
 
@@ -58,7 +58,7 @@ def _traced(
     return found
 
 
-def _regions(runs: Runs, nest: tuple[str, ...], sizes: Mapping[str, int]) -> Cases:
+def _regions(runs: Runs, nest: tuple[str, ...], sizes: Mapping[str, int]) -> Outcomes:
     for array, traced in _traced(runs, nest, sizes).items():
         region = runs.kernel.tile_region(sizes, array)
         count, shape, names = region.count, region.buffer_shape, region.cells.symbol_names
@@ -70,18 +70,18 @@ def _regions(runs: Runs, nest: tuple[str, ...], sizes: Mapping[str, int]) -> Cas
                 for cell in runs.sampled(sorted(cells), 2):
                     if len(cell) == len(shape):  # or a linearised subscript stands as its parts
                         held = region.cells.contains(cell, list(at.values()))
-                        yield Case(at, f"no {array}{list(cell)}", "that cell", held)
+                        yield Outcome(at, f"no {array}{list(cell)}", "that cell", held)
             yield from _buffer(run, array, shape, [tile.cells[array] for tile in tiles.values()])
 
 
-def _buffer(run: Trace, array: str, shape: tuple[Any, ...], tiles: list[set[Point]]) -> Cases:
+def _buffer(run: Trace, array: str, shape: tuple[Any, ...], tiles: list[set[Point]]) -> Outcomes:
     spreads = [[max(x) - min(x) + 1 for x in zip(*cells)] for cells in tiles if cells]
     if len(spreads[0]) == len(shape):
         for dim, (extent, widest) in enumerate(zip(shape, map(max, zip(*spreads)))):
             yield count_case(run.sizes, extent, widest, f" positions in dimension {dim} of {array}")
 
 
-def _full_tiles(runs: Runs, nest: tuple[str, ...], sizes: Mapping[str, int]) -> Cases:
+def _full_tiles(runs: Runs, nest: tuple[str, ...], sizes: Mapping[str, int]) -> Outcomes:
     for array, traced in _traced(runs, nest, sizes).items():
         formula = runs.kernel.tile_footprint(sizes, array)
         for run, tiles in traced:

@@ -90,7 +90,7 @@ def _summary(comparisons: list[Comparison]) -> str:
     return text.replace("agrees with enumeration", "agrees, by enumeration only") if alone else text
 
 
-class Case(NamedTuple):
+class Outcome(NamedTuple):
     """Our answer and the judge's at a point, and whether they are consistent."""
 
     point: Mapping[str, int]
@@ -99,14 +99,14 @@ class Case(NamedTuple):
     agrees: bool
 
 
-Cases = Iterator[Case]
+Outcomes = Iterator[Outcome]
 
 
-def equal(point: Mapping[str, int], ours: object, theirs: object) -> Case:
-    return Case(point, ours, theirs, ours == theirs)
+def equal(point: Mapping[str, int], ours: object, theirs: object) -> Outcome:
+    return Outcome(point, ours, theirs, ours == theirs)
 
 
-def compare(answer: str, judge: str, cases: Iterable[Case], note: str = "") -> Comparison:
+def compare(answer: str, judge: str, cases: Iterable[Outcome], note: str = "") -> Comparison:
     """Run the cases, which are made as they are needed, up to the first that differs."""
     count = 0
     try:

@@ -10,7 +10,7 @@ from typing import Any
 
 from polyana.checking.enumeration import Enumerated
 from polyana.checking.evaluation import Point
-from polyana.checking.report import Cases, equal
+from polyana.checking.report import Outcomes, equal
 from polyana.checking.trace import Trace, allows, trace
 from polyana.constraints.union import PointSet
 from polyana.errors import LimitError, UnsupportedError
@@ -96,7 +96,7 @@ class Runs:
 
     def same_points(
         self, claimed: PointSet, exact: bool, traced: Iterable[tuple[Trace, Iterable[Point]]]
-    ) -> Cases:
+    ) -> Outcomes:
         """That a set has the traced points, and no others if it is exact and the trace complete."""
         in_isl, enumerated = IslSet.of(claimed), Enumerated.of(claimed)
         for run, points in traced:

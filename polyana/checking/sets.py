@@ -8,7 +8,7 @@ from typing import Any
 
 from polyana.checking.enumeration import Enumerated, window
 from polyana.checking.evaluation import Point, formula_at
-from polyana.checking.report import ENUMERATION, ISL, Case, Cases, Comparison, compare, equal
+from polyana.checking.report import ENUMERATION, ISL, Comparison, Outcome, Outcomes, compare, equal
 from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.points import EmptySetError, Points
 from polyana.constraints.union import PointSet, union_of
@@ -18,7 +18,7 @@ from polyana.errors import UnsupportedError
 from polyana.isl.judge import IslFunction, IslSet
 
 Check = Callable[[], Iterator[Comparison]]
-AGREED = Case({}, "", "", True)
+AGREED = Outcome({}, "", "", True)
 _SIDES = ("outside", "inside")
 _FEW = 4  # values of the symbols for a formula
 
@@ -27,12 +27,12 @@ def as_rows(points: Points) -> PointSet:
     return union_of(points.pieces, points.dim_names, points.symbol_names)
 
 
-def covers(ours: IslSet, theirs: IslSet, names: Sequence[str]) -> Cases:
+def covers(ours: IslSet, theirs: IslSet, names: Sequence[str]) -> Outcomes:
     point = (theirs - ours).sample()
     yield AGREED if point is None else equal(dict(zip(names, point)), "outside", "inside")
 
 
-def same_sets(ours: IslSet, theirs: IslSet, names: Sequence[str]) -> Cases:
+def same_sets(ours: IslSet, theirs: IslSet, names: Sequence[str]) -> Outcomes:
     yield from covers(ours, theirs, names)
     point = (ours - theirs).sample()
     yield AGREED if point is None else equal(dict(zip(names, point)), "inside", "outside")
@@ -40,7 +40,7 @@ def same_sets(ours: IslSet, theirs: IslSet, names: Sequence[str]) -> Cases:
 
 def greatest_is(
     claimed: int | None, function: IslFunction, points: IslSet, names: Sequence[str], sign: int = 1
-) -> Case:
+) -> Outcome:
     """That `sign * function` is at most `sign * claimed` and gets there; None is no bound."""
     function = function.apply("*", sign)
     greatest = points.greatest(function)
@@ -50,7 +50,7 @@ def greatest_is(
     level = sign * (claimed or 0) + 1 if greatest is None else greatest
     point = (points & function.where(">=", level)).sample() or ()
     ours, judged = ("no bound" if x is None else x for x in (claimed, theirs))
-    return Case(dict(zip(names, point)), ours, judged, False)
+    return Outcome(dict(zip(names, point)), ours, judged, False)
 
 
 class SetChecks:
@@ -96,7 +96,7 @@ class SetChecks:
         return dict(zip(self.names, point))
 
     def contains(self) -> Iterator[Comparison]:
-        def cases() -> Cases:
+        def cases() -> Outcomes:
             for point, member in self.members.items():
                 ours = self.points.contains(point[: self.num_dims], point[self.num_dims :])
                 yield equal(self.named(point), ours, member)
@@ -106,16 +106,16 @@ class SetChecks:
     def emptiness(self) -> Iterator[Comparison]:
         is_empty, sample = cache(self.points.is_empty), cache(self.points.sample)
 
-        def by_isl(ours: Callable[[], bool], texts: tuple[str, str]) -> Cases:
+        def by_isl(ours: Callable[[], bool], texts: tuple[str, str]) -> Outcomes:
             empty = self.witness is None
             point = self.witness or (sample() or () if ours() != empty else ())
             yield equal(self.named(point), texts[ours()], texts[empty])
 
-        def by_enumeration() -> Cases:
+        def by_enumeration() -> Outcomes:
             for point, member in self.members.items():
-                yield Case(self.named(point), "empty", "a point", not (member and is_empty()))
+                yield Outcome(self.named(point), "empty", "a point", not (member and is_empty()))
 
-        def sample_is_inside() -> Cases:
+        def sample_is_inside() -> Outcomes:
             if (point := sample()) is not None:
                 # A system's sample has its locals too, so nothing is left to search for.
                 member = self.enumerated._replace(width=len(point)).has(point)
@@ -135,7 +135,7 @@ class SetChecks:
             except EmptySetError:
                 return None
 
-        def by_isl() -> Cases:
+        def by_isl() -> Outcomes:
             ours = bounds()
             if ours is None or self.witness is None:
                 theirs = "an empty set" if self.witness is None else "a point"
@@ -145,11 +145,11 @@ class SetChecks:
                 variable = self.in_isl.variable(column)
                 yield greatest_is(claimed, variable, self.in_isl, self.names, sign)
 
-        def by_enumeration() -> Cases:
+        def by_enumeration() -> Outcomes:
             for point in self.inside():
                 (low, high), x = bounds() or (1, 0), point[column]
                 within = (low is None or low <= x) and (high is None or x <= high)
-                yield Case(self.named(point), bounds(), "a point outside them", within)
+                yield Outcome(self.named(point), bounds(), "a point outside them", within)
 
         answer = f"constant_bounds of {self.names[column]}"
         yield compare(answer, ISL, by_isl())
@@ -164,7 +164,7 @@ class SetChecks:
         return [*(f"{name}'" for name in self.points.dim_names), *self.names]
 
     def constant_extent(self, dim: int) -> Iterator[Comparison]:
-        def by_isl() -> Cases:
+        def by_isl() -> Outcomes:
             ours, pairs = self.points.constant_extent(dim), self.pairs()
             if self.witness is None:
                 yield equal({}, ours, 0)
@@ -189,11 +189,11 @@ class SetChecks:
         kept = [column for column in range(len(self.names)) if column != gone]
         names = [self.names[column] for column in kept]
 
-        def by_isl() -> Cases:
+        def by_isl() -> Outcomes:
             theirs = self.in_isl if gone is None else self.in_isl.without(gone)
             yield from (same_sets if exact else covers)(IslSet.of(ours()), theirs, names)
 
-        def by_enumeration() -> Cases:
+        def by_enumeration() -> Outcomes:
             claimed = Enumerated.of(ours())
             truth = self.enumerated if gone is None else self.enumerated.without(gone)
             for point in dict.fromkeys(tuple(p[column] for column in kept) for p in self.nearby):
@@ -209,7 +209,7 @@ class SetChecks:
     def counted(self) -> Iterator[Comparison]:
         yield compare("count", ENUMERATION, self.counts(lambda: count_points(self.rows)))
 
-    def counts(self, make: Callable[[], Any]) -> Cases:
+    def counts(self, make: Callable[[], Any]) -> Outcomes:
         """A formula for the number of points, at a few values of the symbols."""
         values = list(dict.fromkeys(point[self.num_dims :] for point in self.nearby))
         chosen = dict.fromkeys([*values[:: max(1, len(values) // _FEW)], values[-1]])

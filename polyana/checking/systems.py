@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache, partial
 
-from polyana.checking.report import ISL, Case, Cases, Comparison, compare, equal
+from polyana.checking.report import ISL, Comparison, Outcome, Outcomes, compare, equal
 from polyana.checking.sets import AGREED, Check, SetChecks, covers, same_sets
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.isl.judge import IslSet
@@ -33,14 +33,14 @@ class SystemChecks(SetChecks):
         ]
 
     def gcd_test(self) -> Iterator[Comparison]:
-        def by_isl() -> Cases:
+        def by_isl() -> Outcomes:
             consistent = self.points.passes_gcd_test() or self.witness is None
-            yield Case(self.named(self.witness or ()), "False", "a point", consistent)
+            yield Outcome(self.named(self.witness or ()), "False", "a point", consistent)
 
         yield compare("passes_gcd_test", ISL, by_isl())
 
     def to_integer_set(self) -> Iterator[Comparison]:
-        def by_isl() -> Cases:
+        def by_isl() -> Outcomes:
             ours = universe = IslSet.universe(len(self.names))
             for expr, is_equality in self.points.to_integer_set().constraints:
                 ours &= universe.function(expr, self.num_dims).where(
@@ -54,7 +54,7 @@ class SystemChecks(SetChecks):
         answer = f"fourier_motzkin of {self.names[column]}"
         shadow = cache(partial(self.points.fourier_motzkin, column))
 
-        def exactness() -> Cases:
+        def exactness() -> Outcomes:
             # Exactness is about every column that stays, the locals included.
             before, after = map(_with_visible_locals, (self.points, shadow().constraints))
             extra = (after - before.without(column)).sample()
@@ -66,7 +66,7 @@ class SystemChecks(SetChecks):
         yield compare(f"exactness of {answer}", ISL, exactness())
 
     def symbolic_bounds(self, dim: int) -> Iterator[Comparison]:
-        def by_isl() -> Cases:
+        def by_isl() -> Outcomes:
             if self.witness is None or self.points.is_empty():
                 return
             lower, upper, exact = self.points.symbolic_bounds(dim)
@@ -81,7 +81,7 @@ class SystemChecks(SetChecks):
         yield compare(f"symbolic_bounds of {self.names[dim]}", ISL, by_isl())
 
     def is_hyper_rectangular(self) -> Iterator[Comparison]:
-        def by_isl() -> Cases:
+        def by_isl() -> Outcomes:
             # The least box around the set: in each dim, some point is below and some above.
             dims = self.num_dims
             others, box = self.in_isl.with_free(dims, dims), self.in_isl.without(0, dims)

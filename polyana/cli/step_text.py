@@ -9,7 +9,7 @@ from typing import Any
 
 from polyana.api.schedule import Schedule
 from polyana.errors import InvalidArgumentError, UnknownNameError
-from polyana.transform.steps import STEP_NAMES
+from polyana.transform.steps.catalog import STEP_NAMES
 
 _CALL = re.compile(r"\s*(\w+)\s*\((.*)\)\s*", re.DOTALL)
 _WORD = re.compile(r"""('[^']*'|"[^"]*"|\d[\w.]*|[%\w$][\w.$]*)(\s*=)?""")

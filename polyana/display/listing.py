@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from polyana.display import code, html
 from polyana.display.html import Html
 from polyana.errors import PolyanaError
-from polyana.ir.nodes import Body, If, Loop, Node, Program, walk
+from polyana.ir.nodes import Body, If, Loop, Node, Program, nodes_in
 from polyana.ir.text import show, show_statement
-from polyana.transform.application import applied
+from polyana.transform.codegen.application import applied
 from polyana.transform.outline import outline
 from polyana.transform.plan import Plan
 
@@ -28,7 +28,7 @@ def annotated(program: Program, notes: Notes) -> Html:
         lines = [code.Line(0, x, _note(node, notes)) for x, (_, node) in zip(coloured, shown)]
         return code.listing(lines, len(rows) - len(shown))
     by_line = defaultdict(list)
-    for node in walk(program.body):
+    for node in nodes_in(program.body):
         if note := _note(node, notes):
             by_line[node.location.line].append(note)
     joined = {number: html.join(found, "<br>") for number, found in by_line.items()}
@@ -42,13 +42,15 @@ def shown_loops(program: Program) -> set[str]:
         nodes = [node for _, node in _nest(program.body, 0)][: code.MOST_LINES]
     else:
         end = source.first_line + code.MOST_LINES
-        nodes = [node for node in walk(program.body) if node.location.line < end]
+        nodes = [node for node in nodes_in(program.body) if node.location.line < end]
     return {node.name for node in nodes if isinstance(node, Loop)}
 
 
 def statement_line(program: Program, name: str, note: Html) -> code.Line:
     """The line on which a statement starts."""
-    node = next(x for x in walk(program.body) if not isinstance(x, If | Loop) and x.name == name)
+    node = next(
+        x for x in nodes_in(program.body) if not isinstance(x, If | Loop) and x.name == name
+    )
     source, number = program.source, node.location.line
     text, language = show_statement(node), "python"
     if source and not program.transformed and source.first_line <= number <= source.last_line:

@@ -7,8 +7,8 @@ variable with no type computes as it does in NumPy.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 UNARY_MATH = frozenset(
     {"sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "erf", "erfc"}
@@ -137,29 +137,3 @@ def subexpressions(*exprs: Expr) -> Iterator[Expr]:
         expr = stack.pop()
         yield expr
         stack += reversed(children(expr))
-
-
-def rewrite(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    """Apply `change` to every node, operands first."""
-    match expr:
-        case Op(name, operands):
-            expr = Op(name, tuple([rewrite(x, change) for x in operands]))
-        case Ref():
-            expr = rewrite_subscripts(expr, change)
-        case Cast(dtype, operand):
-            expr = Cast(dtype, rewrite(operand, change))
-        case Span(start, length) if start is not None and length is not None:
-            expr = Span(rewrite(start, change), rewrite(length, change))
-        case Opaque(_, operands, reads, writes):
-            expr = replace(
-                expr,
-                operands=tuple(rewrite(x, change) for x in operands),
-                reads=tuple(rewrite_subscripts(ref, change) for ref in reads),
-                writes=tuple(rewrite_subscripts(ref, change) for ref in writes),
-            )
-    return change(expr)
-
-
-def rewrite_subscripts(ref: Ref, change: Callable[[Expr], Expr]) -> Ref:
-    """Like `rewrite`, but the reference itself stays one, as a target must."""
-    return Ref(ref.array, tuple([rewrite(x, change) for x in ref.subscripts]))

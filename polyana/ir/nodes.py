@@ -4,14 +4,14 @@ Indices, parameters and arrays are three separate sets of names, and a name may 
 writers choose identifiers. No loop reuses the index of a loop around it.
 
 A condition, and a loop's start and stop, have the same value wherever in their body they are
-evaluated (`polyana.ir.normalize` sees to that). So a transformation may repeat a test around
+evaluated (`polyana.passes.normalize` sees to that). So a transformation may repeat a test around
 each statement that it guards.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Literal as OneOf
 
 from polyana.errors import Location
@@ -22,8 +22,6 @@ from polyana.ir.expressions import (
     Opaque,
     Ref,
     op,
-    rewrite,
-    rewrite_subscripts,
     subexpressions,
 )
 
@@ -147,7 +145,7 @@ class Program:
     defaults: tuple[tuple[str, int | float], ...] = ()
 
 
-def walk(body: Body) -> Iterator[Node]:
+def nodes_in(body: Body) -> Iterator[Node]:
     """Every node, in source order."""
     stack = list(reversed(body))
     while stack:
@@ -183,29 +181,10 @@ def iterations_of(loop: Loop) -> Expr:
 def written_arrays(body: Body) -> set[str]:
     """The names of the arrays that `body` may write."""
     names: set[str] = set()
-    for node in walk(body):
+    for node in nodes_in(body):
         if isinstance(node, Statement):
             names.update(ref.array for ref in node.targets)
         for expr in subexpressions(*expressions_of(node)):
             if isinstance(expr, Opaque):
                 names.update(ref.array for ref in expr.writes)
     return names
-
-
-def rewrite_body(body: Body, change: Callable[[Expr], Expr]) -> Body:
-    """Apply `rewrite` to every expression under `body`. Targets stay, with new subscripts."""
-
-    def visit(node: Node) -> Node:
-        match node:
-            case Statement():
-                targets = tuple(rewrite_subscripts(ref, change) for ref in node.targets)
-                values = tuple(rewrite(value, change) for value in node.values)
-                return replace(node, targets=targets, values=values)
-            case Loop():
-                start, stop = rewrite(node.start, change), rewrite(node.stop, change)
-                return replace(node, start=start, stop=stop, body=rewrite_body(node.body, change))
-            case If():
-                branches = rewrite_body(node.body, change), rewrite_body(node.orelse, change)
-                return If(rewrite(node.condition, change), *branches, node.location)
-
-    return tuple(map(visit, body))

@@ -5,12 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from polyana.ir.expressions import Expr, Parameter, Ref, subexpressions
-from polyana.ir.nodes import WORLD, Array, Body, If, Loop, Program, Statement, expressions_of, walk
+from polyana.ir.nodes import (
+    WORLD,
+    Array,
+    Body,
+    If,
+    Loop,
+    Program,
+    Statement,
+    expressions_of,
+    nodes_in,
+)
 
 
 def expressions_in(body: Body) -> Iterator[Expr]:
     """Every subexpression and target, in source order; a statement's reads come first."""
-    for node in walk(body):
+    for node in nodes_in(body):
         yield from subexpressions(*expressions_of(node))
         if isinstance(node, Statement):
             yield from node.targets
@@ -38,7 +48,7 @@ def used_parameters(program: Program) -> set[str]:
 
 def assignments(body: Body) -> Iterator[tuple[Ref, Expr]]:
     """Each target with the value that it receives."""
-    for node in walk(body):
+    for node in nodes_in(body):
         if isinstance(node, Statement):
             shared = len(node.values) == 1
             yield from zip(node.targets, node.values * len(node.targets) if shared else node.values)
@@ -69,7 +79,7 @@ def positions(program: Program) -> list[Expr]:
     """The subscripts and loop bounds: what says where to go, not what to compute."""
     parts = [*expressions_in(program.body), *subexpressions(*program.returns)]
     subscripts = [x for part in parts if isinstance(part, Ref) for x in part.subscripts]
-    loops = [node for node in walk(program.body) if isinstance(node, Loop)]
+    loops = [node for node in nodes_in(program.body) if isinstance(node, Loop)]
     return subscripts + [bound for loop in loops for bound in (loop.start, loop.stop)]
 
 
@@ -80,7 +90,7 @@ def is_internal(array: Array) -> bool:
 
 def shared_locals(program: Program) -> list[Array]:
     """The locals in use that no loop owns."""
-    owned = {n for node in walk(program.body) if isinstance(node, Loop) for n in node.private}
+    owned = {n for node in nodes_in(program.body) if isinstance(node, Loop) for n in node.private}
     wanted = used_arrays(program) - owned - {WORLD}
     return [a for a in program.arrays if a.name in wanted and is_internal(a)]
 

@@ -11,12 +11,12 @@ import numpy as np
 from polyana.affine.expr import Symbol, integer
 from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
 from polyana.ir.expressions import Opaque, subexpressions
-from polyana.ir.inference import is_typed
-from polyana.ir.nodes import Array, Program, expressions_of, walk, written_arrays
+from polyana.ir.nodes import Array, Program, expressions_of, nodes_in, written_arrays
 from polyana.ir.piecewise import Scope
 from polyana.ir.text import show
 from polyana.ir.types import is_float
 from polyana.ir.uses import is_internal, parameters_in, used_arrays, used_parameters
+from polyana.passes.inference import is_typed
 from polyana.runtime.arithmetic import numpy_conversion
 from polyana.runtime.interpreter import evaluate
 
@@ -56,7 +56,7 @@ def call(engine: Engine, program: Program, args: Sequence[Any], kwargs: Mapping[
 
 
 def refuse_opaque(program: Program) -> None:
-    places = [(node.location, expressions_of(node)) for node in walk(program.body)]
+    places = [(node.location, expressions_of(node)) for node in nodes_in(program.body)]
     for location, exprs in [*places, ((), program.returns)]:
         for part in subexpressions(*exprs):
             if isinstance(part, Opaque):

@@ -15,9 +15,9 @@ import numpy as np
 
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import BINARY_MATH, UNARY_MATH, Op
-from polyana.ir.inference import WEAK, is_from_math
 from polyana.ir.operators import ON_INTEGERS
 from polyana.ir.types import DTYPES, is_float
+from polyana.passes.inference import WEAK, is_from_math
 
 Function = Callable[..., Any]
 

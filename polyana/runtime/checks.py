@@ -12,17 +12,9 @@ from dataclasses import replace
 import numpy as np
 
 from polyana.errors import Location
-from polyana.ir.expressions import (
-    DIVISIONS,
-    Cast,
-    Expr,
-    Literal,
-    Op,
-    Opaque,
-    Ref,
-    rewrite,
-)
+from polyana.ir.expressions import DIVISIONS, Cast, Expr, Literal, Op, Opaque, Ref
 from polyana.ir.nodes import Array, Body, If, Loop, Node, Statement
+from polyana.ir.traversal import rewrite_values
 from polyana.ir.types import is_float, type_of
 from polyana.runtime.errors import RunError, SubscriptError
 
@@ -84,15 +76,18 @@ class Checks:
         self.location = node.location
         match node:
             case Statement(targets, values):
-                values = tuple(rewrite(value, self._checked) for value in values)
-                cells = [rewrite(target, self._checked) for target in targets]
+                values = tuple(rewrite_values(value, self._checked) for value in values)
+                cells = [rewrite_values(target, self._checked) for target in targets]
                 targets = tuple(cell for cell in cells if isinstance(cell, Ref))
                 return replace(node, targets=targets, values=values)
             case Loop():
-                start, stop = rewrite(node.start, self._checked), rewrite(node.stop, self._checked)
+                start, stop = (
+                    rewrite_values(node.start, self._checked),
+                    rewrite_values(node.stop, self._checked),
+                )
                 return replace(node, start=start, stop=stop, body=self.added_to(node.body))
             case If():
-                test = rewrite(node.condition, self._checked)
+                test = rewrite_values(node.condition, self._checked)
                 return If(test, self.added_to(node.body), self.added_to(node.orelse))
 
     def _check(self, helper: str, subscript: tuple[str, int] | None, *operands: Expr) -> Expr:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import permutations
 
 from polyana.ir.expressions import COMPARISONS, Op, Ref
-from polyana.ir.nodes import If, Program, walk, written_arrays
+from polyana.ir.nodes import If, Program, nodes_in, written_arrays
 from polyana.ir.text import show
 from polyana.ir.uses import arrays_in, expressions_in
 from polyana.runtime.pairing import Pairing, Side
@@ -24,7 +24,7 @@ def tests_data(program: Program) -> bool:
 
 def _guarded(program: Program) -> set[str]:
     """What is written under a test on data."""
-    tests = [x for x in walk(program.body) if isinstance(x, If) and arrays_in(x.condition)]
+    tests = [x for x in nodes_in(program.body) if isinstance(x, If) and arrays_in(x.condition)]
     return written_arrays(tuple(tests))
 
 

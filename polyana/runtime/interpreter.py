@@ -19,10 +19,10 @@ from polyana.ir.expressions import (
     Parameter,
     Ref,
 )
-from polyana.ir.inference import is_typed
 from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Statement
 from polyana.ir.types import promote, type_of
 from polyana.ir.uses import returned_arrays
+from polyana.passes.inference import is_typed
 from polyana.runtime.arithmetic import (
     Function,
     c_conversion,

@@ -14,10 +14,10 @@ import numpy as np
 
 from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.ir.expressions import Expr, Index, Parameter, Ref, op, subexpressions
-from polyana.ir.inference import is_typed, with_types
 from polyana.ir.nodes import Array, Program, Statement, written_arrays
 from polyana.ir.types import type_of
 from polyana.ir.uses import is_internal, returned_arrays, shared_locals, used_arrays, written_first
+from polyana.passes.inference import is_typed, with_types
 from polyana.runtime.checks import FAULT, HELPERS, Checks
 from polyana.runtime.interpreter import allocate_results, evaluate
 from polyana.runtime.reach import reach

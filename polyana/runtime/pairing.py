@@ -10,7 +10,6 @@ from typing import Any
 
 from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError, UnknownNameError
-from polyana.ir.inference import with_types
 from polyana.ir.nodes import Array, Program, written_arrays
 from polyana.ir.types import is_float
 from polyana.ir.uses import (
@@ -23,6 +22,7 @@ from polyana.ir.uses import (
     sources_of,
     used_arrays,
 )
+from polyana.passes.inference import with_types
 from polyana.runtime.arguments import (
     check_assumptions,
     needed_parameters,

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from polyana.affine.linear import Linear
 from polyana.constraints.flat import from_forms
 from polyana.constraints.points import EmptySetError
+from polyana.constraints.region import EVERYWHERE, Conjunction, Region, intersect
 from polyana.errors import LimitError
-from polyana.ir.bind import bind
 from polyana.ir.expressions import Expr, Op, Ref, children
 from polyana.ir.nodes import Body, If, Loop, Program, Statement, expressions_of, iterations_of
-from polyana.ir.piecewise import EVERYWHERE, Conjunction, Region, Scope, intersect
+from polyana.ir.piecewise import Scope
+from polyana.passes.bind import bind
 
 
 class Reach(NamedTuple):

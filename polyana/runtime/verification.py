@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from polyana.ir.inference import is_typed
-from polyana.ir.nodes import Loop, Parallel, Program, walk
+from polyana.ir.nodes import Loop, Parallel, Program, nodes_in
 from polyana.ir.types import is_float
 from polyana.ir.uses import arrays_in, computed_from
+from polyana.passes.inference import is_typed
 from polyana.runtime.arguments import Engine
 from polyana.runtime.compiler import accepts, compiler
 from polyana.runtime.coverage import (
@@ -133,7 +133,7 @@ def _run_both(pairing: Pairing, style: str, seed: int, compiled: bool) -> tuple[
 
 
 def _marks(program: Program) -> list[Parallel]:
-    return [n.parallel for n in walk(program.body) if isinstance(n, Loop) and n.parallel]
+    return [n.parallel for n in nodes_in(program.body) if isinstance(n, Loop) and n.parallel]
 
 
 def _result(position: int) -> str:

@@ -8,7 +8,7 @@ from polyana.ir.imperative import While
 from polyana.ir.nodes import Body, If, Loop
 from polyana.ir.uses import expressions_in
 from polyana.sparse.levels import Cursor, Place, Walk, through_dense
-from polyana.sparse.merger import Case, Merger
+from polyana.sparse.merger import Branch, Merger
 from polyana.sparse.notation import accesses_in, indices_in, without
 from polyana.sparse.operands import Plan
 from polyana.sparse.results import DenseResult
@@ -103,7 +103,7 @@ class LoopEmitter:
         index = self.plan.order[depth]
         cases = self.merger.cases(value, index)
         if len(cases) == 1:
-            cases = [Case(self._leaders(cases[0].present, index), cases[0].value)]
+            cases = [Branch(self._leaders(cases[0].present, index), cases[0].value)]
         walks = {access: self._walk(access, place) for access in cases[0].present}
         if len(cases) == len(walks) == 1 and not (walk := walks[cases[0].present[0]]).repeats:
             # Order and repeats do not matter to a sum that is linear in the one tensor.
@@ -144,7 +144,7 @@ class LoopEmitter:
         return (Loop(position.name, first, last, 1, body),)
 
     def _every_coordinate(
-        self, depth: int, cases: list[Case], place: Place, walks: dict[Ref, Walk]
+        self, depth: int, cases: list[Branch], place: Place, walks: dict[Ref, Walk]
     ) -> Loop:
         index = Index(self.plan.order[depth])
         tests = {access: walk.local("here") for access, walk in walks.items()}
@@ -153,7 +153,7 @@ class LoopEmitter:
         return Loop(index.name, Literal(0), self.variables.extent(index.name), 1, body)
 
     def _together(
-        self, depth: int, cases: list[Case], place: Place, walks: dict[Ref, Walk]
+        self, depth: int, cases: list[Branch], place: Place, walks: dict[Ref, Walk]
     ) -> Body:
         """The loop that lasts while all of `walks` have entries left."""
         index, first = self.plan.order[depth], next(iter(walks.values()))
@@ -175,7 +175,7 @@ class LoopEmitter:
     def _step(
         self,
         depth: int,
-        cases: list[Case],
+        cases: list[Branch],
         place: Place,
         walks: dict[Ref, Walk],
         tests: dict[Ref, Expr],

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from polyana.ir.expressions import Expr, Index, Literal, Ref, op, rewrite
+from polyana.ir.expressions import Expr, Index, Literal, Ref, op
 from polyana.ir.imperative import While
 from polyana.ir.nodes import Body, If
+from polyana.ir.traversal import rewrite_values
 from polyana.sparse.formats import DENSE, SINGLETON, repeats
 from polyana.sparse.notation import indices_in
 from polyana.sparse.operands import Operand
@@ -40,7 +41,9 @@ class Place:
         return all(index in self.coordinates for index in indices_in(subscript))
 
     def value_of(self, subscript: Expr) -> Expr:
-        return rewrite(subscript, lambda x: self.coordinates[x.name] if isinstance(x, Index) else x)
+        return rewrite_values(
+            subscript, lambda x: self.coordinates[x.name] if isinstance(x, Index) else x
+        )
 
 
 def through_dense(variables: Variables, operand: Operand, place: Place) -> Cursor:

@@ -57,7 +57,7 @@ class Lattice(Viewable):
         return "\n".join([f"lattice of {self.index}", *lines])
 
 
-class Case(NamedTuple):
+class Branch(NamedTuple):
     present: tuple[Ref, ...]
     value: Expr
 
@@ -67,14 +67,14 @@ class Merger:
         self.plan = plan
         self.iterated = {operand.access: operand.iterated() for operand in plan.inputs}
 
-    def cases(self, expr: Expr, index: str) -> list[Case]:
+    def cases(self, expr: Expr, index: str) -> list[Branch]:
         """Largest first. Unions of points are points, so the first that applies is right."""
         walking = [access for access, levels in self.iterated.items() if index in levels]
         cases = []
         for point in self._points(expr, set(walking)):
             value = without(expr, set(walking) - point)
             assert value is not None
-            cases.append(Case(tuple(access for access in walking if access in point), value))
+            cases.append(Branch(tuple(access for access in walking if access in point), value))
         return sorted(cases, key=lambda c: (-len(c.present), list(map(walking.index, c.present))))
 
     def _points(self, expr: Expr, walking: set[Ref]) -> set[frozenset[Ref]]:

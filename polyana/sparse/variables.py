@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from polyana.ir.expressions import Expr, Literal, Parameter, Ref, op
 from polyana.ir.nodes import Array, Statement
-from polyana.ir.normalize import fresh_name
+from polyana.passes.normalize import fresh_name
 from polyana.sparse.operands import Operand, Plan
 
 
@@ -42,14 +42,14 @@ class Variables:
         self.taken = set(plan.order)
         self.stems = {x.access: self.fresh(x.access.array) for x in plan.operands}
 
-    def fresh(self, wish: str) -> str:
-        name = fresh_name(wish, self.taken)
+    def fresh(self, stem: str) -> str:
+        name = fresh_name(stem, self.taken)
         self.taken.add(name)
         return name
 
-    def _part(self, part: Part, wish: str) -> str:
+    def _part(self, part: Part, stem: str) -> str:
         if part not in self.parts:
-            self.parts[part] = self.fresh(wish)
+            self.parts[part] = self.fresh(stem)
         return self.parts[part]
 
     def extent(self, index: str) -> Parameter:
@@ -57,8 +57,8 @@ class Variables:
         return Parameter(self._part(Part(None, "extent", position), f"n_{index}"))
 
     def size(self, access: Ref, level: int) -> Parameter:
-        wish = f"{self.stems[access]}_size{level}"
-        return Parameter(self._part(Part(access, "size", level), wish))
+        stem = f"{self.stems[access]}_size{level}"
+        return Parameter(self._part(Part(access, "size", level), stem))
 
     def index_array(self, access: Ref, role: str, level: int, position: Expr) -> Ref:
         """`pos` says where each parent's entries start, and `crd` holds their coordinates."""

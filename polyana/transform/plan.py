@@ -18,15 +18,15 @@ from polyana.analysis.witness import Witness
 from polyana.errors import InvalidArgumentError, Location, UnknownNameError
 from polyana.ir.nodes import NOWHERE, Parallel
 
-Wish = bool | tuple[str, ...]
+OptIn = bool | tuple[str, ...]
 """The variables that an opt-in covers: all, none, or those named."""
 
 
 class Mark(NamedTuple):
     """That a loop is to run in parallel, and what it may reduce into or have privately."""
 
-    reductions: Wish = False
-    private: Wish = False
+    reductions: OptIn = False
+    private: OptIn = False
 
 
 class Axis(NamedTuple):

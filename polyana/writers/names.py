@@ -6,8 +6,8 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 
-from polyana.ir.nodes import Loop, Program, walk
-from polyana.ir.normalize import fresh_name
+from polyana.ir.nodes import Loop, Program, nodes_in
+from polyana.passes.normalize import fresh_name
 
 
 def ascii_name(text: str) -> str:
@@ -30,8 +30,8 @@ class Identifiers:
     ) -> None:
         self.taken, self.spell = set(reserved), spell
 
-    def fresh(self, wish: str) -> str:
-        name = fresh_name(self.spell(wish), self.taken)
+    def fresh(self, stem: str) -> str:
+        name = fresh_name(self.spell(stem), self.taken)
         self.taken.add(name)
         return name
 
@@ -49,16 +49,18 @@ class Names:
         self.indices: dict[str, str] = {}
         shared = [array.name for array in program.arrays if array.storage == "argument"]
         local = [array.name for array in program.arrays if array.storage != "argument"]
-        loops = dict.fromkeys(node.index for node in walk(program.body) if isinstance(node, Loop))
-        wishes = [
+        loops = dict.fromkeys(
+            node.index for node in nodes_in(program.body) if isinstance(node, Loop)
+        )
+        wanted = [
             *((self.parameters, name) for name in program.parameters),
             *((self.arrays, name) for name in shared),
             *((self.indices, name) for name in loops),
             *((self.arrays, name) for name in local),
         ]
-        for table, name in wishes:
+        for table, name in wanted:
             if identifiers.spell(name) == name and name not in identifiers.taken:
                 table[name] = self.fresh(name)
-        for table, name in wishes:
+        for table, name in wanted:
             if name not in table:
                 table[name] = self.fresh(name)

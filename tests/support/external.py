@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
-SHARED = ROOT.parent / "shared"
+SHARED = Path(os.environ.get("POLYANA_SHARED") or ROOT.parent / "shared")
 MLIR_TESTS = SHARED / "mlir-tests"
 POLYBENCH = Path(os.environ["POLYBENCH"]) if os.environ.get("POLYBENCH") else None
 MLIR_OPT = shutil.which("mlir-opt-22")

@@ -1,7 +1,7 @@
 """Small kernels, random steps, and what runs say about a schedule."""
 
 import polyana as pa
-from polyana.transform.maps import times_of
+from polyana.transform.steps.maps import times_of
 from tests.support.external import EXAMPLES
 from tests.support.nests import dependent_pairs
 

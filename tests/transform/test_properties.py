@@ -6,7 +6,7 @@ import random
 import pytest
 
 import polyana as pa
-from polyana.transform.legality import judge
+from polyana.transform.legality.judge import judge
 from tests.support.nests import LANGUAGES, random_nest
 from tests.support.schedules import random_schedule, traced_faults
 
@@ -32,7 +32,7 @@ def test_the_verdict_is_that_of_a_traced_run(seed):
     nest, schedules = nest_and_schedules(seed, LANGUAGES[seed % 2], 4)
     for schedule in schedules:
         verdict = schedule.check()
-        assert judge(schedule.kernel._subject, schedule._plan, fast=False).status == verdict.status
+        assert judge(schedule.kernel._graph, schedule._plan, fast=False).status == verdict.status
         if verdict:
             for sizes in SIZES[:2]:
                 faults, times = traced_faults(nest, schedule, sizes)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import polyana as pa
-from polyana.transform.application import applied
+from polyana.transform.codegen.application import applied
 from tests.support.schedules import c_kernel, example
 
 GRID = "for i in range(3):\n  for j in range(2):\n   LOG(10 * i + j)"

@@ -8,7 +8,7 @@ import pytest
 import polyana as pa
 from polyana.api.code import verify
 from polyana.ir.expressions import Index, Literal, Parameter, Ref, op
-from polyana.ir.nodes import Array, Loop, Program, Statement, walk
+from polyana.ir.nodes import Array, Loop, Program, Statement, nodes_in
 from polyana.runtime.compiler import build
 from polyana.writers.c import to_c_body
 from tests.support.external import EXAMPLES, needs_compiler
@@ -67,7 +67,7 @@ def test_examples_compile_without_warnings_and_read_back():
         flags = [loop.parallel for loop in k.loops]
         assert [loop.parallel for loop in c(k.to_c()).loops] == flags, k.name
         # In Python, no scalar belongs to one iteration.
-        if not any(node.private for node in walk(k._program.body) if isinstance(node, Loop)):
+        if not any(node.private for node in nodes_in(k._program.body) if isinstance(node, Loop)):
             assert [loop.parallel for loop in python(k.to_python()).loops] == flags, k.name
 
 

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from polyana.affine.linear import Linear
-from polyana.analysis.model import AccessModel, Case, Interval, Model
+from polyana.analysis.model import AccessModel, AccessPiece, Interval, Model
 from polyana.analysis.polynomials import polynomial_of
 from polyana.analysis.regions import anonymous, has_points
 from polyana.analysis.witness import Instance
+from polyana.constraints.region import EVERYWHERE, Conjunction, Region, intersect
 from polyana.counting.points import condition_of
 from polyana.counting.polynomial import Polynomial
 from polyana.ir.expressions import Expr, Span
-from polyana.ir.piecewise import EVERYWHERE, Conjunction, Region, Scope, intersect
+from polyana.ir.piecewise import Scope
 from polyana.ir.text import show
 from polyana.isl.values import smallest_point
 
@@ -124,7 +125,7 @@ def _check(model: Model, access: AccessModel, shape: Sequence[Expr | None]) -> O
 
 
 def _dimensions(
-    access: AccessModel, case: Case
+    access: AccessModel, case: AccessPiece
 ) -> Iterator[tuple[list[Interval], Sequence[Linear]]]:
     """For each subscript of the source, its parts and the strides between them."""
     parts = iter(case.cell[access.private_depth :])

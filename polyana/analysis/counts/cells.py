@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 from polyana.affine.linear import Linear
 from polyana.analysis.counts.amounts import no_bound
 from polyana.analysis.formulas import as_sympy
-from polyana.analysis.model import AccessModel, Case, Model, covers
+from polyana.analysis.model import AccessModel, AccessPiece, Model, covers
 from polyana.analysis.polynomials import polynomial_of
 from polyana.analysis.regions import anonymous, dim_form
 from polyana.constraints.flat import FlatAffineConstraints
+from polyana.constraints.region import Conjunction, Region
 from polyana.constraints.rows import Row
 from polyana.constraints.union import PointSet, union_of
 from polyana.counting.points import count_points, count_total
 from polyana.counting.summation import UnboundedError
 from polyana.errors import InvalidArgumentError, UnknownNameError
-from polyana.ir.expressions import Cast, Expr, Span, op, rewrite
-from polyana.ir.piecewise import Conjunction, Region, Scope
+from polyana.ir.expressions import Cast, Expr, Span, op
+from polyana.ir.piecewise import Scope
+from polyana.ir.traversal import rewrite_values
 from polyana.isl.regions import covers_all
 
 _KINDS = {"all": (False, True), "read": (False,), "write": (True,), "written": (True,)}
@@ -66,7 +68,7 @@ def hidden(
     ]
 
 
-def cell_forms(model: Model, access: AccessModel, case: Case) -> Conjunction:
+def cell_forms(model: Model, access: AccessModel, case: AccessPiece) -> Conjunction:
     """Over an instance's indices and then a cell: that the instance touches the cell."""
     depth, intervals = len(access.statement.loops), case.cell[access.private_depth :]
     position = [dim_form(depth + i) for i in range(len(intervals))]
@@ -174,5 +176,5 @@ def _declared_size(model: Model, array: str) -> list[Any]:
             return []
         if polynomial_of(extent, scope) is None:
             return []
-        size *= as_sympy(op("max", 0, rewrite(extent, uncast)))
+        size *= as_sympy(op("max", 0, rewrite_values(extent, uncast)))
     return [size]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from polyana.analysis.counts.amounts import no_bound, total
 from polyana.analysis.model import Model, StatementModel
 from polyana.analysis.regions import anonymous
+from polyana.constraints.region import Region, intersect
 from polyana.errors import PolyanaError
 from polyana.ir.expressions import (
     BITWISE,
@@ -24,7 +25,6 @@ from polyana.ir.expressions import (
     subexpressions,
 )
 from polyana.ir.nodes import Array, expressions_of
-from polyana.ir.piecewise import Region, intersect
 from polyana.ir.types import is_float, type_of
 
 _NOT_FLOPS = BITWISE | {"neg", "abs", "min", "max", "fmin", "fmax", "copysign"}
@@ -63,7 +63,7 @@ def _total(model: Model, operations: list[_Operation], what: str) -> Any:
 
 def _typed_arrays(model: Model) -> Mapping[str, Array]:
     """A Python kernel's variables with the types that their use suggests, where it does."""
-    from polyana.ir.inference import is_typed, with_types
+    from polyana.passes.inference import is_typed, with_types
 
     if not is_typed(model.program):
         with suppress(PolyanaError):

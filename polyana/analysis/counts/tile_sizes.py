@@ -18,18 +18,18 @@ from polyana.analysis.counts.amounts import labelled, no_bound
 from polyana.analysis.counts.cells import hidden, rank_of
 from polyana.analysis.counts.footprints import cell_bytes
 from polyana.analysis.counts.tiles import accesses_in, nest_of
-from polyana.analysis.model import AccessModel, Case, Interval, Model, covers
+from polyana.analysis.model import AccessModel, AccessPiece, Interval, Model, covers
 from polyana.analysis.regions import dim_form
 from polyana.constraints.flat import FlatAffineConstraints
+from polyana.constraints.region import Conjunction
 from polyana.constraints.union import PointSet, union_of
 from polyana.counting.forms import coefficient, substitute
 from polyana.counting.points import count_total
 from polyana.counting.summation import UnboundedError
 from polyana.errors import InvalidArgumentError
 from polyana.ir.expressions import Span
-from polyana.ir.normalize import fresh_name
-from polyana.ir.piecewise import Conjunction
 from polyana.isl.values import range_and_divisor
+from polyana.passes.normalize import fresh_name
 
 
 def full_tile_footprint(
@@ -95,7 +95,7 @@ class _FullTile:
         """Whether it depends on where the tile is."""
         return any(part in self.placing for atom, _ in form.terms for part in atom.walk())
 
-    def instances(self, access: AccessModel, case: Case) -> tuple[Conjunction, int]:
+    def instances(self, access: AccessModel, case: AccessPiece) -> tuple[Conjunction, int]:
         """The forms on the offsets and the untiled indices, and the number of those dims."""
         depth = len(access.statement.loops)
         placed = list(filter(self.is_placed, case.where))

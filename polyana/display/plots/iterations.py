@@ -29,8 +29,8 @@ from polyana.display.plots.layout import (
 from polyana.display.plots.panel import Panel, draw_panel, legend_keys, panel_of
 from polyana.display.plots.request import KINDS, Request, TooManyPointsError, caption
 from polyana.errors import InvalidArgumentError
-from polyana.transform.maps import times_of
 from polyana.transform.plan import Plan
+from polyana.transform.steps.maps import times_of
 
 _MOST_STEPS = 4
 _SCALES = {"order": "execution order", "wavefront": "wavefront: the earliest possible step"}

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 
 from polyana.errors import Location, SourceError, UnknownNameError
 from polyana.ir.nodes import Program, Source
+from polyana.passes.finishing import naming_the_others, within_the_stack
 from polyana.readers.c.kernels import translate
 from polyana.readers.c.preprocess import preprocess
-from polyana.readers.c.regions import Region, functions_of, scops_of, whole_body
+from polyana.readers.c.regions import Scop, functions_of, scops_of, whole_body
 from polyana.readers.c.syntax import Unit, spelled
-from polyana.readers.finishing import naming_the_others, within_the_stack
 
 __all__ = ["read_c"]
 
@@ -40,9 +40,9 @@ def read_c(
         return programs
 
 
-def _select(unit: Unit, file: str, wanted: str | None) -> dict[str, Region]:
+def _select(unit: Unit, file: str, wanted: str | None) -> dict[str, Scop]:
     """The regions by name. Several scops of one function `f` are `f.0`, `f.1` and so on."""
-    regions: dict[str, Region] = {}
+    regions: dict[str, Scop] = {}
     for function in functions_of(unit):
         if unit.location(function.node).file != file:
             continue

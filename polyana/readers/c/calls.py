@@ -20,13 +20,13 @@ from polyana.ir.expressions import (
     subexpressions,
 )
 from polyana.ir.nodes import WORLD
-from polyana.ir.temporaries import is_small
+from polyana.passes.folding import folded, has_call
+from polyana.passes.reach import whole
+from polyana.passes.temporaries import is_small
 from polyana.readers.c import library, values
 from polyana.readers.c.syntax import Syntax, descendants, sequence, spelled
 from polyana.readers.c.values import Value
 from polyana.readers.c.variables import CType, Variable
-from polyana.readers.folding import folded, has_call
-from polyana.readers.reach import whole
 
 if TYPE_CHECKING:
     from polyana.readers.c.expressions import Expressions

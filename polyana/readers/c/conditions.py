@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from polyana.ir.expressions import COMPARISONS, Literal
 from polyana.ir.operators import ON_INTEGERS
+from polyana.passes.folding import integer
 from polyana.readers.c.values import literal
-from polyana.readers.folding import integer
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {sign: level for level, signs in enumerate(_LEVELS) for sign in signs.split()}

@@ -11,16 +11,16 @@ from polyana.budget import check_limit
 from polyana.errors import LimitError, SourceError
 from polyana.ir.expressions import Expr, Literal, Ref
 from polyana.ir.nodes import Body, Statement
-from polyana.ir.temporaries import is_small
 from polyana.ir.types import is_float
 from polyana.ir.uses import arrays_in
+from polyana.passes.folding import constant, substitute
+from polyana.passes.temporaries import is_small
 from polyana.readers.c import values
 from polyana.readers.c.expressions import Expressions
 from polyana.readers.c.pointers import NO_POINTERS, check_view
 from polyana.readers.c.syntax import Syntax, position
 from polyana.readers.c.values import Value
 from polyana.readers.c.variables import CType, Names, Variable
-from polyana.readers.folding import constant, substitute
 
 _COST_OF_A_SIZE = 8
 

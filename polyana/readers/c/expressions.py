@@ -13,14 +13,14 @@ from polyana.budget import check_limit
 from polyana.errors import SourceError
 from polyana.ir.expressions import Cast, Expr, Index, Literal, Opaque, Ref
 from polyana.ir.types import is_float
+from polyana.passes.folding import constant, folded, has_call, integer_range
 from polyana.readers.c import library, values
 from polyana.readers.c.calls import translate_call
 from polyana.readers.c.pointers import NO_POINTERS, resolve_pointer
-from polyana.readers.c.regions import STEPS, Region
+from polyana.readers.c.regions import STEPS, Scop
 from polyana.readers.c.syntax import Syntax, Unit, spelled
 from polyana.readers.c.values import Value
 from polyana.readers.c.variables import CType, Enumerator, Names, Variable
-from polyana.readers.folding import constant, folded, has_call, integer_range
 
 _ON_INTEGERS_ONLY = ("%", "&", "|", "^", "<<", ">>", "~")
 
@@ -28,7 +28,7 @@ _ON_INTEGERS_ONLY = ("%", "&", "|", "^", "<<", ">>", "~")
 class Expressions:
     """`used` gives the IR's name for each variable met, and `variables` is its inverse."""
 
-    def __init__(self, unit: Unit, region: Region) -> None:
+    def __init__(self, unit: Unit, region: Scop) -> None:
         self.unit, self.region = unit, region
         self.names = region.names.inner()
         self.used: dict[Variable, str] = {}

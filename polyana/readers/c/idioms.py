@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from polyana.ir.expressions import Expr, Literal, Op, op
-from polyana.ir.temporaries import is_closed
+from polyana.passes.temporaries import is_closed
 
 
 def rounded_division(expr: Expr) -> Expr:

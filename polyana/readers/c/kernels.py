@@ -7,45 +7,32 @@ from dataclasses import replace
 from pycparser import c_ast
 
 from polyana.ir.expressions import Expr
-from polyana.ir.nodes import (
-    Array,
-    Body,
-    Program,
-    Source,
-    expressions_of,
-    walk,
-    written_arrays,
-)
-from polyana.ir.temporaries import is_closed
+from polyana.ir.nodes import Array, Body, Program, Source, expressions_of, nodes_in, written_arrays
+from polyana.ir.traversal import rewrite_values
 from polyana.ir.types import is_float
 from polyana.ir.uses import arrays_in
+from polyana.passes.finishing import finish, resolve_scalars, with_parameters, written_by
+from polyana.passes.reach import let_calls_reach
+from polyana.passes.temporaries import is_closed
 from polyana.readers.c import values
 from polyana.readers.c.declarations import contents_of, shape_of
 from polyana.readers.c.expressions import Expressions
 from polyana.readers.c.idioms import rounded_division
-from polyana.readers.c.regions import Region
+from polyana.readers.c.regions import Scop
 from polyana.readers.c.statements import Statements
 from polyana.readers.c.syntax import Unit, mentions, position
 from polyana.readers.c.variables import Variable
 from polyana.readers.c.wrapping import settle_wraps
-from polyana.readers.finishing import (
-    finish,
-    resolve_scalars,
-    rewrite_program,
-    with_parameters,
-    written_by,
-)
-from polyana.readers.reach import let_calls_reach
 
 
-def translate(unit: Unit, region: Region, name: str, source: Source) -> Program:
+def translate(unit: Unit, region: Scop, name: str, source: Source) -> Program:
     unit.check_nesting(*region.statements)
     reader = Expressions(unit, region)
     arguments = [x for x in region.function.arguments if x.ctype.dtype]
     for argument in arguments:
         reader.name_of(argument)
     body, returns = _body(reader)
-    mentioned = arrays_in(*returns, *(x for node in walk(body) for x in expressions_of(node)))
+    mentioned = arrays_in(*returns, *(x for node in nodes_in(body) for x in expressions_of(node)))
     mentioned |= written_arrays(body)
     variables = [
         x for x, known_as in reader.used.items() if known_as in mentioned or x in arguments
@@ -75,7 +62,7 @@ def translate(unit: Unit, region: Region, name: str, source: Source) -> Program:
     sized = [_sized(reader, array, arrays) for array in program.arrays]
     program = replace(program, arrays=tuple(_owned(x) if x.name in scratch else x for x in sized))
     program = resolve_scalars(
-        rewrite_program(program, rounded_division), [arrays[x].name for x in unseen]
+        rewrite_values(program, rounded_division), [arrays[x].name for x in unseen]
     )
     return finish(settle_wraps(program, {x: parameters[x] for x in program.parameters}, unit))
 

@@ -12,13 +12,7 @@ from pycparser import c_ast
 
 from polyana.ir.expressions import Cast, Expr, Index, Literal, op, subexpressions
 from polyana.ir.types import is_float, promote
-from polyana.readers.c import values
-from polyana.readers.c.expressions import Expressions
-from polyana.readers.c.regions import STEPS
-from polyana.readers.c.syntax import Syntax, is_name, mentions
-from polyana.readers.c.values import Value
-from polyana.readers.c.wrapping import as_bound
-from polyana.readers.folding import (
+from polyana.passes.folding import (
     constant,
     extremum,
     folded,
@@ -28,6 +22,12 @@ from polyana.readers.folding import (
     split,
     substitute,
 )
+from polyana.readers.c import values
+from polyana.readers.c.expressions import Expressions
+from polyana.readers.c.regions import STEPS
+from polyana.readers.c.syntax import Syntax, is_name, mentions
+from polyana.readers.c.values import Value
+from polyana.readers.c.wrapping import as_bound
 
 FORM = "write for (i = start; i < stop; i += constant)"
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}

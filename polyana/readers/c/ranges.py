@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from polyana.constraints.flat import from_forms
+from polyana.constraints.region import EVERYWHERE, Conjunction, Region, intersect
 from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, Parameter, op
 from polyana.ir.nodes import Array, Loop
-from polyana.ir.piecewise import EVERYWHERE, Conjunction, Region, Scope, intersect
-from polyana.ir.temporaries import is_closed, is_small
+from polyana.ir.piecewise import Scope
 from polyana.ir.types import is_float, type_of
-from polyana.readers.exits import last_value
-from polyana.readers.folding import folded, integer_range, minus, split, total
+from polyana.passes.exit_values import last_value
+from polyana.passes.folding import folded, integer_range, minus, split, total
+from polyana.passes.temporaries import is_closed, is_small
 
 Interval = tuple[int, int]
 _ANY: Interval = integer_range("int64")

@@ -59,7 +59,7 @@ class Function:
 
 
 @dataclass(frozen=True)
-class Region:
+class Scop:
     """The statements of one kernel. `later` holds each run of code that may follow them."""
 
     function: Function
@@ -105,14 +105,14 @@ def functions_of(unit: Unit) -> list[Function]:
     return list(functions.values())
 
 
-def whole_body(function: Function, unit: Unit) -> Region:
+def whole_body(function: Function, unit: Unit) -> Scop:
     node = function.node
     lines = unit.location(node.decl).line, unit.last_line(node.body)
-    return Region(function, sequence(node.body), function.names, lines, is_scop=False)
+    return Scop(function, sequence(node.body), function.names, lines, is_scop=False)
 
 
-def scops_of(function: Function, unit: Unit) -> Iterator[Region]:
-    def search(node: Syntax, names: Names, later: tuple[list[Syntax], ...]) -> Iterator[Region]:
+def scops_of(function: Function, unit: Unit) -> Iterator[Scop]:
+    def search(node: Syntax, names: Names, later: tuple[list[Syntax], ...]) -> Iterator[Scop]:
         names = names.inner()
         if isinstance(node, _LOOPS):
             # The header's first part runs once; the rest may run again after the kernel.
@@ -125,7 +125,7 @@ def scops_of(function: Function, unit: Unit) -> Iterator[Region]:
             if opening is not None and _pragma(item) == "endscop":
                 lines = unit.location(items[opening]).line + 1, unit.location(item).line - 1
                 inside, after = items[opening + 1 : at], (items[at + 1 :], *later)
-                yield Region(function, inside, names.snapshot(), lines, True, after)
+                yield Scop(function, inside, names.snapshot(), lines, True, after)
                 for declaration in inside:
                     if isinstance(declaration, c_ast.Decl | c_ast.Typedef):
                         names.declare(declaration, "function")

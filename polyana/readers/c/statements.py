@@ -14,9 +14,11 @@ from polyana.ir.nodes import (
     Statement,
     written_arrays,
 )
-from polyana.ir.normalize import fresh_name
 from polyana.ir.types import is_float
 from polyana.ir.uses import arrays_in, expressions_in
+from polyana.passes.exit_values import with_first_failing_value
+from polyana.passes.folding import has_call, plus
+from polyana.passes.normalize import fresh_name
 from polyana.readers.c import loops, values
 from polyana.readers.c.declarations import declare_local
 from polyana.readers.c.expressions import Expressions
@@ -25,8 +27,6 @@ from polyana.readers.c.syntax import Syntax, descendants, is_name, mentions, seq
 from polyana.readers.c.values import Value
 from polyana.readers.c.variables import Variable
 from polyana.readers.c.wrapping import as_bound, checks
-from polyana.readers.exits import with_first_failing_value
-from polyana.readers.folding import has_call, plus
 
 _REFUSED = {
     "While": ("a while loop", loops.FORM),

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from polyana.ir.expressions import COMPARISONS, Cast, Expr, Literal, op
 from polyana.ir.types import is_float, promote
-from polyana.readers.folding import choice, constant, extremum, fold, folded, integer, integer_range
+from polyana.passes.folding import choice, constant, extremum, fold, folded, integer, integer_range
 
 
 class Value(NamedTuple):

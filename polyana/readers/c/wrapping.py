@@ -29,13 +29,13 @@ from polyana.ir.expressions import (
     subexpressions,
 )
 from polyana.ir.nodes import NOWHERE, Body, If, Loop, Node, Program, Statement
-from polyana.ir.temporaries import is_closed
 from polyana.ir.types import is_float, type_of
 from polyana.ir.uses import arrays_in, parameters_in
+from polyana.passes.folding import fold, has_call, integer_range, plus, substitute
+from polyana.passes.temporaries import is_closed
 from polyana.readers.c.ranges import Place
 from polyana.readers.c.syntax import Unit
 from polyana.readers.c.variables import Variable
-from polyana.readers.folding import fold, has_call, integer_range, plus, substitute
 
 _CHECK, _BOUND = "check", "bound"
 _RING = ("+", "-", "*", "neg")

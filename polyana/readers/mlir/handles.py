@@ -7,7 +7,8 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from polyana.ir.expressions import Expr, Index, Literal, Op, Ref, Span, rewrite, subexpressions
+from polyana.ir.expressions import Expr, Index, Literal, Op, Ref, Span, subexpressions
+from polyana.ir.traversal import rewrite_values
 from polyana.readers.mlir.integers import ONE, constant, fold
 
 _MOST_LANES = 64
@@ -56,7 +57,7 @@ class View(NamedTuple):
                 return fold(node.name, *node.operands)
             return node
 
-        return tuple(rewrite(subscript, change) for subscript in self.subscripts)
+        return tuple(rewrite_values(subscript, change) for subscript in self.subscripts)
 
     def box(self, starts: Sequence[Expr], lengths: Sequence[Expr]) -> tuple[Ref, ...] | None:
         """Exactly the cells of a block of elements, if a few references can state them."""

@@ -11,7 +11,7 @@ from polyana.ir.expressions import Expr, Literal, Op, Ref
 from polyana.ir.intervals import type_range
 from polyana.ir.mlir_source import Declared, MlirSource
 from polyana.ir.nodes import Array, Program
-from polyana.ir.normalize import normalize
+from polyana.passes.normalize import normalize
 from polyana.readers.mlir import accesses, arithmetic, buffers, calls, control, indexing, views
 from polyana.readers.mlir.builder import Builder, Rule
 from polyana.readers.mlir.handles import View

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from polyana.ir.expressions import Expr, Opaque
-from polyana.ir.nodes import WORLD, Body, Loop, Node, Statement, walk
+from polyana.ir.nodes import WORLD, Body, Loop, Node, Statement, nodes_in
 from polyana.readers.mlir.builder import Builder
 from polyana.readers.mlir.opaque import writable
 
@@ -18,7 +18,7 @@ def with_reach(b: Builder) -> Body:
     """
     if WORLD not in b.arrays and not b.transfers:
         return tuple(b.top)
-    owned = {x for node in walk(tuple(b.top)) if isinstance(node, Loop) for x in node.private}
+    owned = {x for node in nodes_in(tuple(b.top)) if isinstance(node, Loop) for x in node.private}
 
     def widen(value: Expr, position: int, visible: frozenset[str]) -> Expr:
         if not isinstance(value, Opaque):

@@ -12,7 +12,7 @@ from typing import Any
 
 from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
 from polyana.ir.nodes import Program
-from polyana.readers.finishing import naming_the_others, within_the_stack
+from polyana.passes.finishing import naming_the_others, within_the_stack
 from polyana.readers.python.kernels import translate
 from polyana.readers.python.modules import live_surroundings, module_surroundings
 from polyana.readers.python.surroundings import Surroundings

@@ -8,7 +8,7 @@ from polyana.budget import check_limit
 from polyana.ir.expressions import Expr, Index, Literal, Ref
 from polyana.ir.nodes import Array, Body, Loop, Statement
 from polyana.ir.types import is_float
-from polyana.readers.folding import integer
+from polyana.passes.folding import integer
 from polyana.readers.python.calls import TYPES
 from polyana.readers.python.expressions import Expressions
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from polyana.ir.expressions import BINARY_MATH, UNARY_MATH, Cast, Expr, Literal, Opaque, Ref, op
 from polyana.ir.nodes import WORLD
-from polyana.ir.temporaries import is_closed
 from polyana.ir.types import DTYPES
-from polyana.readers.folding import extremum, folded
+from polyana.passes.folding import extremum, folded
+from polyana.passes.reach import whole
+from polyana.passes.temporaries import is_closed
 from polyana.readers.python.variables import subscripted
-from polyana.readers.reach import whole
 
 if TYPE_CHECKING:
     from polyana.readers.python.expressions import Expressions

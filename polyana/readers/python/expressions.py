@@ -6,10 +6,11 @@ import ast
 from functools import partial, reduce
 
 from polyana.errors import SourceError
-from polyana.ir.expressions import COMPARISONS, LOGIC, Expr, Index, Literal, Op, Ref, op, rewrite
+from polyana.ir.expressions import COMPARISONS, LOGIC, Expr, Index, Literal, Op, Ref, op
 from polyana.ir.nodes import Array
-from polyana.ir.temporaries import is_small
-from polyana.readers.folding import constant, folded, has_call
+from polyana.ir.traversal import rewrite_values
+from polyana.passes.folding import constant, folded, has_call
+from polyana.passes.temporaries import is_small
 from polyana.readers.python.calls import CONSTANTS, translate_call
 from polyana.readers.python.surroundings import Data
 from polyana.readers.python.variables import Variables, subscripted
@@ -166,7 +167,7 @@ class Expressions:
 
     def expanded(self, expr: Expr) -> Expr:
         """`expr` without the locals that have a definition. A shape is evaluated on entry."""
-        return rewrite(
+        return rewrite_values(
             expr, lambda x: self.definitions.get(x.array, x) if isinstance(x, Ref) else x
         )
 

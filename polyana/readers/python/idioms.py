@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import partial, reduce
 
 from polyana.ir.expressions import COMPARISONS, Cast, Expr, Literal, Op, op, subexpressions
-from polyana.ir.temporaries import is_closed, is_small
-from polyana.readers.folding import folded
+from polyana.passes.folding import folded
+from polyana.passes.temporaries import is_closed, is_small
 
 
 def on_integers(expr: Expr) -> Expr:

@@ -17,15 +17,11 @@ from polyana.ir.expressions import (
     subexpressions,
 )
 from polyana.ir.nodes import Program, Source
-from polyana.ir.temporaries import is_closed
+from polyana.ir.traversal import rewrite_values
 from polyana.ir.uses import used_arrays
-from polyana.readers.finishing import (
-    finish,
-    resolve_scalars,
-    rewrite_program,
-    with_parameters,
-    written_by,
-)
+from polyana.passes.finishing import finish, resolve_scalars, with_parameters, written_by
+from polyana.passes.reach import let_calls_reach
+from polyana.passes.temporaries import is_closed
 from polyana.readers.python.expressions import Expressions
 from polyana.readers.python.idioms import on_integers
 from polyana.readers.python.negatives import count_from_the_end
@@ -33,7 +29,6 @@ from polyana.readers.python.parameters import integer_scalars
 from polyana.readers.python.statements import Statements
 from polyana.readers.python.surroundings import Surroundings
 from polyana.readers.python.variables import Variables, defaults_of
-from polyana.readers.reach import let_calls_reach
 
 
 def translate(function: ast.FunctionDef, around: Surroundings) -> Program:
@@ -57,8 +52,8 @@ def translate(function: ast.FunctionDef, around: Surroundings) -> Program:
     inputs = [array.name for array in arrays if array.storage == "argument"]
     program = _find_parameters(program, variables)
     # Before temporaries are substituted, to make integers of them, and again for what they give.
-    program = resolve_scalars(rewrite_program(program, on_integers), inputs)
-    program = rewrite_program(program, on_integers)
+    program = resolve_scalars(rewrite_values(program, on_integers), inputs)
+    program = rewrite_values(program, on_integers)
     program = _size_arrays(program, variables)
 
     names = statements.extent_names
@@ -66,7 +61,7 @@ def translate(function: ast.FunctionDef, around: Surroundings) -> Program:
     defaults = tuple(_numeric_defaults(function, around))
     program = replace(program, parameters=program.parameters + extents, defaults=defaults)
     return finish(
-        rewrite_program(
+        rewrite_values(
             program,
             lambda x: Parameter(names.get(x.name, x.name)) if isinstance(x, Parameter) else x,
         )

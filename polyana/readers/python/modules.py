@@ -14,8 +14,8 @@ from types import FunctionType, ModuleType
 
 from polyana.errors import LimitError, SourceError
 from polyana.ir.expressions import Literal
-from polyana.ir.temporaries import is_small
 from polyana.ir.uses import arrays_in
+from polyana.passes.temporaries import is_small
 from polyana.readers.python.calls import LIBRARY_NAMES
 from polyana.readers.python.expressions import Expressions
 from polyana.readers.python.surroundings import Binding, Data, Surroundings

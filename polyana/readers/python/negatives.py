@@ -8,13 +8,14 @@ from functools import lru_cache
 
 from polyana.affine.linear import Linear
 from polyana.constraints.flat import from_forms
+from polyana.constraints.region import EVERYWHERE, Conjunction, Region, intersect, where
 from polyana.ir.expressions import Expr, Literal, Op, Ref, op
 from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, iterations_of
-from polyana.ir.piecewise import EVERYWHERE, Conjunction, Region, Scope, intersect, where
-from polyana.ir.temporaries import is_closed
+from polyana.ir.piecewise import Scope
+from polyana.ir.traversal import rewrite_refs
 from polyana.isl.values import is_empty
-from polyana.readers.finishing import rewrite_references
-from polyana.readers.folding import total
+from polyana.passes.folding import total
+from polyana.passes.temporaries import is_closed
 
 Extent = Callable[[str, int], Expr]
 _MOST_CASES = 64
@@ -33,7 +34,7 @@ def count_from_the_end(program: Program, extent: Extent) -> Program:
                     subscripts[at] = either if signs == "mixed" else wrapped
             return Ref(ref.array, tuple(subscripts))
 
-        return rewrite_references(Program("", (), (), nodes), change).body
+        return rewrite_refs(Program("", (), (), nodes), change).body
 
     def visit(body: Body, scope: Scope, region: Region) -> Body:
         nodes: list[Node] = []

@@ -7,10 +7,10 @@ import ast
 from polyana.budget import check_limit
 from polyana.ir.expressions import Expr, Index, Literal, Parameter, Ref, op
 from polyana.ir.nodes import Body, If, Loop, Node, Statement
-from polyana.ir.temporaries import is_small
 from polyana.ir.uses import arrays_in
-from polyana.readers.exits import last_value, with_last_value
-from polyana.readers.folding import constant, has_call, plus
+from polyana.passes.exit_values import last_value, with_last_value
+from polyana.passes.folding import constant, has_call, plus
+from polyana.passes.temporaries import is_small
 from polyana.readers.python.allocations import allocate, creates_array
 from polyana.readers.python.expressions import Expressions
 

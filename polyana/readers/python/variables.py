@@ -10,7 +10,7 @@ from typing import Literal as OneOf
 
 from polyana.ir.expressions import Expr, Parameter
 from polyana.ir.nodes import Array
-from polyana.ir.normalize import fresh_name
+from polyana.passes.normalize import fresh_name
 from polyana.readers.python.surroundings import Binding, Data, Surroundings
 
 Storage = OneOf["argument", "outer", "local"]

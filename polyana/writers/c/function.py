@@ -12,9 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from polyana.ir.expressions import Expr, Parameter
-from polyana.ir.inference import with_types
-from polyana.ir.nodes import WORLD, Array, Loop, Program, walk, written_arrays
-from polyana.ir.normalize import fresh_name
+from polyana.ir.nodes import WORLD, Array, Loop, Program, nodes_in, written_arrays
 from polyana.ir.types import type_of
 from polyana.ir.uses import (
     is_internal,
@@ -24,6 +22,8 @@ from polyana.ir.uses import (
     used_arrays,
     used_parameters,
 )
+from polyana.passes.inference import with_types
+from polyana.passes.normalize import fresh_name
 from polyana.writers.c.language import AS_MACROS, LIBRARY, RESERVED, c_name, c_type
 from polyana.writers.c.openmp import ParallelStatements
 from polyana.writers.c.statements import INDENT, Statements, declared_in_loops, names_in_c
@@ -64,7 +64,7 @@ def _without_array_results(program: Program) -> Program:
 
 def _with_extents(program: Program, openmp: bool) -> Program:
     """Name the unknown extents that C needs: all but the first, unless threads copy the array."""
-    marks = [n.parallel for n in walk(program.body) if isinstance(n, Loop) and n.parallel]
+    marks = [n.parallel for n in nodes_in(program.body) if isinstance(n, Loop) and n.parallel]
     copied = {
         name
         for mark in marks
@@ -161,7 +161,7 @@ def _write(
         else:
             result, closing = element, [f"return {text};"]
     # The pragmas tell a reader which lines are the kernel.
-    if after or released or not any(isinstance(node, Loop) for node in walk(program.body)):
+    if after or released or not any(isinstance(node, Loop) for node in nodes_in(program.body)):
         body = ["#pragma scop", *body, "#pragma endscop"]
     lines = [*before, *created, *body, *after, *released, *closing]
 

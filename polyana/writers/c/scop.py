@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from polyana.ir.expressions import Opaque, Ref
-from polyana.ir.inference import with_types
 from polyana.ir.nodes import WORLD, Program
 from polyana.ir.uses import expressions_in, parameters_in, shared_locals
+from polyana.passes.inference import with_types
 from polyana.writers.c.language import AS_MACROS, RESERVED, c_name
 from polyana.writers.c.openmp import ParallelStatements
 from polyana.writers.c.statements import INDENT, Statements, declared_in_loops, names_in_c

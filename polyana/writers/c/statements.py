@@ -11,7 +11,7 @@ from math import prod
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, Ref, op
 from polyana.ir.imperative import While
-from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Statement, walk
+from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Statement, nodes_in
 from polyana.ir.types import is_float
 from polyana.ir.uses import assignments, expressions_in
 from polyana.writers.c.expressions import Expressions
@@ -37,7 +37,7 @@ def names_in_c(program: Program, identifiers: Identifiers) -> Names:
     """An index may hide the variable that receives its exit value, so both keep their name."""
     names = Names(program, identifiers)
     alike = names.indices.keys() & names.arrays.keys()
-    for node in walk(program.body):
+    for node in nodes_in(program.body):
         if isinstance(node, Loop) and node.index in alike:
             inside = expressions_in((node,))
             if any(isinstance(x, Ref) and x.array == node.index for x in inside):
@@ -50,7 +50,7 @@ def names_in_c(program: Program, identifiers: Identifiers) -> Names:
 def declared_in_loops(program: Program) -> set[str]:
     """What a C source declared inside its loops, and so already had on the stack."""
     from_c = program.source is not None and program.source.language == "c"
-    loops = [node for node in walk(program.body) if from_c and isinstance(node, Loop)]
+    loops = [node for node in nodes_in(program.body) if from_c and isinstance(node, Loop)]
     return {name for loop in loops for name in loop.private}
 
 

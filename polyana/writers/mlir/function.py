@@ -11,11 +11,11 @@ from itertools import starmap, zip_longest
 from polyana.budget import limit_error
 from polyana.ir.dense import literal_of, of_values
 from polyana.ir.expressions import Expr, Literal, Op, Opaque, Parameter, Ref
-from polyana.ir.inference import with_types
 from polyana.ir.mlir_source import Declared, MlirSource
 from polyana.ir.nodes import WORLD, Array, Program, written_arrays
 from polyana.ir.text import show
 from polyana.ir.uses import expressions_in, is_internal, shared_locals
+from polyana.passes.inference import with_types
 from polyana.writers.mlir.output import INDEX, Value, element_type, memref_type, not_modelled
 from polyana.writers.mlir.statements import Statements
 from polyana.writers.names import Identifiers, ascii_name

@@ -23,9 +23,9 @@ from polyana.ir.expressions import (
     Ref,
     op,
 )
-from polyana.ir.inference import WEAK, is_from_math
 from polyana.ir.nodes import Array
 from polyana.ir.types import is_float
+from polyana.passes.inference import WEAK, is_from_math
 from polyana.writers.forms import ATOM, Code, call, infix
 from polyana.writers.names import Names
 

@@ -14,7 +14,6 @@ from itertools import chain, pairwise
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Parameter, Ref
 from polyana.ir.imperative import While
-from polyana.ir.inference import is_typed
 from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Statement, written_arrays
 from polyana.ir.uses import (
     is_internal,
@@ -24,6 +23,7 @@ from polyana.ir.uses import (
     used_parameters,
     written_first,
 )
+from polyana.passes.inference import is_typed
 from polyana.writers.forms import (
     Code,
     check_repetition,

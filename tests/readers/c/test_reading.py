@@ -4,7 +4,7 @@ import pytest
 
 import polyana as pa
 from polyana.ir.expressions import Opaque
-from polyana.ir.nodes import WORLD, Loop, Statement, walk
+from polyana.ir.nodes import WORLD, Loop, Statement, nodes_in
 from polyana.ir.text import show, show_statement
 from polyana.readers.c import read_c
 
@@ -24,7 +24,7 @@ def scop(inside, before="", after="", outside=""):
 
 
 def statements(program):
-    return [show_statement(x) for x in walk(program.body) if isinstance(x, Statement)]
+    return [show_statement(x) for x in nodes_in(program.body) if isinstance(x, Statement)]
 
 
 def storages(program):
@@ -151,7 +151,7 @@ def test_pointers_resolve_to_their_arrays():
 def test_an_unknown_call_touches_all_that_it_can_reach():
     inside = 'for (int i = 0; i < n; i++) G[i] = g(&B[i][1], &x, A[i], "text") + limit + K[i];'
     program = scop(inside, "double x;", outside="int limit; double G[9]; const int K[2] = {1};")
-    call = next(x for x in walk(program.body) if isinstance(x, Statement)).values[0]
+    call = next(x for x in nodes_in(program.body) if isinstance(x, Statement)).values[0]
     while not isinstance(call, Opaque):
         call = call.operands[0]
     assert {ref.array for ref in call.writes} == {WORLD, "B", "x", "G", "limit"}
@@ -192,7 +192,7 @@ def test_lines_survive_comments_continuations_and_macros():
         "CLEAR(A[i],\n 0); /* a\n b */ A[i]\n += 1;\n"
         "A[i]++; // C:\\\n A[i]--;\n A[i] = '\"'; } } // /*"
     )
-    assert [(type(x), x.location.line) for x in walk(program.body)] == [
+    assert [(type(x), x.location.line) for x in nodes_in(program.body)] == [
         (Loop, 9),
         (Statement, 10),
         (Statement, 12),

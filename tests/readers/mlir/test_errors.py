@@ -10,7 +10,7 @@ import pytest
 
 import polyana as pa
 from polyana.ir.expressions import subexpressions
-from polyana.ir.nodes import expressions_of, walk
+from polyana.ir.nodes import expressions_of, nodes_in
 from polyana.readers.mlir import read_mlir
 from tests.support.external import EXAMPLES
 from tests.support.mlir import carried, flags, kernel_of
@@ -108,7 +108,9 @@ def chain(length, operation, type, first, last):
 
 
 def size_of(kernel):
-    return sum(len(list(subexpressions(*expressions_of(x)))) for x in walk(kernel._program.body))
+    return sum(
+        len(list(subexpressions(*expressions_of(x)))) for x in nodes_in(kernel._program.body)
+    )
 
 
 @pytest.mark.parametrize("operation", ["addi {0}, {0}", "muli {0}, {0}", "maxsi {0}, {0}"])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import polyana as pa
-from polyana.ir.nodes import Statement, walk
+from polyana.ir.nodes import Statement, nodes_in
 from polyana.ir.text import show, show_statement
 from polyana.readers.python import read_function, read_python
 
@@ -24,7 +24,7 @@ def read(arguments, body, before=""):
 
 
 def statements(program):
-    return [show_statement(x) for x in walk(program.body) if isinstance(x, Statement)]
+    return [show_statement(x) for x in nodes_in(program.body) if isinstance(x, Statement)]
 
 
 @pytest.mark.parametrize(

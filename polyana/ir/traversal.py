@@ -1,0 +1,140 @@
+"""The one walker and the one rewriter of the IR."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar, overload
+
+from polyana.ir.expressions import Cast, Expr, Op, Opaque, Ref, Span, children
+from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Statement
+
+Part = Program | Array | Node | Expr
+_Tree = TypeVar("_Tree", Program, Body)
+
+
+def walk(x: Part | Body) -> Iterator[Part]:
+    """`x` and every node, array and expression under it, parents first, in source order."""
+    stack: list[Part] = list(reversed(x)) if isinstance(x, tuple | list) else [x]
+    while stack:
+        part = stack.pop()
+        yield part
+        stack += reversed(_parts_of(part))
+
+
+def _parts_of(part: Part) -> Sequence[Part]:
+    match part:
+        case Program():
+            return *part.arrays, *part.assumptions, *part.body, *part.returns
+        case Array():
+            return [extent for extent in part.shape if extent is not None]
+        case Statement():
+            return part.targets + part.values
+        case Loop():
+            return part.start, part.stop, *part.body
+        case If():
+            return part.condition, *part.body, *part.orelse
+    return children(part)
+
+
+def rewrite(x: Any, change: Callable[[Any], Any]) -> Any:
+    """`x` with every part replaced by `change(part)`, children first and targets too.
+
+    A statement, loop or `if` may be replaced by a list of them, which may be empty.
+    """
+    return _Rewriter(change, change, change, change).any(x)
+
+
+@overload
+def rewrite_values(x: _Tree, change: Callable[[Expr], Expr]) -> _Tree: ...
+@overload
+def rewrite_values(x: Expr, change: Callable[[Expr], Expr]) -> Expr: ...
+def rewrite_values(x: Any, change: Callable[[Expr], Expr]) -> Any:
+    """`rewrite` of what is evaluated. A target stays a reference, with new subscripts."""
+    return _Rewriter(value=change).any(x)
+
+
+def rewrite_refs(x: _Tree, change: Callable[[Ref], Ref]) -> _Tree:
+    """`rewrite` of every reference, read or written."""
+    rewriter = _Rewriter(lambda part: change(part) if isinstance(part, Ref) else part, change)
+    return rewriter.any(x)  # type: ignore[no-any-return]
+
+
+def rewrite_nodes(body: Body, change: Callable[[Node], Node | Sequence[Node]]) -> Body:
+    """`rewrite` of the statements, loops and conditions alone."""
+    return _Rewriter(node=change).body(body)
+
+
+def _same(part: Any) -> Any:
+    return part
+
+
+class _Rewriter(NamedTuple):
+    """A change for each role that a part can have."""
+
+    value: Callable[[Expr], Expr] = _same
+    target: Callable[[Ref], Ref] = _same
+    node: Callable[[Node], Node | Sequence[Node]] = _same
+    declaration: Callable[[Any], Any] = _same
+
+    def any(self, x: Any) -> Any:
+        if isinstance(x, tuple | list):
+            return self.body(x)
+        if isinstance(x, Program):
+            return self.declaration(self.program(x))
+        if isinstance(x, Array):
+            return self.array(x)
+        return self.node(self.inside(x)) if isinstance(x, Node) else self.expr(x)
+
+    def program(self, program: Program) -> Program:
+        return replace(
+            program,
+            arrays=tuple(map(self.array, program.arrays)),
+            assumptions=self.exprs(program.assumptions),
+            body=self.body(program.body),
+            returns=self.exprs(program.returns),
+        )
+
+    def array(self, array: Array) -> Any:
+        return self.declaration(
+            replace(array, shape=tuple(x and self.expr(x) for x in array.shape))
+        )
+
+    def body(self, body: Sequence[Node]) -> Body:
+        nodes: list[Node] = []
+        for node in body:
+            new = self.node(self.inside(node))
+            nodes += new if isinstance(new, tuple | list) else [new]  # type: ignore[list-item]
+        return tuple(nodes)
+
+    def inside(self, node: Node) -> Node:
+        """The node with its parts rewritten."""
+        if isinstance(node, Loop):
+            start, stop = self.exprs((node.start, node.stop))
+            return replace(node, start=start, stop=stop, body=self.body(node.body))
+        if isinstance(node, If):
+            (condition,), body = self.exprs((node.condition,)), self.body(node.body)
+            return replace(node, condition=condition, body=body, orelse=self.body(node.orelse))
+        if self.value is _same:
+            return node
+        return replace(node, targets=self.targets(node.targets), values=self.exprs(node.values))
+
+    def targets(self, refs: tuple[Ref, ...]) -> tuple[Ref, ...]:
+        return tuple([self.target(Ref(x.array, self.exprs(x.subscripts))) for x in refs])
+
+    def exprs(self, exprs: tuple[Expr, ...]) -> tuple[Expr, ...]:
+        return exprs if self.value is _same else tuple(map(self.expr, exprs))
+
+    def expr(self, expr: Expr) -> Expr:
+        if isinstance(expr, Op):
+            expr = Op(expr.name, tuple(map(self.expr, expr.operands)))
+        elif isinstance(expr, Ref):
+            expr = Ref(expr.array, tuple(map(self.expr, expr.subscripts)))
+        elif isinstance(expr, Cast):
+            expr = Cast(expr.dtype, self.expr(expr.operand))
+        elif isinstance(expr, Span):
+            expr = Span(*(x and self.expr(x) for x in (expr.start, expr.length)))
+        elif isinstance(expr, Opaque):
+            operands, reads = self.exprs(expr.operands), self.targets(expr.reads)
+            expr = replace(expr, operands=operands, reads=reads, writes=self.targets(expr.writes))
+        return self.value(expr)

@@ -1,0 +1,1 @@
+"""IR to IR, written once for all languages."""

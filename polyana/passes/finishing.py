@@ -1,0 +1,126 @@
+"""The steps that the C and Python readers share, from a literal translation to a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from polyana.errors import LimitError, SourceError
+from polyana.ir.expressions import Expr, Index, Op, Parameter, Ref
+from polyana.ir.nodes import (
+    NOWHERE,
+    Body,
+    Loop,
+    Node,
+    Program,
+    Statement,
+    expressions_of,
+    nodes_in,
+    written_arrays,
+)
+from polyana.ir.traversal import rewrite_nodes, rewrite_refs, rewrite_values
+from polyana.ir.uses import arrays_in, positions, sources_of
+from polyana.passes.exit_values import sink_exit_values
+from polyana.passes.folding import choice, fold
+from polyana.passes.normalize import fresh_name, normalize
+from polyana.passes.temporaries import IMPLIED, inline_temporaries, is_closed
+
+
+@contextmanager
+def within_the_stack(file: str) -> Iterator[None]:
+    """Parsers recurse, and may run out of stack before the nesting limit is reached."""
+    try:
+        yield
+    except RecursionError:
+        raise LimitError(
+            f"{file}: the nesting of this source is too deep for Python's stack; "
+            "split the deepest expression, or raise sys.setrecursionlimit"
+        ) from None
+
+
+@contextmanager
+def naming_the_others(kernel: str, kernels: Collection[str]) -> Iterator[None]:
+    """A refusal may be about a `main` that the user never meant to analyse."""
+    try:
+        yield
+    except SourceError as error:
+        if len(kernels) > 1:
+            other = next(name for name in kernels if name != kernel)
+            advice = f"this is in {kernel}; to read another kernel alone, use --function {other}"
+            error.args = (f"{error}\n{advice} or function={other!r}",)
+        raise
+
+
+def written_by(program: Program) -> set[str]:
+    return written_arrays((*program.body, Statement((), program.returns)))
+
+
+def with_parameters(program: Program, names: Sequence[str]) -> Program:
+    """Turn integer scalars into parameters.
+
+    One that the kernel assigns gets a local copy if it steers a bound, a subscript or a shape,
+    and otherwise stays the scalar that it is.
+    """
+    arrays, written = {array.name: array for array in program.arrays}, written_by(program)
+    if written.intersection(names):
+        extents = [extent for array in program.arrays for extent in array.shape if extent]
+        steering = sources_of(arrays_in(*positions(program), *extents), program.body)
+        names = [name for name in names if name not in written or name in steering]
+    copies: dict[str, str] = {}
+    for name in (name for name in names if name in written):
+        copy = copies[name] = fresh_name(name, arrays)
+        arrays[copy] = replace(arrays[name], name=copy, storage="local")
+    if copies:
+        program = rewrite_refs(program, lambda x: Ref(copies.get(x.array, x.array), x.subscripts))
+        location = program.body[0].location if program.body else NOWHERE
+        starts = [Statement((Ref(copies[x]),), (Ref(x),), location, IMPLIED) for x in copies]
+        program = replace(program, body=(*starts, *program.body))
+    leaves: dict[str, Expr] = {name: Parameter(name) for name in names}
+    rest = tuple(array for array in arrays.values() if array.name not in leaves)
+    program = replace(program, parameters=tuple(names), arrays=rest)
+    return rewrite_values(program, lambda x: leaves.get(x.array, x) if isinstance(x, Ref) else x)
+
+
+def resolve_scalars(program: Program, unseen: Collection[str] = ()) -> Program:
+    """Substitute temporaries, and keep only the exit values that something reads."""
+
+    def tidy(expr: Expr) -> Expr:
+        if isinstance(expr, Op) and expr.name == "select" and is_closed(expr):
+            return choice(*expr.operands)
+        return fold(expr)
+
+    return rewrite_values(inline_temporaries(program, unseen), tidy)
+
+
+def finish(program: Program) -> Program:
+    """Drop the variables that are no longer used, and normalize."""
+    body = sink_exit_values(program.body)
+    used = written_by(program) | arrays_in(*program.returns) | set(program.arguments)
+    used |= arrays_in(*(x for node in nodes_in(body) for x in expressions_of(node)))
+    arrays = tuple(array for array in program.arrays if array.name in used)
+    return normalize(
+        replace(program, body=_tidy_loops(body, used, program.parameters), arrays=arrays)
+    )
+
+
+def _tidy_loops(body: Body, used: set[str], parameters: Sequence[str]) -> Body:
+    """No index keeps the name of a parameter: a formula could not tell them apart."""
+
+    def visit(node: Node) -> Node:
+        if isinstance(node, Loop):
+            if node.index in parameters:
+                node = _renamed(
+                    node, {*parameters, *(x.index for x in nodes_in(body) if isinstance(x, Loop))}
+                )
+            private = tuple(name for name in node.private if name in used)
+            return replace(node, private=private)
+        return node
+
+    return rewrite_nodes(body, visit)
+
+
+def _renamed(loop: Loop, taken: set[str]) -> Loop:
+    old, new = Index(loop.index), Index(fresh_name(loop.index, taken))
+    body = rewrite_values(loop.body, lambda part: new if part == old else part)
+    return replace(loop, index=new.name, body=body)

@@ -1,0 +1,110 @@
+"""The last step of every reader: establish what the IR promises, and name things."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Container
+from dataclasses import replace
+from itertools import count
+
+from polyana.budget import check_limit
+from polyana.errors import Location
+from polyana.ir.expressions import Cast, Expr, Opaque, Ref, subexpressions
+from polyana.ir.nodes import (
+    Array,
+    Body,
+    If,
+    Loop,
+    Node,
+    Program,
+    Statement,
+    nodes_in,
+    written_arrays,
+)
+
+
+def normalize(program: Program) -> Program:
+    """Save the tests that their bodies could change, then name statements and loops."""
+    saver = _TestSaver(program)
+    body, _ = saver.visit(program.body, 0)
+    return replace(program, body=name_nodes(body), arrays=tuple(saver.arrays.values()))
+
+
+def fresh_name(stem: str, taken: Container[str]) -> str:
+    """`stem`, or the first of `stem_1`, `stem_2`, ... that is not taken."""
+    names = (f"{stem}_{n}" if n else stem for n in count())
+    return next(name for name in names if name not in taken)
+
+
+def name_nodes(body: Body) -> Body:
+    """Name statements `S0`, `S1`, ..., and loops by index: `i`, or `i.0`, `i.1` if it recurs."""
+    uses = Counter(node.index for node in nodes_in(body) if isinstance(node, Loop))
+    seen: Counter[str] = Counter()
+    taken = {index for index, times in uses.items() if times == 1}
+    statements = count()
+
+    def visit(node: Node) -> Node:
+        match node:
+            case Statement():
+                return replace(node, name=f"S{next(statements)}")
+            case Loop(index):
+                name = index if uses[index] == 1 else fresh_name(f"{index}.{seen[index]}", taken)
+                seen[index] += 1
+                return replace(node, name=name, body=tuple(map(visit, node.body)))
+            case If():
+                then = tuple(map(visit, node.body))
+                return replace(node, body=then, orelse=tuple(map(visit, node.orelse)))
+
+    return tuple(map(visit, body))
+
+
+class _TestSaver:
+    """Moves a condition or a bound into a statement of its own where its body may change it."""
+
+    def __init__(self, program: Program) -> None:
+        self.arrays = {array.name: array for array in program.arrays}
+
+    def visit(self, body: Body, depth: int) -> tuple[Body, tuple[str, ...]]:
+        """The new body, and the scalars that it introduces outside its own loops."""
+        nodes: list[Node] = []
+        scalars: list[str] = []
+
+        def saved(test: Expr, dtype: str, location: Location) -> Ref:
+            name = fresh_name("test" if dtype == "bool" else "bound", self.arrays)
+            self.arrays[name] = Array(name, (), dtype, "local")
+            scalars.append(name)
+            value = Cast(dtype, test) if dtype == "bool" else test
+            nodes.append(Statement((Ref(name),), (value,), location))
+            return Ref(name)
+
+        for node in body:
+            if isinstance(node, Loop):
+                check_limit("loop_depth", depth + 1, "the depth of this loop", node.location)
+                start, stop = (
+                    saved(bound, "int64", node.location) if _changes(bound, node.body) else bound
+                    for bound in (node.start, node.stop)
+                )
+                inner, private = self.visit(node.body, depth + 1)
+                private = node.private + private
+                node = replace(node, start=start, stop=stop, body=inner, private=private)
+            elif isinstance(node, If):
+                test, guarded = node.condition, node.body + node.orelse
+                # A lone statement reads before it writes, so it cannot change its own test.
+                alone = len(guarded) == 1 and isinstance(guarded[0], Statement)
+                if _changes(test, () if alone else guarded):
+                    test = saved(test, "bool", node.location)
+                then, first = self.visit(node.body, depth)
+                otherwise, second = self.visit(node.orelse, depth)
+                scalars += first + second
+                node = If(test, then, otherwise, node.location)
+            nodes.append(node)
+        return tuple(nodes), tuple(scalars)
+
+
+def _changes(test: Expr, body: Body) -> bool:
+    """Whether evaluating `test` again, somewhere in `body`, may give another result."""
+    parts = list(subexpressions(test))
+    if any(isinstance(part, Opaque) and part.writes for part in parts):
+        return True
+    read = {part.array for part in parts if isinstance(part, Ref)}
+    return bool(read) and not read.isdisjoint(written_arrays(body))

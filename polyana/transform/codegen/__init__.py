@@ -1,0 +1,1 @@
+"""From a legal plan to a program."""

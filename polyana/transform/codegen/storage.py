@@ -1,0 +1,111 @@
+"""Where the variables that a loop had afresh in each iteration live in the generated code.
+
+Such a variable is one cell for each iteration of the loops around its declaration. It stays
+private to the innermost new loop whose iterations keep its uses together. Where one of those
+iterations holds several of the old ones, it gets a dim for each old index that varies there.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from polyana.affine.linear import Linear
+from polyana.analysis.formulas import expr_of
+from polyana.analysis.model import LoopModel
+from polyana.analysis.regions import dim_form
+from polyana.errors import UnsupportedError
+from polyana.ir.expressions import Expr, Index, Literal, Op, op, subexpressions
+from polyana.ir.nodes import Array, Loop, nodes_in
+from polyana.ir.piecewise import Scope
+from polyana.isl.ast import extremes
+from polyana.isl.schedule_pairs import Timed, spreads
+from polyana.transform.codegen.rewriting import from_term, tidy, tidy_bound
+from polyana.transform.codegen.units import Unit
+from polyana.transform.plan import Plan
+from polyana.transform.steps.tiling import dims_in
+
+
+class Home(NamedTuple):
+    """The variable is private within `depth` loops, and its cells start with `subscripts`."""
+
+    array: Array
+    depth: int
+    subscripts: tuple[Expr, ...]
+
+
+def homes_of(plan: Plan, units: Mapping[int, Unit]) -> dict[str, Home]:
+    """For the variables of the loops that are generated anew."""
+    model = plan.model
+    kept = {id(x) for unit in units.values() for x in nodes_in((unit.node,)) if isinstance(x, Loop)}
+    owners = {number: first for first, unit in units.items() for number in unit.statements}
+    homes = {}
+    for loop in model.loops:
+        for name in () if id(loop.node) in kept else loop.node.private:
+            numbers = {owners[x.statement.number] for x in model.accesses.get(name, ())}
+            if numbers:
+                homes[name] = _home(model.arrays[name], loop, [units[n] for n in sorted(numbers)])
+    return homes
+
+
+def _home(array: Array, loop: LoopModel, users: Sequence[Unit]) -> Home:
+    if any(isinstance(x, Index) for x in subexpressions(*filter(None, array.shape))):
+        raise UnsupportedError(f"the size of {array.name} depends on an index, so it cannot move")
+    first, depth = users[0].row, 0
+    for name, value in zip(first.loops, first.values):
+        place = (name,), (value,)
+        if any(
+            (x.row.loops[depth : depth + 1], x.row.values[depth : depth + 1]) != place
+            for x in users
+        ):
+            break
+        if any(position >= loop.depth for position in dims_in([value])):
+            break
+        depth += 1
+    times = first.values[:depth]
+    if all(any(x.terms == dim_form(i).terms for x in times) for i in range(loop.depth)):
+        return Home(array, depth, ())
+    dims = list(_extra_dims(array, loop, [Timed(user.domain, times) for user in users]))
+    shape = tuple(extent for _, extent in dims) + array.shape
+    return Home(replace(array, shape=shape), depth, tuple(subscript for subscript, _ in dims))
+
+
+def _extra_dims(
+    array: Array, loop: LoopModel, uses: Sequence[Timed]
+) -> Iterator[tuple[Expr, Expr]]:
+    """Subscripts and extents. An index with a constant spread wraps around, as in a tile."""
+    scope = Scope((*loop.scope.indices, loop.node.index), loop.scope.parameters)
+    for level, spread in enumerate(spreads(uses, loop.depth)):
+        index = Index(scope.indices[level])
+        if spread is None:
+            ends = extremes([use.domain for use in uses], level)
+            if ends is None:
+                raise UnsupportedError(
+                    f"{array.name} needs a cell for each value of {index.name}, "
+                    "which has no affine bound"
+                )
+            least, greatest = (from_term(end, {}, scope.parameters) for end in ends)
+            size = op("max", 1, op("+", op("-", greatest, least), 1))
+            yield tidy(op("-", index, least), scope), tidy_bound(size, scope)
+        elif spread:
+            yield op("mod", index, spread + 1), Literal(spread + 1)
+
+
+def unwrapped(subscript: Expr, scope: Scope, loops: Sequence[Loop]) -> Expr:
+    """An index that wraps, as a plain offset where the header of its loop shows that it is one."""
+    match subscript:
+        case Op("mod", (position, Literal(int(size)))) if form := scope.form(position):
+            for level, loop in enumerate(loops):
+                if form.terms != dim_form(level).terms:
+                    continue
+                ends = [loop.start, op("-", loop.stop, 1 if loop.step > 0 else -1)]
+                low, high = ends if loop.step > 0 else ends[::-1]
+                start = scope.form(loop.start)
+                if start and loop.step % size == 0 and not (first := start.mod(size)).terms:
+                    return Literal((first.constant + form.constant) % size)
+                for base in scope.extremes(low, "max") or ():
+                    aligned = base.shifted(form.constant).mod(size) == Linear()
+                    if aligned and base.shifted(size - 1) in (scope.extremes(high, "min") or ()):
+                        return expr_of(dim_form(level).minus(base), scope)
+    return subscript

@@ -1,0 +1,1 @@
+"""The one legality test, and the questions that it answers."""

@@ -1,0 +1,73 @@
+"""What the opt-ins of a parallel loop justify, for the loop as it stands in the final plan."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.privatization import Private, private_variable
+from polyana.analysis.reductions import Update, reductions_among
+from polyana.transform.legality.order import DependenceGraph, Level, levels_of
+from polyana.transform.plan import OptIn, Plan, Span
+
+
+class Exemptions(NamedTuple):
+    """The variables on which a loop may carry dependences."""
+
+    reductions: list[list[Update]]
+    private: list[Private]
+
+    def covers(self, dependence: DependenceModel) -> bool:
+        source, sink = dependence.source, dependence.sink
+        return any(variable.array == source.array for variable in self.private) or any(
+            {source, sink} <= {access for update in updates for access in update.accesses}
+            for updates in self.reductions
+        )
+
+
+def exemptions_of(graph: DependenceGraph, plan: Plan) -> dict[str, Exemptions]:
+    """For each loop that opts in to anything."""
+    marks = {name: plan.axes[name].mark for name in plan.loop_names()}
+    return {
+        name: justified(graph, plan, plan.loop(name), *mark)
+        for name, mark in marks.items()
+        if mark and (mark.reductions or mark.private)
+    }
+
+
+def justified(
+    graph: DependenceGraph, plan: Plan, loop: Span, reductions: OptIn, private: OptIn
+) -> Exemptions:
+    """Those of the variables opted in that the loop carries a dependence on, and that qualify."""
+    rows = {row.statement: row for row in plan.rows_of(loop)}
+    iterations = {n: plan.times(row, loop.depth + 1) for n, row in rows.items()}
+    dependences = graph.among(list(rows))
+
+    def levels(dependence: DependenceModel) -> list[Level]:
+        ends = rows[dependence.source.statement.number], rows[dependence.sink.statement.number]
+        return levels_of(plan, *ends, loop.depth + 1)
+
+    def in_one_run(dependence: DependenceModel) -> bool:
+        return graph.has_sought(dependence, levels(dependence)[:-1], True)
+
+    def is_carried(dependence: DependenceModel) -> bool:
+        *outer, own = levels(dependence)
+        return graph.has_sought(
+            dependence, [*outer, Level(own.source, own.sink, True, True)], False
+        )
+
+    found = Exemptions([], [])
+    for array in dict.fromkeys(dependence.source.array for dependence in dependences):
+        own = [dependence for dependence in dependences if dependence.source.array == array]
+        reduces, copies = (
+            opt_in is True or array in (opt_in or ()) for opt_in in (reductions, private)
+        )
+        if not (reduces or copies) or not (carried := [d for d in own if is_carried(d)]):
+            continue
+        if reduces:
+            groups = reductions_among(plan.model, iterations, carried, own, in_one_run)
+            found.reductions.extend(groups)
+            copies = copies and not groups
+        if copies and (variable := private_variable(plan.model, array, iterations, own)):
+            found.private.append(variable)
+    return found

@@ -1,0 +1,125 @@
+"""The one legality test, over a whole plan and for all parameter values.
+
+A plan is legal when it is one-to-one on instances, every dependence keeps its order, and no loop
+that is marked parallel carries a dependence which its opt-ins do not cover.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.witness import Witness, sizes_to_avoid, witness_at
+from polyana.errors import LimitError
+from polyana.transform.legality.exemptions import exemptions_of
+from polyana.transform.legality.order import DependenceGraph, Level, by_ranges, estimates, gaps
+from polyana.transform.plan import Plan, shared_depth
+from polyana.transform.steps.collisions import size_of
+
+Status = Literal["legal", "illegal", "unknown"]
+
+
+class Judgement(NamedTuple):
+    """`limit` is the message of a budget that ran out, when that is why the status is unknown."""
+
+    status: Status
+    limit: str = ""
+
+
+class Question(NamedTuple):
+    """Groups of dependences between two statements, and the pairs that would be violations."""
+
+    groups: list[list[DependenceModel]]
+    loops: tuple[str, ...]
+    levels: list[Level]
+    ties: bool
+
+
+def questions(graph: DependenceGraph, plan: Plan) -> Iterator[Question]:
+    places = {row.statement: (position, row) for position, row in enumerate(plan.rows)}
+    times = {row.statement: plan.times(row) for row in plan.rows}
+    marked = {name for name, axis in plan.axes.items() if axis.mark}
+    exemptions = exemptions_of(graph, plan) if marked else {}
+    for (a, b), groups in graph.alike.items():
+        (before, source), (after, sink) = places[a], places[b]
+        loops = source.loops[: shared_depth(source, sink)]
+        if not loops and before <= after:
+            continue
+        levels = [
+            Level(x, y, True, name in marked) for name, x, y in zip(loops, times[a], times[b])
+        ]
+        if exemptions.keys().isdisjoint(loops):
+            yield Question(groups, loops, levels, before > after)
+            continue
+        for dependence in graph.between[a, b]:
+            relaxed = [
+                level._replace(positive=False)
+                if name in exemptions and exemptions[name].covers(dependence)
+                else level
+                for name, level in zip(loops, levels)
+            ]
+            yield Question([[dependence]], loops, relaxed, before > after)
+
+
+def judge(graph: DependenceGraph, plan: Plan, *, fast: bool = True) -> Judgement:
+    """Without `fast`, isl answers every question."""
+    if plan.collision:
+        return Judgement("illegal")
+    verdict = Judgement("legal")
+    undecided = []
+    try:
+        for groups, _, levels, ties in questions(graph, plan):
+            estimated = estimates(groups[0][0], levels)
+            for group in groups:
+                violated = by_ranges(group[0].distance, estimated, ties) if fast else None
+                if violated is None:
+                    undecided += [(dependence, levels, ties) for dependence in group]
+                elif violated and group[0].exact:
+                    return Judgement("illegal")
+                elif violated:
+                    verdict = Judgement("unknown")
+    except LimitError as error:
+        return Judgement("unknown", str(error))
+    for dependence, levels, ties in undecided:
+        if dependence.exact or verdict.status == "legal":
+            try:
+                if graph.pairs(dependence).has_sought(gaps(dependence, levels), ties):
+                    if dependence.exact:
+                        return Judgement("illegal")
+                    verdict = Judgement("unknown")
+            except LimitError as error:
+                verdict = Judgement("unknown", str(error))
+    return verdict
+
+
+class Violation(NamedTuple):
+    """A pair that runs in the wrong order, or at once in the parallel `loop`."""
+
+    dependence: DependenceModel
+    witness: Witness
+    loop: str | None
+
+
+def violations(graph: DependenceGraph, plan: Plan) -> list[Violation]:
+    """Each violated dependence at its smallest sizes: exact, runnable and small ones first."""
+    found = []
+    for groups, loops, levels, ties in questions(graph, plan):
+        estimated = estimates(groups[0][0], levels)
+        suspects = [x for x in groups if by_ranges(x[0].distance, estimated, ties) is not False]
+        for dependence in (dependence for group in suspects for dependence in group):
+            asked = gaps(dependence, levels)
+            try:
+                avoid = list(sizes_to_avoid(dependence))
+            except LimitError:  # no reason to go without a witness
+                avoid = []
+            if point := graph.pairs(dependence).smallest_sought(asked, ties, avoid):
+                values = [gap.form.to_expr().evaluate(*point) for gap in asked]
+                loop, gap = next(((name, x) for name, x in zip(loops, values) if x), (None, 0))
+                violation = Violation(
+                    dependence, witness_at(dependence, *point), loop if gap > 0 else None
+                )
+                overruns = [sizes.contains((), point[1]) for sizes in avoid[:1]]
+                rank = not dependence.exact, overruns, size_of(point[1]), dependence.kind != "flow"
+                found.append(((*rank, sum(map(abs, point[0]))), violation))
+    return [violation for _, violation in sorted(found, key=lambda entry: entry[0])]

@@ -1,0 +1,145 @@
+"""How a plan orders the two ends of a dependence.
+
+Distance ranges settle most questions with a few additions, and isl settles the rest. Both answer
+the same question: is there a pair whose first gap that is not zero has a sought sign?
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from polyana.affine.expr import Dim, FloorDiv
+from polyana.affine.linear import Linear, division_of
+from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.model import Model
+from polyana.analysis.regions import moved
+from polyana.isl.dependence import Distance
+from polyana.isl.schedule_pairs import Gap, Pairs
+from polyana.transform.plan import Plan, Row, source_plan
+
+
+class Level(NamedTuple):
+    """A loop around both ends: the time of each, and the signs of their gap that are sought."""
+
+    source: Linear
+    sink: Linear
+    negative: bool = False
+    positive: bool = False
+
+
+class DependenceGraph:
+    """A kernel with what its schedules share. It grows with the kernel, not with the checks."""
+
+    def __init__(self, model: Model, dependences: Callable[[], list[DependenceModel]]) -> None:
+        self.model, self._dependences = model, dependences
+        self.plan = source_plan(model)
+        self._pairs: dict[tuple[object, ...], Pairs] = {}
+
+    @cached_property
+    def between(self) -> dict[tuple[int, int], list[DependenceModel]]:
+        """The dependences from one statement to another, by their numbers."""
+        found: dict[tuple[int, int], list[DependenceModel]] = {}
+        for d in self._dependences():
+            found.setdefault((d.source.statement.number, d.sink.statement.number), []).append(d)
+        return found
+
+    @cached_property
+    def alike(self) -> dict[tuple[int, int], list[list[DependenceModel]]]:
+        """The same, in groups that distance ranges cannot tell apart."""
+        found = {}
+        for key, dependences in self.between.items():
+            groups: dict[object, list[DependenceModel]] = {}
+            for d in dependences:
+                groups.setdefault((d.distance, d.exact), []).append(d)
+            found[key] = list(groups.values())
+        return found
+
+    def among(self, statements: Sequence[int]) -> list[DependenceModel]:
+        return [d for a in statements for b in statements for d in self.between.get((a, b), ())]
+
+    def pairs(self, dependence: DependenceModel) -> Pairs:
+        key = dependence[:3]
+        if key not in self._pairs:
+            self._pairs[key] = Pairs(dependence.relation())
+        return self._pairs[key]
+
+    def has_sought(self, dependence: DependenceModel, levels: Sequence[Level], ties: bool) -> bool:
+        answer = by_ranges(dependence.distance, estimates(dependence, levels), ties)
+        if answer is None:
+            return self.pairs(dependence).has_sought(gaps(dependence, levels), ties)
+        return answer
+
+
+def levels_of(plan: Plan, source: Row, sink: Row, depth: int) -> list[Level]:
+    """The outer loops, up to `depth`, with no sign sought."""
+    return [Level(plan.time(source, i), plan.time(sink, i)) for i in range(depth)]
+
+
+def gaps(dependence: DependenceModel, levels: Sequence[Level]) -> list[Gap]:
+    offset = len(dependence.source.statement.loops)
+    return [Gap(moved(sink, offset).minus(source), *signs) for source, sink, *signs in levels]
+
+
+class Estimate(NamedTuple):
+    """A gap as a sum over distances; with a `divisor`, as the gap between two such quotients."""
+
+    terms: tuple[tuple[int, int], ...]
+    constant: int
+    divisor: int = 1
+    sign: int = 1
+
+
+Estimates = list[tuple[Estimate | None, bool, bool]]
+
+
+def estimates(dependence: DependenceModel, levels: Sequence[Level]) -> Estimates:
+    common = len(dependence.distance)
+    return [(_estimate(a, b, common), negative, positive) for a, b, negative, positive in levels]
+
+
+@lru_cache(maxsize=1024)
+def _estimate(source: Linear, sink: Linear, common: int) -> Estimate | None:
+    match source.terms, sink.terms:
+        case ((FloorDiv() as a, 1 | -1 as sign),), ((FloorDiv() as b, other),) if sign == other:
+            (first, divisor), (second, also) = division_of(a), division_of(b)
+            whole = (sink.constant - source.constant) * sign * divisor
+            inner = _estimate(first, second.shifted(whole), common)
+            plain = inner and inner.divisor == 1 and divisor == also
+            return inner._replace(divisor=divisor, sign=sign) if inner and plain else None
+    terms = [(x.position, c) for x, c in sink.terms if isinstance(x, Dim) and x.position < common]
+    if source.terms != sink.terms or len(terms) < len(sink.terms):
+        return None
+    return Estimate(tuple(terms), sink.constant - source.constant)
+
+
+def by_ranges(distance: Distance, levels: Estimates, ties: bool) -> bool | None:
+    """Whether there is a sought pair; None if the ranges do not say.
+
+    The ends of each range are attained. So are those of a gap in which only one distance varies,
+    and that proves a pair as long as every gap before it is zero for all pairs.
+    """
+    every = True
+    for estimate, negative, positive in levels:
+        if estimate is None:
+            return None
+        terms, constant, divisor, sign = estimate
+        least: int | None = constant
+        most: int | None = constant
+        varying = 0
+        for position, factor in terms:
+            low, high = distance[position] if factor > 0 else distance[position][::-1]
+            varying += low is None or low != high
+            least = None if least is None or low is None else least + factor * low
+            most = None if most is None or high is None else most + factor * high
+        if divisor > 1:
+            least, most, varying = least and least // divisor, most and -(-most // divisor), 2
+            if sign < 0:
+                least, most = most and -most, least and -least
+        if (negative and (least is None or least < 0)) or (positive and (most is None or most > 0)):
+            return True if every and varying < 2 else None
+        if (least is not None and least > 0) or (most is not None and most < 0):
+            return False
+        every = every and least == 0 == most
+    return ties and (True if every else None)

@@ -1,0 +1,130 @@
+"""What a plan allows: permutations, tiling, fusion and distribution."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise, permutations
+from math import factorial
+
+from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.model import StatementModel
+from polyana.errors import LimitError
+from polyana.transform.legality.judge import judge
+from polyana.transform.legality.order import DependenceGraph, levels_of
+from polyana.transform.plan import Plan, Row, Span, nested
+from polyana.transform.steps.indices import permute
+from polyana.transform.steps.structure import fuse
+
+_MOST_PERMUTED = 8
+
+
+def is_legal(graph: DependenceGraph, plan: Plan) -> bool:
+    """Whether it is proved legal. A list of what is legal must not be cut short in silence."""
+    status, limit = judge(graph, plan)
+    if limit:
+        raise LimitError(limit)
+    return status == "legal"
+
+
+def legal_permutations(
+    graph: DependenceGraph, plan: Plan, loops: Sequence[str]
+) -> list[tuple[str, ...]]:
+    if len(nested(plan, loops)) > _MOST_PERMUTED:
+        raise LimitError(
+            f"{len(loops)} loops have {factorial(len(loops)):,} orders; "
+            f"name {_MOST_PERMUTED} at most"
+        )
+    return [order for order in permutations(loops) if is_legal(graph, permute(plan, order))]
+
+
+def loops_in(plan: Plan, span: Span | None) -> list[Span]:
+    """The children that are loops which users can name."""
+    return [x for x in plan.children(span) if plan.is_loop(x) and not plan.axes[x.name].jam]
+
+
+def perfect_nest(plan: Plan, outer: Span) -> list[Span]:
+    """The loop, and those that are perfectly nested in it."""
+    nest = [outer]
+    while len(inner := loops_in(plan, nest[-1])) == 1 and inner[0][2:] == outer[2:]:
+        nest += inner
+    return nest
+
+
+def perfect_nests(plan: Plan, around: Span | None = None) -> Iterator[list[Span]]:
+    for outer in loops_in(plan, around):
+        yield (nest := perfect_nest(plan, outer))
+        yield from perfect_nests(plan, nest[-1])
+
+
+def inside(
+    graph: DependenceGraph, plan: Plan, span: Span
+) -> Iterator[tuple[DependenceModel, Row, Row]]:
+    """The dependences with both ends in a loop, with the row of each end."""
+    rows = {row.statement: row for row in plan.rows_of(span)}
+    for d in graph.among(list(rows)):
+        yield d, rows[d.source.statement.number], rows[d.sink.statement.number]
+
+
+def runs_forward(graph: DependenceGraph, plan: Plan, loop: Span, outside: int) -> bool:
+    """Whether no dependence goes back in the loop, unless the first `outside` loops carry it."""
+    for dependence, source, sink in inside(graph, plan, loop):
+        levels = levels_of(plan, source, sink, loop.depth + 1)
+        asked = [*levels[:outside], levels[-1]._replace(negative=True)]
+        if graph.has_sought(dependence, asked, False):
+            return False
+    return True
+
+
+def tilable_bands(graph: DependenceGraph, plan: Plan) -> list[tuple[str, ...]]:
+    """The runs of perfectly nested loops that are fully permutable, and in no longer such run."""
+    bands = []
+    for nest in perfect_nests(plan):
+        reached = 0
+        for start, first in enumerate(nest):
+            stop = start
+            while stop < len(nest) and runs_forward(graph, plan, nest[stop], first.depth):
+                stop += 1
+            if stop > max(start, reached):
+                bands.append(tuple(span.name for span in nest[start:stop]))
+                reached = stop
+    return bands
+
+
+def fusable_loops(graph: DependenceGraph, plan: Plan) -> list[tuple[str, str]]:
+    """Each loop with the next loop beside it, where fusing them is legal."""
+    parents = [None, *(nest[-1] for nest in perfect_nests(plan))]
+    pairs = [(a.name, b.name) for x in parents for a, b in pairwise(loops_in(plan, x))]
+    return [pair for pair in pairs if is_legal(graph, fuse(plan, *pair))]
+
+
+def components(
+    graph: DependenceGraph,
+    plan: Plan,
+    loop: Span,
+    ties: Callable[[StatementModel], Sequence[object]],
+) -> list[list[str]]:
+    """The smallest groups that a loop can be distributed over, in an order that is legal.
+
+    Statements that have any of their `ties` in common stay together.
+    """
+    import networkx
+
+    statements = [plan.model.statements[row.statement] for row in plan.rows_of(loop)]
+    places = {statement: position for position, statement in enumerate(statements)}
+    order = networkx.DiGraph()
+    order.add_nodes_from(places.values())
+    first_users: dict[object, int] = {}
+    for statement, place in places.items():
+        for tie in ties(statement):
+            first = first_users.setdefault(tie, place)
+            order.add_edges_from([(first, place), (place, first)])
+    for d, source, sink in inside(graph, plan, loop):
+        edge = places[d.source.statement], places[d.sink.statement]
+        if not order.has_edge(*edge) and graph.has_sought(
+            d, levels_of(plan, source, sink, loop.depth), True
+        ):
+            order.add_edge(*edge)
+    condensed = networkx.condensation(order)
+    groups = {node: sorted(members) for node, members in condensed.nodes(data="members")}
+    order = networkx.lexicographical_topological_sort(condensed, key=lambda node: groups[node][0])
+    return [[statements[place].name for place in groups[node]] for node in order]

@@ -1,0 +1,1 @@
+"""Schedules that polyana chooses itself: automatic ones, and repairs."""

@@ -1,0 +1,1 @@
+"""Steps: each is a function from one plan to the next."""

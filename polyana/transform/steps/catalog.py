@@ -1,0 +1,170 @@
+"""Steps as data: their arguments, their text and their JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from polyana.affine.expr import integer, listed
+from polyana.errors import InvalidArgumentError, UnknownNameError
+from polyana.transform.plan import OptIn, Plan
+from polyana.transform.steps import indices, maps, structure, tiling
+
+VERSION = 1
+_TABLES = ("sizes", "maps")  # the arguments that users give as dicts
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Step:
+    """A call of the `Schedule` method with this name."""
+
+    name: str
+    _values: tuple[Any, ...]
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        pairs = zip(_STEPS[self.name][1], self._values)
+        return {key: dict(value) if key in _TABLES else value for key, value in pairs}
+
+    def __repr__(self) -> str:
+        def shown(value: object) -> object:
+            return [shown(x) for x in value] if isinstance(value, tuple) else value
+
+        texts = [
+            f"{key}={shown(value)!r}" if key in _KEYWORDS else repr(shown(value))
+            for key, value in self.arguments.items()
+            if key not in _DEFAULTS or key == "factor" or value != _DEFAULTS[key]
+        ]
+        return f"{self.name}({', '.join(texts)})"
+
+
+def _name(value: Any, what: str) -> str:
+    """A name, or the loop or statement itself."""
+    name = value if isinstance(value, str) else getattr(value, "name", None)
+    if not isinstance(name, str):
+        raise InvalidArgumentError(f"{what} must be a name, not {value!r}")
+    return name
+
+
+def names(value: Any, what: str) -> tuple[str, ...]:
+    return tuple([_name(x, f"each of the {what}") for x in listed(value, what)])
+
+
+def _positive(value: Any, what: str) -> int:
+    if (number := integer(value, what)) < 1:
+        raise InvalidArgumentError(f"{what} must be positive, not {number}")
+    return number
+
+
+def _table(value: Any, what: str, entry: Callable[[Any], Any]) -> tuple[tuple[str, Any], ...]:
+    if not isinstance(value, Mapping) or (what == "sizes" and not value):
+        raise InvalidArgumentError(f"{what} must be a dict with an entry for each name: {value!r}")
+    return tuple([(_name(key, f"a key of {what}"), entry(x)) for key, x in value.items()])
+
+
+def _tile_size(value: Any) -> int | tuple[int, ...]:
+    if isinstance(value, list | tuple) and value:
+        return tuple(_positive(x, "a tile size") for x in value)
+    return _positive(value, "a tile size")
+
+
+def _matrix(value: Any, what: str) -> tuple[tuple[int, ...], ...]:
+    rows = [listed(row, "a row of the matrix") for row in listed(value, what)]
+    return tuple(tuple([integer(x, "an entry of the matrix") for x in row]) for row in rows)
+
+
+def _flag(value: Any, what: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidArgumentError(f"{what} must be True or False, not {value!r}")
+    return value
+
+
+def _opt_in(value: Any, what: str) -> OptIn:
+    if isinstance(value, bool):
+        return value
+    items = [value] if isinstance(value, str) else listed(value, what)
+    return names([getattr(item, "array", item) for item in items], what) or False
+
+
+def _groups(value: Any, what: str) -> tuple[tuple[str, ...], ...] | None:
+    return None if value is None else tuple(names(x, "groups") for x in listed(value, what))
+
+
+_Reader = Callable[[Any, str], Any]
+_STEPS: dict[str, tuple[Callable[..., Plan], dict[str, _Reader]]] = {
+    "interchange": (indices.interchange, {"first": _name, "second": _name}),
+    "permute": (indices.permute, {"loops": names}),
+    "reverse": (indices.reverse, {"loop": _name}),
+    "skew": (indices.skew, {"loop": _name, "by": _name, "factor": integer}),
+    "shift": (
+        indices.shift,
+        {
+            "loop": _name,
+            "amount": integer,
+            "statement": lambda x, y: None if x is None else _name(x, y),
+        },
+    ),
+    "transform": (indices.transform, {"loops": names, "matrix": _matrix}),
+    "strip_mine": (tiling.strip_mine, {"loop": _name, "size": _positive}),
+    "tile": (tiling.tile, {"sizes": lambda x, what: _table(x, what, _tile_size)}),
+    "fuse": (structure.fuse, {"first": _name, "second": _name}),
+    "distribute": (structure.distribute, {"loop": _name, "groups": _groups}),
+    "reorder": (structure.reorder, {"parts": names}),
+    "sink": (structure.sink, {"part": _name, "into": _name, "at": integer}),
+    "unroll": (indices.unroll, {"loop": _name, "factor": _positive}),
+    "unroll_and_jam": (tiling.unroll_and_jam, {"loop": _name, "factor": _positive}),
+    "parallelize": (
+        indices.parallelize,
+        {"loop": _name, "reductions": _opt_in, "private": _opt_in},
+    ),
+    "serialize": (indices.serialize, {"loop": _name}),
+    "wavefront": (indices.wavefront, {"loops": names, "parallel": _flag}),
+    "reschedule": (maps.reschedule, {"maps": lambda x, what: _table(x, what, str)}),
+}
+STEP_NAMES = tuple(_STEPS)
+_DEFAULTS = {"factor": 1, "statement": None, "groups": None, "at": 0, "parallel": True}
+_DEFAULTS |= {"reductions": False, "private": False}
+_KEYWORDS = {"by", "into", *_DEFAULTS}
+
+
+def step(name: str, *values: Any) -> Step:
+    """A step from all of its arguments in order, as a user gave them."""
+    readers = _STEPS[name][1].items()
+    return Step(name, tuple([read(value, key) for (key, read), value in zip(readers, values)]))
+
+
+def after(plan: Plan, step: Step) -> Plan:
+    return _STEPS[step.name][0](plan, *step._values)
+
+
+def to_json(steps: Iterable[Step]) -> str:
+    records = [{"step": step.name, **step.arguments} for step in steps]
+    return json.dumps({"version": VERSION, "steps": records}, ensure_ascii=False)
+
+
+def from_json(text: str) -> list[Step]:
+    try:
+        document = json.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise InvalidArgumentError(f"the steps are not valid JSON: {error}") from None
+    if not isinstance(document, dict) or not isinstance(document.get("steps"), list):
+        raise InvalidArgumentError('expected {"version": 1, "steps": [...]}, as to_json writes')
+    if document.get("version") != VERSION:
+        raise InvalidArgumentError(
+            f"the steps have the version {document.get('version')!r}, and this is {VERSION}"
+        )
+    return list(map(_from_record, document["steps"]))
+
+
+def _from_record(record: object) -> Step:
+    name = record.get("step") if isinstance(record, dict) else None
+    if not isinstance(record, dict) or not isinstance(name, str) or name not in _STEPS:
+        raise UnknownNameError("step", name or record, _STEPS)
+    keys = _STEPS[name][1].keys()
+    for key in record.keys() - {"step", *keys}:
+        raise UnknownNameError(f"argument of {name}", key, keys)
+    for key in keys - record.keys() - _DEFAULTS.keys():
+        raise InvalidArgumentError(f"{name} needs the argument {key}")
+    return step(name, *[record.get(key, _DEFAULTS.get(key)) for key in keys])
