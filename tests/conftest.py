@@ -2,14 +2,22 @@ import os
 
 import pytest
 
-from tests.support.external import NO_POLYBENCH
+from tests.support.external import NO_CHECKOUT
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """CI installs all that the tests need, except PolyBench, so there a skip is a failure."""
+    """CI installs all that the tests need, except checkouts, so other skips are failures."""
     report = yield
-    if report.skipped and os.environ.get("CI") and NO_POLYBENCH not in str(report.longrepr):
+    if report.skipped and os.environ.get("CI") and NO_CHECKOUT not in str(report.longrepr):
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _temporary_cache(tmp_path_factory):
+    """Compiled code is cached on disk, and tests keep out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("POLYANA_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

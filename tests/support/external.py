@@ -1,4 +1,8 @@
-"""What some tests need from outside the project. Without it they skip, and say why."""
+"""What some tests need from outside the project. Without it they skip, and say why.
+
+CI installs every tool, so there a skip is a failure, unless a checkout of other people's code is
+what is missing. An environment variable names each checkout.
+"""
 
 import os
 import shutil
@@ -10,15 +14,28 @@ ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
 SHARED = Path(os.environ.get("POLYANA_SHARED") or ROOT.parent / "shared")
 MLIR_TESTS = SHARED / "mlir-tests"
-POLYBENCH = Path(os.environ["POLYBENCH"]) if os.environ.get("POLYBENCH") else None
 MLIR_OPT = shutil.which("mlir-opt-22")
 MLIR_RUNNER = shutil.which("mlir-runner-22")
 CHROMIUM = shutil.which(os.environ.get("CHROMIUM", "chromium"))
 
-NO_POLYBENCH = "POLYBENCH does not name a checkout of PolyBench/C 4.2.1"
+NO_CHECKOUT = "does not name a checkout of"
 
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not there")
-needs_polybench = pytest.mark.skipif(not (POLYBENCH and SHARED.is_dir()), reason=NO_POLYBENCH)
+
+def checkout(variable, what, default=None):
+    """The folder that an environment variable names, or None, and a mark for tests that read it."""
+    folder = os.environ.get(variable) or default
+    reason = f"{variable} {NO_CHECKOUT} {what}"
+    return folder and Path(folder), pytest.mark.skipif(not folder, reason=reason)
+
+
+POLYBENCH, needs_polybench = checkout("POLYBENCH", "PolyBench/C 4.2.1")
+NPBENCH, needs_npbench = checkout("NPBENCH", "spcl/npbench")
+TSVC, needs_tsvc = checkout("TSVC", "TSVC 2")
+PLUTO, needs_pluto = checkout("PLUTO", "Pluto")
+_, needs_shared = checkout("POLYANA_SHARED", "the shared test inputs", SHARED.is_dir() and SHARED)
+if not SHARED.is_dir():  # it holds the results that are expected of PolyBench
+    needs_polybench = needs_shared
+
 needs_mlir = pytest.mark.skipif(
     not (MLIR_OPT and MLIR_RUNNER), reason="mlir-opt-22 and mlir-runner-22 are not on PATH"
 )

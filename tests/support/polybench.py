@@ -1,14 +1,14 @@
 """PolyBench/C 4.2.1 from the checkout that POLYBENCH names, with its expected results."""
 
 import json
-import os
 from pathlib import Path
 
 import polyana as pa
+from tests.support.external import POLYBENCH, SHARED
 
-_EXPECTED = Path(__file__).parents[3] / "shared" / "polybench" / "expected.json"
+_EXPECTED = SHARED / "polybench" / "expected.json"
 
-CHECKOUT = Path(os.environ.get("POLYBENCH", ""))
+CHECKOUT = POLYBENCH or Path()
 ENTRIES = (
     {Path(entry["file"]).stem: entry for entry in json.loads(_EXPECTED.read_text())}
     if _EXPECTED.exists()
