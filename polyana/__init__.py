@@ -29,18 +29,18 @@ from polyana.affine.visitor import AffineExprVisitor
 from polyana.analysis.counts.bounds import BoundsWitness, OutOfBounds
 from polyana.analysis.reductions import Reduction
 from polyana.analysis.witness import Instance, Witness
+from polyana.api.accesses import Access, Dependence
 from polyana.api.code import verify
-from polyana.api.counts import ArrayRegion, count, leading_term
+from polyana.api.counts import count, leading_term
 from polyana.api.crosscheck import crosscheck
-from polyana.api.display import explore, load_ipython_extension, plot, to_dot, to_graphml, to_svg
 from polyana.api.kernel import Kernel
 from polyana.api.loading import kernel, load, load_all, loads
+from polyana.api.regions import ArrayRegion
 from polyana.api.report import analyze
 from polyana.api.schedule import Schedule
 from polyana.api.search import Trial
-from polyana.api.transforms import Stride
 from polyana.api.verdict import IllegalScheduleError, Verdict
-from polyana.api.views import Access, Dependence, Loop, Statement
+from polyana.api.views import Loop, Statement, Stride
 from polyana.budget import limits
 from polyana.checking.report import Comparison, CrosscheckReport
 from polyana.constraints.box import HyperRectangularSet
@@ -49,6 +49,14 @@ from polyana.constraints.points import EmptySetError
 from polyana.constraints.union import ConstraintUnion, Relation
 from polyana.counting.summation import UnboundedError
 from polyana.display.extras import MissingExtraError
+from polyana.display.functions import (
+    explore,
+    load_ipython_extension,
+    plot,
+    to_dot,
+    to_graphml,
+    to_svg,
+)
 from polyana.errors import (
     InvalidArgumentError,
     LimitError,

@@ -1,25 +1,49 @@
-"""How the layers below `display` offer a value to notebooks. `api.display` supplies the views."""
+"""IPython's hooks, for the values of every layer.
+
+A value only says that it can be shown. `display` draws it, and loads when a notebook first asks:
+this is the one call that goes up the layers.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any, TypeVar
 
 Graph = TypeVar("Graph")
 
-GRAPH_VIEWS: dict[str, Callable[..., Any]] = {}
-"""By the name of IPython's hook."""
+
+def view(kind: str, value: object, /, *args: object, **options: object) -> Any:
+    """What the function `kind` of `display.hooks` makes of the value."""
+    return getattr(import_module("polyana.display.hooks"), kind)(value, *args, **options)
 
 
 class Viewable:
-    """The base of classes that load after `import polyana`, and so cannot be given hooks then."""
+    """Shows as HTML, and in a terminal as its long text."""
 
     __slots__ = ()
+
+    def _repr_html_(self) -> Any:
+        return view("as_html", self)
+
+    def _repr_pretty_(self, printer: object, cycle: bool) -> None:
+        view("as_text", self, printer)
+
+
+class Mathematical:
+    """Shows as LaTeX."""
+
+    __slots__ = ()
+
+    def _repr_latex_(self) -> Any:
+        return view("as_latex", self)
 
 
 def viewable_graph(graph: Graph) -> Graph:
     """The same networkx graph. Its hooks are attributes, so that its class stays the plain one."""
-    for hook, view in GRAPH_VIEWS.items():
-        setattr(graph, hook, partial(view, graph))
+    vars(graph).update(
+        _repr_html_=partial(view, "graph_html", graph),
+        _repr_svg_=partial(view, "graph_svg", graph),
+        _repr_mimebundle_=partial(view, "graph_text", graph),
+    )
     return graph

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 from polyana.affine.integer_like import IntegerLike
 from polyana.affine.interning import Interned, from_table, to_table
 from polyana.errors import InvalidArgumentError
+from polyana.viewable import Mathematical
 
 if TYPE_CHECKING:
     from polyana.affine.ranges import Context
@@ -30,6 +31,12 @@ def integer(value: Any, what: str = "a value") -> int:
         raise InvalidArgumentError(f"{what} must be an integer, not {value!r}") from None
 
 
+def positive(value: Any, what: str) -> int:
+    if (number := integer(value, what)) < 1:
+        raise InvalidArgumentError(f"{what} must be positive, not {number}")
+    return number
+
+
 def listed(items: Iterable[T], what: str) -> tuple[T, ...]:
     """`items` as a tuple. Text is refused, because it would fall apart into characters."""
     if isinstance(items, str) or not isinstance(items, Iterable) or not getattr(items, "ndim", 1):
@@ -44,7 +51,7 @@ def in_order(items: Iterable[T], what: str) -> tuple[T, ...]:
     return listed(items, what)
 
 
-class AffineExpr(Interned):
+class AffineExpr(Interned, Mathematical):
     """An expression over dims and symbols. Build one with `dim`, `symbol` and operators."""
 
     _TRAITS = ("order", "is_symbolic_or_constant", "is_pure_affine", "_size", "_divisions")

@@ -13,6 +13,7 @@ from polyana.affine.linear import Linear, as_sum, tightest
 from polyana.affine.map import AffineMap, feeding
 from polyana.affine.parser import AffineParser
 from polyana.errors import InvalidArgumentError
+from polyana.viewable import Mathematical
 
 if TYPE_CHECKING:
     from polyana.affine.ranges import Context
@@ -26,7 +27,7 @@ class Constraint(NamedTuple):
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class IntegerSet:
+class IntegerSet(Mathematical):
     """The points at which every constraint holds.
 
     A constraint is given as `(expr, is_equality)`, or as an expression that is `>= 0`.

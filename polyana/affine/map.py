@@ -10,13 +10,14 @@ from polyana.affine import inputs
 from polyana.affine.expr import AffineExpr, Dim, Symbol, as_expr, integer, listed
 from polyana.affine.parser import AffineParser
 from polyana.errors import InvalidArgumentError
+from polyana.viewable import Mathematical
 
 if TYPE_CHECKING:
     from polyana.affine.ranges import Context
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class AffineMap:
+class AffineMap(Mathematical):
     """`(d0, d1)[s0] -> (d0 + s0, d1 floordiv 4)`.
 
     >>> AffineMap.parse("(i, j)[N] -> (i + N, j floordiv 4)").evaluate([1, 9], [10])

@@ -15,13 +15,14 @@ from polyana.affine.expr import AffineExpr, Constant, in_order
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.map import AffineMap
 from polyana.errors import InvalidArgumentError, UnknownNameError
+from polyana.viewable import Mathematical
 
 Body = TypeVar("Body", AffineMap, IntegerSet)
 Operands = tuple[Hashable, ...]
 
 
 @dataclass(frozen=True, init=False)
-class AffineValueMap:
+class AffineValueMap(Mathematical):
     """A map with an operand for each dim and then each symbol.
 
     >>> subscript = AffineValueMap(AffineMap.parse("(d0, d1) -> (d0 - d1)"), ["k", "j"])
@@ -81,7 +82,7 @@ class AffineValueMap:
 
 
 @dataclass(frozen=True, init=False)
-class IntegerValueSet:
+class IntegerValueSet(Mathematical):
     """An integer set with an operand for each dim and then each symbol."""
 
     set: IntegerSet

@@ -1,4 +1,4 @@
-"""What a kernel and its parts hold. Each mixin of the public classes builds on one of these."""
+"""What a kernel and its parts hold. `Kernel` adds a class of methods for each topic."""
 
 from __future__ import annotations
 
@@ -6,13 +6,17 @@ from functools import cached_property
 from typing import Any, Self
 
 from polyana.analysis.builder import build_model
+from polyana.analysis.counts.evaluations import with_evaluations
+from polyana.analysis.dataflow import dataflow_dependences
 from polyana.analysis.dependences import DependenceModel, memory_dependences
-from polyana.analysis.model import LoopModel, Model, StatementModel
+from polyana.analysis.model import LoopModel, Model
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.ir.nodes import Program
+from polyana.transform.legality.order import DependenceGraph
+from polyana.viewable import Viewable
 
 
-class KernelBase:
+class KernelBase(Viewable):
     """A program, and what has been worked out about it so far."""
 
     def __init__(self, program: Program) -> None:
@@ -42,6 +46,19 @@ class KernelBase:
                 carried.setdefault(loop, []).append(dependence)
         return carried
 
+    @cached_property
+    def _dataflow(self) -> list[DependenceModel]:
+        return dataflow_dependences(self._model)
+
+    @cached_property
+    def _graph(self) -> DependenceGraph:
+        return DependenceGraph(self._model, lambda: self._dependences)
+
+    @cached_property
+    def _evaluated(self) -> Model:
+        """The model that counts use, in which tests and returned values are statements too."""
+        return with_evaluations(self._model)
+
     def _find_loop(self, name: str) -> LoopModel:
         loops = self._model.loops
         for loop in loops:
@@ -67,7 +84,7 @@ class KernelBase:
         return type(self), (self._program,)
 
 
-class View:
+class View(Viewable):
     """A part of a kernel. It is equal to the same part of an equal kernel."""
 
     __slots__ = ("_kernel", "_model")
@@ -98,18 +115,3 @@ class View:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._restore, (self._kernel, self._key())
-
-
-class LoopBase(View):
-    __slots__ = ()
-    _model: LoopModel
-
-
-class StatementBase(View):
-    __slots__ = ()
-    _model: StatementModel
-
-
-class DependenceBase(View):
-    __slots__ = ()
-    _model: DependenceModel

@@ -7,29 +7,24 @@ on an inexact access or condition is wrapped in `UpperBound`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-from polyana.affine.expr import integer, listed
+from polyana.affine.expr import integer, listed, positive
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.values import IntegerValueSet
 from polyana.analysis.builder import context_of
 from polyana.analysis.counts import footprints
-from polyana.analysis.counts.amounts import instance_count, labelled, pair_count
 from polyana.analysis.counts.bounds import OutOfBounds, out_of_bounds
-from polyana.analysis.counts.cells import Cells, size_of, touched_arrays
-from polyana.analysis.counts.evaluations import with_evaluations
+from polyana.analysis.counts.cells import Cells, touched_arrays
 from polyana.analysis.counts.operations import flop_count, operation_counts
 from polyana.analysis.counts.tile_sizes import fitting_sizes, full_tile_footprint
-from polyana.analysis.counts.tiles import buffer_extents, tile_cells
 from polyana.analysis.model import Model
 from polyana.analysis.regions import has_points
-from polyana.api.base import DependenceBase, KernelBase, LoopBase, StatementBase
-from polyana.constraints.box import HyperRectangularSet
+from polyana.api.base import KernelBase
+from polyana.api.regions import ArrayRegion
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.points import Points
-from polyana.constraints.union import ConstraintUnion, PointSet, union, union_of
+from polyana.constraints.union import ConstraintUnion, union, union_of
 from polyana.counting.points import count_points
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.ir.expressions import Expr, Literal, Parameter
@@ -84,10 +79,6 @@ def leading_term(formula: Any, *parameters: Any) -> Any:
 
 
 class KernelCounts(KernelBase):
-    @cached_property
-    def _evaluated(self) -> Model:
-        return with_evaluations(self._model)
-
     def flops(self) -> Any:
         """Floating-point `+`, `-`, `*`, `/` and math calls, one each, as they are written."""
         return flop_count(self._evaluated, self._evaluated.statements)
@@ -124,7 +115,7 @@ class KernelCounts(KernelBase):
 
     def tile_region(self, sizes: Mapping[str, int], array: str, kind: str = "all") -> ArrayRegion:
         """What one tile touches, for a size by loop name. Loops around the tile stand still."""
-        known = {name: _positive(size, "a tile size") for name, size in self._by_loop(sizes)}
+        known = {name: positive(size, "a tile size") for name, size in self._by_loop(sizes)}
         return ArrayRegion(self, tuple(known.items()), array, kind)
 
     def tile_footprint(
@@ -145,7 +136,7 @@ class KernelCounts(KernelBase):
         """Sizes for `loops`, nearly equal and as large as lets a full tile fit in the cache."""
         given = [loops] if isinstance(loops, str) else listed(loops, "loops")
         names = list(dict.fromkeys(self._find_loop(name).node.name for name in given))
-        room = _positive(cache_bytes, "cache_bytes"), _positive(multiple_of, "multiple_of")
+        room = positive(cache_bytes, "cache_bytes"), positive(multiple_of, "multiple_of")
         return fitting_sizes(self._evaluated, names, self._arrays(None), *room)
 
     def out_of_bounds(
@@ -199,105 +190,8 @@ class KernelCounts(KernelBase):
         ]
 
 
-class StatementCounts(StatementBase):
-    __slots__ = ()
-
-    @property
-    def count(self) -> Any:
-        """How many times it runs."""
-        return instance_count(self._kernel._model, self._model)
-
-    def flops(self) -> Any:
-        """Its share of the kernel's `flops()`."""
-        return flop_count(self._kernel._model, [self._model])
-
-
-class LoopCounts(LoopBase):
-    __slots__ = ()
-
-    def region(self, array: str, kind: str = "all") -> ArrayRegion:
-        """What one iteration touches. Its index and the outer ones become symbols."""
-        assert isinstance(self._kernel, KernelCounts)
-        return self._kernel.tile_region({self._model.node.name: 1}, array, kind)
-
-
-class DependenceCounts(DependenceBase):
-    __slots__ = ()
-
-    @property
-    def count(self) -> Any:
-        """How many pairs of instances it has."""
-        return pair_count(self._kernel._model, self._model)
-
-
-@dataclass(frozen=True, repr=False)
-class ArrayRegion:
-    """The part of an array that one iteration or one tile touches.
-
-    Its symbols are the parameters, the indices that stand still, and for a loop `i` that is
-    tiled by `T` the tile's number `i_tile`, which is `floor(i / T)`.
-    """
-
-    _kernel: KernelCounts
-    _sizes: tuple[tuple[str, int], ...]
-    array: str
-    kind: str
-
-    def __post_init__(self) -> None:
-        _ = self._cells  # bad arguments fail here, and not at first use
-
-    @cached_property
-    def _cells(self) -> Cells:
-        return tile_cells(self._kernel._evaluated, self.array, self.kind, dict(self._sizes))
-
-    @property
-    def cells(self) -> PointSet:
-        return self._cells.points
-
-    @property
-    def exact(self) -> bool:
-        """False when `cells` only covers those that are touched."""
-        return self._cells.exact
-
-    @property
-    def count(self) -> Any:
-        """The number of cells, for the iterations or tiles that exist."""
-        return labelled(size_of(self._kernel._evaluated, self._cells), self.exact)
-
-    @property
-    def box(self) -> HyperRectangularSet:
-        """A box around the cells."""
-        return self.cells.bounding_box()
-
-    @property
-    def buffer_shape(self) -> tuple[Any, ...]:
-        """Per dimension, the most positions that any one iteration or tile spans."""
-        extents = buffer_extents(self._kernel._evaluated, self._cells)
-        return tuple(labelled(extent, self.exact) for extent in extents)
-
-    @property
-    def buffer_size(self) -> Any:
-        """The cells of a buffer with that shape."""
-        import sympy
-
-        extents = buffer_extents(self._kernel._evaluated, self._cells)
-        return labelled(sympy.Mul(*extents), self.exact)
-
-    def __repr__(self) -> str:
-        return f"<{self.array}: within {', '.join(repr(self.box).splitlines())}>"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._kernel, self._sizes, self.array, self.kind)
-
-
-def _positive(value: Any, what: str) -> int:
-    if (number := integer(value, what)) < 1:
-        raise InvalidArgumentError(f"{what} must be positive, not {number}")
-    return number
-
-
 def _tile_size(size: Any) -> int | str:
     if isinstance(size, str) and not size.isidentifier():
         raise InvalidArgumentError(f'a tile size is a number or a name such as "T", not {size!r}')
     named = isinstance(size, str) or getattr(size, "is_Symbol", False)
-    return str(size) if named else _positive(size, "a tile size")
+    return str(size) if named else positive(size, "a tile size")

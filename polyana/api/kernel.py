@@ -8,15 +8,14 @@ from typing import Any, Self
 
 from polyana.affine.expr import integer
 from polyana.analysis.builder import context_of
-from polyana.analysis.dataflow import dataflow_dependences
-from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.outline import nest_lines
 from polyana.analysis.regions import has_points
+from polyana.api.accesses import Dependence
 from polyana.api.code import KernelCode
 from polyana.api.counts import KernelCounts
 from polyana.api.tables import ListTable, TupleTable
 from polyana.api.transforms import KernelTransforms
-from polyana.api.views import Dependence, Loop, Statement
-from polyana.display.nest import nest_lines
+from polyana.api.views import Loop, Statement
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.ir.nodes import Program
 from polyana.ir.text import show
@@ -82,10 +81,6 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms):
             if statement.name == name:
                 return statement
         raise UnknownNameError("statement", name, [s.name for s in self.statements])
-
-    @cached_property
-    def _dataflow(self) -> list[DependenceModel]:
-        return dataflow_dependences(self._model)
 
     def dependences(self, dataflow: bool = False) -> ListTable[Dependence]:
         """One for each pair of accesses and each depth, ordered by source and sink statement.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from polyana.affine.expr import listed
 from polyana.api.verdict import IllegalScheduleError, Verdict
+from polyana.api.views import Loop, Statement
 from polyana.errors import InvalidArgumentError
 from polyana.isl.schedule_maps import from_schedule_map, to_schedule_map
 from polyana.isl.schedule_pairs import Timed
@@ -16,16 +17,16 @@ from polyana.transform.outline import outline
 from polyana.transform.plan import Plan
 from polyana.transform.steps.catalog import Step, after, from_json, names, step, to_json
 from polyana.transform.steps.maps import as_texts, times_of
+from polyana.viewable import Viewable
 
 if TYPE_CHECKING:
     from polyana.api.kernel import Kernel
-    from polyana.api.views import Loop, Statement
 
-    LoopName = str | Loop
-    PartName = str | Loop | Statement
+LoopName = str | Loop
+PartName = str | Loop | Statement
 
 
-class Schedule:
+class Schedule(Viewable):
     """An immutable order for a kernel's instances. Get one from `Kernel.schedule`.
 
     Every step gives a new schedule, which may be illegal on the way to a legal one.

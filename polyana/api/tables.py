@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from polyana.viewable import Viewable, view
+
 T = TypeVar("T")
 
 
-class Table:
+class Table(Viewable):
     """Adds no state, so a table is as cheap to make as the sequence that it is."""
 
     __slots__ = ()
@@ -20,14 +22,10 @@ class Table:
 
     def records(self: Any) -> list[dict[str, Any]]:
         """A flat dict of plain data for each item, as `pandas.DataFrame` takes them."""
-        from polyana.api.records import record_of
-
-        return list(map(record_of, self))
+        return [view("as_record", item) for item in self]
 
     def __str__(self: Any) -> str:
-        from polyana.api.records import text_table
-
-        return text_table(list(self))
+        return str(view("as_table", list(self)))
 
 
 class ListTable(Table, list[T]):

@@ -6,16 +6,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from polyana.analysis.witness import Witness
+from polyana.api.accesses import Dependence
 from polyana.api.tables import TupleTable
 from polyana.errors import LimitError, PolyanaError
 from polyana.transform.legality.judge import Judgement, Violation, violations
+from polyana.viewable import Viewable
 
 if TYPE_CHECKING:
     from polyana.api.schedule import Schedule
-    from polyana.api.views import Dependence
 
 
-class Verdict:
+class Verdict(Viewable):
     """True only if the schedule is legal. The witness is found when it is first asked for."""
 
     def __init__(self, schedule: Schedule, judgement: Judgement) -> None:
@@ -46,8 +47,6 @@ class Verdict:
     @property
     def violated(self) -> tuple[Dependence, ...]:
         """The dependences that the schedule breaks, the witness's first."""
-        from polyana.api.views import Dependence
-
         return TupleTable(
             Dependence(self._schedule._kernel, x.dependence) for x in self._violations
         )

@@ -1,80 +1,46 @@
-"""The parts of a kernel as users see them: loops, statements, accesses and dependences."""
+"""Loops and statements as users see them."""
 
 from __future__ import annotations
 
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from polyana.affine.expr import integer
-from polyana.analysis.dependences import DependenceModel
-from polyana.analysis.describe import describe
+from polyana.analysis.counts.amounts import instance_count
+from polyana.analysis.counts.operations import flop_count
 from polyana.analysis.formulas import as_sympy, trip_formula
-from polyana.analysis.model import AccessModel, LoopModel, StatementModel
+from polyana.analysis.model import LoopModel, StatementModel
+from polyana.analysis.reductions import Reduction, loop_reductions
+from polyana.analysis.strides import array_accesses, element_step, subscript_steps
 from polyana.analysis.trip_counts import trip_facts
-from polyana.analysis.witness import Witness, witness_of
+from polyana.api.accesses import Access, Dependence
 from polyana.api.base import KernelBase, View
-from polyana.api.counts import DependenceCounts, LoopCounts, StatementCounts
+from polyana.api.regions import ArrayRegion
 from polyana.api.tables import TupleTable
-from polyana.api.transforms import LoopTransforms
-from polyana.constraints.union import PointSet, Relation
+from polyana.constraints.union import PointSet
 from polyana.errors import InvalidArgumentError
-from polyana.ir.text import show, show_statement
-from polyana.isl.dependence import Distance
+from polyana.ir.text import show_statement
+from polyana.transform.legality.exemptions import justified
+from polyana.transform.legality.questions import components
+from polyana.transform.steps.structure import values_of
 
 
-class Access(View):
-    """One distinct reference in a statement, read or written."""
+class Stride(NamedTuple):
+    """How far an access moves in one iteration: in each subscript, and in row-major cells.
 
-    __slots__ = ()
-    _model: AccessModel
+    Each is an int, a sympy formula, or None where it is irregular or the shape is not known.
+    """
 
-    @property
-    def statement(self) -> str:
-        """The name of its statement."""
-        return self._model.statement.name
-
-    @property
-    def array(self) -> str:
-        return self._model.array
-
-    @property
-    def line(self) -> int:
-        """The first line of its statement."""
-        return self._model.statement.node.location.line
-
-    @property
-    def is_write(self) -> bool:
-        return self._model.is_write
-
-    @property
-    def exact(self) -> bool:
-        """False when `relation` only covers the cells that are touched."""
-        return self._model.exact
-
-    @property
-    def relation(self) -> Relation:
-        """From the statement's indices to the cells."""
-        return self._model.relation()
-
-    @property
-    def text(self) -> str:
-        return show(self._model.ref)
-
-    def __repr__(self) -> str:
-        return f"<{self.statement} {'writes' if self.is_write else 'reads'} {self.text}>"
-
-    def _key(self) -> tuple[int, int]:
-        statement = self._model.statement
-        return statement.number, statement.accesses.index(self._model)
-
-    @classmethod
-    def _find(cls, kernel: KernelBase, key: tuple[int, int]) -> AccessModel:
-        return kernel._model.statements[key[0]].accesses[key[1]]
+    access: Access
+    subscripts: tuple[Any, ...]
+    cells: Any
 
 
-class Statement(StatementCounts):
+class Statement(View):
     """A statement, with the instances at which it runs."""
 
     __slots__ = ()
+    _model: StatementModel
 
     @property
     def name(self) -> str:
@@ -111,6 +77,15 @@ class Statement(StatementCounts):
     def writes(self) -> TupleTable[Access]:
         return TupleTable(Access(self._kernel, a) for a in self._model.accesses if a.is_write)
 
+    @property
+    def count(self) -> Any:
+        """How many times it runs."""
+        return instance_count(self._kernel._model, self._model)
+
+    def flops(self) -> Any:
+        """Its share of the kernel's `flops()`."""
+        return flop_count(self._kernel._model, [self._model])
+
     def __repr__(self) -> str:
         return f"<{self.name} on line {self.line}: {self.text}>"
 
@@ -122,10 +97,11 @@ class Statement(StatementCounts):
         return kernel._model.statements[key]
 
 
-class Loop(LoopCounts, LoopTransforms):
+class Loop(View):
     """A loop, with its trip count and whether its iterations are independent."""
 
     __slots__ = ()
+    _model: LoopModel
 
     @property
     def name(self) -> str:
@@ -182,6 +158,51 @@ class Loop(LoopCounts, LoopTransforms):
             Dependence(self._kernel, d) for d in self._kernel._carried.get(self._model, ())
         )
 
+    def region(self, array: str, kind: str = "all") -> ArrayRegion:
+        """What one iteration touches. Its index and the outer ones become symbols."""
+        return ArrayRegion(self._kernel, ((self.name, 1),), array, kind)
+
+    @property
+    def reductions(self) -> tuple[Reduction, ...]:
+        """The variables that the loop only accumulates into, across its iterations."""
+        carried = self._kernel._carried.get(self._model, ())
+        return loop_reductions(self._kernel._model, self._model, carried, self._inside)
+
+    def _inside(self) -> list[Any]:
+        return self._kernel._graph.among([statement.number for statement in self._model.statements])
+
+    @property
+    def privatizable(self) -> tuple[str, ...]:
+        """The variables that make the loop serial, though each iteration could have its own."""
+        if self._model not in self._kernel._carried:
+            return ()
+        plan = self._kernel._graph.plan
+        found = justified(self._kernel._graph, plan, plan.loop(self._model.node.name), False, True)
+        return tuple(variable.array for variable in found.private)
+
+    @property
+    def distribution(self) -> tuple[tuple[str, ...], ...]:
+        """The smallest groups of statements that `distribute` can part, in a legal order."""
+        if not self._model.statements:
+            return ()
+        plan = self._kernel._graph.plan
+        loop, ties = plan.loop(self._model.node.name), partial(values_of, plan.model)
+        return tuple(map(tuple, components(self._kernel._graph, plan, loop, ties)))
+
+    @property
+    def strides(self) -> tuple[Stride, ...]:
+        """One for each access in the loop that has subscripts. Inner indices are held fixed."""
+        model, steps = self._kernel._model, partial(subscript_steps, loop=self._model)
+        return tuple(
+            Stride(Access(self._kernel, x), moves := steps(x), element_step(model, x, moves))
+            for x in array_accesses(self._model)
+        )
+
+    @property
+    def invariant_accesses(self) -> tuple[Access, ...]:
+        """The accesses whose subscripts do not change with this loop's index."""
+        return tuple(x.access for x in self.strides if all(step == 0 for step in x.subscripts))
+
     def __repr__(self) -> str:
         return f"<loop {self.name} on line {self.line}>"
 
@@ -191,67 +212,3 @@ class Loop(LoopCounts, LoopTransforms):
     @classmethod
     def _find(cls, kernel: KernelBase, key: str) -> LoopModel:
         return kernel._find_loop(key)
-
-
-class Dependence(DependenceCounts):
-    """The pairs of instances of two accesses that must keep their order, at one depth."""
-
-    __slots__ = ()
-
-    @property
-    def source(self) -> Access:
-        """The access that runs first."""
-        return Access(self._kernel, self._model.source)
-
-    @property
-    def sink(self) -> Access:
-        return Access(self._kernel, self._model.sink)
-
-    @property
-    def array(self) -> str:
-        return self._model.source.array
-
-    @property
-    def kind(self) -> str:
-        """One of "flow", "anti" and "output"."""
-        return self._model.kind
-
-    @property
-    def depth(self) -> int | None:
-        """Which common loop carries it, from 1; None if none does."""
-        return self._model.depth
-
-    @property
-    def distance(self) -> Distance:
-        """Per common loop, the least and greatest sink index minus source index, or None."""
-        return self._model.distance
-
-    @property
-    def direction(self) -> tuple[str, ...]:
-        """Per common loop, in execution order: "<", "<=", "=", ">=", ">" or "*"."""
-        return self._model.direction
-
-    @property
-    def exact(self) -> bool:
-        """False when it covers the true pairs, and there may be fewer or none."""
-        return self._model.exact
-
-    @property
-    def relation(self) -> Relation:
-        """The pairs, from the source's indices to the sink's."""
-        return self._model.relation()
-
-    def witness(self) -> Witness:
-        """One pair, at the smallest sizes that have one."""
-        return witness_of(self._model)
-
-    def __repr__(self) -> str:
-        return f"<{describe(self._model)}>"
-
-    def _key(self) -> tuple[Any, ...]:
-        return self.source._key(), self.sink._key(), *self._model[2:]
-
-    @classmethod
-    def _find(cls, kernel: KernelBase, key: tuple[Any, ...]) -> DependenceModel:
-        source, sink, *rest = key
-        return DependenceModel(Access._find(kernel, source), Access._find(kernel, sink), *rest)

@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from polyana.errors import LimitError, UnsupportedError
+from polyana.viewable import Viewable
 
 ISL, ENUMERATION = "isl", "enumeration"
 
@@ -51,7 +52,7 @@ class Comparison:
 
 
 @dataclass(frozen=True, repr=False)
-class CrosscheckReport:
+class CrosscheckReport(Viewable):
     """True when something was compared and nothing differs."""
 
     subject: str

@@ -9,13 +9,13 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from polyana.analysis.describe import describe
-from polyana.api import page
 from polyana.api.kernel import Kernel
 from polyana.api.loading import FORMATS
 from polyana.api.report import Record, document, error_record, kernel_record
 from polyana.cli import options
 from polyana.cli.batch import exit_if_any_failed, for_each_file
 from polyana.cli.counts import add_counts, count_lines
+from polyana.display import page
 from polyana.errors import InvalidArgumentError, PolyanaError
 
 

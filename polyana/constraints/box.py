@@ -25,6 +25,7 @@ from polyana.constraints.rows import Row, System
 from polyana.constraints.steps import Steps
 from polyana.constraints.text import conditions, read_expr
 from polyana.errors import InvalidArgumentError
+from polyana.viewable import Mathematical
 
 Bound = AffineExpr | int | str
 Bounds = tuple[tuple[AffineExpr, ...], ...]
@@ -32,7 +33,7 @@ Context = FlatAffineConstraints | IntegerSet | str | None
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class HyperRectangularSet(Points):
+class HyperRectangularSet(Points, Mathematical):
     """Per dim, `max(lower) <= dim <= min(upper)`, where the symbols satisfy `context`.
 
     Only the bounds that matter are kept. A side with no bound is unbounded. Where the context

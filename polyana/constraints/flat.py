@@ -26,6 +26,7 @@ from polyana.constraints.solver import find_point
 from polyana.constraints.steps import Steps
 from polyana.constraints.text import labelled_matrix, read_constraints
 from polyana.errors import InvalidArgumentError
+from polyana.viewable import Viewable
 
 if TYPE_CHECKING:
     from polyana.constraints.union import PointSet
@@ -47,7 +48,7 @@ class SymbolicBounds(NamedTuple):
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class FlatAffineConstraints(Points):
+class FlatAffineConstraints(Points, Viewable):
     """Rows of `[dims..., symbols..., locals..., constant]`, each `== 0` or `>= 0`.
 
     Locals are existential. Names are optional labels and play no part in equality. A `position`

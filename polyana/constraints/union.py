@@ -19,10 +19,11 @@ from polyana.constraints.rows import System
 from polyana.constraints.solver import has_point
 from polyana.constraints.steps import Steps
 from polyana.errors import InvalidArgumentError
+from polyana.viewable import Viewable
 
 
 @dataclass(frozen=True, repr=False)
-class ConstraintUnion(Points):
+class ConstraintUnion(Points, Viewable):
     """The points of any of several systems with the same dims and symbols."""
 
     pieces: tuple[FlatAffineConstraints, ...]

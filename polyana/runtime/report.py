@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Literal as OneOf
 from typing import NamedTuple
 
+from polyana.viewable import Viewable
+
 
 class Difference(NamedTuple):
     """A cell with the value that each kernel leaves in it. A scalar's `cell` is `()`."""
@@ -21,7 +23,7 @@ class Difference(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(Viewable):
     """True when the kernels agree. `cells` counts the results that were compared."""
 
     status: OneOf["agree", "differ", "inconclusive"]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from polyana.affine.expr import integer, listed
+from polyana.affine.expr import integer, listed, positive
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.transform.plan import OptIn, Plan
 from polyana.transform.steps import indices, maps, structure, tiling
@@ -52,12 +52,6 @@ def names(value: Any, what: str) -> tuple[str, ...]:
     return tuple([_name(x, f"each of the {what}") for x in listed(value, what)])
 
 
-def _positive(value: Any, what: str) -> int:
-    if (number := integer(value, what)) < 1:
-        raise InvalidArgumentError(f"{what} must be positive, not {number}")
-    return number
-
-
 def _table(value: Any, what: str, entry: Callable[[Any], Any]) -> tuple[tuple[str, Any], ...]:
     if not isinstance(value, Mapping) or (what == "sizes" and not value):
         raise InvalidArgumentError(f"{what} must be a dict with an entry for each name: {value!r}")
@@ -66,8 +60,8 @@ def _table(value: Any, what: str, entry: Callable[[Any], Any]) -> tuple[tuple[st
 
 def _tile_size(value: Any) -> int | tuple[int, ...]:
     if isinstance(value, list | tuple) and value:
-        return tuple(_positive(x, "a tile size") for x in value)
-    return _positive(value, "a tile size")
+        return tuple(positive(x, "a tile size") for x in value)
+    return positive(value, "a tile size")
 
 
 def _matrix(value: Any, what: str) -> tuple[tuple[int, ...], ...]:
@@ -107,14 +101,14 @@ _STEPS: dict[str, tuple[Callable[..., Plan], dict[str, _Reader]]] = {
         },
     ),
     "transform": (indices.transform, {"loops": names, "matrix": _matrix}),
-    "strip_mine": (tiling.strip_mine, {"loop": _name, "size": _positive}),
+    "strip_mine": (tiling.strip_mine, {"loop": _name, "size": positive}),
     "tile": (tiling.tile, {"sizes": lambda x, what: _table(x, what, _tile_size)}),
     "fuse": (structure.fuse, {"first": _name, "second": _name}),
     "distribute": (structure.distribute, {"loop": _name, "groups": _groups}),
     "reorder": (structure.reorder, {"parts": names}),
     "sink": (structure.sink, {"part": _name, "into": _name, "at": integer}),
-    "unroll": (indices.unroll, {"loop": _name, "factor": _positive}),
-    "unroll_and_jam": (tiling.unroll_and_jam, {"loop": _name, "factor": _positive}),
+    "unroll": (indices.unroll, {"loop": _name, "factor": positive}),
+    "unroll_and_jam": (tiling.unroll_and_jam, {"loop": _name, "factor": positive}),
     "parallelize": (
         indices.parallelize,
         {"loop": _name, "reductions": _opt_in, "private": _opt_in},

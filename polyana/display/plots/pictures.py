@@ -13,11 +13,12 @@ from polyana.affine.expr import integer, listed
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.values import IntegerValueSet
 from polyana.analysis.counts import footprints
-from polyana.api.counts import ArrayRegion
+from polyana.api.accesses import Dependence
 from polyana.api.kernel import Kernel
+from polyana.api.regions import ArrayRegion
 from polyana.api.schedule import Schedule
 from polyana.api.verdict import Verdict
-from polyana.api.views import Dependence, Statement
+from polyana.api.views import Statement
 from polyana.budget import check_limit
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.points import Points

@@ -6,19 +6,20 @@ from collections.abc import Sequence
 
 from polyana.analysis.describe import clearest, describe
 from polyana.analysis.witness import Witness
-from polyana.api.counts import ArrayRegion
+from polyana.api.accesses import Access, Dependence
 from polyana.api.kernel import Kernel
-from polyana.api.records import mark_of, row_of, trips_of
+from polyana.api.regions import ArrayRegion
 from polyana.api.schedule import Schedule
 from polyana.api.tables import ListTable, TupleTable
 from polyana.api.verdict import Verdict
-from polyana.api.views import Access, Dependence, Loop, Statement
+from polyana.api.views import Loop, Statement
 from polyana.checking.report import CrosscheckReport
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.union import ConstraintUnion
 from polyana.display import code, html, listing
 from polyana.display.constraints import constraints_html
 from polyana.display.html import Html, tag
+from polyana.display.records import mark_of, row_of, trips_of
 from polyana.display.reports import crosscheck_html, verification_html
 from polyana.ir.nodes import Program
 from polyana.runtime.report import Verification

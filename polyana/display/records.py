@@ -7,8 +7,9 @@ from typing import Any
 
 from polyana.analysis.describe import distance_text, region_text
 from polyana.analysis.formulas import as_text, trip_formula
+from polyana.api.accesses import Access, Dependence
 from polyana.api.search import Trial
-from polyana.api.views import Access, Dependence, Loop, Statement
+from polyana.api.views import Loop, Statement
 from polyana.display.html import MOST_ROWS, more, shortened
 
 Record = dict[str, Any]

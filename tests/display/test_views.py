@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import polyana as pa
-from polyana.api import page
+from polyana.display import page
 from tests.support.views import Page, bundle, example, page_of
 
 SEIDEL, MINUS = example("gauss_seidel.c"), "\N{MINUS SIGN}"
@@ -140,7 +140,7 @@ import sys
 import polyana as pa
 assert not {"matplotlib", "IPython", "sympy", "rich", "pygments", "networkx"} & set(sys.modules)
 sys.modules.update(dict.fromkeys(["matplotlib", "pygraphviz", "ipywidgets", "IPython"]))
-from polyana.api.page import require_extra
+from polyana.display.page import require_extra
 k = pa.loads("def f(N, A):\\n for i in range(N):\\n  A[0] = i", "python")
 assert "serial" in str(k.loops) and "S0" in pa.to_dot(k) and "S0" in pa.to_graphml(k)
 for call in (pa.plot, pa.explore, pa.to_svg, pa.load_ipython_extension, lambda _: require_extra()):

@@ -9,13 +9,13 @@ from typing import Any
 import ipywidgets as widgets
 
 from polyana.affine.expr import integer
-from polyana.api.html import code_after, verdict_html
 from polyana.api.kernel import Kernel
-from polyana.api.plots import rendered
 from polyana.api.schedule import Schedule
 from polyana.display import html
 from polyana.display.plots.instances import parameters_near
+from polyana.display.plots.pictures import rendered
 from polyana.display.plots.request import COLOURINGS, KINDS, Request
+from polyana.display.views import code_after, verdict_html
 from polyana.errors import InvalidArgumentError, PolyanaError, UnknownNameError
 from polyana.transform.plan import nested
 from polyana.transform.steps.catalog import names

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from polyana.api.html import html_of, table_html
 from polyana.api.kernel import Kernel
 from polyana.display import graphs, html
 from polyana.display.extras import require
 from polyana.display.html import Html, tag
+from polyana.display.views import html_of, table_html
 from polyana.errors import PolyanaError
 
 _MOST_ROWS = 500
@@ -50,7 +50,7 @@ def section(kernel: Kernel) -> str:
 
 
 def _iteration_space(kernel: Kernel) -> Html:
-    from polyana.api.plots import rendered
+    from polyana.display.plots.pictures import rendered
     from polyana.display.plots.request import Request
 
     try:
