@@ -1,7 +1,6 @@
 """IPython's hooks, for the values of every layer.
 
-A value only says that it can be shown. `display` draws it, and loads when a notebook first asks:
-this is the one call that goes up the layers.
+A value only says that it can be shown. `display` draws it, and loads when a notebook first asks.
 """
 
 from __future__ import annotations
@@ -26,8 +25,9 @@ class Viewable:
     def _repr_html_(self) -> Any:
         return view("as_html", self)
 
-    def _repr_pretty_(self, printer: object, cycle: bool) -> None:
-        view("as_text", self, printer)
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        # IPython would prefer a subclass's `__repr__` to an inherited `_repr_pretty_`.
+        return {"text/plain": view("as_text", self)}
 
 
 class Mathematical:

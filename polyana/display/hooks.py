@@ -21,17 +21,14 @@ def as_html(value: object) -> str:
         return str(html.view(html.mono(html.shortened(repr(value))), html.line(html.muted(error))))
 
 
-def as_text(value: object, printer: Any) -> None:
+def as_text(value: object) -> str:
     """IPython's plain text: the long form, cut short."""
     try:
         lines = str(value).split("\n")
     except PolyanaError as error:
         lines = [repr(value), str(error)]
     shown = [*map(html.shortened, lines[:_MOST_LINES]), html.more(len(lines) - _MOST_LINES, "line")]
-    printer.text(shown[0])
-    for line in filter(None, shown[1:]):
-        printer.break_()
-        printer.text(line)
+    return "\n".join(filter(None, shown))
 
 
 def graph_html(graph: Any) -> str:
