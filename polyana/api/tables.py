@@ -27,6 +27,10 @@ class Table(Viewable):
     def __str__(self: Any) -> str:
         return str(view("as_table", list(self)))
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        # IPython has a printer of its own for lists and tuples, which wins over the bundle.
+        printer.text(view("as_text", self))
+
 
 class ListTable(Table, list[T]):
     __slots__ = ()
