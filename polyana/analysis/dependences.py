@@ -17,7 +17,7 @@ from polyana.analysis.model import (
 )
 from polyana.analysis.overlap import box_at_large_sizes, boxes_meet
 from polyana.analysis.regions import dim_form, equal, moved, relation_of
-from polyana.constraints.region import Conjunction, Region, conjoin
+from polyana.constraints.region import EVERYWHERE, Conjunction, Region, conjoin, intersect
 from polyana.constraints.union import Relation
 from polyana.isl.dependence import Distance, Meetings, meetings
 from polyana.isl.values import is_empty
@@ -29,7 +29,8 @@ Arc = tuple[bool, int | None, Distance]
 class DependenceModel(NamedTuple):
     """The pairs from `source` to `sink` that the common loop `depth` carries, or none does.
 
-    `among` narrows them to some of those pairs, as dataflow does.
+    `among` narrows them to some of those pairs, as dataflow does. `within` narrows them to pieces
+    of the statements; there may then be no pair, and `distance` only covers those that there are.
     """
 
     source: AccessModel
@@ -38,6 +39,7 @@ class DependenceModel(NamedTuple):
     distance: Distance
     exact: bool
     among: Relation | None = None
+    within: Region = EVERYWHERE
 
     @property
     def kind(self) -> str:
@@ -65,9 +67,9 @@ class DependenceModel(NamedTuple):
     def relation(self) -> Relation:
         """The pairs, from the source's indices to the sink's."""
         source, sink = self.source.statement, self.sink.statement
-        ordered = pairs_of((self._order(),), source, sink)
+        ordered = pairs_of(intersect((self._order(),), self.within), source, sink)
         among = self.among or pairs_of(conflicts(self.source, self.sink), source, sink)
-        pieces = [ordered.pieces[0].intersect(piece) for piece in among.pieces]
+        pieces = [part.intersect(piece) for part in ordered.pieces for piece in among.pieces]
         if len(pieces) > 1:
             pieces = [piece for piece in pieces if not is_empty(piece)]
         return replace(ordered, pieces=tuple(pieces))

@@ -130,6 +130,9 @@ class Program:
     it). `assumptions` are conditions on parameters; `returns` are evaluated after the body.
     `bound` records the parameters that have been replaced by values. Once `transformed`, the
     body is no longer that of `source`. `defaults` are the numbers that arguments left out take.
+
+    `premises` are those of the assumptions that a reader or a step made, and that a valid run
+    may break. `fallback` is the kernel for such runs, unless the body is right for them too.
     """
 
     name: str
@@ -143,6 +146,8 @@ class Program:
     source: Source | None = field(default=None, compare=False)
     transformed: bool = field(default=False, compare=False)
     defaults: tuple[tuple[str, int | float], ...] = ()
+    premises: tuple[Expr, ...] = ()
+    fallback: Program | None = field(default=None, repr=False)
 
 
 def nodes_in(body: Body) -> Iterator[Node]:

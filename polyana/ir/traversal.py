@@ -91,6 +91,8 @@ class _Rewriter(NamedTuple):
             program,
             arrays=tuple(map(self.array, program.arrays)),
             assumptions=self.exprs(program.assumptions),
+            premises=self.exprs(program.premises),
+            fallback=program.fallback and self.program(program.fallback),
             body=self.body(program.body),
             returns=self.exprs(program.returns),
         )

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import islpy as isl
 
 from polyana.affine.expr import Dim, FloorDiv, Symbol
 from polyana.affine.linear import Linear, division_of
+from polyana.constraints.region import EVERYWHERE, Region
 from polyana.constraints.union import PointSet
 from polyana.isl.context import budgeted
 from polyana.isl.matrices import IN, PARAM, SET, to_set, value
@@ -66,6 +68,20 @@ def graph(points: isl.Set, forms: Sequence[Linear]) -> isl.Map:
     return result
 
 
+def restricted(points: isl.Set, region: Region) -> isl.Set:
+    """The points that are in a region."""
+    if region == EVERYWHERE:
+        return points
+    space = points.get_space()
+    found = isl.Set.empty(space)
+    for forms in region:
+        part = isl.BasicSet.universe(space)
+        for form in forms:
+            part = part.intersect(affine(form.negated(), space).neg_basic_set())
+        found = found.union(isl.Set.from_basic_set(part))
+    return points.intersect(found)
+
+
 class Gap(NamedTuple):
     """The sink's time minus the source's in one loop, and which of its signs are sought."""
 
@@ -97,12 +113,21 @@ class Pairs:
 
     def __init__(self, pairs: PointSet) -> None:
         self._pairs, self._thread = pairs, threading.local()
+        self._within = EVERYWHERE
+
+    def within(self, region: Region) -> Pairs:
+        """Those in a region. They share the converted set."""
+        if region == EVERYWHERE:
+            return self
+        part = copy(self)
+        part._within = region
+        return part
 
     def _points(self) -> isl.Set:
         points: isl.Set | None = getattr(self._thread, "points", None)
         if points is None:
             points = self._thread.points = to_set(self._pairs)
-        return points
+        return restricted(points, self._within)
 
     def _sought(self, gaps: Sequence[Gap], ties: bool) -> isl.Set:
         rest = self._points()

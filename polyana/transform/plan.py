@@ -3,6 +3,7 @@
 Neighbouring rows that start with the same loops share them, so the table is also a tree. An
 index is a form over the statement's own indices in the kernel. Every step is a function from one
 plan to the next, and keeps each statement's indices one-to-one unless it sets `collision`.
+A statement that has been split has a row for each piece, and each instance is in one of them.
 """
 
 from __future__ import annotations
@@ -13,8 +14,10 @@ from typing import NamedTuple
 
 from polyana.affine.linear import Linear
 from polyana.analysis.model import Model
-from polyana.analysis.regions import dim_form
+from polyana.analysis.regions import dim_form, points_of
 from polyana.analysis.witness import Witness
+from polyana.constraints.region import EVERYWHERE, Region, intersect
+from polyana.constraints.union import PointSet
 from polyana.errors import InvalidArgumentError, Location, UnknownNameError
 from polyana.ir.nodes import NOWHERE, Parallel
 
@@ -23,10 +26,17 @@ OptIn = bool | tuple[str, ...]
 
 
 class Mark(NamedTuple):
-    """That a loop is to run in parallel, and what it may reduce into or have privately."""
+    """That a loop's iterations run at once, and what it may reduce into or have privately.
+
+    They run on `threads`, in the lanes of a `vector`, or both. With a `width`, only iterations
+    that are fewer than so many apart share a vector.
+    """
 
     reductions: OptIn = False
     private: OptIn = False
+    threads: bool = True
+    vector: bool = False
+    width: int = 0
 
 
 class Axis(NamedTuple):
@@ -46,19 +56,27 @@ class Axis(NamedTuple):
 
 
 class Row(NamedTuple):
+    """The instances of a statement `where` some forms over its indices are not negative.
+
+    A `piece` has that name, or else the statement's. `former` has the names of the loops that
+    held the row and have been absorbed by others.
+    """
+
     statement: int
     loops: tuple[str, ...]
     values: tuple[Linear, ...]
+    where: Region = EVERYWHERE
+    piece: str = ""
+    former: tuple[str, ...] = ()
 
     def with_value(self, depth: int, value: Linear) -> Row:
-        return Row(self[0], self[1], (*self.values[:depth], value, *self.values[depth + 1 :]))
+        return self._replace(values=(*self.values[:depth], value, *self.values[depth + 1 :]))
 
     def with_loops(self, depth: int, loops: Sequence[str], values: Sequence[Linear]) -> Row:
         """The row with further loops before the one at `depth`."""
-        return Row(
-            self.statement,
-            (*self.loops[:depth], *loops, *self.loops[depth:]),
-            (*self.values[:depth], *values, *self.values[depth:]),
+        return self._replace(
+            loops=(*self.loops[:depth], *loops, *self.loops[depth:]),
+            values=(*self.values[:depth], *values, *self.values[depth:]),
         )
 
 
@@ -104,7 +122,7 @@ class Plan(NamedTuple):
         raise UnknownNameError("loop", name, self.loop_names())
 
     def statement(self, name: str) -> Span:
-        names = [self.model.statements[row.statement].name for row in self.rows]
+        names = list(map(self.name, self.rows))
         if name not in names:
             raise UnknownNameError("statement", name, names)
         position = names.index(name)
@@ -112,8 +130,20 @@ class Plan(NamedTuple):
 
     def part(self, name: str) -> Span:
         """The statement with this name, or else the loop."""
-        is_statement = any(statement.name == name for statement in self.model.statements)
-        return self.statement(name) if is_statement else self.loop(name)
+        return self.statement(name) if name in map(self.name, self.rows) else self.loop(name)
+
+    def name(self, row: Row) -> str:
+        return row.piece or self.model.statements[row.statement].name
+
+    def region(self, row: Row) -> Region:
+        """The instances of a row."""
+        return intersect(self.model.statements[row.statement].region, row.where)
+
+    def domain(self, row: Row) -> PointSet:
+        statement = self.model.statements[row.statement]
+        if row.where == EVERYWHERE:
+            return statement.domain
+        return points_of(self.region(row), statement.scope.indices, self.model.parameters)
 
     def loop_names(self) -> list[str]:
         names = dict.fromkeys(name for row in self.rows for name in row.loops)
@@ -129,11 +159,10 @@ class Plan(NamedTuple):
         """What a loop holds directly, or what stands outside all loops."""
         depth, start, stop = (span.depth + 1, *span[2:]) if span else (0, 0, len(self.rows))
 
-        def owner(row: Row) -> str | int:
-            return row.loops[depth] if depth < len(row.loops) else row.statement
+        def owner(row: Row) -> tuple[bool, str]:
+            return (True, row.loops[depth]) if depth < len(row.loops) else (False, self.name(row))
 
-        for key, rows in groupby(self.rows[start:stop], owner):
-            name = key if isinstance(key, str) else self.model.statements[key].name
+        for (_, name), rows in groupby(self.rows[start:stop], owner):
             yield Span(name, depth, start, start := start + len(list(rows)))
 
     def is_loop(self, span: Span) -> bool:
@@ -149,13 +178,17 @@ class Plan(NamedTuple):
 
     def with_rows(self, span: Span, rows: Sequence[Row]) -> Plan:
         changed = (*self.rows[: span.start], *rows, *self.rows[span.stop :])
-        return Plan(self.model, changed, self.axes, self.aliases, self.collision)
+        return self._replace(rows=changed)
 
     def with_axes(self, axes: Mapping[str, Axis]) -> Plan:
-        return Plan(self.model, self.rows, {**self.axes, **axes}, self.aliases, self.collision)
+        return self._replace(axes={**self.axes, **axes})
 
     def names_taken(self) -> set[str]:
         return {*self.axes, *self.aliases}
+
+    def known_as(self, row: Row, loop: str) -> str:
+        """The name that the loop had around this row before it was fused."""
+        return next((name for name in row.former if self.aliases.get(name) == loop), loop)
 
 
 def source_plan(model: Model) -> Plan:
@@ -202,7 +235,8 @@ def regrouped(
     """Give each piece of a loop that has come apart within `span` a name of its own.
 
     No loop from the span's depth inward continues into a row at one of the `cuts`. A loop's name
-    stays with its first piece that has a `favoured` row, or else with its first.
+    stays with its first piece that has a `favoured` row, or else with its first. Where loops were
+    fused, each of their names goes with the rows that were in that loop.
     """
     pieces: dict[str, list[list[int]]] = {}
     for position in range(span.start, span.stop):
@@ -217,16 +251,25 @@ def regrouped(
     if all(len(found) == 1 for found in pieces.values()):
         return plan
     rows, axes, taken = list(plan.rows), dict(plan.axes), plan.names_taken()
+    aliases = dict(plan.aliases)
+
+    def heir(name: str, loop: str) -> list[int]:
+        found = pieces[loop]
+        own = [x for x in found if any(plan.known_as(plan.rows[i], loop) == name for i in x)]
+        return max(own or found, key=lambda piece: any(i in favoured for i in piece))
+
     for name, found in pieces.items():
-        keeper = next((x for x in found if any(i in favoured for i in x)), found[0])
+        keeper = heir(name, name)
         for piece in found:
             if piece is not keeper:
                 taken.add(copy := copy_name(name, taken))
                 axes[copy] = axes[name]
+                absorbed = [old for old, loop in plan.aliases.items() if loop == name]
+                aliases |= {old: copy for old in absorbed if heir(old, name) is piece}
                 for i in piece:
                     loops = tuple(copy if x == name else x for x in rows[i].loops)
                     rows[i] = rows[i]._replace(loops=loops)
-    return plan._replace(rows=tuple(rows), axes=axes)
+    return plan._replace(rows=tuple(rows), axes=axes, aliases=aliases)
 
 
 def nested(plan: Plan, names: Sequence[str]) -> list[Span]:

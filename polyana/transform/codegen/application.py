@@ -15,12 +15,15 @@ from polyana.transform.plan import Mark, OptIn, Plan, copy_name
 
 
 def applied(plan: Plan) -> Program:
-    parameters = plan.model.parameters
+    source = plan.model.program
+    parameters = source.parameters
     plan, products = without_products(plan)
     program = _applied(plan)
     if products:
         program = rewrite_values(program, lambda expr: products.get(expr, expr))
-    return replace(program, parameters=parameters, transformed=True)
+    # The new loops rest on the premises, even if the old ones did not.
+    fallback = source.fallback or source if source.premises else None
+    return replace(program, parameters=parameters, transformed=True, fallback=fallback)
 
 
 def _applied(plan: Plan) -> Program:
@@ -47,7 +50,11 @@ def _applied(plan: Plan) -> Program:
     taken = plan.names_taken() | {statement.name for statement in plan.model.statements}
     body, origins = _with_distinct_names(body, taken)
     marks = {name: plan.axes[origin].mark for name, origin in origins.items()}
-    if opt_ins := {name: Mark(*map(with_copies, x)) for name, x in marks.items() if x and any(x)}:
+    if opt_ins := {
+        name: Mark(with_copies(x.reductions), with_copies(x.private))
+        for name, x in marks.items()
+        if x and any(x[:2])
+    }:
         body, _ = _with_distinct_names(with_clauses(program(body), opt_ins, variables), taken)
     return program(body)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from polyana.analysis.model import LoopModel, Model
 from polyana.analysis.regions import dim_form, points_of
+from polyana.constraints.region import EVERYWHERE
 from polyana.constraints.union import PointSet
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, op
@@ -81,7 +82,7 @@ def _stays(plan: Plan, loop: LoopModel, position: int) -> bool:
         inner = [x.node for x in statement.loops[level:]]
         names = first.loops[:depth] + tuple(node.name for node in inner)
         values = first.values[:depth] + tuple(map(dim_form, range(level, len(statement.loops))))
-        if row != (statement.number, names, values):
+        if row[:4] != (statement.number, names, values, EVERYWHERE):
             return False
         for node in inner:
             axis = plan.axes[node.name]

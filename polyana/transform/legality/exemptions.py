@@ -29,7 +29,7 @@ def exemptions_of(graph: DependenceGraph, plan: Plan) -> dict[str, Exemptions]:
     """For each loop that opts in to anything."""
     marks = {name: plan.axes[name].mark for name in plan.loop_names()}
     return {
-        name: justified(graph, plan, plan.loop(name), *mark)
+        name: justified(graph, plan, plan.loop(name), mark.reductions, mark.private)
         for name, mark in marks.items()
         if mark and (mark.reductions or mark.private)
     }
@@ -42,6 +42,10 @@ def justified(
     rows = {row.statement: row for row in plan.rows_of(loop)}
     iterations = {n: plan.times(row, loop.depth + 1) for n, row in rows.items()}
     dependences = graph.among(list(rows))
+    if any(plan.times(x, loop.depth + 1) != iterations[x.statement] for x in plan.rows_of(loop)):
+        return Exemptions([], [])
+    if any(x.statement in rows for x in plan.rows[: loop.start] + plan.rows[loop.stop :]):
+        private = False  # what holds of whole statements need not hold of their pieces
 
     def levels(dependence: DependenceModel) -> list[Level]:
         ends = rows[dependence.source.statement.number], rows[dependence.sink.statement.number]

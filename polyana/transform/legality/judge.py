@@ -7,14 +7,23 @@ that is marked parallel carries a dependence which its opt-ins do not cover.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Literal, NamedTuple
 
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.witness import Witness, sizes_to_avoid, witness_at
+from polyana.constraints.region import EVERYWHERE
 from polyana.errors import LimitError
 from polyana.transform.legality.exemptions import exemptions_of
-from polyana.transform.legality.order import DependenceGraph, Level, by_ranges, estimates, gaps
-from polyana.transform.plan import Plan, shared_depth
+from polyana.transform.legality.order import (
+    DependenceGraph,
+    Level,
+    by_distance,
+    estimates,
+    gaps,
+    narrowed,
+)
+from polyana.transform.plan import Plan, Row, shared_depth
 from polyana.transform.steps.collisions import size_of
 
 Status = Literal["legal", "illegal", "unknown"]
@@ -37,22 +46,29 @@ class Question(NamedTuple):
 
 
 def questions(graph: DependenceGraph, plan: Plan) -> Iterator[Question]:
-    places = {row.statement: (position, row) for position, row in enumerate(plan.rows)}
-    times = {row.statement: plan.times(row) for row in plan.rows}
+    places: dict[int, list[tuple[int, Row]]] = {}
+    for position, row in enumerate(plan.rows):
+        places.setdefault(row.statement, []).append((position, row))
+    times = [plan.times(row) for row in plan.rows]
     marked = {name for name, axis in plan.axes.items() if axis.mark}
     exemptions = exemptions_of(graph, plan) if marked else {}
-    for (a, b), groups in graph.alike.items():
-        (before, source), (after, sink) = places[a], places[b]
+    pairs = (
+        (x, *ends) for (a, b), x in graph.alike.items() for ends in product(places[a], places[b])
+    )
+    for groups, (before, source), (after, sink) in pairs:
         loops = source.loops[: shared_depth(source, sink)]
         if not loops and before <= after:
             continue
         levels = [
-            Level(x, y, True, name in marked) for name, x, y in zip(loops, times[a], times[b])
+            Level(x, y, True, name in marked)
+            for name, x, y in zip(loops, times[before], times[after])
         ]
         if exemptions.keys().isdisjoint(loops):
-            yield Question(groups, loops, levels, before > after)
+            yield Question(
+                [narrowed(x, source, sink) for x in groups], loops, levels, before > after
+            )
             continue
-        for dependence in graph.between[a, b]:
+        for dependence in graph.joining(source, sink):
             relaxed = [
                 level._replace(positive=False)
                 if name in exemptions and exemptions[name].covers(dependence)
@@ -72,7 +88,7 @@ def judge(graph: DependenceGraph, plan: Plan, *, fast: bool = True) -> Judgement
         for groups, _, levels, ties in questions(graph, plan):
             estimated = estimates(groups[0][0], levels)
             for group in groups:
-                violated = by_ranges(group[0].distance, estimated, ties) if fast else None
+                violated = by_distance(group[0], estimated, ties) if fast else None
                 if violated is None:
                     undecided += [(dependence, levels, ties) for dependence in group]
                 elif violated and group[0].exact:
@@ -106,7 +122,7 @@ def violations(graph: DependenceGraph, plan: Plan) -> list[Violation]:
     found = []
     for groups, loops, levels, ties in questions(graph, plan):
         estimated = estimates(groups[0][0], levels)
-        suspects = [x for x in groups if by_ranges(x[0].distance, estimated, ties) is not False]
+        suspects = [x for x in groups if by_distance(x[0], estimated, ties) is not False]
         for dependence in (dependence for group in suspects for dependence in group):
             asked = gaps(dependence, levels)
             try:
@@ -122,4 +138,8 @@ def violations(graph: DependenceGraph, plan: Plan) -> list[Violation]:
                 overruns = [sizes.contains((), point[1]) for sizes in avoid[:1]]
                 rank = not dependence.exact, overruns, size_of(point[1]), dependence.kind != "flow"
                 found.append(((*rank, sum(map(abs, point[0]))), violation))
-    return [violation for _, violation in sorted(found, key=lambda entry: entry[0])]
+    first: dict[DependenceModel, Violation] = {}  # several pieces may violate one dependence
+    for _, violation in sorted(found, key=lambda entry: entry[0]):
+        whole = violation.dependence._replace(within=EVERYWHERE)
+        first.setdefault(whole, violation._replace(dependence=whole))
+    return list(first.values())

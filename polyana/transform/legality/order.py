@@ -15,6 +15,7 @@ from polyana.affine.linear import Linear, division_of
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.model import Model
 from polyana.analysis.regions import moved
+from polyana.constraints.region import EVERYWHERE, intersect
 from polyana.isl.dependence import Distance
 from polyana.isl.schedule_pairs import Gap, Pairs
 from polyana.transform.plan import Plan, Row, source_plan
@@ -59,17 +60,31 @@ class DependenceGraph:
     def among(self, statements: Sequence[int]) -> list[DependenceModel]:
         return [d for a in statements for b in statements for d in self.between.get((a, b), ())]
 
+    def joining(self, source: Row, sink: Row) -> list[DependenceModel]:
+        """The dependences from one row to another."""
+        return narrowed(self.between.get((source.statement, sink.statement), []), source, sink)
+
     def pairs(self, dependence: DependenceModel) -> Pairs:
         key = dependence[:3]
         if key not in self._pairs:
-            self._pairs[key] = Pairs(dependence.relation())
-        return self._pairs[key]
+            self._pairs[key] = Pairs(dependence._replace(within=EVERYWHERE).relation())
+        return self._pairs[key].within(dependence.within)
 
     def has_sought(self, dependence: DependenceModel, levels: Sequence[Level], ties: bool) -> bool:
-        answer = by_ranges(dependence.distance, estimates(dependence, levels), ties)
+        answer = by_distance(dependence, estimates(dependence, levels), ties)
         if answer is None:
             return self.pairs(dependence).has_sought(gaps(dependence, levels), ties)
         return answer
+
+
+def narrowed(dependences: list[DependenceModel], source: Row, sink: Row) -> list[DependenceModel]:
+    """Dependences between two statements, narrowed to the pieces that the rows hold."""
+    if not dependences or source.where == sink.where == EVERYWHERE:
+        return dependences
+    offset = len(dependences[0].source.statement.loops)
+    later = tuple(tuple([moved(form, offset) for form in forms]) for forms in sink.where)
+    within = intersect(source.where, later)
+    return [dependence._replace(within=within) for dependence in dependences]
 
 
 def levels_of(plan: Plan, source: Row, sink: Row, depth: int) -> list[Level]:
@@ -112,6 +127,12 @@ def _estimate(source: Linear, sink: Linear, common: int) -> Estimate | None:
     if source.terms != sink.terms or len(terms) < len(sink.terms):
         return None
     return Estimate(tuple(terms), sink.constant - source.constant)
+
+
+def by_distance(dependence: DependenceModel, levels: Estimates, ties: bool) -> bool | None:
+    """As `by_ranges`. The pair that the ranges prove may lie outside a piece."""
+    answer = by_ranges(dependence.distance, levels, ties)
+    return None if answer and dependence.within != EVERYWHERE else answer
 
 
 def by_ranges(distance: Distance, levels: Estimates, ties: bool) -> bool | None:

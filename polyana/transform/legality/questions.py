@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise, permutations
+from itertools import pairwise, permutations, product
 from math import factorial
 
 from polyana.analysis.dependences import DependenceModel
@@ -60,9 +60,9 @@ def inside(
     graph: DependenceGraph, plan: Plan, span: Span
 ) -> Iterator[tuple[DependenceModel, Row, Row]]:
     """The dependences with both ends in a loop, with the row of each end."""
-    rows = {row.statement: row for row in plan.rows_of(span)}
-    for d in graph.among(list(rows)):
-        yield d, rows[d.source.statement.number], rows[d.sink.statement.number]
+    for source, sink in product(plan.rows_of(span), repeat=2):
+        for dependence in graph.joining(source, sink):
+            yield dependence, source, sink
 
 
 def runs_forward(graph: DependenceGraph, plan: Plan, loop: Span, outside: int) -> bool:
@@ -109,17 +109,17 @@ def components(
     """
     import networkx
 
-    statements = [plan.model.statements[row.statement] for row in plan.rows_of(loop)]
-    places = {statement: position for position, statement in enumerate(statements)}
+    rows = plan.rows_of(loop)
+    places = {row: position for position, row in enumerate(rows)}
     order = networkx.DiGraph()
     order.add_nodes_from(places.values())
     first_users: dict[object, int] = {}
-    for statement, place in places.items():
-        for tie in ties(statement):
+    for row, place in places.items():
+        for tie in ties(plan.model.statements[row.statement]):
             first = first_users.setdefault(tie, place)
             order.add_edges_from([(first, place), (place, first)])
     for d, source, sink in inside(graph, plan, loop):
-        edge = places[d.source.statement], places[d.sink.statement]
+        edge = places[source], places[sink]
         if not order.has_edge(*edge) and graph.has_sought(
             d, levels_of(plan, source, sink, loop.depth), True
         ):
@@ -127,4 +127,4 @@ def components(
     condensed = networkx.condensation(order)
     groups = {node: sorted(members) for node, members in condensed.nodes(data="members")}
     order = networkx.lexicographical_topological_sort(condensed, key=lambda node: groups[node][0])
-    return [[statements[place].name for place in groups[node]] for node in order]
+    return [[plan.name(rows[place]) for place in groups[node]] for node in order]

@@ -181,7 +181,7 @@ def _steps_for(
                 yield from shifted(loop, child)
         elif amount := amounts.pop():
             if plan.is_loop(part) and plan.axes[part.name].jam:
-                names = [plan.model.statements[x.statement].name for x in plan.rows_of(part)]
+                names = list(map(plan.name, plan.rows_of(part)))
             else:
                 names = [part.name]
             for name in names:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
-from polyana.affine.linear import Linear
-from polyana.analysis.model import Model, StatementModel
+from polyana.analysis.model import StatementModel
 from polyana.analysis.witness import Instance, Witness
 from polyana.isl.schedule_pairs import Timed, smallest_tie
+from polyana.transform.plan import Plan, Row
 
 
 class Tie(Witness):
@@ -27,15 +27,13 @@ def size_of(parameters: Sequence[int]) -> tuple[int, int]:
     return sum(x < 0 for x in parameters), sum(map(abs, parameters))
 
 
-def first_tie(
-    model: Model, groups: Iterable[Sequence[tuple[int, Sequence[Linear]]]]
-) -> Witness | None:
-    """The smallest tie within any group of statements, which have times of one length."""
-    ties = []
+def first_tie(plan: Plan, groups: Iterable[Sequence[Row]]) -> Witness | None:
+    """The smallest tie within any group of rows, which have as many loops as each other."""
+    model, ties = plan.model, []
     for group in groups:
-        timed = [(model.statements[n], Timed(model.statements[n].domain, t)) for n, t in group]
+        timed = [(model.statements[x.statement], Timed(plan.domain(x), x.values)) for x in group]
         for (a, first), (b, second) in [*zip(timed, timed), *combinations(timed, 2)]:
-            if point := smallest_tie(first, None if a is b else second):
+            if point := smallest_tie(first, None if first is second else second):
                 pair, sizes = point
                 ends = _instance(a, pair[: len(a.loops)]), _instance(b, pair[len(a.loops) :])
                 ties.append(Tie(tuple(zip(model.parameters, sizes)), *ends, "", (), True))

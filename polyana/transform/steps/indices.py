@@ -8,7 +8,7 @@ from math import prod
 from polyana.affine.linear import Linear
 from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError, UnknownNameError
-from polyana.transform.plan import Collision, Mark, OptIn, Plan, Row, Span, band, nested, regrouped
+from polyana.transform.plan import Collision, Mark, OptIn, Plan, Span, band, nested, regrouped
 from polyana.transform.steps.collisions import first_tie
 
 
@@ -58,7 +58,7 @@ def permute(plan: Plan, loops: Sequence[str]) -> Plan:
         for place, source in zip(places, [depth for depth in order if depth in places]):
             sources[place] = source
         names, values = [row.loops[i] for i in sources], [row.values[i] for i in sources]
-        rows.append(Row(row.statement, tuple(names), tuple(values)))
+        rows.append(row._replace(loops=tuple(names), values=tuple(values)))
     plan = plan.with_rows(outer, rows)
     perfect = outer[2:] == inner[2:]
     return plan if perfect else regrouped(plan, outer, range(inner.start, inner.stop))
@@ -81,7 +81,7 @@ def transform(plan: Plan, loops: Sequence[str], matrix: Sequence[Sequence[int]])
     upward = {span.name: plan.axes[span.name]._replace(downward=False) for span in spans}
     plan = plan.with_rows(outer, rows).with_axes(upward)
     if plan.collision is None and is_singular(matrix):
-        tie = first_tie(plan.model, [[(row.statement, row.values)] for row in rows])
+        tie = first_tie(plan, [[row] for row in rows])
         return plan._replace(collision=Collision("the matrix is singular", tie))
     return plan
 

@@ -58,18 +58,18 @@ def reschedule(plan: Plan, maps: Sequence[tuple[str, str]]) -> Plan:
                 f"and at most {len(model.parameters)} symbols"
             )
         times[statement.number] = list(map(linearize, parsed.results))
-    return plan_of(model, times)
+    return plan_of(plan, times)
 
 
-def plan_of(model: Model, times: dict[int, list[Linear]]) -> Plan:
+def plan_of(plan: Plan, times: dict[int, list[Linear]]) -> Plan:
+    model = plan.model
     length = max(map(len, times.values()), default=0)
     check_limit("nesting", length, "the length of a time")
     builder = _Builder(model, {n: x + [Linear()] * (length - len(x)) for n, x in times.items()})
     rows = tuple(builder.rows([Row(number, (), ()) for number in sorted(times)], 0))
-    tie = first_tie(model, builder.together)
-    return Plan(
-        model, rows, builder.axes, {}, Collision("it is not one-to-one", tie) if tie else None
-    )
+    tie = first_tie(plan, builder.together)
+    collision = Collision("it is not one-to-one", tie) if tie else None
+    return plan._replace(rows=rows, axes=builder.axes, aliases={}, collision=collision)
 
 
 class _Builder:
@@ -78,12 +78,12 @@ class _Builder:
     def __init__(self, model: Model, times: dict[int, list[Linear]]) -> None:
         self.model, self.times = model, times
         self.axes: dict[str, Axis] = {}
-        self.together: list[list[tuple[int, Sequence[Linear]]]] = []
+        self.together: list[list[Row]] = []
         self.reserved = {loop.node.name for loop in model.loops}
 
     def rows(self, rows: list[Row], position: int) -> Iterator[Row]:
         if not rows or position == len(self.times[rows[0].statement]):
-            self.together.append([(row.statement, row.values) for row in rows])
+            self.together.append(rows)
             yield from rows
             return
         forms = {row.statement: self.times[row.statement][position] for row in rows}

@@ -29,20 +29,32 @@ def fuse(plan: Plan, first: str, second: str) -> Plan:
 def _fuse_siblings(plan: Plan, keeper: Span, other: Span) -> Plan:
     """The later loop moves up to the earlier, past whatever is between them."""
     early, late = sorted((keeper, other), key=lambda span: span.start)
-    fused = [
-        row._replace(loops=tuple(keeper.name if x == other.name else x for x in row.loops))
-        for row in plan.rows_of(early) + plan.rows_of(late)
-    ]
+    fused = []
+    for row in plan.rows_of(early) + plan.rows_of(late):
+        if other.name in row.loops and plan.known_as(row, other.name) == other.name:
+            row = row._replace(former=(*row.former, other.name))
+        loops = tuple(keeper.name if x == other.name else x for x in row.loops)
+        fused.append(row._replace(loops=loops))
     axes = dict(plan.axes)
     kept, lost = axes[keeper.name], axes.pop(other.name)
     mark = kept.mark or lost.mark
     if kept.mark and lost.mark:
-        mark = Mark(*map(_either, kept.mark, lost.mark))
+        mark = _both(kept.mark, lost.mark)
     axes[keeper.name] = kept._replace(mark=mark, unroll=max(kept.unroll, lost.unroll))
     aliases = {old: keeper.name if x == other.name else x for old, x in plan.aliases.items()}
     rows = [*fused, *plan.rows[early.stop : late.start]]
     plan = plan.with_rows(early._replace(stop=late.stop), rows)
     return plan._replace(axes=axes, aliases=aliases | {other.name: keeper.name})
+
+
+def _both(first: Mark, second: Mark) -> Mark:
+    return Mark(
+        _either(first.reductions, second.reductions),
+        _either(first.private, second.private),
+        first.threads or second.threads,
+        first.vector or second.vector,
+        min(filter(None, (first.width, second.width)), default=0),
+    )
 
 
 def _either(first: OptIn, second: OptIn) -> OptIn:
@@ -59,7 +71,7 @@ def distribute(plan: Plan, loop: str, groups: Sequence[Sequence[str]] | None) ->
         sorted(i for name in group for i in range(*plan.part(name)[2:])) for group in groups
     ]
     if sorted(i for group in positions for i in group) != list(range(span.start, span.stop)):
-        names = ", ".join(plan.model.statements[row.statement].name for row in plan.rows_of(span))
+        names = ", ".join(map(plan.name, plan.rows_of(span)))
         raise InvalidArgumentError(f"the groups must hold each statement of {loop} once: {names}")
     plan = plan.with_rows(span, [plan.rows[i] for group in positions for i in group])
     return _cut(plan, span, set(accumulate(map(len, positions), initial=span.start)))

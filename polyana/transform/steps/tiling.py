@@ -65,10 +65,11 @@ def _tile(plan: Plan, sizes: Mapping[str, int]) -> Plan:
     for root in outermost(plan, list(sizes)):
         leaders, taken = tile_groups(plan, root, sizes), plan.names_taken()
         tiles: dict[str, str] = {}
+        called: dict[str, str] = {}  # the name by which users know the tile loop of each
         axes, aliases = dict(plan.axes), dict(plan.aliases)
         for name, leader in leaders.items():
             taken.add(own := _numbered(f"{name}_tile", taken))
-            tiles[name] = tiles.get(leader, own)
+            tiles[name], called[name] = tiles.get(leader, own), own
             if name == leader:
                 index, downward, location, *_ = plan.axes[name]
                 axes[own] = Axis(index + own.removeprefix(name), downward, location)
@@ -76,11 +77,14 @@ def _tile(plan: Plan, sizes: Mapping[str, int]) -> Plan:
                 aliases[own] = tiles[name]
         for old, name in plan.aliases.items():
             if name in tiles:
-                aliases[_numbered(f"{old}_tile", {*taken, *aliases})] = tiles[name]
+                called[old] = _numbered(f"{old}_tile", {*taken, *aliases})
+                aliases[called[old]] = tiles[name]
         rows = []
         for row in plan.rows_of(root):
             tiled = [(name, x) for name, x in zip(row.loops, row.values) if name in sizes]
             values = [value.floordiv(sizes[name]) for name, value in tiled]
+            known = [called[plan.known_as(row, name)] for name, _ in tiled]
+            row = row._replace(former=(*row.former, *(x for x in known if x in aliases)))
             rows.append(row.with_loops(root.depth, [tiles[name] for name, _ in tiled], values))
         added = [len(new.loops) - len(old.loops) for new, old in zip(rows, plan.rows_of(root))]
         fullest = [i for i, n in enumerate(added, root.start) if n == max(added)]
