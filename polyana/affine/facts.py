@@ -14,10 +14,8 @@ from math import gcd
 
 from polyana.affine.expr import AffineExpr, CeilDiv, Constant, Division, FloorDiv, Mod
 from polyana.affine.integer_set import Constraint
-from polyana.affine.linear import Linear, as_sum, tightest
-
-Bounds = tuple[int | None, int | None]
-"""A least and a greatest value; None where none is known."""
+from polyana.affine.interval import Bounds
+from polyana.affine.linear import Linear, as_sum, conjoin
 
 _MOST_DIVISIONS = 12
 _MOST_ROWS = 128
@@ -86,7 +84,7 @@ def _without(row: Linear, equality: Linear, atom: AffineExpr, sign: int) -> Line
 def _eliminated(rows: list[Linear]) -> list[Linear]:
     """What the rows, each `>= 0`, say about the target alone."""
     while True:
-        rows = tightest(rows)[:_MOST_ROWS]
+        rows = list(conjoin((), *rows) or ())[:_MOST_ROWS]
         signs = Counter((atom, c > 0) for row in rows for atom, c in row.terms)
         pairs = {atom: signs[atom, True] * signs[atom, False] for atom, _ in signs}
         pairs.pop(_TARGET, None)

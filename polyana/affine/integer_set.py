@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from polyana.affine import inputs
 from polyana.affine.expr import AffineExpr, as_expr, listed
-from polyana.affine.linear import Linear, as_sum, tightest
+from polyana.affine.linear import Linear, as_sum, conjoin
 from polyana.affine.map import AffineMap, feeding
 from polyana.affine.parser import AffineParser
 from polyana.errors import InvalidArgumentError
@@ -135,8 +135,8 @@ def _reduced(equalities: list[Linear], inequalities: list[Linear]) -> list[Const
             return never
         if common and form.times(-1).floordiv(common) not in zeros:
             zeros[form.floordiv(common)] = None
-    bounds = tightest(inequalities)
-    if not all(form.terms for form in bounds):
+    bounds = conjoin((), *inequalities)
+    if bounds is None:
         return never
     return [Constraint(form.to_expr(), True) for form in zeros] + [
         Constraint(form.to_expr()) for form in bounds

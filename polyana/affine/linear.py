@@ -125,14 +125,29 @@ def as_sum(expr: AffineExpr, whole: Container[AffineExpr] = ()) -> Linear:
     return Linear.of(atoms, constant)
 
 
-def tightest(forms: Iterable[Linear]) -> list[Linear]:
-    """Forms that are all `>= 0` at the same integer points: reduced, and one per direction."""
-    constants: dict[tuple[tuple[AffineExpr, int], ...], int] = {}
-    for form in forms:
-        common = gcd(*(c for _, c in form.terms))
-        terms, constant = form.floordiv(common) if common > 1 else form
-        constants[terms] = min(constant, constants.get(terms, constant))
-    return [Linear(terms, c) for terms, c in constants.items() if terms or c < 0]
+Conjunction = tuple[Linear, ...]
+"""Forms that are all `>= 0`."""
+
+
+def conjoin(known: Conjunction, *forms: Linear) -> Conjunction | None:
+    """`known` and every `form >= 0`: in lowest terms, and of parallel forms the tightest.
+
+    None when a constant, or a pair of opposite forms, shows that there is no point.
+    """
+    bounds = dict(known)
+    for terms, constant in forms:
+        if not terms:
+            if constant < 0:
+                return None
+            continue
+        if abs(terms[0][1]) > 1 and (common := gcd(*[c for _, c in terms])) > 1:
+            terms, constant = tuple([(a, c // common) for a, c in terms]), constant // common
+        opposite = bounds.get(tuple([(a, -c) for a, c in terms]))
+        if opposite is not None and opposite + constant < 0:
+            return None
+        if bounds.get(terms, constant) >= constant:
+            bounds[terms] = constant
+    return tuple(map(Linear._make, bounds.items()))
 
 
 def linearize(expr: AffineExpr) -> Linear:

@@ -7,8 +7,9 @@ from typing import Protocol, runtime_checkable
 
 from polyana.affine import inputs
 from polyana.affine.expr import AffineExpr, CeilDiv, Constant, Division, Mod
-from polyana.affine.facts import Bounds, bounds_from
+from polyana.affine.facts import bounds_from
 from polyana.affine.integer_set import Constraint, IntegerSet
+from polyana.affine.interval import ANY, Bounds, Interval
 from polyana.affine.linear import Linear, as_sum
 from polyana.affine.polynomial import WIDE, divisions_of
 from polyana.errors import InvalidArgumentError, PolyanaError
@@ -44,7 +45,7 @@ class Ranges:
         self._variables = (
             [] if context is None else inputs.variables(context.num_dims, context.num_symbols)
         )
-        self._intervals: dict[AffineExpr, Bounds] = {}
+        self._intervals: dict[AffineExpr, Interval] = {}
         self._answers: dict[tuple[Linear, Linear], Bounds] = {}
 
     def constant(self, form: Linear) -> int | None:
@@ -86,13 +87,11 @@ class Ranges:
         """Bounds on `form`, given that `divisor` is positive."""
         key = form, divisor if divisor.terms else Linear()
         if key not in self._answers:
-            found = [self._interval(form)]
+            found = self._interval(form)
             if form.terms and len(form.terms) <= WIDE and divisions_of(form) <= _MOST_DIVISIONS:
-                found += self._proved(form, divisor)
-            self._answers[key] = (
-                max((least for least, _ in found if least is not None), default=None),
-                min((greatest for _, greatest in found if greatest is not None), default=None),
-            )
+                for bounds in self._proved(form, divisor):
+                    found = found.meet(Interval.of(bounds))
+            self._answers[key] = found.bounds
         return self._answers[key]
 
     def _proved(self, form: Linear, divisor: Linear) -> list[Bounds]:
@@ -110,27 +109,20 @@ class Ranges:
 
     def note(self, atom: Division) -> None:
         """Record the interval of a new atom. Inner atoms come first, so depth costs nothing."""
-        if isinstance(atom.rhs, Constant) and isinstance(atom, Mod):
-            self._intervals[atom] = 0, atom.rhs.value - 1
-        elif isinstance(atom, Mod):
-            self._intervals[atom] = 0, None
-        elif isinstance(atom.rhs, Constant):
-            divisor = atom.rhs.value
-            shift = divisor - 1 if isinstance(atom, CeilDiv) else 0
-            least, greatest = (
-                None if end is None else (end + shift) // divisor
-                for end in self._interval(as_sum(atom.lhs))
-            )
-            self._intervals[atom] = least, greatest
+        divisor = Interval.exactly(atom.rhs.value) if isinstance(atom.rhs, Constant) else ANY
+        if isinstance(atom, Mod):
+            self._intervals[atom] = ANY.mod(divisor)
+        elif divisor != ANY:
+            divide = Interval.ceildiv if isinstance(atom, CeilDiv) else Interval.floordiv
+            self._intervals[atom] = divide(self._interval(as_sum(atom.lhs)), divisor)
 
-    def _interval(self, form: Linear) -> Bounds:
-        least: int | None = form.constant
-        greatest: int | None = form.constant
+    def _interval(self, form: Linear) -> Interval:
+        total = Interval.exactly(form.constant)
         for atom, coefficient in form.terms:
-            low, high = self._intervals.get(atom, (None, None))[:: 1 if coefficient > 0 else -1]
-            least = None if least is None or low is None else least + low * coefficient
-            greatest = None if greatest is None or high is None else greatest + high * coefficient
-        return least, greatest
+            if atom not in self._intervals:
+                return ANY
+            total += self._intervals[atom] * Interval.exactly(coefficient)
+        return total
 
 
 def _is_symbolic(form: Linear) -> bool:

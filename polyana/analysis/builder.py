@@ -7,8 +7,7 @@ from typing import NamedTuple
 from polyana.analysis.accesses import KnownCases, accesses_of
 from polyana.analysis.delinearize import delinearize
 from polyana.analysis.model import LoopModel, Model, StatementModel
-from polyana.analysis.regions import pruned
-from polyana.constraints.region import EVERYWHERE, Region, intersect
+from polyana.constraints.region import EVERYWHERE, Region, intersect, pruned
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Ref, subexpressions
 from polyana.ir.nodes import Body, If, Loop, Program, Statement, iterations_of
@@ -34,7 +33,7 @@ def context_of(program: Program) -> Region:
         region, exact = scope.region(assumption)
         if not exact:
             raise UnsupportedError(f"the assumption {show(assumption)} is not affine")
-        context = pruned(intersect(context, region), 0, program.parameters)
+        context = pruned(intersect(context, region))
     return context
 
 
@@ -76,7 +75,7 @@ class _Builder:
         self, region: Region, scope: Scope, condition: Expr, holds: bool = True
     ) -> tuple[Region, bool]:
         allowed, exact = scope.region(condition, holds)
-        return pruned(intersect(region, allowed), len(scope.indices), scope.parameters), exact
+        return pruned(intersect(region, allowed)), exact
 
     def loop(self, node: Loop, place: _Place) -> None:
         key = place.scope, place.region, node.index, node.start, node.stop, node.step

@@ -23,9 +23,8 @@ from polyana.analysis.polynomials import (
     of_form,
     polynomial_cases,
 )
-from polyana.analysis.regions import has_points
 from polyana.budget import check_limit
-from polyana.constraints.region import Conjunction, conjoin, intersect, where
+from polyana.constraints.region import Conjunction, conjoin, has_points, intersect, where
 
 _CARRIES = (0, 1, -1, 2, -2)  # `i * N + N - 1` divides into (i + 1, -1), but means (i, N - 1)
 
@@ -81,7 +80,7 @@ def _pieces(access: AccessModel) -> list[_Piece]:
             for piece in pieces
             for when, polynomial in _choices(piece.case.cell[at], options)
             if (forms := conjoin(piece.case.where, *when)) is not None
-            and (not when or has_points((forms,), len(scope.indices), scope.parameters))
+            and (not when or has_points((forms,)))
         ]
         check_limit("cases", len(pieces), "the number of cases of a subscript")
     return pieces
@@ -162,10 +161,10 @@ def _divide(
     rest = as_linear(dividend)
     if rest is None:
         return None
-    scope, domain = piece.access.statement.scope, (piece.case.where,)
+    domain = (piece.case.where,)
     for carry in _CARRIES:
         remainder = rest.plus(stride, carry)
         outside = where(remainder.negated()) + where(remainder.minus(stride))
-        if not has_points(intersect(domain, outside), len(scope.indices), scope.parameters):
+        if not has_points(intersect(domain, outside)):
             return add(quotient, {(): carry}, -1), remainder
     return None

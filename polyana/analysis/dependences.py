@@ -20,7 +20,6 @@ from polyana.analysis.regions import dim_form, equal, moved, relation_of
 from polyana.constraints.region import EVERYWHERE, Conjunction, Region, conjoin, intersect
 from polyana.constraints.union import Relation
 from polyana.isl.dependence import Distance, Meetings, meetings
-from polyana.isl.values import is_empty
 
 Arc = tuple[bool, int | None, Distance]
 """Whether a dependence goes from the first access to the second, its depth and its distance."""
@@ -71,7 +70,7 @@ class DependenceModel(NamedTuple):
         among = self.among or pairs_of(conflicts(self.source, self.sink), source, sink)
         pieces = [part.intersect(piece) for part in ordered.pieces for piece in among.pieces]
         if len(pieces) > 1:
-            pieces = [piece for piece in pieces if not is_empty(piece)]
+            pieces = [piece for piece in pieces if not piece.is_empty()]
         return replace(ordered, pieces=tuple(pieces))
 
     def _order(self) -> Conjunction:

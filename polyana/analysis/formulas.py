@@ -35,7 +35,7 @@ def trip_formula(model: Model, loop: LoopModel) -> Expr | None:
         return Literal(constant)
     scope = loop.scope
     trips = scope.value(trip_count_of(loop.node))
-    found = trips and single_form(trips, model.context, len(loop.outer), model.parameters)
+    found = trips and single_form(trips, model.context)
     if found:
         form, clamped = found
         return op("max", 0, expr_of(form, scope)) if clamped else expr_of(form, scope)

@@ -10,7 +10,6 @@ from polyana.budget import check_limit
 from polyana.constraints.flat import FlatAffineConstraints, from_forms
 from polyana.constraints.region import Conjunction, Region
 from polyana.constraints.union import PointSet, Relation, union_of
-from polyana.isl.values import is_empty
 
 
 def dim_form(position: int) -> Linear:
@@ -73,14 +72,3 @@ def relation_of(
 
 def anonymous(region: Region, num_dims: int, symbols: Sequence[str]) -> PointSet:
     return points_of(region, [f"d{i}" for i in range(num_dims)], symbols)
-
-
-def has_points(region: Region, num_dims: int, symbols: Sequence[str]) -> bool:
-    return bool(region) and not is_empty(anonymous(region, num_dims, symbols))
-
-
-def pruned(region: Region, num_dims: int, symbols: Sequence[str]) -> Region:
-    """A union without its empty parts, which would otherwise multiply with each loop."""
-    if len(region) < 2:
-        return region
-    return tuple(forms for forms in region if has_points((forms,), num_dims, symbols))

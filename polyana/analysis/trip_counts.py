@@ -9,12 +9,11 @@ from typing import NamedTuple
 from polyana.affine.linear import Linear
 from polyana.analysis.model import LoopModel, Model
 from polyana.analysis.polynomials import polynomial_of
-from polyana.analysis.regions import anonymous, dim_form, equal, has_points
-from polyana.constraints.region import Region, intersect, where
+from polyana.constraints.optimum import hull
+from polyana.constraints.region import Region, bounds_in, divisor_in, has_points, intersect, where
 from polyana.ir.expressions import Expr, op
 from polyana.ir.nodes import Loop
 from polyana.ir.piecewise import Piecewise
-from polyana.isl.values import range_and_divisor
 
 
 class TripFacts(NamedTuple):
@@ -44,8 +43,7 @@ def trip_facts(model: Model, loop: LoopModel) -> TripFacts:
     if len(trips) == 1 and not trips[0][1].terms:
         return TripFacts(trips[0][1].constant, trips[0][1].constant)
     # A loop that is never entered is judged by its own bounds.
-    facts = _facts(trips, loop.reach, len(loop.outer), model.parameters)
-    return facts or _facts(trips, model.context, len(loop.outer), model.parameters) or _NEVER
+    return _facts(trips, loop.reach) or _facts(trips, model.context) or _NEVER
 
 
 _NEVER = TripFacts(0, 0)
@@ -63,27 +61,24 @@ def _polynomial_facts(loop: LoopModel) -> TripFacts:
 
 
 @lru_cache(maxsize=1024)
-def _facts(
-    trips: Piecewise, reach: Region, depth: int, parameters: tuple[str, ...]
-) -> TripFacts | None:
-    graph = tuple(when + equal(dim_form(depth), form) for when, form in trips)
-    found = range_and_divisor(anonymous(intersect(reach, graph), depth + 1, parameters), depth)
-    if found is None:
+def _facts(trips: Piecewise, reach: Region) -> TripFacts | None:
+    cases = [(intersect(reach, (when,)), form) for when, form in trips]
+    if (found := hull(bounds_in(region, form) for region, form in cases)) is None:
         return None
-    (least, greatest), divisor = found
-    return TripFacts(least if least == greatest else None, divisor)
+    least, greatest = found
+    if least is not None and least == greatest:
+        return TripFacts(least, least)
+    return TripFacts(None, gcd(*(divisor_in(region, form) for region, form in cases)))
 
 
 @lru_cache(maxsize=1024)
-def single_form(
-    trips: Piecewise, context: Region, depth: int, parameters: tuple[str, ...]
-) -> tuple[Linear, bool] | None:
+def single_form(trips: Piecewise, context: Region) -> tuple[Linear, bool] | None:
     """A form that gives the trip count in all of `context`, and whether it needs `max(0, ...)`."""
 
     def differs(region: Region, first: Linear, second: Linear) -> bool:
         gap = first.minus(second)
         apart = where(gap.shifted(-1)) + where(gap.negated())
-        return has_points(intersect(intersect(context, region), apart), depth, parameters)
+        return has_points(intersect(intersect(context, region), apart))
 
     for candidate in dict.fromkeys(form for _, form in trips if form.terms):
         runs, idle = where(candidate), where(candidate.negated())
@@ -92,5 +87,5 @@ def single_form(
             or differs(intersect((when,), idle), form, Linear())
             for when, form in trips
         ):
-            return candidate, has_points(intersect(context, idle), depth, parameters)
+            return candidate, has_points(intersect(context, idle))
     return None

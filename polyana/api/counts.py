@@ -19,11 +19,11 @@ from polyana.analysis.counts.cells import Cells, touched_arrays
 from polyana.analysis.counts.operations import flop_count, operation_counts
 from polyana.analysis.counts.tile_sizes import fitting_sizes, full_tile_footprint
 from polyana.analysis.model import Model
-from polyana.analysis.regions import has_points
 from polyana.api.base import KernelBase
 from polyana.api.regions import ArrayRegion
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.points import Points
+from polyana.constraints.region import has_points
 from polyana.constraints.union import ConstraintUnion, union, union_of
 from polyana.counting.points import count_points
 from polyana.errors import InvalidArgumentError, UnknownNameError
@@ -62,7 +62,7 @@ def count(x: Any, assume: str | None = None) -> Any:
     names = x.symbol_names
     assumptions = () if assume is None else (read_assumption(assume, names, {}),)
     context = context_of(Program("", names, (), (), assumptions=assumptions))
-    if assumptions and not has_points(context, 0, names):
+    if assumptions and not has_points(context):
         raise InvalidArgumentError(f"assuming {assume!r} leaves no possible parameter values")
     return count_points(union_of(x.pieces, x.dim_names, names), context)
 

@@ -9,13 +9,13 @@ from typing import Any, Self
 from polyana.affine.expr import integer
 from polyana.analysis.builder import context_of
 from polyana.analysis.outline import nest_lines
-from polyana.analysis.regions import has_points
 from polyana.api.accesses import Dependence
 from polyana.api.code import KernelCode
 from polyana.api.counts import KernelCounts
 from polyana.api.tables import ListTable, TupleTable
 from polyana.api.transforms import KernelTransforms
 from polyana.api.views import Loop, Statement
+from polyana.constraints.region import has_points
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.ir.nodes import Program
 from polyana.ir.text import show
@@ -58,7 +58,7 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms):
 
     def _if_possible(self, program: Program, change: str) -> Self:
         # With no parameter value left, every loop would be parallel and every schedule legal.
-        if program.assumptions and not has_points(context_of(program), 0, program.parameters):
+        if program.assumptions and not has_points(context_of(program)):
             known = f", given {' and '.join(self.assumptions)}" if self.assumptions else ""
             raise InvalidArgumentError(f"{change} leaves no possible parameter values{known}")
         return self._derive(program)

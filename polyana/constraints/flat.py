@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, overload
 
 from polyana.affine.expr import AffineExpr, integer, listed
 from polyana.affine.integer_set import IntegerSet
+from polyana.affine.interval import Bounds
 from polyana.affine.linear import Linear
 from polyana.affine.map import AffineMap
 from polyana.affine.values import AffineValueMap, IntegerValueSet
@@ -17,7 +18,7 @@ from polyana.constraints.bounds import column_bounds, tightest
 from polyana.constraints.columns import Labelled
 from polyana.constraints.forms import Forms, form_of, meanings_of, to_forms
 from polyana.constraints.names import Names, column_count
-from polyana.constraints.optimum import Range, value_range
+from polyana.constraints.optimum import value_range
 from polyana.constraints.points import EmptySetError, Points, nonempty
 from polyana.constraints.rows import Row as Row
 from polyana.constraints.rows import System, fails_gcd_test, unit
@@ -222,7 +223,7 @@ class FlatAffineConstraints(Points, Viewable):
         """The dims, symbols and locals of one point, or None if the system is empty."""
         return find_point(self._system, Steps())
 
-    def constant_bounds(self, position: int | str) -> Range:
+    def constant_bounds(self, position: int | str) -> Bounds:
         """A column's least and greatest value, each None if unbounded; or an `EmptySetError`."""
         objective = unit(self._width, self._column(position))
         return nonempty(value_range(self._system, objective, Steps()))

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from math import gcd
 
+from polyana.affine.interval import Bounds
 from polyana.constraints.presolve import presolve
-from polyana.constraints.rows import Row, System, unit
+from polyana.constraints.rows import Row, System, combined, dot, negated, shifted, unit
 from polyana.constraints.simplex import Simplex
 from polyana.constraints.solver import find_point
 from polyana.constraints.steps import Steps
 
-Range = tuple[int | None, int | None]
-"""The least and the greatest value, each None if there is no bound on that side."""
 
-
-def value_range(system: System, objective: Row, steps: Steps) -> Range | None:
+def value_range(system: System, objective: Row, steps: Steps) -> Bounds | None:
     """The range of `objective`, or None if the system has no point."""
     width = system.num_columns + 1
     graph = system.select([None, *range(width - 1)]).meet(System(width, [(-1, *objective)]))
@@ -31,7 +30,25 @@ def value_range(system: System, objective: Row, steps: Steps) -> Range | None:
     return None if below is None else -below, above
 
 
-def hull(ranges: Iterable[Range | None]) -> Range | None:
+def value_divisor(system: System, objective: Row, steps: Steps) -> int:
+    """The greatest common divisor of the values of `objective`; 0 if it has no value but 0."""
+    width = system.num_columns
+    wide, value = system.select([*range(width), None]), (*objective[:-1], 0, objective[-1])
+    divisor = 0
+    while divisor != 1:
+        # Look for a value that the divisor so far does not divide. Each one at least halves it.
+        rest = combined(value, 1, unit(width + 1, width), -divisor)
+        sides = [[shifted(rest, -1), negated(shifted(rest, -divisor))]]
+        if not divisor:
+            sides = [[shifted(rest, -1)], [negated(rest)]]
+        point = next(filter(None, (find_point(wide.where(*rows), steps) for rows in sides)), None)
+        if point is None:
+            break
+        divisor = gcd(divisor, dot(value, (*point, 1)))
+    return divisor
+
+
+def hull(ranges: Iterable[Bounds | None]) -> Bounds | None:
     """The range of a union from the ranges of its pieces."""
     found = [each for each in ranges if each is not None]
     if not found:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from polyana.affine.expr import AffineExpr, as_expr
 from polyana.affine.inputs import variables
+from polyana.affine.interval import Bounds
 from polyana.affine.linear import Linear, linearize
 from polyana.constraints.forms import Forms, to_system
 from polyana.constraints.names import Names, Values, position_of, values_of
-from polyana.constraints.optimum import Range, hull, value_range
+from polyana.constraints.optimum import hull, value_range
 from polyana.constraints.rows import Row, System, combined, selected, unit
 from polyana.constraints.solver import find_point, has_point
 from polyana.constraints.steps import Steps
@@ -61,7 +62,7 @@ class Points:
         steps = Steps()
         return any(has_point(piece._system.at(point), steps) for piece in self.pieces)
 
-    def bounds_of(self, expr: AffineExpr | int | str) -> Range:
+    def bounds_of(self, expr: AffineExpr | int | str) -> Bounds:
         """The least and greatest value of a pure affine expression, each None if unbounded.
 
         Raises `EmptySetError` if there is no point.
@@ -70,7 +71,7 @@ class Points:
             expr = read_expr(expr, self.dim_names, self.symbol_names)
         return self._range_of(linearize(as_expr(expr)), Steps())
 
-    def constant_bounds(self, position: int | str) -> Range:
+    def constant_bounds(self, position: int | str) -> Bounds:
         """`bounds_of` a dim or symbol, by its name or by its position among dims and symbols."""
         return self.bounds_of(self._variables[position_of("column", position, self._names)])
 
@@ -87,7 +88,7 @@ class Points:
             for system in (piece._system for piece in self.pieces)
         ]
 
-        def distances(first: System, second: System) -> Range | None:
+        def distances(first: System, second: System) -> Bounds | None:
             both = first.join(second, shared)
             here = unit(both.num_columns, shared + dim)
             there = unit(both.num_columns, first.num_columns + dim)
@@ -110,7 +111,7 @@ class Points:
     def _variables(self) -> list[AffineExpr]:
         return variables(len(self.dim_names), len(self.symbol_names))
 
-    def _range_of(self, form: Linear, steps: Steps) -> Range:
+    def _range_of(self, form: Linear, steps: Steps) -> Bounds:
         shared = len(self._names)
         width, _, (objective, *divisions) = to_system(self._variables, Forms((), [form]))
         ranges = []
@@ -121,7 +122,7 @@ class Points:
         return nonempty(hull(ranges))
 
 
-def nonempty(found: Range | None) -> Range:
+def nonempty(found: Bounds | None) -> Bounds:
     if found is None:
         raise EmptySetError
     return found

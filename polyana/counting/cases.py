@@ -6,16 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from polyana.affine.linear import Linear
-from polyana.counting.forms import (
-    EVERYWHERE,
-    Conjunction,
-    has_floor,
-    irredundant,
-    is_empty,
-    slabs,
-    tidy,
-    unfolded,
-)
+from polyana.constraints.conjunction import irredundant, is_empty
+from polyana.constraints.region import EVERYWHERE, Conjunction, conjoin
+from polyana.counting.forms import has_floor, slabs, unfolded
 from polyana.counting.polynomial import ONE, ZERO, Polynomial
 from polyana.counting.vanishing import Piece, modulo, simplified
 from polyana.isl.context import budgeted
@@ -58,7 +51,7 @@ def _plain_guard(guard: Conjunction, value: Polynomial) -> Conjunction | None:
         rest = tuple(other for other in guard if other != form)
         if not modulo(value, [form.shifted(1)]) and is_empty((*rest, form.shifted(1).negated())):
             guard = rest
-    return irredundant(tidy(map(unfolded, guard)) or ())
+    return irredundant(conjoin((), *map(unfolded, guard)) or ())
 
 
 def to_cases(
@@ -126,7 +119,7 @@ def _overlay(
 
 
 def _pieces(part: Region) -> list[Conjunction]:
-    found = (tidy(map(unfolded, forms)) for forms in conjunctions(part.coalesce()))
+    found = (conjoin((), *map(unfolded, forms)) for forms in conjunctions(part.coalesce()))
     return [forms for forms in found if forms is not None and not is_empty(forms)]
 
 
@@ -185,7 +178,7 @@ def _shortest(
         pieces = [p for p in pieces if not Piece(p).annuls(otherwise - case.value)]
         forms = dict.fromkeys(form for piece in pieces for form in piece)
         loosened = (form.shifted(slack) for form in forms for slack in range(3))
-        envelope = tidy(form for form in loosened if not irredundant([form], pieces)) or ()
+        envelope = conjoin((), *(x for x in loosened if not irredundant([x], pieces))) or ()
         if pieces and is_right_on(envelope):
             pieces = [envelope]
     shortened: list[Conjunction] = []

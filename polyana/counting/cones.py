@@ -23,10 +23,12 @@ from typing import NamedTuple
 
 from polyana.affine.expr import AffineExpr, Dim
 from polyana.affine.linear import Linear
+from polyana.constraints.conjunction import is_empty
 from polyana.constraints.lattice import reduced_basis
+from polyana.constraints.region import Conjunction, conjoin
 from polyana.constraints.rows import Row, combined, dot, nearest_quotient, unit
 from polyana.constraints.steps import Steps
-from polyana.counting.forms import Conjunction, coefficient, floor, is_empty, tidy
+from polyana.counting.forms import coefficient, floor
 from polyana.counting.polynomial import ZERO, Polynomial, bernoulli
 from polyana.counting.work import Work
 
@@ -62,7 +64,7 @@ def vertex_sums(
     vertices: dict[frozenset[Linear], tuple[Conjunction, list[_Cone]]] = {}
     for tight in combinations(range(len(forms)), len(variables)):
         volume, edges = _inverse([normals[i] for i in tight])
-        guard = tidy(_existence(tight, volume, edges, normals, offsets)) if volume else None
+        guard = conjoin((), *_existence(tight, volume, edges, normals, offsets)) if volume else None
         if guard is None or is_empty(given + guard):
             continue
         _, cones = vertices.setdefault(frozenset(guard), (guard, []))

@@ -6,18 +6,10 @@ parameters; a dim never stands under a floor.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
-from math import gcd
+from collections.abc import Iterator, Sequence
 
 from polyana.affine.expr import AffineExpr, FloorDiv
-from polyana.affine.linear import Linear, division_of, divisions_in
-from polyana.constraints.rows import Row, System, negated
-from polyana.constraints.solver import find_point, has_point
-from polyana.constraints.steps import Steps
-
-Conjunction = tuple[Linear, ...]
-EVERYWHERE: tuple[Conjunction, ...] = ((),)
+from polyana.affine.linear import Conjunction, Linear, division_of
 
 
 def coefficient(form: Linear, atom: AffineExpr) -> int:
@@ -76,21 +68,6 @@ def unfolded(form: Linear) -> Linear:
     return form
 
 
-def tidy(forms: Iterable[Linear]) -> Conjunction | None:
-    """The tightest of each set of parallel forms, in lowest terms; None if a constant fails."""
-    constants: dict[tuple[tuple[AffineExpr, int], ...], int] = {}
-    for terms, constant in forms:
-        if not terms:
-            if constant < 0:
-                return None
-            continue
-        if abs(terms[0][1]) > 1 and (common := gcd(*[c for _, c in terms])) > 1:
-            terms, constant = tuple([(a, c // common) for a, c in terms]), constant // common
-        if constants.get(terms, constant) >= constant:
-            constants[terms] = constant
-    return tuple(map(Linear._make, constants.items()))
-
-
 def slabs(forms: Conjunction) -> Iterator[tuple[Linear, int]]:
     """Each form that an opposite one confines to `0 <= form <= width`, with the width."""
     constants = dict(forms)
@@ -111,61 +88,3 @@ def linked(
         inside = tuple(form for form in forms if any(atom in group for atom, _ in form.terms))
         group |= {a for form in inside for a, _ in form.terms if not a.is_symbolic_or_constant}
     return tuple(variable for variable in variables if variable in group), inside
-
-
-@lru_cache(maxsize=1024)
-def _definition(atom: AffineExpr) -> Conjunction:
-    """The forms that give a floor, and the floors under it, their values."""
-    forms: Conjunction = ()
-    for division, (numerator, divisor) in divisions_in([Linear.atom(atom)]).items():
-        remainder = numerator.plus(Linear.atom(division), -divisor)
-        forms += (remainder, remainder.negated().shifted(divisor))
-    return forms
-
-
-def as_rows(forms: Sequence[Linear]) -> tuple[list[AffineExpr], list[Row], list[Row]]:
-    """A column for each atom, a row for each form, and the rows that define the floors."""
-    floors = [atom for form in forms if has_floor(form) for atom, _ in form.terms]
-    definitions = dict.fromkeys(form for atom in floors for form in _definition(atom))
-    every = [*forms, *definitions]
-    atoms = list({atom: None for form in every for atom, _ in form.terms})
-    columns = {atom: column for column, atom in enumerate(atoms)}
-    rows = []
-    for terms, constant in every:
-        row = [0] * len(atoms)
-        for atom, c in terms:
-            row[columns[atom]] = c
-        rows.append((*row, constant))
-    return atoms, rows[: len(forms)], rows[len(forms) :]
-
-
-def is_empty(forms: Sequence[Linear]) -> bool:
-    """Whether no integer dims and symbols satisfy the forms."""
-    atoms, rows, definitions = as_rows(forms)
-    return not has_point(System(len(atoms), (), rows + definitions), Steps())
-
-
-def sample(forms: Sequence[Linear]) -> dict[AffineExpr, int] | None:
-    """The values of the forms' atoms at some point that satisfies them."""
-    atoms, rows, definitions = as_rows(forms)
-    point = find_point(System(len(atoms), (), rows + definitions), Steps())
-    return None if point is None else dict(zip(atoms, point))
-
-
-def irredundant(forms: Sequence[Linear], given: Sequence[Conjunction] = EVERYWHERE) -> Conjunction:
-    """The forms that do not follow from the others where any of the `given` holds."""
-    kept = dict.fromkeys(range(len(forms)))
-    systems = [as_rows([*forms, *known]) for known in given]
-    # Of two forms that follow from each other, the one with fewer and smaller terms stays.
-    for index in sorted(kept, key=lambda i: -sum([1 + abs(c) for _, c in forms[i].terms])):
-        del kept[index]
-        for atoms, rows, definitions in systems:
-            others = [rows[i] for i in kept] + rows[len(forms) :] + definitions
-            if _can_fail(rows[index], others, len(atoms)):
-                kept[index] = None
-                break
-    return tuple([forms[index] for index in sorted(kept)])
-
-
-def _can_fail(row: Row, others: list[Row], width: int) -> bool:
-    return has_point(System(width, (), [*others, negated(row)]), Steps())

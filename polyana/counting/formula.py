@@ -17,9 +17,10 @@ from sympy import Basic
 
 from polyana.affine.expr import AffineExpr, FloorDiv, Symbol
 from polyana.affine.linear import Linear, division_of
+from polyana.constraints.region import Conjunction
 from polyana.counting.cases import Case
 from polyana.counting.factors import Product, factored
-from polyana.counting.forms import Conjunction, has_floor, slabs, without
+from polyana.counting.forms import has_floor, slabs, without
 from polyana.counting.polynomial import Polynomial
 
 _IN_ORDER = cmp_to_key(Basic.compare)

@@ -12,7 +12,7 @@ import sympy
 
 from polyana.affine.linear import linearize
 from polyana.affine.symbolic import from_sympy
-from polyana.counting.forms import is_empty
+from polyana.constraints.conjunction import is_empty
 from polyana.counting.labels import Label
 from polyana.errors import InvalidArgumentError, PolyanaError, UnknownNameError, UnsupportedError
 

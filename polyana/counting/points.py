@@ -12,19 +12,13 @@ from typing import Any
 
 from polyana.affine.expr import AffineExpr, Dim, Symbol
 from polyana.affine.linear import Linear
+from polyana.constraints.conjunction import irredundant, is_empty
 from polyana.constraints.flat import FlatAffineConstraints
+from polyana.constraints.region import EVERYWHERE, Conjunction, conjoin, where
 from polyana.constraints.rows import Row
 from polyana.constraints.union import PointSet
 from polyana.counting.cases import Case, Term, collect, guarded, to_cases, to_condition
-from polyana.counting.forms import (
-    EVERYWHERE,
-    Conjunction,
-    irredundant,
-    is_empty,
-    is_parametric,
-    linked,
-    tidy,
-)
+from polyana.counting.forms import is_parametric, linked
 from polyana.counting.polynomial import ONE, Polynomial
 from polyana.counting.summation import Sum, closed_forms
 from polyana.counting.work import Work
@@ -87,7 +81,7 @@ def _product(factors: Sequence[Sequence[Term]], names: Sequence[str], given: Giv
                 guard, value = guard + forms, value * only
             case _:
                 apart.append(_total([terms], names, given))
-    return sympy.Mul(_total([[(tidy(guard) or (), value)]], names, given), *apart)
+    return sympy.Mul(_total([[(x, value) for x in where(*guard)]], names, given), *apart)
 
 
 def count_up_to_greatest(points: PointSet, given: Given = EVERYWHERE) -> Any:
@@ -100,7 +94,7 @@ def count_up_to_greatest(points: PointSet, given: Given = EVERYWHERE) -> Any:
     terms = [
         (guard, Polynomial.of(last.shifted(1)))
         for forms, last in cases
-        if (guard := tidy(forms)) is not None
+        if (guard := conjoin((), *forms)) is not None
     ]
     return _total([terms], points.symbol_names, given)
 

@@ -22,19 +22,17 @@ from typing import NamedTuple
 
 from polyana.affine.expr import AffineExpr
 from polyana.affine.linear import Linear
+from polyana.constraints.conjunction import irredundant, is_empty
+from polyana.constraints.region import Conjunction, conjoin
 from polyana.constraints.rows import nearest_quotient
 from polyana.counting.cones import is_bounded, vertex_sums
 from polyana.counting.forms import (
-    Conjunction,
     coefficient,
     floor,
-    irredundant,
-    is_empty,
     is_parametric,
     linked,
     slabs,
     substitute,
-    tidy,
     without,
 )
 from polyana.counting.polynomial import Polynomial
@@ -68,9 +66,9 @@ def closed_forms(whole: Sum, work: Work) -> Iterator[Sum]:
     """Sums with no variables left, which add up to `whole`."""
     pending = [whole]
     while pending:
-        variables, untidy, weight = pending.pop()
+        variables, loose, weight = pending.pop()
         work.spend(1 + len(weight.terms) // 16)
-        forms = tidy(untidy)
+        forms = conjoin((), *loose)
         if forms is not None and weight:
             part = Sum(variables, forms, weight)
             if variables:
@@ -82,8 +80,6 @@ def closed_forms(whole: Sum, work: Work) -> Iterator[Sum]:
 def _reduce(part: Sum, work: Work) -> list[Sum]:
     thin = [(form, width) for form, width in slabs(part.forms) if not is_parametric(form)]
     for form, width in thin:
-        if width < 0:
-            return []
         if (simpler := _replace_pinned(part, form, width)) is not None:
             return [simpler]
     for form, width in thin:

@@ -7,7 +7,9 @@ from functools import cached_property
 
 from polyana.affine.expr import AffineExpr, FloorDiv
 from polyana.affine.linear import Linear, division_of
-from polyana.counting.forms import Conjunction, as_rows, coefficient, is_empty, sample, without
+from polyana.constraints.conjunction import as_rows, is_empty, sample
+from polyana.constraints.region import Conjunction
+from polyana.counting.forms import coefficient, without
 from polyana.counting.polynomial import Polynomial
 from polyana.isl.regions import implied_equalities
 

@@ -9,9 +9,9 @@ from typing import Any
 from polyana.affine.linear import Linear
 from polyana.analysis.model import AccessModel, AccessPiece, Interval, Model
 from polyana.analysis.polynomials import polynomial_of
-from polyana.analysis.regions import anonymous, has_points
+from polyana.analysis.regions import anonymous
 from polyana.analysis.witness import Instance
-from polyana.constraints.region import EVERYWHERE, Conjunction, Region, intersect
+from polyana.constraints.region import EVERYWHERE, Conjunction, Region, has_points, intersect
 from polyana.counting.points import condition_of
 from polyana.counting.polynomial import Polynomial
 from polyana.ir.expressions import Expr, Span
@@ -101,7 +101,7 @@ def _check(model: Model, access: AccessModel, shape: Sequence[Expr | None]) -> O
                 continue
             for side, region, known in _outside(parts[0], strides, shape[dim], statement.scope):
                 region = intersect((case.where,), region)
-                if has_points(region, depth, model.parameters):
+                if has_points(region):
                     sides.add((dim, side))
                     exact = exact and known
                     (sure if known else doubtful).extend(region)

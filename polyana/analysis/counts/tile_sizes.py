@@ -21,14 +21,13 @@ from polyana.analysis.counts.tiles import accesses_in, nest_of
 from polyana.analysis.model import AccessModel, AccessPiece, Interval, Model, covers
 from polyana.analysis.regions import dim_form
 from polyana.constraints.flat import FlatAffineConstraints
-from polyana.constraints.region import Conjunction
+from polyana.constraints.region import Conjunction, bounds_in
 from polyana.constraints.union import PointSet, union_of
 from polyana.counting.forms import coefficient, substitute
 from polyana.counting.points import count_total
 from polyana.counting.summation import UnboundedError
 from polyana.errors import InvalidArgumentError
 from polyana.ir.expressions import Span
-from polyana.isl.values import range_and_divisor
 from polyana.passes.normalize import fresh_name
 
 
@@ -183,8 +182,7 @@ def _longest(model: Model, nest: list[str], loop: str, otherwise: int, multiple:
     """The span of a loop's index, if that is bounded, rounded up to a multiple."""
     ends: list[int | None] = []
     for statement in nest_of(model, nest)[-1].statements:
-        found = range_and_divisor(statement.domain, nest.index(loop))
-        ends += found[0] if found else ()
+        ends += bounds_in(statement.region, dim_form(nest.index(loop))) or ()
     known = [end for end in ends if end is not None]
     span = max(known) - min(known) + 1 if known and known == ends else otherwise
     return -(-span // multiple) * multiple
