@@ -43,11 +43,11 @@ from polyana.api.verdict import IllegalScheduleError, Verdict
 from polyana.api.views import Loop, Statement, Stride
 from polyana.budget import limits
 from polyana.checking.report import Comparison, CrosscheckReport
+from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.points import EmptySetError
 from polyana.constraints.union import ConstraintUnion, Relation
-from polyana.counting.summation import UnboundedError
 from polyana.display.extras import MissingExtraError
 from polyana.display.functions import (
     explore,

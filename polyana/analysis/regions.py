@@ -8,6 +8,7 @@ from polyana.affine.expr import AffineExpr, Dim, FloorDiv
 from polyana.affine.linear import Linear, division_of
 from polyana.budget import check_limit
 from polyana.constraints.flat import FlatAffineConstraints, from_forms
+from polyana.constraints.forms import Forms
 from polyana.constraints.region import Conjunction, Region
 from polyana.constraints.union import PointSet, Relation, union_of
 
@@ -38,16 +39,7 @@ def moved(form: Linear, offset: int) -> Linear:
 def _system(
     forms: Conjunction, dims: Sequence[str], symbols: Sequence[str]
 ) -> FlatAffineConstraints:
-    present = set(forms)
-    equalities: dict[Linear, None] = {}
-    inequalities: dict[Linear, None] = {}
-    for form in forms:
-        opposite = form.times(-1)
-        if opposite not in present:
-            inequalities[form] = None
-        elif form != opposite and opposite not in equalities:
-            equalities[form] = None
-    system = from_forms(dims, symbols, list(equalities), list(inequalities))
+    system = from_forms(dims, symbols, *Forms.paired(forms))
     check_limit("divisions", system.num_locals, "the number of divisions in one system")
     return system
 

@@ -52,7 +52,8 @@ class ArrayRegion(Viewable):
     @property
     def box(self) -> HyperRectangularSet:
         """A box around the cells."""
-        return self.cells.bounding_box()
+        box: HyperRectangularSet = self.cells.bounding_box()
+        return box
 
     @property
     def buffer_shape(self) -> tuple[Any, ...]:

@@ -9,11 +9,11 @@ from typing import Any
 from polyana.checking.enumeration import Enumerated, window
 from polyana.checking.evaluation import Point, formula_at
 from polyana.checking.report import ENUMERATION, ISL, Comparison, Outcome, Outcomes, compare, equal
+from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.points import EmptySetError, Points
 from polyana.constraints.union import PointSet, union_of
 from polyana.counting.points import count_points
-from polyana.counting.summation import UnboundedError
 from polyana.errors import UnsupportedError
 from polyana.isl.judge import IslFunction, IslSet
 

@@ -1,45 +1,49 @@
-"""Boxes from constraints: one that holds a set, and the one that equals it."""
+"""The bounds of boxes from constraints: of one that holds a set, and of one inside its rows."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from polyana.affine.expr import AffineExpr, Dim
+from polyana.affine.expr import AffineExpr, Dim, constant
 from polyana.affine.linear import Linear
+from polyana.constraints.algebra import Pieces, bounds_of
 from polyana.constraints.bounds import column_bounds
-from polyana.constraints.box import HyperRectangularSet
-from polyana.constraints.flat import FlatAffineConstraints, from_forms
 from polyana.constraints.forms import form_of, meanings_of, satisfiable, unknown_columns
-from polyana.constraints.points import Points
 from polyana.constraints.solver import has_point
 from polyana.constraints.steps import Steps
-from polyana.constraints.union import union
-from polyana.errors import InvalidArgumentError, UnsupportedError
 
 
-def bounding_box(*sets: Points) -> HyperRectangularSet:
-    """A box that holds every point of `sets`.
+class Sides(NamedTuple):
+    """The lower and the upper bounds of each dim, and forms in the symbols that are `>= 0`."""
+
+    lower: list[list[AffineExpr]]
+    upper: list[list[AffineExpr]]
+    assumed: list[Linear]
+
+
+def sides_around(points: Pieces) -> Sides:
+    """A box that holds every point.
 
     A bound of one piece need not hold for the others, but it suggests a slope in the symbols.
     Each such slope, and the constant one, is pushed up against the union as a whole.
     """
-    points, steps = union(*sets), Steps()
-    dims, symbols = points.dim_names, points.symbol_names
-    systems = [piece._system for piece in points.pieces if has_point(piece._system, steps)]
+    steps, dims = Steps(), range(len(points.dims))
+    systems = [system for system in points.systems if has_point(system, steps)]
     if not systems:
-        never = from_forms((), symbols, (), [Linear((), -1)])
-        return HyperRectangularSet([0] * len(dims), [-1] * len(dims), never, dims, symbols)
-    known = dict(list(enumerate(points._variables))[len(dims) :])
+        return Sides(
+            [[constant(0)] for _ in dims], [[constant(-1)] for _ in dims], [Linear((), -1)]
+        )
+    known = dict(list(enumerate(points.variables))[len(dims) :])
 
     def touching(dim: int, side: int, suggested: Iterable[Linear]) -> Iterator[AffineExpr]:
         for terms in dict.fromkeys([*(bound.terms for bound in suggested), ()]):
-            offset = points._range_of(Linear.atom(Dim(dim)).minus(Linear(terms)), steps)[side]
-            if offset is not None:
+            offsets = bounds_of(points, Linear.atom(Dim(dim)).minus(Linear(terms)), steps)
+            if offsets and (offset := offsets[side]) is not None:
                 yield Linear(terms, offset).to_expr()
 
     lower, upper = [], []
-    for dim in range(len(dims)):
+    for dim in dims:
         found = [column_bounds(system, dim, known, steps) for system in systems]
         lower.append([*touching(dim, 0, (bound for each in found for bound in each[0]))])
         upper.append([*touching(dim, 1, (bound for each in found for bound in each[1]))])
@@ -49,41 +53,25 @@ def bounding_box(*sets: Points) -> HyperRectangularSet:
     shared = [
         form
         for form in (form_of(row, meanings) for row in rows)
-        if not any(satisfiable(s, points._variables, [form.negated()], steps) for s in systems)
+        if not any(satisfiable(s, points.variables, [form.negated()], steps) for s in systems)
     ]
-    return HyperRectangularSet(lower, upper, from_forms((), symbols, (), shared), dims, symbols)
+    return Sides(lower, upper, shared)
 
 
-def equal_box(constraints: FlatAffineConstraints) -> HyperRectangularSet:
-    """The box that the rows on one dim or none describe, if the other rows cut nothing off it."""
-    if not isinstance(constraints, FlatAffineConstraints):
-        raise InvalidArgumentError(f"expected FlatAffineConstraints, not {constraints!r}")
-    dims, symbols, steps = constraints.dim_names, constraints.symbol_names, Steps()
-    lower: list[list[AffineExpr]] = [[] for _ in dims]
-    upper: list[list[AffineExpr]] = [[] for _ in dims]
-    assumed, oblique = [], []
-    for form in constraints._forms(steps).as_inequalities():
+def written_sides(forms: Sequence[Linear], num_dims: int) -> tuple[Sides, list[Linear]]:
+    """The box that the forms on one dim or none describe, and the other forms."""
+    sides = Sides([[] for _ in range(num_dims)], [[] for _ in range(num_dims)], [])
+    oblique = []
+    for form in forms:
         match [term for term in form.terms if not term[0].is_symbolic_or_constant]:
             case []:
-                assumed.append(form)
+                sides.assumed.append(form)
             case [(Dim(position) as dim, factor)]:
                 rest = form.plus(Linear.atom(dim), -factor)
                 if factor > 0:
-                    lower[position].append(rest.times(-1).ceildiv(factor).to_expr())
+                    sides.lower[position].append(rest.times(-1).ceildiv(factor).to_expr())
                 else:
-                    upper[position].append(rest.floordiv(-factor).to_expr())
+                    sides.upper[position].append(rest.floordiv(-factor).to_expr())
             case _:
                 oblique.append(form)
-    box = HyperRectangularSet(lower, upper, from_forms((), symbols, (), assumed), dims, symbols)
-    if oblique:
-        box = box.intersect(bounding_box(constraints))
-        with suppress(UnsupportedError):  # the check below decides whether this was needed
-            box = box._assuming(
-                constraints.project_out(0, len(dims))._forms(steps).as_inequalities()
-            )
-        system = box.to_constraints()._system
-        if any(satisfiable(system, box._variables, [form.negated()], steps) for form in oblique):
-            raise InvalidArgumentError(
-                "found no box with exactly these points; bounding_box() gives one that holds them"
-            )
-    return box
+    return sides, oblique

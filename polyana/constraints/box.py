@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import inf
@@ -13,18 +14,20 @@ from polyana.affine.inputs import counts_of, variables
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.linear import Linear, linearize
 from polyana.affine.printer import print_expr
-from polyana.affine.symbolic import from_sympy
+from polyana.affine.symbolic import from_sympy, to_sympy
 from polyana.constraints import columns, names
+from polyana.constraints.algebra import Pieces
+from polyana.constraints.bounding import Sides, sides_around, written_sides
 from polyana.constraints.bounds import tightest
 from polyana.constraints.columns import Labelled
-from polyana.constraints.flat import FlatAffineConstraints, from_labelled
+from polyana.constraints.flat import FlatAffineConstraints, from_forms, from_labelled
 from polyana.constraints.forms import Forms, satisfiable, to_forms, to_system
 from polyana.constraints.names import Names, Values
-from polyana.constraints.points import Points
+from polyana.constraints.points import Points, box_around
 from polyana.constraints.rows import Row, System
 from polyana.constraints.steps import Steps
 from polyana.constraints.text import conditions, read_expr
-from polyana.errors import InvalidArgumentError
+from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.viewable import Mathematical
 
 Bound = AffineExpr | int | str
@@ -94,9 +97,23 @@ class HyperRectangularSet(Points, Mathematical):
     @staticmethod
     def from_constraints(constraints: FlatAffineConstraints) -> HyperRectangularSet:
         """The box with the same points. If there is none, see `bounding_box`."""
-        from polyana.constraints.bounding import equal_box
-
-        return equal_box(constraints)
+        if not isinstance(constraints, FlatAffineConstraints):
+            raise InvalidArgumentError(f"expected FlatAffineConstraints, not {constraints!r}")
+        num_dims, steps = constraints.num_dims, Steps()
+        sides, oblique = written_sides(constraints._forms(steps).as_inequalities(), num_dims)
+        box = _box(sides, constraints._pieces)
+        if oblique:  # the rows on several dims must cut nothing off
+            box = box.intersect(constraints.bounding_box())
+            with suppress(UnsupportedError):  # the check below decides whether this was needed
+                room = constraints.project_out(0, num_dims)._forms(steps)
+                box = box._assuming(room.as_inequalities())
+            system = box.to_constraints()._system
+            if any(satisfiable(system, box._variables, [x.negated()], steps) for x in oblique):
+                raise InvalidArgumentError(
+                    "found no box with exactly these points; "
+                    "bounding_box() gives one that holds them"
+                )
+        return box
 
     @property
     def num_dims(self) -> int:
@@ -141,8 +158,13 @@ class HyperRectangularSet(Points, Mathematical):
             return () if second.is_empty() else (second,)
         return (first, *second.difference(first))
 
-    def difference(self, other: HyperRectangularSet) -> tuple[HyperRectangularSet, ...]:
-        """The points that are not in `other`, as disjoint boxes, none of them empty."""
+    def difference(self, other: Points | IntegerSet | str) -> Any:
+        """The points that are not in another box, as a tuple of disjoint boxes, none of them empty.
+
+        If `other` is a set of another kind, the result is a system or a union.
+        """
+        if not isinstance(other, HyperRectangularSet):
+            return super().difference(other)
         rest, other = self._in_common_space(other)
         if rest.intersect(other).is_empty():
             return () if rest.is_empty() else (rest,)
@@ -174,9 +196,19 @@ class HyperRectangularSet(Points, Mathematical):
 
     def volume(self) -> Any:
         """The number of points as a sympy formula, right for every value of the symbols."""
-        from polyana.constraints.volume import volume
+        import sympy
 
-        return volume(self)
+        if self.is_empty():
+            return sympy.Integer(0)
+        product = sympy.Mul(*map(self._extent, range(self.num_dims)))
+        if self.context is None:
+            return product
+        zeros, bounds = (
+            [to_sympy(form.to_expr(), (), self.symbol_names) for form in forms]
+            for forms in self.context._forms(Steps())
+        )
+        holds = sympy.And(*(sympy.Eq(x, 0) for x in zeros), *(x >= 0 for x in bounds))
+        return sympy.Piecewise((product, holds), (0, True))
 
     def __repr__(self) -> str:
         def text(function: str, bounds: Sequence[AffineExpr]) -> str:
@@ -194,6 +226,22 @@ class HyperRectangularSet(Points, Mathematical):
     @property
     def _assumed(self) -> Labelled:
         return _anywhere(self.symbol_names) if self.context is None else self.context._labelled
+
+    def _extent(self, dim: int) -> Any:
+        import sympy
+
+        lower, upper = (
+            [to_sympy(bound, (), self.symbol_names) for bound in side[dim]]
+            for side in (self.lower, self.upper)
+        )
+        if not (lower and upper):
+            raise InvalidArgumentError(
+                f"{self.dim_names[dim]} is unbounded, so the box is infinite"
+            )
+        # The bounds are merged already, and sympy's attempts to compare them are slow.
+        length = sympy.Min(*upper, evaluate=False) - sympy.Max(*lower, evaluate=False) + 1
+        can_be_negative = any(self._allows(gap.shifted(1).negated()) for gap in self._gaps(dim))
+        return sympy.Max(0, length, evaluate=False) if can_be_negative else length
 
     def _faces(self) -> list[tuple[int, int, AffineExpr]]:
         """Each bound with its dim, and the sign of the direction in which the box lies."""
@@ -250,6 +298,16 @@ class HyperRectangularSet(Points, Mathematical):
             for side in (other.lower, other.upper)
         )
         return self._with(self.lower, self.upper, mine), self._with(lower, upper, theirs)
+
+
+@box_around.define
+def _box_around(points: Pieces) -> HyperRectangularSet:
+    return _box(sides_around(points), points)
+
+
+def _box(sides: Sides, like: Pieces) -> HyperRectangularSet:
+    context = from_forms((), like.symbols, (), sides.assumed)
+    return HyperRectangularSet(sides.lower, sides.upper, context, like.dims, like.symbols)
 
 
 @lru_cache(maxsize=256)  # plots and enumerations ask about many points for the same symbols

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from operator import index
-from typing import TYPE_CHECKING, NamedTuple, overload
+from typing import Any, NamedTuple, overload
 
 from polyana.affine.expr import AffineExpr, integer, listed
 from polyana.affine.integer_set import IntegerSet
@@ -13,7 +13,7 @@ from polyana.affine.interval import Bounds
 from polyana.affine.linear import Linear
 from polyana.affine.map import AffineMap
 from polyana.affine.values import AffineValueMap, IntegerValueSet
-from polyana.constraints import columns, elimination, names
+from polyana.constraints import algebra, columns, elimination, names
 from polyana.constraints.bounds import column_bounds, tightest
 from polyana.constraints.columns import Labelled
 from polyana.constraints.forms import Forms, form_of, meanings_of, to_forms
@@ -28,9 +28,6 @@ from polyana.constraints.steps import Steps
 from polyana.constraints.text import labelled_matrix, read_constraints
 from polyana.errors import InvalidArgumentError
 from polyana.viewable import Viewable
-
-if TYPE_CHECKING:
-    from polyana.constraints.union import PointSet
 
 
 class Elimination(NamedTuple):
@@ -172,18 +169,14 @@ class FlatAffineConstraints(Points, Viewable):
         self, other: FlatAffineConstraints | IntegerSet | str
     ) -> FlatAffineConstraints: ...
     @overload
-    def intersect(self, other: Points) -> PointSet: ...
-    def intersect(self, other: Points | IntegerSet | str) -> PointSet:
+    def intersect(self, other: Points) -> Any: ...
+    def intersect(self, other: Points | IntegerSet | str) -> Any:
         """The points in both. Dims match by position; symbols by name if both sets name them."""
-        from polyana.constraints.union import intersection
+        return self._like(algebra.intersection(self._pieces, self._beside(other)))
 
-        return intersection(self, other)
-
-    def union(self, other: Points | IntegerSet | str) -> PointSet:
+    def union(self, other: Points | IntegerSet | str) -> Any:
         """The points in either, matched as in `intersect`."""
-        from polyana.constraints.union import union
-
-        return union(self, other)
+        return self._like(algebra.union(self._pieces, self._beside(other)))
 
     def compose(self, map: AffineMap | AffineValueMap) -> FlatAffineConstraints:
         """With a dim after the others that equals each result of a map of the dims and symbols."""

@@ -7,7 +7,8 @@ from itertools import product
 from typing import NamedTuple
 
 from polyana.affine.expr import AffineExpr
-from polyana.affine.linear import Linear, divisions_in, linearize
+from polyana.affine.linear import Linear, conjoin, divisions_in, linearize
+from polyana.constraints.conjunction import is_empty
 from polyana.constraints.elimination import projected
 from polyana.constraints.rows import Row, System, opposite
 from polyana.constraints.solver import has_point
@@ -31,6 +32,20 @@ class Forms(NamedTuple):
             [linearize(expr) for expr, is_equality in constraints if is_equality],
             [linearize(expr) for expr, is_equality in constraints if not is_equality],
         )
+
+    @staticmethod
+    def paired(inequalities: Sequence[Linear]) -> Forms:
+        """With each pair of opposite forms as one equality: the first of the two."""
+        present = set(inequalities)
+        equalities: dict[Linear, None] = {}
+        others: dict[Linear, None] = {}
+        for form in inequalities:
+            opposite = form.times(-1)
+            if opposite not in present:
+                others[form] = None
+            elif form != opposite and opposite not in equalities:
+                equalities[form] = None
+        return Forms(list(equalities), list(others))
 
     def as_inequalities(self) -> list[Linear]:
         return [*self.equalities, *(f.times(-1) for f in self.equalities), *self.inequalities]
@@ -131,25 +146,14 @@ def to_forms(system: System, variables: Sequence[AffineExpr], steps: Steps) -> F
             steps.spend(len(lower) * len(upper), rows[0])
             inequalities += [high.minus(low) for low, high in product(lower, upper)]
 
-    def can_fail(form: Linear) -> bool:  # the rows that defined a division cannot, now
-        anywhere = System(len(variables))
-        return not divisions_in([form]) or satisfiable(anywhere, variables, [form.negated()], steps)
+    # A row that only defined a division is true everywhere, now that the division is written out.
+    def can_fail(form: Linear) -> bool:
+        return not divisions_in([form]) or not is_empty([form.negated()], steps)
 
-    merged = _merged(Forms(equalities, inequalities).as_inequalities())
-    return Forms(merged.equalities, [*filter(can_fail, merged.inequalities)])
-
-
-def _merged(inequalities: list[Linear]) -> Forms:
-    """Of parallel forms the tightest, and opposite ones as an equality that starts positive."""
-    least: dict[object, Linear] = {}
-    for form in inequalities:
-        if form.constant < least.setdefault(form.terms, form).constant:
-            least[form.terms] = form
-    kept = dict.fromkeys(form for form in least.values() if form.terms or form.constant < 0)
-    return Forms(
-        [form for form in kept if form.times(-1) in kept and form.terms[0][1] > 0],
-        [form for form in kept if form.times(-1) not in kept],
-    )
+    tight = conjoin((), *Forms(equalities, inequalities).as_inequalities())
+    zeros, bounds = Forms.paired([Linear((), -1)] if tight is None else tight)
+    zeros = [form if form.terms[0][1] > 0 else form.times(-1) for form in zeros]
+    return Forms(zeros, [*filter(can_fail, bounds)])
 
 
 def unknown_columns(row: Row, meanings: Meanings) -> list[int]:

@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from polyana.affine.expr import AffineExpr, as_expr
+from polyana.affine.forward import Forward
 from polyana.affine.inputs import variables
+from polyana.affine.integer_set import IntegerSet
 from polyana.affine.interval import Bounds
-from polyana.affine.linear import Linear, linearize
-from polyana.constraints.forms import Forms, to_system
+from polyana.affine.linear import linearize
+from polyana.budget import check_limit
+from polyana.constraints import algebra
+from polyana.constraints.algebra import Pieces
+from polyana.constraints.columns import Labelled, of_set
+from polyana.constraints.listing import points_in
 from polyana.constraints.names import Names, Values, position_of, values_of
 from polyana.constraints.optimum import hull, value_range
-from polyana.constraints.rows import Row, System, combined, selected, unit
+from polyana.constraints.parametric import without_locals
+from polyana.constraints.region import Conjunction, Region, subtract
+from polyana.constraints.rows import Row, System, combined, unit
 from polyana.constraints.solver import find_point, has_point
 from polyana.constraints.steps import Steps
-from polyana.constraints.text import read_expr
+from polyana.constraints.text import read_constraints, read_expr
 from polyana.errors import InvalidArgumentError
 
-if TYPE_CHECKING:
-    from polyana.constraints.box import HyperRectangularSet
-    from polyana.constraints.flat import FlatAffineConstraints
+set_of: Forward[[Pieces], Any] = Forward()
+"""One system where that is enough, else a union. `union.py` defines it."""
+box_around: Forward[[Pieces], Any] = Forward()
+"""A box that holds the points. `box.py` defines it."""
 
 
 class EmptySetError(InvalidArgumentError):
@@ -40,7 +49,7 @@ class Points:
     if TYPE_CHECKING:  # a field in some subclasses and a property in others
 
         @property
-        def pieces(self) -> tuple[FlatAffineConstraints, ...]: ...
+        def pieces(self) -> tuple[Any, ...]: ...
 
     def is_empty(self) -> bool:
         """Whether there is no integer point, whatever the symbols."""
@@ -69,7 +78,7 @@ class Points:
         """
         if isinstance(expr, str):
             expr = read_expr(expr, self.dim_names, self.symbol_names)
-        return self._range_of(linearize(as_expr(expr)), Steps())
+        return nonempty(algebra.bounds_of(self._pieces, linearize(as_expr(expr)), Steps()))
 
     def constant_bounds(self, position: int | str) -> Bounds:
         """`bounds_of` a dim or symbol, by its name or by its position among dims and symbols."""
@@ -81,12 +90,7 @@ class Points:
         It is 0 for an empty set, and None if no constant bounds it.
         """
         dim = position_of("dim", position, self.dim_names)
-        num_dims, shared, steps = len(self.dim_names), len(self.symbol_names), Steps()
-        symbols_first = [*range(num_dims, num_dims + shared), *range(num_dims)]
-        systems = [
-            system.select([*symbols_first, *range(num_dims + shared, system.num_columns)])
-            for system in (piece._system for piece in self.pieces)
-        ]
+        systems, shared, steps = self._symbols_first(), len(self.symbol_names), Steps()
 
         def distances(first: System, second: System) -> Bounds | None:
             both = first.join(second, shared)
@@ -97,11 +101,100 @@ class Points:
         _, longest = hull(distances(a, b) for a in systems for b in systems) or (None, -1)
         return None if longest is None else longest + 1
 
-    def bounding_box(self, *others: Points) -> HyperRectangularSet:
-        """A box, with bounds in the symbols, that holds this set and the `others`."""
-        from polyana.constraints.bounding import bounding_box
+    def bounding_box(self, *others: Points) -> Any:
+        """A `HyperRectangularSet`, with bounds in the symbols, that holds this and the `others`."""
+        return box_around(algebra.union(self._pieces, *map(self._beside, others)))
 
-        return bounding_box(self, *others)
+    def difference(self, other: Points | IntegerSet | str) -> Any:
+        """The points that are not in `other`: a system, or a union if one does not do.
+
+        Dims match by position, and symbols by name if both sets name them. Text is read over
+        this set's names. A different number of dims is an `InvalidArgumentError`.
+
+        >>> from polyana import FlatAffineConstraints
+        >>> FlatAffineConstraints.parse("(i) : (0 <= i < 6)").difference("i % 3 == 0").points()
+        [(1,), (2,), (4,), (5,)]
+        """
+        return self._like(algebra.difference(self._pieces, self._beside(other)))
+
+    def is_subset(self, other: Points | IntegerSet | str) -> bool:
+        """Whether every point is in `other`, for all values of the symbols. See `difference`.
+
+        >>> from polyana import FlatAffineConstraints
+        >>> FlatAffineConstraints.parse("(i) : (i mod 4 == 0)").is_subset("i % 2 == 0")
+        True
+        """
+        return algebra.is_subset(self._pieces, self._beside(other))
+
+    def is_equal(self, other: Points | IntegerSet | str) -> bool:
+        """Whether both have the same points, however they are written. See `difference`.
+
+        >>> from polyana import FlatAffineConstraints
+        >>> FlatAffineConstraints.parse("(i) : (1 <= 2 * i <= 7)").is_equal("0 < i < 4")
+        True
+        """
+        mine, theirs = algebra.in_common_space(self._pieces, self._beside(other))
+        return algebra.is_subset(mine, theirs) and algebra.is_subset(theirs, mine)
+
+    def lexmin(self) -> Any:
+        """The set that has only the lexicographically least point, for each value of the symbols.
+
+        A relation keeps the least target of each source. Raises `UnboundedError` if, for some
+        value of the symbols, there are points but no least one.
+
+        >>> from polyana import FlatAffineConstraints
+        >>> first = FlatAffineConstraints.parse("(i, j)[N] : (N <= 2 * i, i <= j)").lexmin()
+        >>> first.points([7]), first.points([8])
+        ([(4, 4)], [(4, 4)])
+        """
+        return self._like(algebra.extreme(self._pieces, 1, self._num_sources))
+
+    def lexmax(self) -> Any:
+        """As `lexmin`, for the greatest point.
+
+        >>> from polyana import FlatAffineConstraints
+        >>> FlatAffineConstraints.parse("(i, j)[N] : (0 <= j < i < N)").lexmax().points([5])
+        [(4, 3)]
+        """
+        return self._like(algebra.extreme(self._pieces, -1, self._num_sources))
+
+    def points(self, symbols: Values = ()) -> list[Row]:
+        """The dims of every point at these values of the symbols, in lexicographic order.
+
+        Give the values in order, or in a dict by name. Raises `UnboundedError` if there are
+        infinitely many points, and `LimitError` past the limit `listed_points`.
+
+        >>> from polyana import FlatAffineConstraints
+        >>> FlatAffineConstraints.parse("(i, j)[N] : (0 <= j < i < N)").points({"N": 3})
+        [(1, 0), (2, 0), (2, 1)]
+        """
+        values = values_of("symbol", symbols, self.symbol_names)
+        found: dict[Row, None] = {}
+        for system in self._symbols_first():
+            for point in points_in(system.at(values), len(self.dim_names)):
+                found[point] = None
+                check_limit("listed_points", len(found), "the number of points")
+        return sorted(found)
+
+    @property
+    def _num_sources(self) -> int:
+        return 0
+
+    @property
+    def _pieces(self) -> Pieces:
+        return Pieces(self.dim_names, self.symbol_names, [x._system for x in self.pieces])
+
+    def _like(self, pieces: Pieces) -> Any:
+        """The result of an operation on this set, as a value of the same kind where it can be."""
+        return set_of(pieces)
+
+    def _beside(self, other: Points | IntegerSet | str) -> Pieces:
+        return pieces_of(other, self.dim_names, self.symbol_names)
+
+    def _symbols_first(self) -> list[System]:
+        num_dims, named = len(self.dim_names), len(self._names)
+        order = [*range(num_dims, named), *range(num_dims)]
+        return [x.select([*order, *range(named, x.num_columns)]) for x in self._pieces.systems]
 
     @property
     def _names(self) -> Names:
@@ -111,15 +204,20 @@ class Points:
     def _variables(self) -> list[AffineExpr]:
         return variables(len(self.dim_names), len(self.symbol_names))
 
-    def _range_of(self, form: Linear, steps: Steps) -> Bounds:
-        shared = len(self._names)
-        width, _, (objective, *divisions) = to_system(self._variables, Forms((), [form]))
-        ranges = []
-        for piece in self.pieces:
-            system = System(width, (), divisions).join(piece._system, shared)
-            padded = selected(objective, [*range(width), *[None] * piece.num_locals])
-            ranges.append(value_range(system, padded, steps))
-        return nonempty(hull(ranges))
+
+def pieces_of(given: Points | IntegerSet | str, dims: Names, symbols: Names) -> Pieces:
+    """Any set that a user gives. Text is read over these names."""
+    if isinstance(given, str):
+        return Pieces.of(Labelled.of(*read_constraints(given, dims, symbols)))
+    return given._pieces if isinstance(given, Points) else Pieces.of(of_set(given))
+
+
+def region_of(points: Points) -> Region:
+    """The same points as disjoint conjunctions of forms, with floors in place of locals."""
+    steps, region = Steps(), list[Conjunction]()
+    for system in points._pieces.systems:
+        region += subtract(without_locals(system, points._variables, steps), tuple(region), steps)
+    return tuple(region)
 
 
 def nonempty(found: Bounds | None) -> Bounds:

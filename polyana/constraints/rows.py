@@ -48,6 +48,14 @@ class System(NamedTuple):
             [rest(row) for row in self.inequalities],
         )
 
+    def mirrored(self, columns: range) -> System:
+        """The system in which these columns have the opposite sign."""
+
+        def flipped(rows: Sequence[Row]) -> list[Row]:
+            return [tuple(-x if i in columns else x for i, x in enumerate(row)) for row in rows]
+
+        return System(self.num_columns, flipped(self.equalities), flipped(self.inequalities))
+
     def without_unused(self, keep: int) -> System:
         """The first `keep` columns, and of the others those that a row uses."""
         return self.select([*range(keep), *filter(self.uses, range(keep, self.num_columns))])

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Self
 
-from polyana.affine.expr import listed
+from polyana.affine.expr import Dim, listed
 from polyana.affine.inputs import natural
 from polyana.affine.integer_set import IntegerSet
-from polyana.budget import check_limit
-from polyana.constraints import columns, names
+from polyana.affine.map import AffineMap
+from polyana.affine.values import AffineValueMap
+from polyana.constraints import algebra, columns, names
+from polyana.constraints.algebra import Pieces
 from polyana.constraints.columns import Labelled
 from polyana.constraints.flat import FlatAffineConstraints, from_labelled
-from polyana.constraints.points import Points
+from polyana.constraints.names import Names
+from polyana.constraints.points import Points, pieces_of, set_of
 from polyana.constraints.rows import System
-from polyana.constraints.solver import has_point
-from polyana.constraints.steps import Steps
 from polyana.errors import InvalidArgumentError
 from polyana.viewable import Viewable
 
@@ -66,32 +66,30 @@ class ConstraintUnion(Points, Viewable):
 
     def fix(self, position: int | str, value: int) -> Self:
         """The points where one dim or symbol equals `value`."""
-        return self.intersect(from_labelled(_universe(self)).fix(position, value))
+        return self.intersect(from_labelled(self._pieces.space).fix(position, value))
 
     def intersect(self, other: Points | IntegerSet | str) -> Self:
         """The points in both. Dims match by position; symbols by name if both sets name them."""
-        return self._like(intersection(self, other))
+        return self._like(algebra.intersection(self._pieces, self._beside(other)))
 
     def union(self, other: Points | IntegerSet | str) -> Self:
         """The points in either, matched as in `intersect`."""
-        return self._like(union(self, other))
+        return self._like(algebra.union(self._pieces, self._beside(other)))
 
     def project_out(self, position: int | str, count: int = 1) -> ConstraintUnion:
         """Exactly the values that the other dims and symbols take."""
-        span, steps = self._span(position, count), Steps()
-        dims, symbols, _ = columns.hidden(_universe(self), span)
-        pieces = [columns.project_out(piece, span, steps) for piece in _pieces(self)]
-        return ConstraintUnion(_distinct(pieces), dims, symbols)
+        rest = algebra.project_out(self._pieces, self._span(position, count))
+        return ConstraintUnion(_distinct(rest), rest.dims, rest.symbols)
 
     def __repr__(self) -> str:
-        matrices = [repr(from_labelled(piece)) for piece in _pieces(self)]
+        matrices = [repr(from_labelled(piece)) for piece in self._pieces.each()]
         return "\nor\n".join(matrices) or repr(union_of((), self.dim_names, self.symbol_names))
 
     def _span(self, position: int | str, count: int) -> range:
         return names.span_of("column", position, count, self._names, len(self._names))
 
-    def _like(self, points: Points) -> Self:
-        return replace(self, pieces=points.pieces, symbol_names=points.symbol_names)
+    def _like(self, pieces: Pieces) -> Self:
+        return replace(self, pieces=_set_of(pieces).pieces, symbol_names=pieces.symbols)
 
 
 @dataclass(frozen=True, repr=False)
@@ -131,9 +129,98 @@ class Relation(ConstraintUnion):
         rest = self.project_out(0, self.num_source_dims)
         return union_of(rest.pieces, rest.dim_names, rest.symbol_names)
 
+    def inverse(self) -> Relation:
+        """The same pairs, from target to source.
+
+        >>> halve = Relation.from_map(AffineMap.parse("(i) -> (i floordiv 2)"))
+        >>> halve.inverse().apply("(j) : (j == 3)").points()
+        [(6,), (7,)]
+        """
+        sources, targets = self._sides
+        places = [*range(len(targets), self.num_dims), *range(len(targets))]
+        pairs = self._pieces.placed(targets + sources, places)
+        return _relation(pairs, len(targets), self.target_name, self.source_name)
+
+    def then(self, other: Relation | AffineMap | AffineValueMap) -> Relation:
+        """From each source to the targets that `other` gives its targets.
+
+        Raises `InvalidArgumentError` unless `other` has a source dim for each target dim here.
+
+        >>> halve = Relation.from_map(AffineMap.parse("(i) -> (i floordiv 2)"))
+        >>> halve.then(halve).contains([13, 3])
+        True
+        """
+        other = other if isinstance(other, Relation) else Relation.from_map(other)
+        (sources, middle), (inputs, targets) = self._sides, other._sides
+        if len(middle) != len(inputs):
+            raise InvalidArgumentError(
+                f"cannot compose: {len(middle)} target dims would feed {len(inputs)} source dims"
+            )
+        dims = sources + middle + targets
+        first = self._pieces.placed(dims, range(self.num_dims))
+        both = algebra.intersection(
+            first, other._pieces.placed(dims, range(len(sources), len(dims)))
+        )
+        pairs = algebra.project_out(both, range(len(sources), self.num_dims))
+        pairs = pairs._replace(dims=_joined(sources, targets))
+        return _relation(pairs, len(sources), self.source_name, other.target_name)
+
+    def apply(self, points: Points | IntegerSet | str) -> PointSet:
+        """The image of a set: the targets of its points. Text is read over the source's names.
+
+        Raises `InvalidArgumentError` unless the set has as many dims as a source.
+
+        >>> Relation.from_map(AffineMap.parse("(i) -> (3 * i)")).apply("0 <= d0 < 3").points()
+        [(0,), (3,), (6,)]
+        """
+        sources, _ = self._sides
+        given = pieces_of(points, sources, self.symbol_names)
+        if len(given.dims) != len(sources):
+            raise InvalidArgumentError(
+                f"the set has {len(given.dims)} dims and the relation's source {len(sources)}"
+            )
+        both = algebra.intersection(self._pieces, given.placed(self.dim_names, range(len(sources))))
+        return _set_of(algebra.project_out(both, range(len(sources))))
+
+    def deltas(self) -> PointSet:
+        """The differences `target - source` of the pairs, under the names of the source's dims.
+
+        Raises `InvalidArgumentError` if the two sides have different numbers of dims.
+
+        >>> Relation.from_map(AffineMap.parse("(i, j) -> (i + 1, j - 2)")).deltas().points()
+        [(1, -2)]
+        """
+        sources, targets = self._sides
+        if len(sources) != len(targets):
+            raise InvalidArgumentError(
+                f"the source has {len(sources)} dims and the target {len(targets)}; "
+                "project_out those that they do not share"
+            )
+        gaps = [Dim(len(sources) + dim) - Dim(dim) for dim in range(len(sources))]
+        subtract = Relation.from_map(AffineMap(self.num_dims, 0, gaps))
+        return _set_of(subtract.apply(self)._pieces._replace(dims=sources))
+
+    @staticmethod
+    def from_map(source: AffineMap | AffineValueMap) -> Relation:
+        """The relation from each point to its results under a pure affine map.
+
+        >>> Relation.from_map(AffineMap.parse("(i) -> (i + 1)")).contains([4, 5])
+        True
+        """
+        graph = columns.graph_of(source)
+        results = (source if isinstance(source, AffineMap) else source.map).num_results
+        return _relation(Pieces.of(graph), len(graph.dims) - results)
+
+    @property
+    def _num_sources(self) -> int:
+        return self.num_source_dims
+
+    @property
+    def _sides(self) -> tuple[Names, Names]:
+        return self.dim_names[: self.num_source_dims], self.dim_names[self.num_source_dims :]
+
     def __repr__(self) -> str:
-        source = ", ".join(self.dim_names[: self.num_source_dims])
-        target = ", ".join(self.dim_names[self.num_source_dims :])
+        source, target = map(", ".join, self._sides)
         return f"{self.source_name}[{source}] -> {self.target_name}[{target}]\n{super().__repr__()}"
 
 
@@ -152,38 +239,28 @@ def union_of(
     return from_labelled(Labelled(tuple(dim_names), tuple(symbol_names), nothing))
 
 
-def intersection(first: Points, second: Points | IntegerSet | str) -> PointSet:
-    second = _as_points(second, first)
-    dims, symbols, _ = columns.intersection(_universe(first), _universe(second))
-    check_limit("cases", len(first.pieces) * len(second.pieces), "the number of pieces")
-    pieces = [columns.intersection(a, b) for a in _pieces(first) for b in _pieces(second)]
-    if len(pieces) > 1:
-        steps = Steps()
-        pieces = [piece for piece in pieces if has_point(piece.system, steps)]
-    return union_of(_distinct(pieces), dims, symbols)
-
-
 def union(first: Points, *others: Points | IntegerSet | str) -> PointSet:
-    sets = [first, *(_as_points(other, first) for other in others)]
-    space = reduce(columns.intersection, map(_universe, sets))
-    pieces = [columns.in_common_space(space, piece)[1] for each in sets for piece in _pieces(each)]
-    return union_of(_distinct(pieces), space.dims, space.symbols)
+    return _set_of(algebra.union(first._pieces, *map(first._beside, others)))
 
 
-def _as_points(given: Points | IntegerSet | str, beside: Points) -> Points:
-    if isinstance(given, str):
-        return FlatAffineConstraints.parse(given, beside.dim_names, beside.symbol_names)
-    return given if isinstance(given, Points) else FlatAffineConstraints.from_integer_set(given)
+@set_of.define
+def _set_of(pieces: Pieces) -> PointSet:
+    return union_of(_distinct(pieces), pieces.dims, pieces.symbols)
 
 
-def _universe(points: Points) -> Labelled:
-    return Labelled(points.dim_names, points.symbol_names, System(len(points._names)))
+def _relation(pairs: Pieces, num_sources: int, source: str = "", target: str = "") -> Relation:
+    return Relation(_distinct(pairs), pairs.dims, pairs.symbols, num_sources, source, target)
 
 
-def _pieces(points: Points) -> list[Labelled]:
-    """The pieces under the names of the whole."""
-    return [_universe(points)._replace(system=piece._system) for piece in points.pieces]
+def _joined(sources: Names, targets: Names) -> Names:
+    """The names of both sides. A target with a source's name gets a prime, as in a dependence."""
+    joined = list(sources)
+    for name in targets:
+        while name in joined:
+            name += "'"
+        joined.append(name)
+    return tuple(joined)
 
 
-def _distinct(pieces: Iterable[Labelled]) -> tuple[FlatAffineConstraints, ...]:
-    return tuple(dict.fromkeys(map(from_labelled, pieces)))
+def _distinct(pieces: Pieces) -> tuple[FlatAffineConstraints, ...]:
+    return tuple(dict.fromkeys(map(from_labelled, pieces.each())))

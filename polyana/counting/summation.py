@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 from polyana.affine.expr import AffineExpr
 from polyana.affine.linear import Linear
+from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.conjunction import irredundant, is_empty
 from polyana.constraints.region import Conjunction, conjoin
 from polyana.constraints.rows import nearest_quotient
@@ -37,14 +38,6 @@ from polyana.counting.forms import (
 )
 from polyana.counting.polynomial import Polynomial
 from polyana.counting.work import Work
-from polyana.errors import InvalidArgumentError
-
-
-class UnboundedError(InvalidArgumentError):
-    """A set with infinitely many points, for some value of its parameters."""
-
-    def __init__(self, what: str = "the set") -> None:
-        super().__init__(f"{what} is unbounded, so it has no count; bound each dim on both sides")
 
 
 class Sum(NamedTuple):

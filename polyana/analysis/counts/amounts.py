@@ -7,9 +7,9 @@ from typing import Any
 
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.model import Model, StatementModel
+from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.union import PointSet
 from polyana.counting.points import count_total
-from polyana.counting.summation import UnboundedError
 from polyana.errors import UnsupportedError
 
 

@@ -11,12 +11,12 @@ from polyana.analysis.formulas import as_sympy
 from polyana.analysis.model import AccessModel, AccessPiece, Model, covers
 from polyana.analysis.polynomials import polynomial_of
 from polyana.analysis.regions import anonymous, dim_form
+from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.region import Conjunction, Region
 from polyana.constraints.rows import Row
 from polyana.constraints.union import PointSet, union_of
 from polyana.counting.points import count_points, count_total
-from polyana.counting.summation import UnboundedError
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.ir.expressions import Cast, Expr, Span, op
 from polyana.ir.piecewise import Scope

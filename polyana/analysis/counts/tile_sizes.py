@@ -20,12 +20,12 @@ from polyana.analysis.counts.footprints import cell_bytes
 from polyana.analysis.counts.tiles import accesses_in, nest_of
 from polyana.analysis.model import AccessModel, AccessPiece, Interval, Model, covers
 from polyana.analysis.regions import dim_form
+from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.region import Conjunction, bounds_in
 from polyana.constraints.union import PointSet, union_of
 from polyana.counting.forms import coefficient, substitute
 from polyana.counting.points import count_total
-from polyana.counting.summation import UnboundedError
 from polyana.errors import InvalidArgumentError
 from polyana.ir.expressions import Span
 from polyana.passes.normalize import fresh_name

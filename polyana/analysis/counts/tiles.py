@@ -11,12 +11,12 @@ from polyana.analysis.counts.amounts import no_bound
 from polyana.analysis.counts.cells import Cells, Window, accesses_to, cells_of, hidden
 from polyana.analysis.model import AccessModel, LoopModel, Model
 from polyana.analysis.regions import dim_form
+from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.region import intersect
 from polyana.constraints.rows import System
 from polyana.constraints.union import PointSet, union_of
 from polyana.counting.points import count_up_to_greatest
-from polyana.counting.summation import UnboundedError
 from polyana.errors import InvalidArgumentError
 from polyana.ir.nodes import iterations_of
 from polyana.isl.regions import parameter_values
