@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from math import gcd, lcm
 
-from polyana.affine.expr import Add, AffineExpr, Binary, Constant, Mod, Mul
+from polyana.affine.expr import (
+    Add,
+    AffineExpr,
+    Binary,
+    Constant,
+    Mod,
+    Mul,
+    as_expr,
+    known_divisor,
+    known_multiple,
+)
 from polyana.affine.linear import linearize
 from polyana.affine.polynomial import WIDE, terms_of
 from polyana.affine.simplify import simplify
@@ -12,6 +22,7 @@ from polyana.affine.simplify import simplify
 _MOST_BITS = 2**16  # repeated squaring would otherwise fill the memory
 
 
+@known_divisor.define
 def largest_known_divisor(expr: AffineExpr) -> int:
     """The largest integer that is proved to divide every value; 0 if every value is 0."""
     simple = simplify(expr)
@@ -20,6 +31,16 @@ def largest_known_divisor(expr: AffineExpr) -> int:
         # With each remainder written out, `d0 + d0 mod 2` shows as twice something.
         known.append(gcd(*(c for _, c in terms_of(linearize(simple)))))
     return lcm(*known)
+
+
+@known_multiple.define
+def is_multiple(expr: AffineExpr, factor: AffineExpr | int) -> bool:
+    """Whether every value is proved a multiple of an integer, or of a positive symbol."""
+    factor = as_expr(factor)
+    if not isinstance(factor, Constant):
+        return simplify(expr % factor) is Constant(0)
+    known = largest_known_divisor(expr)
+    return known % factor.value == 0 if factor.value else known == 0
 
 
 def _of_leaf(node: AffineExpr) -> int:

@@ -8,19 +8,35 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
+from polyana.affine.forward import Forward
 from polyana.affine.integer_like import IntegerLike
 from polyana.affine.interning import Interned, from_table, to_table
 from polyana.errors import InvalidArgumentError
 from polyana.viewable import Mathematical
 
-if TYPE_CHECKING:
-    from polyana.affine.ranges import Context
-
 T = TypeVar("T")
 
 _Traits = tuple[tuple[int, ...], bool, bool, int, int]
+
+
+class Context(Protocol):
+    """The points at which an expression is used: an `IntegerSet`, a system, a union or a box."""
+
+    @property
+    def num_dims(self) -> int: ...
+
+    @property
+    def num_symbols(self) -> int: ...
+
+
+# Defined in simplify.py, divisibility.py and printer.py.
+simplified: Forward[[AffineExpr, Context | None], AffineExpr] = Forward()
+known_divisor: Forward[[AffineExpr], int] = Forward()
+known_multiple: Forward[[AffineExpr, AffineExpr | int], bool] = Forward()
+full_text: Forward[[AffineExpr], str] = Forward()
+short_text: Forward[[AffineExpr], str] = Forward()
 
 
 def integer(value: Any, what: str = "a value") -> int:
@@ -172,33 +188,21 @@ class AffineExpr(Interned, Mathematical):
         >>> ((dim(0) * 4 + symbol(0)) % 4).simplify()
         s0 mod 4
         """
-        from polyana.affine.simplify import simplify
-
-        return simplify(self, context)
+        return simplified(self, context)
 
     def largest_known_divisor(self) -> int:
         """The largest integer that is proved to divide every value; 0 if every value is 0."""
-        from polyana.affine.divisibility import largest_known_divisor
-
-        return largest_known_divisor(self)
+        return known_divisor(self)
 
     def is_multiple_of(self, factor: AffineExpr | int) -> bool:
         """Whether every value is proved a multiple of an integer, or of a positive symbol."""
-        factor = as_expr(factor)
-        if not isinstance(factor, Constant):
-            return (self % factor).simplify() is Constant(0)
-        known = self.largest_known_divisor()
-        return known % factor.value == 0 if factor.value else known == 0
+        return known_multiple(self, factor)
 
     def __str__(self) -> str:
-        from polyana.affine.printer import print_expr
-
-        return print_expr(self)
+        return full_text(self)
 
     def __repr__(self) -> str:
-        from polyana.affine.printer import abbreviate
-
-        return abbreviate(self)
+        return short_text(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return from_table, (to_table(self.walk()),)

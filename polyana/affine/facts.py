@@ -13,7 +13,6 @@ from itertools import islice, product
 from math import gcd
 
 from polyana.affine.expr import AffineExpr, CeilDiv, Constant, Division, FloorDiv, Mod
-from polyana.affine.integer_set import Constraint
 from polyana.affine.interval import Bounds
 from polyana.affine.linear import Linear, as_sum, conjoin
 
@@ -22,8 +21,11 @@ _MOST_ROWS = 128
 _TARGET = Constant(0)  # no form has a constant as an atom, so this names a fresh unknown
 
 
-def bounds_from(facts: Sequence[Constraint], form: Linear) -> Bounds:
-    """Bounds on `form` at the integer points where the facts hold and all is defined."""
+def bounds_from(facts: Sequence[tuple[AffineExpr, bool]], form: Linear) -> Bounds:
+    """Bounds on `form` at the integer points where the facts hold and all is defined.
+
+    A fact is an expression, with whether it is `== 0` rather than `>= 0`.
+    """
     stated = [(as_sum(expr), is_equality) for expr, is_equality in facts]
     stated += _definitions([form, *(row for row, _ in stated)])
     rows = [row for row, is_equality in stated if not is_equality]

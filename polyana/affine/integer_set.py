@@ -5,18 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import gcd
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from polyana.affine import inputs
-from polyana.affine.expr import AffineExpr, as_expr, listed
+from polyana.affine.expr import AffineExpr, Context, as_expr, listed
 from polyana.affine.linear import Linear, as_sum, conjoin
 from polyana.affine.map import AffineMap, feeding
 from polyana.affine.parser import AffineParser
 from polyana.errors import InvalidArgumentError
 from polyana.viewable import Mathematical
-
-if TYPE_CHECKING:
-    from polyana.affine.ranges import Context
 
 
 class Constraint(NamedTuple):

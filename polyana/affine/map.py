@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from polyana.affine import inputs
-from polyana.affine.expr import AffineExpr, Dim, Symbol, as_expr, integer, listed
+from polyana.affine.expr import AffineExpr, Context, Dim, Symbol, as_expr, integer, listed
 from polyana.affine.parser import AffineParser
 from polyana.errors import InvalidArgumentError
 from polyana.viewable import Mathematical
-
-if TYPE_CHECKING:
-    from polyana.affine.ranges import Context
 
 
 @dataclass(frozen=True, init=False, repr=False)

@@ -5,18 +5,30 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from polyana.affine.expr import Add, AffineExpr, Binary, Constant, Dim, Mul, Symbol
+from polyana.affine.expr import (
+    Add,
+    AffineExpr,
+    Binary,
+    Constant,
+    Dim,
+    Mul,
+    Symbol,
+    full_text,
+    short_text,
+)
 from polyana.budget import check_limit
 
 _SHOWN = 2000  # names, numbers and operators in a repr
 
 
+@full_text.define
 def print_expr(expr: AffineExpr, dims: Sequence[str] = (), symbols: Sequence[str] = ()) -> str:
     """The text of `expr`, with the given names in place of `d0` and `s0`."""
     check_written_size(expr)
     return "".join(_tokens(expr, dims, symbols))
 
 
+@short_text.define
 def abbreviate(expr: AffineExpr) -> str:
     """The text, cut short if it is long, so that showing a value is always quick."""
     tokens = _tokens(expr, (), ())

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Protocol, runtime_checkable
 
 from polyana.affine import inputs
-from polyana.affine.expr import AffineExpr, CeilDiv, Constant, Division, Mod
+from polyana.affine.expr import AffineExpr, CeilDiv, Constant, Context, Division, Mod
 from polyana.affine.facts import bounds_from
-from polyana.affine.integer_set import Constraint, IntegerSet
 from polyana.affine.interval import ANY, Bounds, Interval
 from polyana.affine.linear import Linear, as_sum
 from polyana.affine.polynomial import WIDE, divisions_of
@@ -17,27 +15,15 @@ from polyana.errors import InvalidArgumentError, PolyanaError
 _MOST_DIVISIONS = 8  # in one question to a solver, whose time grows fast with them
 
 
-@runtime_checkable
-class BoundedSet(Protocol):
-    """A set that can bound a pure affine expression, as constraint systems and boxes can."""
-
-    @property
-    def num_dims(self) -> int: ...
-
-    @property
-    def num_symbols(self) -> int: ...
-
-    def bounds_of(self, expr: AffineExpr, /) -> Bounds: ...
-
-
-Context = IntegerSet | BoundedSet
-
-
 class Ranges:
     """Bounds that hold at every point of the context at which the form is defined."""
 
     def __init__(self, context: Context | None) -> None:
-        if not (context is None or isinstance(context, IntegerSet | BoundedSet)):
+        # An IntegerSet states facts. The other kinds of set have a solver to ask.
+        self._facts = getattr(context, "constraints", ())
+        self._solve = getattr(context, "bounds_of", None)
+        stated = hasattr(context, "constraints") and hasattr(context, "num_dims")
+        if not (context is None or stated or self._solve):
             raise InvalidArgumentError(
                 f"a context is constraints, a box or an IntegerSet, not {context!r}"
             )
@@ -96,15 +82,15 @@ class Ranges:
 
     def _proved(self, form: Linear, divisor: Linear) -> list[Bounds]:
         found = []
-        facts = list(self.context.constraints) if isinstance(self.context, IntegerSet) else []
+        facts = list(self._facts)
         if divisor.terms and len(divisor.terms) <= WIDE:
-            facts.append(Constraint(divisor.shifted(-1).to_expr()))
+            facts.append((divisor.shifted(-1).to_expr(), False))
         if facts or (divisions_of(form) and len(form.terms) > 1):
             found.append(bounds_from(facts, form))
-        if self.context is not None and not isinstance(self.context, IntegerSet):
+        if self._solve:
             # It refuses what it cannot state, and an empty or too hard set: then nothing is known.
             with suppress(PolyanaError):
-                found.append(self.context.bounds_of(form.to_expr()))
+                found.append(self._solve(form.to_expr()))
         return found
 
     def note(self, atom: Division) -> None:

@@ -10,14 +10,25 @@ from collections import Counter
 
 from polyana.affine.cancellation import cancel
 from polyana.affine.division import Divider
-from polyana.affine.expr import AffineExpr, Binary, CeilDiv, Constant, FloorDiv, Mod, Mul
+from polyana.affine.expr import (
+    AffineExpr,
+    Binary,
+    CeilDiv,
+    Constant,
+    Context,
+    FloorDiv,
+    Mod,
+    Mul,
+    simplified,
+)
 from polyana.affine.linear import Linear, as_sum, is_sum
 from polyana.affine.polynomial import WIDE, closed, multiply, sum_of, terms_of
-from polyana.affine.ranges import Context, Ranges
+from polyana.affine.ranges import Ranges
 
 _LARGE = 1000  # nodes, written out
 
 
+@simplified.define
 def simplify(expr: AffineExpr, context: Context | None = None) -> AffineExpr:
     """An expression with the same values and no more divisions, which this leaves unchanged."""
     divider = Divider(Ranges(context))

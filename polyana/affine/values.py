@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from polyana.affine import inputs
+from polyana.affine.divisibility import is_multiple
 from polyana.affine.expr import AffineExpr, Constant, in_order
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.map import AffineMap
@@ -65,7 +66,7 @@ class AffineValueMap(Mathematical):
 
     def is_multiple_of(self, result: int, factor: int) -> bool:
         """Whether a result is proved always to be a multiple of `factor`."""
-        return self._only(result).simplify().map.results[0].is_multiple_of(factor)
+        return is_multiple(self._only(result).simplify().map.results[0], factor)
 
     def is_constant(self, result: int = 0) -> bool:
         """Whether a result simplifies to an integer."""

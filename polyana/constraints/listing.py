@@ -38,7 +38,7 @@ def _first_values(system: System) -> Iterator[int]:
     value, last = value_range(system, column, Steps()) or (None, None)
     assert value is not None and last is not None
     if system.num_columns == 1:
-        check_limit("listed_points", last - value + 1, "the number of points")
+        check_limit("trace_steps", last - value + 1, "the number of points")
         yield from range(value, last + 1)
         return
     while value is not None:

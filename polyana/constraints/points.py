@@ -162,7 +162,7 @@ class Points:
         """The dims of every point at these values of the symbols, in lexicographic order.
 
         Give the values in order, or in a dict by name. Raises `UnboundedError` if there are
-        infinitely many points, and `LimitError` past the limit `listed_points`.
+        infinitely many points, and `LimitError` past the limit `trace_steps`.
 
         >>> from polyana import FlatAffineConstraints
         >>> FlatAffineConstraints.parse("(i, j)[N] : (0 <= j < i < N)").points({"N": 3})
@@ -173,7 +173,7 @@ class Points:
         for system in self._symbols_first():
             for point in points_in(system.at(values), len(self.dim_names)):
                 found[point] = None
-                check_limit("listed_points", len(found), "the number of points")
+                check_limit("trace_steps", len(found), "the number of points")
         return sorted(found)
 
     @property

@@ -116,7 +116,7 @@ def test_an_optimum_or_a_list_that_does_not_exist_is_refused():
     # An unbounded piece does no harm when another one comes before it.
     assert ray.union("i == N - 1 and j == 5").lexmin().points([3]) == [(2, 5)]
     assert parse("(i) : (0 < 2 * i < 2)").lexmin().is_empty()
-    with pytest.raises(pa.LimitError, match="listed_points"):
+    with pytest.raises(pa.LimitError, match="trace_steps"):
         parse("(i, j) : (0 <= i < 1000000000, 0 <= j < 2)").points()
 
 
