@@ -10,8 +10,8 @@ from polyana.analysis.formulas import as_text, expr_of, trip_formula
 from polyana.analysis.model import LoopModel, Model
 from polyana.analysis.witness import witness_of
 from polyana.ir.expressions import Expr
-from polyana.ir.nodes import Body, Loop, Statement
-from polyana.ir.text import show, show_statement
+from polyana.ir.nodes import Body, If, Loop, Statement
+from polyana.ir.text import show, show_header, show_statement
 
 
 def nest_lines(
@@ -35,7 +35,7 @@ def nest_lines(
                     yield row(f"  # {describe(reason)}")
                     yield row(f"  # {witness_of(reason)}")
                 yield from visit(node.body, depth + 1)
-            else:
+            elif isinstance(node, If):
                 yield row(f"if {show(node.condition)}:", node.location.line)
                 yield from visit(node.body, depth + 1)
                 if node.orelse:
@@ -53,10 +53,8 @@ def _header(model: Model, loop: LoopModel, carried: Sequence[DependenceModel]) -
         return show(expr if form is None else expr_of(form, loop.scope))
 
     node, formula = loop.node, trip_formula(model, loop)
-    step = "" if node.step == 1 else f", {node.step}"
     trips = "trips depend on data" if formula is None else f"{as_text(formula)} trips"
     verdict = "serial" if any(d.exact for d in carried) else "may be serial"
     return (
-        f"for {node.index} in range({bound(node.start)}, {bound(node.stop)}{step}):"
-        f"  # {node.name}: {trips}, {verdict if carried else 'parallel'}"
+        f"{show_header(node, bound)}  # {node.name}: {trips}, {verdict if carried else 'parallel'}"
     )

@@ -18,6 +18,7 @@ from polyana.ir.expressions import (
     op,
     subexpressions,
 )
+from polyana.ir.nodes import step_of
 from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import rewrite_values
 from polyana.ir.uses import arrays_in
@@ -49,7 +50,9 @@ def _step(subscript: Expr, loop: LoopModel) -> Any:
         return None
     if index not in parts:
         return 0
-    following = rewrite_values(subscript, lambda x: op("+", x, loop.node.step) if x == index else x)
+    following = rewrite_values(
+        subscript, lambda x: op("+", x, step_of(loop.node)) if x == index else x
+    )
     inner = [x.name for x in parts if isinstance(x, Index)]
     form = Scope(inner, loop.scope.parameters).form(op("-", following, subscript))
     if form is not None and not form.terms:

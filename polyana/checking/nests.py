@@ -30,10 +30,15 @@ def places(body: Body, place: Place) -> Iterator[tuple[Statement | Loop, Place]]
                 yield from places(
                     branch, Place(place.loops, (*place.guards, (node.condition, holds)))
                 )
-        else:
+        elif isinstance(node, Statement | Loop):
             yield node, place
             if isinstance(node, Loop):
                 yield from places(node.body, Place((*place.loops, node), place.guards))
+
+
+def _check_step(loop: Loop) -> None:
+    if loop.scale:
+        raise UnsupportedError(f"isl cannot express the step {show(loop.scale)}")
 
 
 class Nest:
@@ -49,6 +54,7 @@ class Nest:
         """Where the place is reached, under the assumptions."""
         points = reduce(and_, map(self.holds, self.program.assumptions), self.universe)
         for position, loop in enumerate(self.place.loops):
+            _check_step(loop)
             index, sign = self.universe.variable(position), 1 if loop.step > 0 else -1
             travelled = index.apply("-", self.value(loop.start)).apply("*", sign)
             points &= travelled.where(">=", 0) & travelled.apply("mod", abs(loop.step)).where(
@@ -61,6 +67,7 @@ class Nest:
         return points
 
     def trip_count(self, loop: Loop) -> IslFunction:
+        _check_step(loop)
         span = self.value(loop.stop).apply("-", self.value(loop.start))
         span = span if loop.step > 0 else span.apply("neg")
         return span.apply("ceildiv", abs(loop.step)).apply("max", 0)

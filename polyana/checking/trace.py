@@ -29,9 +29,10 @@ from polyana.ir.expressions import (
     Parameter,
     Ref,
     Span,
+    op,
     subexpressions,
 )
-from polyana.ir.nodes import Body, If, Loop, Program, Statement
+from polyana.ir.nodes import Body, If, Loop, Program, Statement, step_of
 from polyana.ir.types import is_float, type_of
 
 _DATA = range(4)
@@ -170,12 +171,15 @@ class _Tracer:
             elif isinstance(node, If):
                 [holds], touches = self.evaluate([node.condition])
                 self.run(node.body if holds else node.orelse, loops, tested + touches)
-            else:
+            elif isinstance(node, Loop):
                 self.loop(node, loops, tested)
 
     def loop(self, node: Loop, loops: tuple[str, ...], tested: list[Touch]) -> None:
-        (start, stop), touches = self.evaluate([node.start, node.stop])
-        values = range(start, stop, node.step)
+        # A loop that data may end runs to its bound, or else a few times.
+        bound = node.bound or op("+", node.start, op("*", 3, step_of(node)))
+        header = [node.start, bound, node.scale or Literal(1), node.condition or Literal(1)]
+        (start, stop, scale, _), touches = self.evaluate(header)
+        values = range(start, stop, node.step * max(1, scale))
         count = values.index(values[-1]) + 1 if values else 0
         self.trace.trips[node.name].append((dict(self.indices), count))
         chosen: Sequence[int] = values

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from polyana.display import code, html
 from polyana.display.html import Html
 from polyana.errors import PolyanaError
-from polyana.ir.nodes import Body, If, Loop, Node, Program, nodes_in
-from polyana.ir.text import show, show_statement
+from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, nodes_in
+from polyana.ir.text import show, show_header, show_statement
 from polyana.transform.codegen.application import applied
 from polyana.transform.outline import outline
 from polyana.transform.plan import Plan
@@ -48,9 +48,7 @@ def shown_loops(program: Program) -> set[str]:
 
 def statement_line(program: Program, name: str, note: Html) -> code.Line:
     """The line on which a statement starts."""
-    node = next(
-        x for x in nodes_in(program.body) if not isinstance(x, If | Loop) and x.name == name
-    )
+    node = next(x for x in nodes_in(program.body) if isinstance(x, Statement) and x.name == name)
     source, number = program.source, node.location.line
     text, language = show_statement(node), "python"
     if source and not program.transformed and source.first_line <= number <= source.last_line:
@@ -82,7 +80,7 @@ def _written(program: Program) -> Html:
 
 
 def _note(node: Node | None, notes: Notes) -> Html:
-    if node is None or isinstance(node, If):
+    if not isinstance(node, Statement | Loop):
         return Html()
     return notes.get(node.name, Html()) if isinstance(node, Loop) else html.muted(node.name)
 
@@ -91,9 +89,8 @@ def _nest(body: Body, depth: int) -> Iterator[tuple[str, Node | None]]:
     indent = "  " * depth
     for node in body:
         if isinstance(node, Loop):
-            bounds = [show(node.start), show(node.stop), *[str(node.step)] * (node.step != 1)]
             mark = "  # marked parallel" if node.parallel else ""
-            yield f"{indent}for {node.index} in range({', '.join(bounds)}):{mark}", node
+            yield f"{indent}{show_header(node)}{mark}", node
             yield from _nest(node.body, depth + 1)
         elif isinstance(node, If):
             yield f"{indent}if {show(node.condition)}:", node
@@ -101,5 +98,5 @@ def _nest(body: Body, depth: int) -> Iterator[tuple[str, Node | None]]:
             if node.orelse:
                 yield f"{indent}else:", None
                 yield from _nest(node.orelse, depth + 1)
-        else:
+        elif isinstance(node, Statement):
             yield indent + show_statement(node), node

@@ -5,7 +5,10 @@ writers choose identifiers. No loop reuses the index of a loop around it.
 
 A condition, and a loop's start and stop, have the same value wherever in their body they are
 evaluated (`polyana.passes.normalize` sees to that). So a transformation may repeat a test around
-each statement that it guards.
+each statement that it guards. The one exception is `Loop.condition`.
+
+Readers may also emit `While`, `Label` and `Goto`. The passes replace them, so a kernel holds only
+statements, loops and conditions.
 """
 
 from __future__ import annotations
@@ -18,9 +21,11 @@ from polyana.errors import Location
 from polyana.ir.expressions import (
     Expr,
     Index,
+    Literal,
     Op,
     Opaque,
     Ref,
+    children,
     op,
     subexpressions,
 )
@@ -82,7 +87,11 @@ class Loop:
     """`for index in range(start, stop, step)`; the step is a constant and not zero.
 
     `private` names the local arrays that each iteration has afresh. `name` is what users call
-    the loop, and is unique in its kernel.
+    the loop, and is unique in its kernel. With a `scale`, an expression that is at least 1, the
+    index moves by `step * scale`.
+
+    The stop of a loop that data may end is not known in advance. It is the operation `while` of
+    the loop's `condition` and, if it has one, its `bound`.
     """
 
     index: str
@@ -94,6 +103,18 @@ class Loop:
     private: tuple[str, ...] = ()
     name: str = ""
     parallel: Parallel | None = None
+    scale: Expr | None = None
+
+    @property
+    def condition(self) -> Expr | None:
+        """A test that is made before each iteration, and ends the loop if it fails."""
+        is_open = isinstance(self.stop, Op) and self.stop.name == "while"
+        return children(self.stop)[0] if is_open else None
+
+    @property
+    def bound(self) -> Expr | None:
+        """The stop that holds whatever the data. A `while` has none."""
+        return self.stop if self.condition is None else (*children(self.stop), None)[1]
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +127,33 @@ class If:
     location: Location = NOWHERE
 
 
-Node = Statement | Loop | If
+@dataclass(frozen=True, slots=True)
+class While:
+    """Repeats `body` until the condition fails. Each iteration has `private` afresh."""
+
+    condition: Expr
+    body: Body
+    location: Location = NOWHERE
+    private: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A place to jump to. Its name is unique in its program."""
+
+    name: str
+    location: Location = NOWHERE
+
+
+@dataclass(frozen=True, slots=True)
+class Goto:
+    """A jump to a label, which may be anywhere but inside a `Loop` that the jump is not in."""
+
+    label: str
+    location: Location = NOWHERE
+
+
+Node = Statement | Loop | If | While | Label | Goto
 Body = tuple[Node, ...]
 
 
@@ -133,6 +180,9 @@ class Program:
 
     `premises` are those of the assumptions that a reader or a step made, and that a valid run
     may break. `fallback` is the kernel for such runs, unless the body is right for them too.
+
+    A parameter in `loaded` is not given by the caller. One statement, outside all loops and before
+    all its uses, stores its value in the local scalar of the same name.
     """
 
     name: str
@@ -148,6 +198,7 @@ class Program:
     defaults: tuple[tuple[str, int | float], ...] = ()
     premises: tuple[Expr, ...] = ()
     fallback: Program | None = field(default=None, repr=False)
+    loaded: tuple[str, ...] = ()
 
 
 def nodes_in(body: Body) -> Iterator[Node]:
@@ -156,10 +207,15 @@ def nodes_in(body: Body) -> Iterator[Node]:
     while stack:
         node = stack.pop()
         yield node
-        if isinstance(node, If):
-            stack += reversed(node.body + node.orelse)
-        elif isinstance(node, Loop):
-            stack += reversed(node.body)
+        if not isinstance(node, Statement):
+            stack += reversed(nodes_under(node))
+
+
+def nodes_under(node: Node) -> Body:
+    """The nodes directly inside a node."""
+    if isinstance(node, If):
+        return node.body + node.orelse
+    return node.body if isinstance(node, Loop | While) else ()
 
 
 def expressions_of(node: Node) -> tuple[Expr, ...]:
@@ -168,9 +224,31 @@ def expressions_of(node: Node) -> tuple[Expr, ...]:
         case Statement():
             return node.values + tuple(x for ref in node.targets for x in ref.subscripts)
         case Loop():
-            return node.start, node.stop
-        case If():
+            return (node.start, node.stop, node.scale) if node.scale else (node.start, node.stop)
+        case If() | While():
             return (node.condition,)
+    return ()
+
+
+def stop_of(condition: Expr | None, bound: Expr | None) -> Expr:
+    """The stop of a loop with this `Loop.condition` and this `Loop.bound`."""
+    if condition is None and bound is not None:
+        return bound
+    return Op("while", (condition or Literal(1), *filter(None, [bound])))
+
+
+def step_of(loop: Loop) -> Expr:
+    """What an iteration adds to the index."""
+    if loop.scale is None:
+        return Literal(loop.step)
+    return stride_of(loop) if loop.step > 0 else op("neg", stride_of(loop))
+
+
+def stride_of(loop: Loop) -> Expr:
+    """The size of the step."""
+    if loop.scale is None:
+        return Literal(abs(loop.step))
+    return loop.scale if abs(loop.step) == 1 else op("*", abs(loop.step), loop.scale)
 
 
 def iterations_of(loop: Loop) -> Expr:
@@ -178,8 +256,10 @@ def iterations_of(loop: Loop) -> Expr:
     index = Index(loop.index)
     first, beyond = (">=", "<") if loop.step > 0 else ("<=", ">")
     tests = [op(first, index, loop.start), op(beyond, index, loop.stop)]
-    if abs(loop.step) > 1:
-        tests.append(op("==", op("mod", op("-", index, loop.start), abs(loop.step)), 0))
+    if loop.condition and loop.bound:
+        tests.append(op(beyond, index, loop.bound))
+    if abs(loop.step) > 1 or loop.scale:
+        tests.append(op("==", op("mod", op("-", index, loop.start), stride_of(loop)), 0))
     return Op("and", tuple(tests))
 
 

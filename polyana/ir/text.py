@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, Opaque, Parameter, Ref, Span
-from polyana.ir.nodes import Statement
+from polyana.ir.nodes import Loop, Statement, step_of
 
 _INFIX = {
     name: (sign or name, precedence)
@@ -49,6 +51,17 @@ def show(expr: Expr, around: int = 0) -> str:
             return f"({text})" if precedence < around else text
         case Op(name, operands) | Opaque(name, operands):
             return f"{name}({', '.join(map(show, operands))})"
+
+
+def show_header(loop: Loop, shown: Callable[[Expr], str] = show) -> str:
+    """The first line of a loop. `shown` writes its bounds."""
+    step = "" if step_of(loop) == Literal(1) else f", {show(step_of(loop))}"
+    if loop.bound is None:
+        values = f"count({shown(loop.start)}{step})"
+    else:
+        values = f"range({shown(loop.start)}, {shown(loop.bound)}{step})"
+    test = f" while {show(loop.condition)}" if loop.condition else ""
+    return f"for {loop.index} in {values}{test}:"
 
 
 def show_statement(statement: Statement) -> str:

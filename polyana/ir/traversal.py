@@ -7,10 +7,24 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar, overload
 
 from polyana.ir.expressions import Cast, Expr, Op, Opaque, Ref, Span, children
-from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Statement
+from polyana.ir.nodes import (
+    Array,
+    Body,
+    Goto,
+    If,
+    Label,
+    Loop,
+    Node,
+    Program,
+    Statement,
+    While,
+    expressions_of,
+    nodes_under,
+)
 
 Part = Program | Array | Node | Expr
 _Tree = TypeVar("_Tree", Program, Body)
+_Node = TypeVar("_Node", bound=Node)
 
 
 def walk(x: Part | Body) -> Iterator[Part]:
@@ -30,10 +44,8 @@ def _parts_of(part: Part) -> Sequence[Part]:
             return [extent for extent in part.shape if extent is not None]
         case Statement():
             return part.targets + part.values
-        case Loop():
-            return part.start, part.stop, *part.body
-        case If():
-            return part.condition, *part.body, *part.orelse
+        case Loop() | If() | While() | Label() | Goto():
+            return *expressions_of(part), *nodes_under(part)
     return children(part)
 
 
@@ -63,6 +75,18 @@ def rewrite_refs(x: _Tree, change: Callable[[Ref], Ref]) -> _Tree:
 def rewrite_nodes(body: Body, change: Callable[[Node], Node | Sequence[Node]]) -> Body:
     """`rewrite` of the statements, loops and conditions alone."""
     return _Rewriter(node=change).body(body)
+
+
+def rewrite_own_values(node: _Node, change: Callable[[Expr], Expr]) -> _Node:
+    """`rewrite_values` of what the node itself evaluates, and not of the nodes inside it."""
+    return _Rewriter(value=change).own(node)
+
+
+def rewrite_bodies(node: _Node, change: Callable[[Body], Body]) -> _Node:
+    """The node with each body directly inside it replaced: one level of a recursive pass."""
+    if isinstance(node, If):
+        return replace(node, body=change(node.body), orelse=change(node.orelse))
+    return replace(node, body=change(node.body)) if isinstance(node, Loop | While) else node
 
 
 def _same(part: Any) -> Any:
@@ -111,15 +135,20 @@ class _Rewriter(NamedTuple):
 
     def inside(self, node: Node) -> Node:
         """The node with its parts rewritten."""
-        if isinstance(node, Loop):
-            start, stop = self.exprs((node.start, node.stop))
-            return replace(node, start=start, stop=stop, body=self.body(node.body))
-        if isinstance(node, If):
-            (condition,), body = self.exprs((node.condition,)), self.body(node.body)
-            return replace(node, condition=condition, body=body, orelse=self.body(node.orelse))
+        return rewrite_bodies(self.own(node), self.body)
+
+    def own(self, node: _Node) -> _Node:
         if self.value is _same:
             return node
-        return replace(node, targets=self.targets(node.targets), values=self.exprs(node.values))
+        if isinstance(node, Statement):
+            targets = self.targets(node.targets)
+            return replace(node, targets=targets, values=self.exprs(node.values))
+        if isinstance(node, Loop):
+            start, stop = self.exprs((node.start, node.stop))
+            return replace(node, start=start, stop=stop, scale=node.scale and self.expr(node.scale))
+        if isinstance(node, If | While):
+            return replace(node, condition=self.expr(node.condition))
+        return node
 
     def targets(self, refs: tuple[Ref, ...]) -> tuple[Ref, ...]:
         return tuple([self.target(Ref(x.array, self.exprs(x.subscripts))) for x in refs])

@@ -15,6 +15,7 @@ from polyana.ir.nodes import (
     Statement,
     expressions_of,
     nodes_in,
+    nodes_under,
 )
 
 
@@ -80,7 +81,7 @@ def positions(program: Program) -> list[Expr]:
     parts = [*expressions_in(program.body), *subexpressions(*program.returns)]
     subscripts = [x for part in parts if isinstance(part, Ref) for x in part.subscripts]
     loops = [node for node in nodes_in(program.body) if isinstance(node, Loop)]
-    return subscripts + [bound for loop in loops for bound in (loop.start, loop.stop)]
+    return subscripts + [x for loop in loops for x in (loop.start, loop.bound, loop.scale) if x]
 
 
 def is_internal(array: Array) -> bool:
@@ -105,7 +106,10 @@ def written_first(scalar: str, body: Body) -> bool:
             if isinstance(node, Statement):
                 if Ref(scalar) in node.targets:
                     return True
-            elif not safe(node.body) or (isinstance(node, If) and not safe(node.orelse)):
+            elif isinstance(node, If):
+                if not (safe(node.body) and safe(node.orelse)):
+                    return False
+            elif not safe(nodes_under(node)):
                 return False
         return True
 

@@ -95,6 +95,13 @@ def choice(test: Expr, then: Expr, otherwise: Expr) -> Expr:
     return folded("select", test, then, otherwise)
 
 
+def negation(test: Expr) -> Expr:
+    """The opposite test. Comparisons stay as they are, since a NaN fails both ways."""
+    if isinstance(test, Literal):
+        return Literal(int(not test.value))
+    return test.operands[0] if isinstance(test, Op) and test.name == "not" else op("not", test)
+
+
 def substitute(expr: Expr, old: Expr, new: Expr) -> Expr:
     return rewrite_values(expr, lambda part: new if part == old else fold(part))
 

@@ -19,8 +19,10 @@ from polyana.ir.nodes import (
     Program,
     Statement,
     nodes_in,
+    stop_of,
     written_arrays,
 )
+from polyana.ir.traversal import rewrite_bodies
 
 
 def normalize(program: Program) -> Program:
@@ -51,9 +53,7 @@ def name_nodes(body: Body) -> Body:
                 name = index if uses[index] == 1 else fresh_name(f"{index}.{seen[index]}", taken)
                 seen[index] += 1
                 return replace(node, name=name, body=tuple(map(visit, node.body)))
-            case If():
-                then = tuple(map(visit, node.body))
-                return replace(node, body=then, orelse=tuple(map(visit, node.orelse)))
+        return rewrite_bodies(node, lambda inner: tuple(map(visit, inner)))
 
     return tuple(map(visit, body))
 
@@ -80,13 +80,15 @@ class _TestSaver:
         for node in body:
             if isinstance(node, Loop):
                 check_limit("loop_depth", depth + 1, "the depth of this loop", node.location)
-                start, stop = (
-                    saved(bound, "int64", node.location) if _changes(bound, node.body) else bound
-                    for bound in (node.start, node.stop)
+                start, bound, scale = (
+                    saved(x, "int64", node.location) if x and _changes(x, node.body) else x
+                    for x in (node.start, node.bound, node.scale)
                 )
+                stop = stop_of(node.condition, bound)
+                node = replace(node, start=start or node.start, stop=stop, scale=scale)
                 inner, private = self.visit(node.body, depth + 1)
                 private = node.private + private
-                node = replace(node, start=start, stop=stop, body=inner, private=private)
+                node = replace(node, body=inner, private=private)
             elif isinstance(node, If):
                 test, guarded = node.condition, node.body + node.orelse
                 # A lone statement reads before it writes, so it cannot change its own test.

@@ -13,8 +13,8 @@ import numpy as np
 
 from polyana.errors import Location
 from polyana.ir.expressions import DIVISIONS, Cast, Expr, Literal, Op, Opaque, Ref
-from polyana.ir.nodes import Array, Body, If, Loop, Node, Statement
-from polyana.ir.traversal import rewrite_values
+from polyana.ir.nodes import Array, Body, Loop, Node, Statement, stop_of
+from polyana.ir.traversal import rewrite_bodies, rewrite_own_values
 from polyana.ir.types import is_float, type_of
 from polyana.runtime.errors import RunError, SubscriptError
 
@@ -74,21 +74,14 @@ class Checks:
 
     def _node(self, node: Node) -> Node:
         self.location = node.location
-        match node:
-            case Statement(targets, values):
-                values = tuple(rewrite_values(value, self._checked) for value in values)
-                cells = [rewrite_values(target, self._checked) for target in targets]
-                targets = tuple(cell for cell in cells if isinstance(cell, Ref))
-                return replace(node, targets=targets, values=values)
-            case Loop():
-                start, stop = (
-                    rewrite_values(node.start, self._checked),
-                    rewrite_values(node.stop, self._checked),
-                )
-                return replace(node, start=start, stop=stop, body=self.added_to(node.body))
-            case If():
-                test = rewrite_values(node.condition, self._checked)
-                return If(test, self.added_to(node.body), self.added_to(node.orelse))
+        node = rewrite_own_values(node, self._checked)
+        if isinstance(node, Statement):  # that left each target's own subscripts as they were
+            cells = map(self._checked, node.targets)
+            return replace(node, targets=tuple(x for x in cells if isinstance(x, Ref)))
+        if isinstance(node, Loop) and node.condition:  # harmless values might never end it
+            sound = Op("not", (Ref(FAULT.name, (Literal(0),)),))
+            node = replace(node, stop=stop_of(Op("and", (node.condition, sound)), node.bound))
+        return rewrite_bodies(node, self.added_to)
 
     def _check(self, helper: str, subscript: tuple[str, int] | None, *operands: Expr) -> Expr:
         self.sites.append((self.location, subscript))

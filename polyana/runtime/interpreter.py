@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from polyana.ir.expressions import (
     Parameter,
     Ref,
 )
-from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Statement
+from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Statement, step_of
 from polyana.ir.types import promote, type_of
 from polyana.ir.uses import returned_arrays
 from polyana.passes.inference import is_typed
@@ -143,23 +144,36 @@ class _Machine:
                 return _guarded(self._statement(node), node.location)
             case Loop():
                 return _guarded(self._loop(node), node.location)
-            case If():
+            case _:
+                assert isinstance(node, If)
                 test = _guarded(self.value(node.condition), node.location)
                 then, otherwise = self.block(node.body), self.block(node.orelse)
                 return lambda: then() if test() else otherwise()
 
     def _loop(self, loop: Loop) -> Thunk:
-        start, stop, step = self.value(loop.start), self.value(loop.stop), loop.step
+        values = self._iterations(loop)
         body, indices, index = self.block(loop.body), self.indices, loop.index
         private = [m.cells for m in map(self.memory, loop.private) if isinstance(m, Scratch)]
 
         def run() -> None:
-            for indices[index] in range(start(), stop(), step):
+            for indices[index] in values():
                 for cells in private:
                     cells.clear()
                 body()
 
         return run
+
+    def _iterations(self, loop: Loop) -> Callable[[], Iterable[int]]:
+        start, step = self.value(loop.start), self.value(step_of(loop))
+        stop = loop.bound and self.value(loop.bound)
+
+        def values() -> Iterable[int]:
+            return range(start(), stop(), step()) if stop else count(int(start()), int(step()))
+
+        if loop.condition is None:
+            return values
+        test = self.value(loop.condition)
+        return lambda: takewhile(lambda _: test(), values())
 
     def _statement(self, statement: Statement) -> Thunk:
         targets, location = statement.targets, statement.location

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from polyana.budget import check_limit
 from polyana.ir.expressions import Expr, Index, Literal, Op, Ref, op
-from polyana.ir.imperative import While
-from polyana.ir.nodes import Body, If, Loop
+from polyana.ir.nodes import Body, If, Loop, While
 from polyana.ir.uses import expressions_in
 from polyana.sparse.levels import Cursor, Place, Walk, through_dense
 from polyana.sparse.merger import Branch, Merger

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from polyana.ir.expressions import Expr, Index, Literal, Ref, op
-from polyana.ir.imperative import While
-from polyana.ir.nodes import Body, If
+from polyana.ir.nodes import Body, If, While
 from polyana.ir.traversal import rewrite_values
 from polyana.sparse.formats import DENSE, SINGLETON, repeats
 from polyana.sparse.notation import indices_in

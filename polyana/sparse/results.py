@@ -8,8 +8,7 @@ where its format leaves them out. When `counting`, only the counts are kept.
 from __future__ import annotations
 
 from polyana.ir.expressions import Expr, Index, Literal, Ref, op
-from polyana.ir.imperative import While
-from polyana.ir.nodes import Body, If, Loop, Node
+from polyana.ir.nodes import Body, If, Loop, Node, While
 from polyana.sparse.formats import DENSE, groups
 from polyana.sparse.levels import Place
 from polyana.sparse.notation import indices_in

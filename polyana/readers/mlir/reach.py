@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from polyana.ir.expressions import Expr, Opaque
 from polyana.ir.nodes import WORLD, Body, Loop, Node, Statement, nodes_in
+from polyana.ir.traversal import rewrite_bodies
 from polyana.readers.mlir.builder import Builder
 from polyana.readers.mlir.opaque import writable
 
@@ -42,8 +43,6 @@ def with_reach(b: Builder) -> Body:
             return replace(node, values=tuple(widen(x, position, visible) for x in node.values))
         if isinstance(node, Loop):
             visible |= set(node.private)
-        else:
-            node = replace(node, orelse=tuple(visit(x, position, visible) for x in node.orelse))
-        return replace(node, body=tuple(visit(x, position, visible) for x in node.body))
+        return rewrite_bodies(node, lambda body: tuple(visit(x, position, visible) for x in body))
 
     return tuple(visit(node, position, frozenset()) for position, node in enumerate(b.top))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from polyana.ir.nodes import Body, If, Loop, Node, Parallel, Program, Statement, nodes_in
-from polyana.ir.traversal import rewrite_nodes, rewrite_values
+from polyana.ir.traversal import rewrite_bodies, rewrite_nodes, rewrite_values
 from polyana.transform.codegen.clauses import with_clauses
 from polyana.transform.codegen.generation import Variables, generated_body
 from polyana.transform.codegen.products import without_products
@@ -69,9 +69,8 @@ def _with_distinct_names(body: Body, taken: set[str]) -> tuple[Body, dict[str, s
     positions, origins = iter(range(len(list(nodes_in(body))))), {}
 
     def visit(node: Node) -> Node:
-        if isinstance(node, If):
-            then = tuple(map(visit, node.body))
-            return replace(node, body=then, orelse=tuple(map(visit, node.orelse)))
+        if not isinstance(node, Statement | Loop):
+            return rewrite_bodies(node, lambda body: tuple(map(visit, body)))
         name = node.name
         if next(positions) not in keepers or not name:
             unnamed = (x for n in range(len(taken) + 1) if (x := f"S{n}") not in taken)
@@ -92,5 +91,5 @@ def _weights(body: Body, depth: int) -> Iterator[tuple[Statement | Loop, int]]:
         elif isinstance(node, Loop):
             yield node, sum(not isinstance(x, If) for x in nodes_in(node.body))
             yield from _weights(node.body, depth + 1)
-        else:
+        elif isinstance(node, Statement):
             yield node, depth

@@ -10,8 +10,19 @@ from math import prod
 
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, Ref, op
-from polyana.ir.imperative import While
-from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Statement, nodes_in
+from polyana.ir.nodes import (
+    Array,
+    Body,
+    If,
+    Loop,
+    Node,
+    Program,
+    Statement,
+    While,
+    nodes_in,
+    stride_of,
+)
+from polyana.ir.traversal import walk
 from polyana.ir.types import is_float
 from polyana.ir.uses import assignments, expressions_in
 from polyana.writers.c.expressions import Expressions
@@ -71,8 +82,8 @@ class Statements(Expressions):
                 return self.loop(node)
             case While():
                 return _block(f"while ({self.text(node.condition)})", self.body(node.body))
-            case If():
-                return self._branches(node)
+        assert isinstance(node, If), "jumps become guards before anything is written"
+        return self._branches(node)
 
     def declarations(self, arrays: Iterable[Array]) -> tuple[list[str], list[str]]:
         """The lines that create variables, and those that release them."""
@@ -107,18 +118,22 @@ class Statements(Expressions):
     def loop(self, loop: Loop, first: Iterable[str] = (), own: Iterable[Array] = ()) -> list[str]:
         """An iteration has the variables `own` beside its private ones, and starts at `first`."""
         index = self.names.indices[loop.index]
-        stride = abs(loop.step)
+        stride = self.text(stride_of(loop))
         sign = "+" if loop.step > 0 else "-"
-        advance = f"{index}{sign}{sign}" if stride == 1 else f"{index} {sign}= {stride}"
-        start, test = self.text(loop.start), self.text(self.continues(loop))
+        advance = f"{index}{sign}{sign}" if stride == "1" else f"{index} {sign}= {stride}"
+        tests = [x for x in (loop.condition, loop.bound and self.continues(loop)) if x]
+        test = self.text(Op("and", tuple(tests)) if tests[1:] else tests[0])
+        head = f"for (long {index} = {self.text(loop.start)}; {test}; {advance})"
+        if not loop.bound and Index(loop.index) not in walk(loop.body):
+            head = f"while ({test})"
         created, released = self.declarations([*(self.arrays[n] for n in loop.private), *own])
         inner = [*created, *first, *self.body(loop.body), *released]
         alone = len(loop.body) == 1 and not created
-        return _block(f"for (long {index} = {start}; {test}; {advance})", inner, braces=not alone)
+        return _block(head, inner, braces=not alone)
 
     def continues(self, loop: Loop) -> Op:
         """The loop's test, which includes its last value where that reads better."""
-        index, stop = Index(loop.index), loop.stop
+        index, stop = Index(loop.index), loop.bound or loop.stop
         match stop:
             case Op("+", (last, Literal(1, None))) if loop.step > 0:
                 return op("<=", index, last)
@@ -137,7 +152,7 @@ class Statements(Expressions):
             lines += [f"{opening} ({self.text(node.condition)}) {{"]
             lines += indented(self.body(node.body), INDENT)
             match node.orelse:
-                case (If() as following,) if not isinstance(following, While):
+                case (If() as following,):
                     node, opening = following, "} else if"
                 case ():
                     return [*lines, "}"]

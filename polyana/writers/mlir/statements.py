@@ -8,7 +8,7 @@ from polyana.affine.expr import Dim
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Index, Literal, Op
 from polyana.ir.intervals import index_range
-from polyana.ir.nodes import Body, If, Loop, Parallel, Program, Statement, expressions_of
+from polyana.ir.nodes import Body, If, Loop, Parallel, Program, Statement, expressions_of, stride_of
 from polyana.ir.uses import arrays_in, used_arrays
 from polyana.writers.mlir.expressions import Expressions
 from polyana.writers.mlir.output import INDEX, Value, memref_type
@@ -39,7 +39,7 @@ def single_values(program: Program) -> set[str]:
             elif isinstance(node, Loop):
                 owners.update(dict.fromkeys(node.private, node))
                 live.difference_update(visit(node.body, node))
-            else:
+            elif isinstance(node, If):
                 live.difference_update(visit(node.body, loop))
                 live.difference_update(visit(node.orelse, loop))
         return mine
@@ -62,7 +62,7 @@ class Statements(Expressions):
                 self._statement(node)
             elif isinstance(node, Loop):
                 self._loop(node)
-            else:
+            elif isinstance(node, If):
                 self._branch(node)
 
     def allocated(self, names: Iterable[str], outermost: bool = False) -> dict[str, str]:
@@ -103,15 +103,18 @@ class Statements(Expressions):
 
     def _loop(self, loop: Loop) -> None:
         """Loops only count upward here, so a downward one runs over its index negated."""
+        if loop.condition:
+            raise UnsupportedError(
+                f"{loop.location}: data decides when the loop {loop.name} ends, which cannot be "
+                "written in MLIR; write it in C or Python"
+            )
         maps, index, name = self.maps, Index(loop.index), "%" + self.names.indices[loop.index]
         start, stop = (x if loop.step > 0 else Op("neg", (x,)) for x in (loop.start, loop.stop))
         header = self._affine_header(loop, name, start, stop)
         if header:
             maps.forms[index] = Dim(len(maps.dims)) * (1 if loop.step > 0 else -1)
         else:
-            first, last, step = (
-                self.value(x, INDEX).name for x in (start, stop, Literal(abs(loop.step)))
-            )
+            first, last, step = (self.value(x, INDEX).name for x in (start, stop, stride_of(loop)))
             header = f"scf.for {name} = {first} to {last} step {step}"
             if loop.parallel == Parallel():
                 header = f"scf.parallel ({name}) = ({first}) to ({last}) step ({step})"
@@ -130,7 +133,7 @@ class Statements(Expressions):
     def _affine_header(self, loop: Loop, name: str, start: Expr, stop: Expr) -> str | None:
         maps, step = self.maps, abs(loop.step)
         lower, upper = maps.extremes(start, "max"), maps.extremes(stop, "min")
-        if not lower or not upper:
+        if not lower or not upper or loop.scale:
             return None
         if loop.parallel != Parallel():  # MLIR has nothing like OpenMP's clauses on arrays
             header = f"affine.for {name} = {maps.bound(lower, 'max')} to {maps.bound(upper, 'min')}"

@@ -12,9 +12,21 @@ from collections.abc import Iterable
 from itertools import chain, pairwise
 
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Parameter, Ref
-from polyana.ir.imperative import While
-from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Statement, written_arrays
+from polyana.ir.expressions import Expr, Index, Parameter, Ref
+from polyana.ir.nodes import (
+    Array,
+    Body,
+    If,
+    Loop,
+    Node,
+    Program,
+    Statement,
+    While,
+    nodes_under,
+    step_of,
+    written_arrays,
+)
+from polyana.ir.traversal import walk
 from polyana.ir.uses import (
     is_internal,
     parameters_in,
@@ -23,6 +35,7 @@ from polyana.ir.uses import (
     used_parameters,
     written_first,
 )
+from polyana.passes.folding import negation
 from polyana.passes.inference import is_typed
 from polyana.writers.forms import (
     Code,
@@ -56,11 +69,7 @@ def to_python(program: Program) -> str:
 
 
 def _nesting(body: Body) -> int:
-    depths = [
-        _nesting(node.body + node.orelse) if isinstance(node, If) else 1 + _nesting(node.body)
-        for node in body
-        if not isinstance(node, Statement)
-    ]
+    depths = [isinstance(node, Loop) + _nesting(nodes_under(node)) for node in body]
     return max(depths, default=0)
 
 
@@ -159,22 +168,35 @@ class _Writer(Expressions):
             return self._statement(node)
         if isinstance(node, Loop):
             return self._loop(node)
+        assert isinstance(node, If | While), "jumps become guards before anything is written"
         test = self.test(self.value(node.condition)).text
-        keyword = "while" if isinstance(node, While) else "if"
-        lines = [f"{keyword} {test}:", *_suite(self._lines(node.body))]
+        if isinstance(node, While):
+            return [f"while {test}:", *_suite(self._lines(node.body))]
+        lines = [f"if {test}:", *_suite(self._lines(node.body))]
         otherwise = self._lines(node.orelse)
         if len(node.orelse) == 1 and type(node.orelse[0]) is If:
             return [*lines, f"el{otherwise[0]}", *otherwise[1:]]
         return [*lines, "else:", *_suite(otherwise)] if otherwise else lines
 
     def _loop(self, loop: Loop) -> list[str]:
-        bounds = [self.position(loop.start), self.position(loop.stop), self.literal(loop.step)]
-        if loop.step == 1:
-            bounds = bounds[bounds[0].text == "0" : 2]
-        head = f"for {self.names.indices[loop.index]} in {self.builtin('range', *bounds).text}:"
-        private = self._declarations(self.arrays[name] for name in loop.private)
-        note = "  # parallel" if loop.parallel else ""
-        return [head + note, *_suite(private + self._lines(loop.body))]
+        index, start = self.names.indices[loop.index], self.position(loop.start)
+        step = self.position(step_of(loop)) if loop.scale else self.literal(loop.step)
+        lines = self._declarations(self.arrays[name] for name in loop.private)
+        lines += self._lines(loop.body)
+        test = loop.condition and self.test(self.value(loop.condition)).text
+        if loop.bound is None:
+            if Index(loop.index) not in walk(loop.body):
+                return [f"while {test}:", *_suite(lines)]
+            lines.append(f"{index} += {step.text}")
+            return [f"{index} = {start.text}", f"while {test}:", *_suite(lines)]
+        if loop.condition:
+            ends = self.test(self.value(negation(loop.condition))).text
+            lines = [f"if {ends}:", *_suite(["break"]), *lines]
+        bounds = [start, self.position(loop.bound), step]
+        if step.text == "1":
+            bounds = bounds[start.text == "0" : 2]
+        head = f"for {index} in {self.builtin('range', *bounds).text}:"
+        return [head + ("  # parallel" if loop.parallel else ""), *_suite(lines)]
 
     def _statement(self, statement: Statement) -> list[str]:
         targets, values = statement.targets, statement.values
