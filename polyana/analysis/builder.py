@@ -10,7 +10,7 @@ from polyana.analysis.model import LoopModel, Model, StatementModel
 from polyana.constraints.region import EVERYWHERE, Region, intersect, pruned
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Ref, subexpressions
-from polyana.ir.nodes import Body, If, Loop, Program, Statement, iterations_of
+from polyana.ir.nodes import Body, If, Loop, Program, Statement, expressions_of, iterations_of
 from polyana.ir.piecewise import Scope
 from polyana.ir.text import show
 
@@ -67,7 +67,7 @@ class _Builder:
                 self.statement(node, place)
             elif isinstance(node, Loop):
                 self.loop(node, place)
-            else:
+            elif isinstance(node, If):
                 self.branch(node, place, node.body, True)
                 self.branch(node, place, node.orelse, False)
 
@@ -78,12 +78,12 @@ class _Builder:
         return pruned(intersect(region, allowed)), exact
 
     def loop(self, node: Loop, place: _Place) -> None:
-        key = place.scope, place.region, node.index, node.start, node.stop, node.step
+        key = place.scope, place.region, node.index, node.start, node.stop, node.step, node.scale
         inside = self.insides.get(key)
         if inside is None:
             scope = place.scope.inside(node.index)
             region, exact = self.narrowed(place.region, scope, iterations_of(node))
-            inside = self.insides[key] = scope, region, exact, _reading(node.start, node.stop)
+            inside = self.insides[key] = scope, region, exact, _reading(*expressions_of(node))
         scope, region, exact, tested = inside
         loop = LoopModel(node, place.loops, place.scope, place.region, place.exact and exact)
         self.model.loops.append(loop)

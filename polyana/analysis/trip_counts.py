@@ -12,7 +12,7 @@ from polyana.analysis.polynomials import polynomial_of
 from polyana.constraints.optimum import hull
 from polyana.constraints.region import Region, bounds_in, divisor_in, has_points, intersect, where
 from polyana.ir.expressions import Expr, op
-from polyana.ir.nodes import Loop
+from polyana.ir.nodes import Loop, stride_of
 from polyana.ir.piecewise import Piecewise
 
 
@@ -29,7 +29,7 @@ def _span(loop: Loop) -> Expr:
 
 def steps_of(loop: Loop) -> Expr:
     """`ceil(span / step)`, which is negative when the bounds have crossed."""
-    return op("ceildiv", _span(loop), abs(loop.step))
+    return op("ceildiv", _span(loop), stride_of(loop))
 
 
 def trip_count_of(loop: Loop) -> Expr:
@@ -52,7 +52,7 @@ _NEVER = TripFacts(0, 0)
 def _polynomial_facts(loop: LoopModel) -> TripFacts:
     """For bounds that are not affine: true facts, though there may be stronger ones."""
     span, step = polynomial_of(_span(loop.node), loop.scope), abs(loop.node.step)
-    if span is None or any(c % step for factors, c in span.items() if factors):
+    if span is None or loop.node.scale or any(c % step for factors, c in span.items() if factors):
         return TripFacts(None, 1)
     offset = -(-span.pop((), 0) // step)
     if not span:

@@ -162,7 +162,7 @@ class _Rewriter(NamedTuple):
         elif isinstance(expr, Ref):
             expr = Ref(expr.array, tuple(map(self.expr, expr.subscripts)))
         elif isinstance(expr, Cast):
-            expr = Cast(expr.dtype, self.expr(expr.operand))
+            expr = replace(expr, operand=self.expr(expr.operand))
         elif isinstance(expr, Span):
             expr = Span(*(x and self.expr(x) for x in (expr.start, expr.length)))
         elif isinstance(expr, Opaque):
