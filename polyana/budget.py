@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import NamedTuple
 
@@ -30,6 +32,7 @@ class Limits(NamedTuple):
     plot_points: int = 5_000
     counting_steps: int = 50_000
     isl_operations: int = 20_000_000
+    seconds: float | None = None
 
 
 _DEFAULTS = Limits()
@@ -38,23 +41,47 @@ current_limits = _current.get
 
 
 @contextmanager
-def limits(**changes: int) -> Iterator[Limits]:
+def limits(**changes: float | None) -> Iterator[Limits]:
     """Change limits for a block of code, in this thread.
 
-    >>> with limits(loop_depth=64) as active:
-    ...     active.loop_depth
-    64
+    Work past a limit raises LimitError. Each limit is a positive integer, except `seconds`: the
+    time that each call into polyana may take, or None, the default, for any time. A name that is
+    no limit, or a value that does not fit, raises InvalidArgumentError.
+
+    >>> with limits(loop_depth=64, seconds=2.5) as active:
+    ...     active.loop_depth, active.seconds
+    (64, 2.5)
     """
     for name, value in changes.items():
         if name not in Limits._fields:
             raise UnknownNameError("limit", name, Limits._fields)
-        if not isinstance(value, int) or value < 1:
+        if name == "seconds":
+            if value is not None and not (isinstance(value, int | float) and 0 < value < math.inf):
+                raise InvalidArgumentError(f"the limit seconds must be above 0, or None: {value!r}")
+        elif not isinstance(value, int) or value < 1:
             raise InvalidArgumentError(f"the limit {name} must be a positive integer: {value!r}")
-    token = _current.set(_current.get()._replace(**changes))
+    active = _current.get()._replace(**changes)  # type: ignore[arg-type]
+    clock: AbstractContextManager[None] = nullcontext()
+    if "seconds" in changes:
+        from polyana.deadline import watched
+
+        clock = watched(active.seconds, sys._getframe(2), _OutOfTimeError)
+    token = _current.set(active)
     try:
-        yield _current.get()
+        with clock:
+            yield active
     finally:
         _current.reset(token)
+
+
+class _OutOfTimeError(LimitError):
+    """Another thread raises this, and can give it no arguments."""
+
+    def __init__(self, *_: object) -> None:
+        super().__init__(
+            f"no answer within the limit of {_current.get().seconds} s; "
+            "raise it with polyana.limits(seconds=...) or --limit seconds=..."
+        )
 
 
 def limit_error(name: str, what: str, location: Location | None = None) -> LimitError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
@@ -22,21 +23,27 @@ def run_jobs(
 ) -> Iterator[R]:
     """`work` on each item, in order. `progress` labels a bar on standard error.
 
-    Workers run under the caller's limits. For processes, `work` and the items must pickle.
+    Each job runs under the caller's limits, with the time limit to itself. For processes, `work`
+    and the items must pickle.
     """
+    active = current_limits()
     if executor is None:
-        yield from map(work, with_progress(items, len(items), progress))
+        for item in with_progress(items, len(items), progress):
+            yield within(active, work, item)
         return
-    futures = [executor.submit(within, current_limits(), work, item) for item in items]
+    # Dask runs calls with equal arguments once, but two timings of one thing are two jobs.
+    futures = [executor.submit(within, active, work, item, os.urandom(16)) for item in items]
     try:
         for future in with_progress(futures, len(futures), progress):
-            yield future.result()
+            with limits(seconds=None):
+                result = future.result()
+            yield result
     finally:
         for future in futures:
             future.cancel()
 
 
-def within(active: Limits, work: Callable[[T], R], item: T) -> R:
+def within(active: Limits, work: Callable[[T], R], item: T, _ticket: bytes = b"") -> R:
     with limits(**active._asdict()):
         return work(item)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from threading import RLock
 from typing import Any, ClassVar, Self, cast
@@ -9,6 +10,12 @@ from weakref import WeakValueDictionary
 
 _interned: WeakValueDictionary[object, Any] = WeakValueDictionary()
 _interning = RLock()
+if hasattr(os, "register_at_fork"):  # isl's worker must not inherit it locked by another thread
+    os.register_at_fork(
+        before=_interning.acquire,
+        after_in_parent=_interning.release,
+        after_in_child=_interning._at_fork_reinit,  # type: ignore[attr-defined]
+    )
 
 
 class Interned:

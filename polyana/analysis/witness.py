@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from polyana.affine.linear import Linear
@@ -71,10 +70,10 @@ def witness_of(dependence: DependenceModel) -> Witness:
     return witness_at(dependence, *point)
 
 
-def sizes_to_avoid(dependence: DependenceModel) -> Iterator[PointSet]:
+def sizes_to_avoid(dependence: DependenceModel) -> list[PointSet]:
     """Those at which the kernel cannot run; failing that, those at which these accesses cannot."""
-    yield dependence.source.statement.model.overruns
-    yield overruns_of([dependence.source, dependence.sink])
+    source, sink = dependence.source, dependence.sink
+    return [source.statement.model.overruns, overruns_of([source, sink])]
 
 
 def witness_at(dependence: DependenceModel, pair: list[int], parameters: list[int]) -> Witness:

@@ -67,17 +67,25 @@ def to_cases(
         guard, value = terms[0]
         if not any(map(has_floor, guard)) and not any(slabs(guard)):
             return guarded(guard, value)
-    with budgeted():
-        regions = _overlay(terms, region(context, num_symbols), num_symbols)
-        if regions is None:
-            return None
-        pieces = {value: _pieces(part) for value, part in regions.items()}
-        merged = _simplest(_absorb(pieces))
-        cases = [Case(tuple(_pieces(region(x, num_symbols))), v) for v, x in merged.items()]
+    cases = _merged_cases(terms, context, num_symbols)
+    if cases is None:
+        return None
     cases = sorted((case for case in cases if case.where), key=_prominence)
     conditions = [*_shortened(cases, context), EVERYWHERE]
     cases = [Case(where, case.value) for where, case in zip(conditions, cases) if where]
     return cases or [Case(EVERYWHERE, ZERO)]
+
+
+@budgeted()
+def _merged_cases(
+    terms: Sequence[Term], context: Sequence[Conjunction], num_symbols: int
+) -> list[Case] | None:
+    regions = _overlay(terms, region(context, num_symbols), num_symbols)
+    if regions is None:
+        return None
+    pieces = {value: _pieces(part) for value, part in regions.items()}
+    merged = _simplest(_absorb(pieces))
+    return [Case(tuple(_pieces(region(x, num_symbols))), v) for v, x in merged.items()]
 
 
 def guarded(guard: Conjunction, value: Polynomial) -> list[Case]:
@@ -85,14 +93,14 @@ def guarded(guard: Conjunction, value: Polynomial) -> list[Case]:
     return [Case((guard,), value), Case(EVERYWHERE, ZERO)] if guard else [Case(EVERYWHERE, value)]
 
 
+@budgeted()
 def to_condition(
     where: Sequence[Conjunction], context: Sequence[Conjunction], num_symbols: int
 ) -> tuple[Conjunction, ...]:
     """A short condition that agrees with `where` all over `context`."""
-    with budgeted():
-        known, inside = region(context, num_symbols), region(where, num_symbols)
-        holds = Case(tuple(_pieces(known.intersect(inside))), ONE)
-        fails = Case(tuple(_pieces(known.subtract(inside))), ZERO)
+    known, inside = region(context, num_symbols), region(where, num_symbols)
+    holds = Case(tuple(_pieces(known.intersect(inside))), ONE)
+    fails = Case(tuple(_pieces(known.subtract(inside))), ZERO)
     return next(_shortened([holds, fails], context))
 
 

@@ -7,13 +7,12 @@ from contextlib import suppress
 from functools import reduce
 from typing import Any, NamedTuple
 
-import islpy as isl
-
 from polyana.affine.linear import Linear
 from polyana.constraints.union import PointSet
 from polyana.errors import UnsupportedError
 from polyana.isl.context import budgeted, context
-from polyana.isl.matrices import IN, OUT, SET, to_set, value
+from polyana.isl.library import IN, OUT, SET, isl
+from polyana.isl.matrices import to_set, value
 from polyana.isl.schedule_pairs import affine, graph, name_of
 
 Term = int | str | tuple[Any, ...]

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import islpy as isl
-
 from polyana.affine.expr import AffineExpr, Dim
 from polyana.affine.inputs import counts_of, variables_in
 from polyana.affine.integer_set import IntegerSet
@@ -18,7 +16,8 @@ from polyana.constraints.names import numbered
 from polyana.constraints.points import Points
 from polyana.constraints.union import PointSet, Relation, union_of
 from polyana.errors import InvalidArgumentError
-from polyana.isl.matrices import IN, OUT, PARAM, SET, from_map, from_set, split, to_set, value
+from polyana.isl.library import IN, OUT, PARAM, SET, isl
+from polyana.isl.matrices import from_map, from_set, split, to_set, value
 
 
 def to_isl(x: Any, *tuple_names: str) -> Any:
@@ -127,7 +126,7 @@ def _to_function(expr: AffineExpr) -> isl.PwAff:
 
 
 def _set_or_map(s: Any) -> isl.Set | isl.Map:
-    for kind, convert in _WIDENINGS:
+    for kind, convert in _widenings():
         if isinstance(s, kind):
             s = convert(s)
     if not isinstance(s, isl.Set | isl.Map):
@@ -150,19 +149,20 @@ def _graph(function: isl.PwMultiAff) -> isl.Set | isl.Map:
     return function.as_set() if function.get_space().is_set() else function.as_map()
 
 
-# In order: each step may feed a later one.
-_WIDENINGS: list[tuple[type, Callable[[Any], Any]]] = [
-    (isl.Point, isl.Set.from_point),
-    (isl.BasicSet, isl.Set.from_basic_set),
-    (isl.BasicMap, isl.Map.from_basic_map),
-    (isl.Aff, isl.PwAff.from_aff),
-    (isl.PwAff, isl.PwMultiAff.from_pw_aff),
-    (isl.MultiAff, isl.PwMultiAff.from_multi_aff),
-    (isl.MultiPwAff, isl.PwMultiAff.from_multi_pw_aff),
-    (isl.PwMultiAff, _graph),
-    (isl.UnionSet, lambda union: _only(union.get_set_list())),
-    (isl.UnionMap, lambda union: _only(union.get_map_list())),
-]
+def _widenings() -> list[tuple[type, Callable[[Any], Any]]]:
+    """In order: each step may feed a later one."""
+    return [
+        (isl.Point, isl.Set.from_point),
+        (isl.BasicSet, isl.Set.from_basic_set),
+        (isl.BasicMap, isl.Map.from_basic_map),
+        (isl.Aff, isl.PwAff.from_aff),
+        (isl.PwAff, isl.PwMultiAff.from_pw_aff),
+        (isl.MultiAff, isl.PwMultiAff.from_multi_aff),
+        (isl.MultiPwAff, isl.PwMultiAff.from_multi_pw_aff),
+        (isl.PwMultiAff, _graph),
+        (isl.UnionSet, lambda union: _only(union.get_set_list())),
+        (isl.UnionMap, lambda union: _only(union.get_map_list())),
+    ]
 
 
 def _names(s: isl.Set | isl.Map, kind: isl.dim_type, prefix: str) -> list[str]:

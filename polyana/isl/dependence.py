@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import islpy as isl
-
 from polyana.constraints.union import Relation
 from polyana.isl.context import budgeted
+from polyana.isl.library import isl
 from polyana.isl.matrices import to_set
 from polyana.isl.values import Range, coordinate, range_of, without_parameters
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import islpy as isl
-
 from polyana.constraints.union import Relation
 from polyana.isl.context import budgeted
-from polyana.isl.matrices import IN, OUT, from_map, set_space, to_map
+from polyana.isl.library import IN, OUT, isl
+from polyana.isl.matrices import from_map, set_space, to_map
 
 
 class Event(NamedTuple):
@@ -39,7 +38,11 @@ def adjacent_pairs(events: Sequence[Event]) -> dict[tuple[int, int], Relation]:
         else:
             may_writes = may_writes.union(cells)
 
+    divides = any(_may_divide(event.cells) for event in events)
+
     def reaching(sinks: isl.UnionMap, sources: isl.UnionMap) -> isl.UnionMap:
+        if divides:
+            return _by_subtraction(sinks, sources, must_writes, schedule)
         # Only a must-source hides earlier ones, so reads go in as may-sources.
         accesses = isl.UnionAccessInfo.from_sink(sinks).set_schedule_map(schedule)
         accesses = accesses.set_must_source(must_writes).set_may_source(sources)
@@ -57,6 +60,20 @@ def adjacent_pairs(events: Sequence[Event]) -> dict[tuple[int, int], Relation]:
         (_position(pairs, IN), _position(pairs, OUT)): from_map(pairs.align_params(parameters))
         for pairs in maps
     }
+
+
+def _may_divide(cells: Relation) -> bool:
+    """Whether divisions are there, or would come of solving a row for one of its dims.
+
+    `compute_flow` seeks the last writer by a lexicographic maximum over the sinks that have none
+    yet. If that set holds one division twice, isl miscounts the divisions that it shares with the
+    map, and swaps a column from outside its matrix.
+    """
+    return any(
+        piece.num_locals or any(abs(x) > 1 for x in row[: piece.num_dims])
+        for piece in cells.pieces
+        for row in piece.equalities + piece.inequalities
+    )
 
 
 def _by_subtraction(

@@ -10,22 +10,21 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-import islpy as isl
-
 from polyana.affine.expr import AffineExpr, Constant, Dim, Variable
 from polyana.constraints.union import PointSet
 from polyana.errors import UnsupportedError
 from polyana.isl.context import budgeted
-from polyana.isl.matrices import SET, number, set_space, to_set, value
+from polyana.isl.library import SET, isl
+from polyana.isl.matrices import number, set_space, to_set, value
 from polyana.isl.values import without_parameters
 
 Point = tuple[int, ...]
 
 _MOST_DIVISIONS = 64  # isl's budget counts steps, and past this each one is slow
 _TOTAL: dict[str, Callable[..., isl.PwAff]] = {
-    "+": isl.PwAff.add,
-    "-": isl.PwAff.sub,
-    "neg": isl.PwAff.neg,
+    "+": lambda a, b: a.add(b),
+    "-": lambda a, b: a.sub(b),
+    "neg": lambda a: a.neg(),
     "abs": lambda a: a.max(a.neg()),
     "min": lambda *operands: reduce(isl.PwAff.min, operands),
     "max": lambda *operands: reduce(isl.PwAff.max, operands),
@@ -34,8 +33,8 @@ _BY_CONSTANT: dict[str, Callable[[isl.PwAff, isl.PwAff], isl.PwAff]] = {
     "floordiv": lambda a, b: a.div(b).floor(),
     "ceildiv": lambda a, b: a.div(b).ceil(),
     "mod": lambda a, b: a.sub(a.div(b).floor().mul(b)),
-    "truncdiv": isl.PwAff.tdiv_q,
-    "rem": isl.PwAff.tdiv_r,
+    "truncdiv": lambda a, b: a.tdiv_q(b),
+    "rem": lambda a, b: a.tdiv_r(b),
 }
 _COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 

@@ -1,21 +1,19 @@
 """Constraints to and from isl as matrices, never through text.
 
 Inside polyana, parameters are `p0`, `p1`, ... by position and dims have no names, so no
-user's name reaches isl. Call these under `budgeted()`.
+user's name reaches isl. Call these from `budgeted` functions.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-import islpy as isl
-
 from polyana.constraints.flat import FlatAffineConstraints, Row
 from polyana.constraints.union import PointSet, Relation, union_of
 from polyana.isl.context import context
+from polyana.isl.library import CONSTANT, DIV, IN, OUT, PARAM, SET, isl
 
-PARAM, SET, IN, OUT = isl.dim_type.param, isl.dim_type.set, isl.dim_type.in_, isl.dim_type.out
-_COLUMNS = (SET, PARAM, isl.dim_type.div, isl.dim_type.cst)
+_COLUMNS = (SET, PARAM, DIV, CONSTANT)
 
 
 def value(number: int, ctx: isl.Context | None = None) -> isl.Val:
@@ -93,7 +91,7 @@ def from_set(
             [r[:dims] + r[symbols] + r[dims:width] + r[symbols.stop :] for r in _rows(matrix)]
             for matrix in matrices
         )
-        locals_ = width - dims + lifted.dim(isl.dim_type.div)
+        locals_ = width - dims + lifted.dim(DIV)
         pieces.append(
             FlatAffineConstraints(
                 dims, len(symbol_names), locals_, equalities, inequalities, dim_names, symbol_names

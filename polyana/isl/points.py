@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-import islpy as isl
-
 from polyana.constraints.union import PointSet
 from polyana.isl.context import budgeted
-from polyana.isl.matrices import SET, to_set, value
+from polyana.isl.library import SET, isl
+from polyana.isl.matrices import to_set, value
 from polyana.isl.values import without_parameters
 
 

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-
-import islpy as isl
+from typing import TypeAlias
 
 from polyana.affine.expr import Dim, Symbol
 from polyana.affine.linear import Linear
 from polyana.constraints.flat import FlatAffineConstraints, Row, from_forms
 from polyana.constraints.union import PointSet, union_of
 from polyana.isl.context import budgeted
-from polyana.isl.matrices import IN, PARAM, SET, from_set, split, to_set
+from polyana.isl.library import DIV, IN, PARAM, SET, isl
+from polyana.isl.matrices import from_set, split, to_set
 
-Region = isl.Set
-"""A set of parameter values. Use it under `budgeted()`, and never keep it."""
-
-_DIV = isl.dim_type.div
+Region: TypeAlias = "isl.Set"
+"""A set of parameter values. Use it in a `budgeted` function, and never keep it."""
 
 
 def region(conjunctions: Iterable[Sequence[Linear]], num_symbols: int) -> Region:
@@ -40,13 +38,13 @@ def _numerator(aff: isl.Aff, floors: Sequence[Linear]) -> Linear:
     }
     form = Linear.of(coefficients, aff.get_constant_val().to_python())  # type: ignore[arg-type]
     for i, earlier in enumerate(floors):
-        form = form.plus(earlier, aff.get_coefficient_val(_DIV, i).to_python())
+        form = form.plus(earlier, aff.get_coefficient_val(DIV, i).to_python())
     return form
 
 
 def _floors(owner: isl.BasicSet | isl.Aff) -> list[Linear]:
     floors: list[Linear] = []
-    for i in range(owner.dim(_DIV)):
+    for i in range(owner.dim(DIV)):
         division = owner.get_div(i)
         divisor = division.get_denominator_val().to_python()
         floors.append(_numerator(division, floors).floordiv(divisor))

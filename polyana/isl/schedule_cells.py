@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-import islpy as isl
-
 from polyana.affine.linear import Linear
 from polyana.constraints.union import PointSet, Relation
 from polyana.isl.context import budgeted
-from polyana.isl.matrices import IN, SET, split, to_map, to_set
+from polyana.isl.library import IN, SET, isl
+from polyana.isl.matrices import split, to_map, to_set
 from polyana.isl.regions import conjunctions
 from polyana.isl.schedule_pairs import Timed, affine, graph
 

@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
-import islpy as isl
-
 from polyana.affine.linear import Linear
 from polyana.constraints.union import PointSet, Relation
 from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
 from polyana.isl.context import budgeted, context
-from polyana.isl.matrices import IN, OUT, PARAM, SET, from_set, set_space, split, to_map, to_set
+from polyana.isl.library import IN, OUT, PARAM, SET, isl
+from polyana.isl.matrices import from_set, set_space, split, to_map, to_set
 from polyana.isl.schedule_pairs import Timed, form_of, name_of
 from polyana.isl.values import smallest_in
 
@@ -24,8 +23,7 @@ def to_schedule_map(statements: Mapping[str, Timed], parameters: Sequence[str]) 
         space = space.set_dim_name(PARAM, position, parameter)
     result = isl.UnionMap.empty(space)
     for name, timed in statements.items():
-        with budgeted():
-            pairs = from_set(timed.graph().wrap().flatten())
+        pairs = _pairs(timed)
         own = split(
             to_set(pairs, space.set_from_params().add_dims(SET, pairs.num_dims)),
             timed.domain.num_dims,
@@ -36,6 +34,12 @@ def to_schedule_map(statements: Mapping[str, Timed], parameters: Sequence[str]) 
     return result
 
 
+@budgeted()
+def _pairs(timed: Timed) -> PointSet:
+    return from_set(timed.graph().wrap().flatten())
+
+
+@budgeted()
 def from_schedule_map(
     given: object, domains: Mapping[str, PointSet], parameters: Sequence[str]
 ) -> dict[str, list[Linear]]:
@@ -48,13 +52,10 @@ def from_schedule_map(
         if name not in domains:
             raise UnknownNameError("statement", name, domains)
         found.setdefault(str(name), []).append(part)
-    with budgeted():
-        return {
-            name: _time(
-                name, [_ours(x, name, domain, parameters) for x in found.get(name, ())], domain
-            )
-            for name, domain in domains.items()
-        }
+    return {
+        name: _time(name, [_ours(x, name, domain, parameters) for x in found.get(name, ())], domain)
+        for name, domain in domains.items()
+    }
 
 
 def _as_union_map(given: object) -> isl.UnionMap:

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from typing import Any, NamedTuple
-
-import islpy as isl
 
 from polyana.affine.expr import Dim, FloorDiv, Symbol
 from polyana.affine.linear import Linear, division_of
 from polyana.constraints.region import EVERYWHERE, Region
 from polyana.constraints.union import PointSet
 from polyana.isl.context import budgeted
-from polyana.isl.matrices import IN, PARAM, SET, to_set, value
+from polyana.isl.library import CONSTANT, DIV, IN, PARAM, SET, isl
+from polyana.isl.matrices import to_set, value
 from polyana.isl.values import smallest_in, without_parameters
-
-_DIV, _CONSTANT = isl.dim_type.div, isl.dim_type.cst
 
 
 def name_of(member: Any) -> str:
@@ -54,8 +51,8 @@ def form_of(function: isl.Aff) -> Linear:
         for i in range(function.dim(kind)):
             coefficient = function.get_coefficient_val(kind, i).to_python()
             form = form.plus(Linear.atom(variable(i)), coefficient)
-    for i in range(function.dim(_DIV)):
-        if coefficient := function.get_coefficient_val(_DIV, i).to_python():
+    for i in range(function.dim(DIV)):
+        if coefficient := function.get_coefficient_val(DIV, i).to_python():
             form = form.plus(form_of(function.get_div(i)), coefficient)
     return form.floordiv(denominator.to_python())
 
@@ -149,7 +146,7 @@ class Pairs:
 
     @budgeted()
     def smallest_sought(
-        self, gaps: Sequence[Gap], ties: bool, avoid: Iterable[PointSet] = ()
+        self, gaps: Sequence[Gap], ties: bool, avoid: Sequence[PointSet] = ()
     ) -> tuple[list[int], list[int]] | None:
         """The dims and parameters of a sought pair, at the smallest sizes that have one."""
         return smallest_in(self._sought(gaps, ties), avoid)
@@ -168,7 +165,7 @@ def _hull(piece: isl.BasicSet, size: int) -> Hull:
     # locals into dims, so that every integer point of the polyhedron is a point of the piece.
     lifted = piece.lift().flatten()
     valid = lifted.remove_divs().coefficients().flatten()
-    columns = SET, PARAM, _DIV, _CONSTANT
+    columns = SET, PARAM, DIV, CONSTANT
     rows: list[list[int]] = []
     for matrix, signs in (
         (valid.inequalities_matrix(*columns), (1,)),
@@ -177,7 +174,7 @@ def _hull(piece: isl.BasicSet, size: int) -> Hull:
         for i in range(matrix.rows()):
             row = [matrix.get_element_val(i, j).to_python() for j in range(valid.dim(SET))]
             rows += [[sign * entry for entry in row] for sign in signs]
-    exact = not lifted.dim(_DIV) and all(row[0] in (0, 1) for row in rows)
+    exact = not lifted.dim(DIV) and all(row[0] in (0, 1) for row in rows)
     return Hull(tuple({Generator(row[0], tuple(row[1 : size + 1])): 0 for row in rows}), exact)
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from math import gcd
-
-import islpy as isl
 
 from polyana.constraints.union import PointSet
 from polyana.isl.context import budgeted
-from polyana.isl.matrices import PARAM, SET, from_set, number, to_set, value
+from polyana.isl.library import PARAM, SET, isl
+from polyana.isl.matrices import from_set, number, to_set, value
 
 Range = tuple[int | None, int | None]
 
@@ -56,14 +55,14 @@ def parameters_of(points: PointSet) -> PointSet:
 
 @budgeted()
 def smallest_point(
-    points: PointSet, avoid: Iterable[PointSet] = ()
+    points: PointSet, avoid: Sequence[PointSet] = ()
 ) -> tuple[list[int], list[int]] | None:
     """The dims and symbols of a point that a person can check; None if there is none."""
     return smallest_in(to_set(points), avoid)
 
 
 def smallest_in(
-    points: isl.Set, avoid: Iterable[PointSet] = ()
+    points: isl.Set, avoid: Sequence[PointSet] = ()
 ) -> tuple[list[int], list[int]] | None:
     """Parameters are not negative where possible, with the least sum; then dims are near 0.
 

@@ -163,3 +163,15 @@ def test_threads_give_the_same_answers():
     with ThreadPoolExecutor(6) as threads:
         found = list(threads.map(answers, [kernel for kernel in kernels for _ in range(3)]))
     assert found == [answer for answer in expected for _ in range(3)]
+
+
+def test_dataflow_where_a_loop_starts_at_a_remainder():
+    """isl's own dataflow crashes on this."""
+    kernel = pa.loads(
+        "void f(int n, int m, double *A) { A[0] = 0; for (int k = 1; k <= m; k++)"
+        " if (A[k] > 1) for (int p = (m + k) % 2; p < n; p += 2) A[0] = 1; }",
+        "c",
+    )
+    found = {(d.kind, d.distance) for d in kernel.dependences(dataflow=True) if d.array == "A"}
+    assert {kind for kind, _ in found} == {"output"}
+    assert ("output", ((0, 0), (2, None))) in found

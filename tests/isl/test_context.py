@@ -24,10 +24,14 @@ def test_a_spent_budget_is_an_error_and_the_next_call_works():
 
 
 def test_a_budget_that_ends_while_a_number_is_read():
-    with pytest.raises(pa.LimitError), pa.limits(isl_operations=100), budgeted():
+    @budgeted()
+    def read_often():
         number = value(7)
         for _ in range(1000):
             number.to_python()
+
+    with pytest.raises(pa.LimitError), pa.limits(isl_operations=100):
+        read_often()
 
 
 def test_the_budget_leaves_the_users_context_alone():
