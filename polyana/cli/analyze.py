@@ -15,6 +15,7 @@ from polyana.api.report import Record, document, error_record, kernel_record
 from polyana.cli import options
 from polyana.cli.batch import exit_if_any_failed, for_each_file
 from polyana.cli.counts import add_counts, count_lines
+from polyana.cli.files import replace_file
 from polyana.display import page
 from polyana.errors import InvalidArgumentError, PolyanaError
 
@@ -57,7 +58,7 @@ def analyze(
         print("\n\n".join(printed))
     if html:
         errors = [page.error_section(*failure) for failure in failures]
-        _write_page(html, [report.section for report in reports] + errors)
+        replace_file(html, page.page([report.section for report in reports] + errors).encode())
     exit_if_any_failed(results)
 
 
@@ -80,13 +81,6 @@ def _check_page(path: Path) -> None:
     # `--html *.c` would otherwise take the first source for the page, and overwrite it.
     if path.suffix.lower() in FORMATS:
         raise InvalidArgumentError(f"--html takes the name of the page to write, not {path}")
-
-
-def _write_page(path: Path, sections: list[str]) -> None:
-    try:
-        path.write_text(page.page(sections), encoding="utf-8")
-    except OSError as error:
-        raise PolyanaError(f"cannot write {path}: {error.strerror}") from None
 
 
 def _reports(selection: options.Selection, contents: _Contents, path: str) -> list[_Report]:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
+import signal
 import sys
+import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from threading import Event
 from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
-from polyana.budget import current_limits, limits
-from polyana.cli.options import integers
+from polyana.budget import limits
+from polyana.cli.options import limit_settings
 from polyana.errors import LimitError, PolyanaError, SourceError
-from polyana.jobs import run_jobs, within
+from polyana.jobs import run_jobs
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -28,16 +32,20 @@ def for_each_file(
     `work` and its results must pickle.
     """
     timeout = context.meta.get("polyana.timeout")
-    attempt: Callable[[str], R | PolyanaError] = partial(_attempt, work)
+    changes = limit_settings(context.meta.get("polyana.limit"))
+    attempt: Callable[[str], R | PolyanaError] = partial(_attempt, changes, work)
     bar = f"{len(files)} files" if len(files) > 1 and sys.stderr.isatty() else None
-    with limits(**integers(context.meta.get("polyana.limit"), "--limit")):
-        if timeout is None and jobs == 1:
-            return _collect(run_jobs(attempt, files, None, bar), files, bar is None)
-        from concurrent.futures import ThreadPoolExecutor
+    if timeout is None and jobs == 1:
+        return _collect(run_jobs(attempt, files, None, bar), files, bar is None)
+    from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(jobs) as threads:
-            results = run_jobs(partial(_in_process, attempt, timeout), files, threads, bar)
+    ended = Event()
+    with ThreadPoolExecutor(jobs) as threads:
+        try:
+            results = run_jobs(partial(_in_process, attempt, timeout, ended), files, threads, bar)
             return _collect(results, files, bar is None)
+        finally:
+            ended.set()  # after Ctrl-C, the threads must not go on waiting
 
 
 def exit_if_any_failed(results: Sequence[object]) -> None:
@@ -58,28 +66,34 @@ def _collect(results: Iterable[R], files: Sequence[str], count_off: bool) -> lis
     return collected
 
 
-def _attempt(work: Callable[[str], R], path: str) -> R | PolyanaError:
+def _attempt(changes: dict[str, float], work: Callable[[str], R], path: str) -> R | PolyanaError:
     try:
-        return work(path)
+        with limits(**changes):
+            return work(path)
     except PolyanaError as error:
         return error
 
 
-def _in_process(work: Callable[[str], R], timeout: float | None, path: str) -> R | PolyanaError:
-    """isl cannot be interrupted, so the only clock that holds is one that ends its process."""
+def _in_process(
+    work: Callable[[str], R], timeout: float | None, ended: Event, path: str
+) -> R | PolyanaError:
+    """The work in a process of its own, which is ended at the timeout whatever it is doing."""
     import multiprocessing
 
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(["polyana.cli.main"])
     receiver, sender = processes.Pipe(duplex=False)
-    job = partial(within, current_limits(), work, path)
-    worker = processes.Process(target=_send, args=(sender, job), daemon=True)
+    worker = processes.Process(target=_send, args=(sender, partial(work, path)), daemon=True)
     with receiver:
         with sender:
             worker.start()
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         try:
-            if not receiver.poll(timeout):
-                return LimitError(f"no answer within the timeout of {timeout:g} s")
+            while not receiver.poll(min(0.1, max(0, deadline - time.monotonic()))):
+                if ended.is_set():
+                    return PolyanaError("the command was interrupted")
+                if time.monotonic() >= deadline:
+                    return LimitError(f"no answer within the timeout of {timeout:g} s")
             result: R = receiver.recv()
             return result
         except EOFError:
@@ -90,4 +104,5 @@ def _in_process(work: Callable[[str], R], timeout: float | None, path: str) -> R
 
 
 def _send(sender: Connection, job: Callable[[], object]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command ends its workers
     sender.send(job())

@@ -10,6 +10,7 @@ import typer
 
 from polyana.api.kernel import Kernel
 from polyana.api.loading import load_all
+from polyana.budget import limits
 from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
 
 
@@ -61,6 +62,22 @@ def integers(settings: Sequence[str] | None, option: str) -> dict[str, int]:
         except ValueError:
             raise InvalidArgumentError(f"{option} takes NAME=INTEGER, not {setting!r}") from None
     return values
+
+
+def limit_settings(settings: Sequence[str] | None) -> dict[str, float]:
+    """The limits that `--limit` changes. Only the seconds may have a fraction."""
+    changes: dict[str, float] = {}
+    for setting in settings or ():
+        name, _, value = setting.partition("=")
+        if name.strip() != "seconds":
+            changes |= integers([setting], "--limit")
+            continue
+        try:
+            changes["seconds"] = float(value)
+        except ValueError:
+            raise InvalidArgumentError(f"--limit takes seconds=NUMBER, not {setting!r}") from None
+    with limits(**changes):  # a mistake is reported once, not for each file
+        return changes
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """`polyana transform`."""
 
+import os
 import sys
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,6 +12,7 @@ import typer
 from polyana.api.kernel import Kernel
 from polyana.cli import options
 from polyana.cli.batch import for_each_file
+from polyana.cli.files import replace_file
 from polyana.errors import InvalidArgumentError, PolyanaError
 
 if TYPE_CHECKING:
@@ -56,23 +58,25 @@ def transform(
         raise InvalidArgumentError("--in-place cannot go with --output, --to or --json")
     if not auto and (tile_size or parallel):
         raise InvalidArgumentError("--tile-size and --parallel need --auto")
+    if output and not force and os.path.lexists(output):
+        raise InvalidArgumentError(f"{output} exists; give --force to overwrite it")
     try:
         saved = steps.read_text(encoding="utf-8-sig", errors="replace") if steps else None
-        selection = options.Selection(function, include, define, param, assume)
-        start = (tile_size or True, parallel) if auto else None
-        job = _Job(selection, start, saved, tuple(step or ()), repair, to, as_json, openmp)
-        (result,) = for_each_file(context, job.run, [file])
-        if isinstance(result, PolyanaError):
-            raise typer.Exit(1)
-        if target := Path(file) if in_place else output:
-            with target.open("wb" if force or in_place else "xb") as stream:
-                stream.write(result)
-        else:
-            sys.stdout.buffer.write(result)
-    except FileExistsError:
-        raise InvalidArgumentError(f"{output} exists; give --force to overwrite it") from None
     except OSError as error:
-        raise InvalidArgumentError(f"{error.filename}: {error.strerror}") from None
+        raise InvalidArgumentError(f"{steps}: {error.strerror}") from None
+    selection = options.Selection(function, include, define, param, assume)
+    start = (tile_size or True, parallel) if auto else None
+    job = _Job(selection, start, saved, tuple(step or ()), repair, to, as_json, openmp)
+    (result,) = for_each_file(context, job.run, [file])
+    if isinstance(result, PolyanaError):
+        raise typer.Exit(1)
+    if target := Path(file) if in_place else output:
+        replace_file(target, result)
+        return
+    try:
+        sys.stdout.buffer.write(result)
+    except OSError as error:
+        raise InvalidArgumentError(f"cannot write the output: {error.strerror}") from None
 
 
 @dataclass(frozen=True)
