@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import pickle
+import warnings
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,6 +14,7 @@ from polyana.affine.expr import listed
 from polyana.api.schedule import Schedule
 from polyana.api.tables import ListTable
 from polyana.api.verdict import Verdict
+from polyana.budget import current_limits, limits
 from polyana.errors import InvalidArgumentError
 from polyana.jobs import run_jobs
 from polyana.transform.legality.judge import Judgement
@@ -25,12 +29,24 @@ Score = Callable[[Schedule], Any]
 _BATCHES = 64  # each worker analyses the kernel once for a batch, so there are few of them
 
 
-class Trial(NamedTuple):
-    """`score` is None unless the schedule is legal and the search has a scoring function."""
-
+class _Fields(NamedTuple):
     schedule: Schedule
     verdict: Verdict
     score: Any
+
+
+class Trial(_Fields):
+    """One candidate of a search. It unpacks as `schedule, verdict, score`.
+
+    `score` is None unless the schedule is legal and the search has a scoring function. If that
+    function raised an exception, `score` is None and `error` holds the exception.
+    """
+
+    error: Exception | None = None
+
+    def __repr__(self) -> str:
+        text = super().__repr__()
+        return text if self.error is None else f"{text[:-1]}, error={self.error!r})"
 
 
 def search(
@@ -48,16 +64,58 @@ def search(
     size = len(schedules) // _BATCHES + 1
     batches = [[x.steps for x in schedules[i : i + size]] for i in range(0, len(schedules), size)]
     label = f"Searching {len(schedules):,} schedules" if progress else None
-    results = chain.from_iterable(run_jobs(partial(_try, kernel, score), batches, executor, label))
-    trials = [Trial(x, Verdict(x, found), value) for (found, value), x in zip(results, schedules)]
-    legal = [trial for trial in trials if trial.verdict]
-    scored = sorted((x for x in legal if x.score is not None), key=lambda trial: trial.score)
-    rest = [x for x in legal if x.score is None] + [x for x in trials if not x.verdict]
-    return ListTable(scored + rest)
+    work = partial(_try, kernel, score, current_limits().seconds)
+    trials = []
+    with limits(seconds=None):  # each candidate has the time to itself
+        results = chain.from_iterable(run_jobs(work, batches, executor, label))
+        for (judgement, value, error), schedule in zip(results, schedules):
+            trials.append(Trial(schedule, Verdict(schedule, judgement), value))
+            trials[-1].error = error
+    return ListTable(_ranked(trials))
+
+
+def _ranked(trials: list[Trial]) -> list[Trial]:
+    """From the least score; then NaN, which has no order; then no score; then not legal."""
+    scored = [x for x in trials if x.verdict and x.score is not None]
+    try:
+        ordered = sorted((x for x in scored if not _has_nan(x.score)), key=lambda x: x.score)
+    except (TypeError, ValueError) as error:
+        warnings.warn(f"the trials are not sorted by score: {error}", stacklevel=4)
+        ordered = [x for x in scored if not _has_nan(x.score)]
+    ordered += [x for x in scored if _has_nan(x.score)]
+    ordered += [x for x in trials if x.verdict and x.score is None]
+    return ordered + [x for x in trials if not x.verdict]
+
+
+def _has_nan(score: Any) -> bool:
+    if isinstance(score, tuple | list):
+        return any(map(_has_nan, score))
+    unequal = score != score
+    return bool(unequal.any() if hasattr(unequal, "any") else unequal)
 
 
 def _try(
-    kernel: Kernel, score: Score | None, batch: Sequence[tuple[Step, ...]]
-) -> list[tuple[Judgement, Any]]:
-    verdicts = (kernel.schedule(steps).check() for steps in batch)
-    return [(x._judgement, score(x.schedule) if x and score else None) for x in verdicts]
+    kernel: Kernel, score: Score | None, seconds: float | None, batch: Sequence[tuple[Step, ...]]
+) -> list[tuple[Judgement, Any, Exception | None]]:
+    results = []
+    clock = nullcontext if seconds is None else partial(limits, seconds=seconds)
+    for steps in batch:
+        value = failure = None
+        with clock():
+            verdict = kernel.schedule(steps).check()
+        try:
+            with clock():
+                value = score(verdict.schedule) if verdict and score else None
+        except Exception as error:
+            failure = _portable(error)
+        results.append((verdict._judgement, value, failure))
+    return results
+
+
+def _portable(error: Exception) -> Exception:
+    """The error, or its text if it would not survive the way back from a worker."""
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"{type(error).__name__}: {error}")
+    return error

@@ -60,6 +60,10 @@ class KernelTransforms(KernelBase):
         executor: Executor | None = None,
         progress: bool = False,
     ) -> list[Trial]:
-        """Check schedules, and score the legal ones. Those come first, from the least score."""
+        """Check schedules, and score the legal ones. Those come first, from the least score.
+
+        A score of NaN goes after all others. If `score` raises an exception, that trial's `error`
+        holds it, and the search goes on.
+        """
 
         return search(cast("Kernel", self), candidates, score, executor, progress)

@@ -46,7 +46,8 @@ def record_of(item: object) -> Record:
             }
         case Trial():
             steps = ".".join(map(repr, item.schedule.steps))
-            return {"steps": steps, "status": item.verdict.status, "score": item.score}
+            record = {"steps": steps, "status": item.verdict.status, "score": item.score}
+            return record if item.error is None else {**record, "error": repr(item.error)}
     return {"value": item}  # something that a user has added to a list
 
 
@@ -90,6 +91,9 @@ def row_of(item: object) -> dict[str, str]:
                 "distance": distance_text(item.distance),
                 "direction": f"({', '.join(item.direction)})",
             }
+        case Trial():
+            row = record_of(item)
+            row["score"] = row.pop("error", item.score)
         case _:
             row = record_of(item)
     return {column: _words(value) for column, value in row.items()}

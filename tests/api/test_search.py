@@ -1,10 +1,13 @@
 import gc
 import itertools
+import pickle
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from operator import attrgetter
 
+import numpy as np
 import pytest
 
 import polyana as pa
@@ -14,6 +17,10 @@ from tests.support.schedules import c_kernel, example
 def candidates(kernel):
     for factor, size in itertools.product((2, 1, 0, -1), (8, 4)):
         yield kernel.schedule().skew("x", by="t", factor=factor).tile({"t": size, "x": size})
+
+
+def clock(schedule):
+    return time.perf_counter_ns()
 
 
 def summary(trials):
@@ -40,6 +47,41 @@ def test_bad_searches():
             kernel.search(*arguments)
 
 
+def test_nan_goes_last_and_a_failing_score_loses_nothing():
+    kernel, nan = example("heat_1d.c"), float("nan")
+    scores = iter([3, nan, "fails", 1, nan, 2])
+
+    def score(schedule):
+        value = next(scores)
+        return 1 / 0 if value == "fails" else value
+
+    trials = kernel.search([kernel.schedule()] * 6, score)
+    assert [str(score) for _, _, score in trials] == ["1", "2", "3", "nan", "nan", "None"]
+    assert [type(x.error) for x in trials] == [type(None)] * 5 + [ZeroDivisionError]
+    assert "ZeroDivisionError" in str(trials) and "ZeroDivisionError" in repr(trials[-1])
+    assert type(pickle.loads(pickle.dumps(trials[-1])).error) is ZeroDivisionError
+
+
+def test_each_candidate_has_the_time_limit_to_itself():
+    kernel = pa.loads("def f(n, A):\n for i in range(n):\n  A[0] += 1", "python")
+    sizes = iter([10**12, 3])
+
+    def score(schedule):
+        n = next(sizes)
+        kernel.run(n=n, A=np.zeros(1))
+        return n
+
+    with pa.limits(seconds=0.5):
+        quick, slow = kernel.search([kernel.schedule()] * 2, score)
+    assert quick.score == 3 and isinstance(slow.error, pa.LimitError)
+
+
+@pytest.mark.parametrize("step", [("mine", ()), ("reverse", ()), ("reverse", "x")])
+def test_a_step_that_is_none(step):
+    with pytest.raises(pa.InvalidArgumentError, match=step[0]):
+        example("heat_1d.c").schedule([pa.Step(*step)])
+
+
 def test_processes():
     kernel, score = example("heat_1d.c"), attrgetter("loops")
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
@@ -56,6 +98,8 @@ def test_a_dask_cluster():
         distributed.Client(cluster) as client,
     ):
         trials = kernel.search(candidates(kernel), score, executor=client.get_executor())
+        equal = kernel.search([kernel.schedule()] * 4, clock, executor=client.get_executor())
+    assert len({trial.score for trial in equal}) == 4
     assert summary(trials) == summary(kernel.search(candidates(kernel), score))
 
 

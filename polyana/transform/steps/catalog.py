@@ -23,6 +23,15 @@ class Step:
     name: str
     _values: tuple[Any, ...]
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or self.name not in _STEPS:
+            raise UnknownNameError("step", self.name, _STEPS)
+        keys = _STEPS[self.name][1]
+        if not isinstance(self._values, tuple) or len(self._values) != len(keys):
+            raise InvalidArgumentError(
+                f"{self.name} needs a tuple of values for {', '.join(keys)}, not {self._values!r}"
+            )
+
     @property
     def arguments(self) -> dict[str, Any]:
         pairs = zip(_STEPS[self.name][1], self._values)
