@@ -15,7 +15,7 @@ from polyana.ir.types import is_float, type_of
 from polyana.ir.uses import arrays_in
 
 _OPERATORS = {"+": "+", "-": "+", "*": "*", "min": "min", "max": "max"}
-_OPERATORS |= {"fmin": "min", "fmax": "max"}
+_OPERATORS |= {"fmin": "min", "fmax": "max", "minimum": "min", "maximum": "max"}
 _COPY = ""
 _MOST_HOPS = 64  # scalars that a value may pass through, which keeps the recursion shallow
 
@@ -175,6 +175,8 @@ class _Tracer:
     def converts_safely(self, expr: Expr, operator: str) -> bool:
         """Integers may wrap under `+` and `*`, but neither truncate nor wrap under min and max."""
         dtype = type_of(expr, self.model.arrays)
+        if self.dtype is None and isinstance(expr, Cast):
+            return is_float(dtype)
         if dtype is None or self.dtype is None or dtype == self.dtype:
             return True
         if is_float(dtype) or is_float(self.dtype):

@@ -24,7 +24,18 @@ BITWISE = frozenset({"&", "|", "^", "~", "<<", ">>"})
 DIVISIONS = frozenset({"floordiv", "ceildiv", "mod", "truncdiv", "rem"})
 """`floordiv` and `mod` are Python's `//` and `%`; `truncdiv` and `rem` are C's `/` and `%`."""
 ARITHMETIC = frozenset({"+", "-", "*", "/", "neg", "abs", "min", "max"}) | DIVISIONS
-"""`/` is true division. `min` and `max` take two operands or more."""
+"""`/` is true division. `min` and `max` take two operands or more, and keep the first of a pair
+that has a NaN."""
+OF_NUMPY = {"clip": 3, "where": 3} | dict.fromkeys(
+    ("maximum", "minimum", "power", "logical_and", "logical_or", "logical_xor"), 2
+)
+"""NumPy's functions of these names, with their numbers of operands. Only Python kernels have them.
+
+They differ from Python's own: they give NumPy's scalars, `maximum` passes on every NaN, and
+`where` evaluates all of its operands.
+"""
+OF_NUMPY |= dict.fromkeys(("absolute", "fabs", "square", "sign", "around", "logical_not"), 1)
+OF_NUMPY |= dict.fromkeys(("isnan", "isinf", "isfinite"), 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,10 +85,15 @@ class Op:
 
 @dataclass(frozen=True, slots=True)
 class Cast:
-    """A conversion as in C: floats truncate to integers, and integers wrap."""
+    """A conversion as in C: floats truncate to integers, and integers wrap.
+
+    In a Python kernel it is `int(x)`, `float(x)` or `bool(x)`. With `strong`, or with any other
+    type, it gives one of NumPy's scalars, as `np.int64(x)` does.
+    """
 
     dtype: str
     operand: Expr
+    strong: bool = False
 
 
 @dataclass(frozen=True, slots=True)

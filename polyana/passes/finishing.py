@@ -7,7 +7,18 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from polyana.errors import LimitError, SourceError
-from polyana.ir.expressions import Expr, Index, Op, Parameter, Ref
+from polyana.ir.expressions import (
+    COMPARISONS,
+    LOGIC,
+    Cast,
+    Expr,
+    Index,
+    Literal,
+    Op,
+    Parameter,
+    Ref,
+    subexpressions,
+)
 from polyana.ir.nodes import (
     NOWHERE,
     Body,
@@ -22,9 +33,12 @@ from polyana.ir.nodes import (
 from polyana.ir.traversal import rewrite_nodes, rewrite_refs, rewrite_values
 from polyana.ir.uses import arrays_in, positions, sources_of
 from polyana.passes.exit_values import sink_exit_values
-from polyana.passes.folding import choice, fold
+from polyana.passes.folding import choice, fold, folded
 from polyana.passes.normalize import fresh_name, normalize
 from polyana.passes.temporaries import IMPLIED, inline_temporaries, is_closed
+
+_ON_INDICES = {"maximum": "max", "minimum": "min", "absolute": "abs", "where": "select"}
+"""NumPy's functions that the analysis can follow where no data takes part."""
 
 
 @contextmanager
@@ -88,9 +102,23 @@ def resolve_scalars(program: Program, unseen: Collection[str] = ()) -> Program:
     def tidy(expr: Expr) -> Expr:
         if isinstance(expr, Op) and expr.name == "select" and is_closed(expr):
             return choice(*expr.operands)
+        if isinstance(expr, Op) and expr.name == "clip" and _is_index_arithmetic(expr):
+            value, low, high = expr.operands
+            return Cast("int64", folded("min", folded("max", value, low), high), strong=True)
+        if isinstance(expr, Op) and expr.name in _ON_INDICES and _is_index_arithmetic(expr):
+            return Cast("int64", folded(_ON_INDICES[expr.name], *expr.operands), strong=True)
         return fold(expr)
 
     return rewrite_values(inline_temporaries(program, unseen), tidy)
+
+
+def _is_index_arithmetic(expr: Op) -> bool:
+    """Whether the values that it chooses among are 64-bit integers of indices and parameters."""
+    for part in subexpressions(*expr.operands[expr.name == "where" :]):
+        narrow = isinstance(part, Cast | Literal) and part.dtype not in (None, "int64")
+        if narrow or (isinstance(part, Op) and part.name in COMPARISONS | LOGIC):
+            return False
+    return is_closed(Op("+", expr.operands))
 
 
 def finish(program: Program) -> Program:

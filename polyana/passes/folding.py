@@ -33,7 +33,7 @@ def integer(value: int, dtype: str) -> Literal:
 def fold(expr: Expr) -> Expr:
     """One node, folded if its operands are constants."""
     match expr:
-        case Cast(dtype, Literal(int(value))) if not is_float(dtype) and dtype != "bool":
+        case Cast(dtype, Literal(int(value)), False) if not is_float(dtype) and dtype != "bool":
             return integer(value, dtype)
         case Op("neg", (Literal(float(value), dtype),)):
             return Literal(-value, dtype)
@@ -43,6 +43,8 @@ def fold(expr: Expr) -> Expr:
             literals = [x for x in operands if isinstance(x, Literal) and constant(x) is not None]
             values = [x.value for x in literals]
             if len(values) < len(operands) or (name == "<<" and values[1] > 64):
+                return expr
+            if all(x.dtype == "bool" for x in literals):  # in Python, `True & True` is no integer
                 return expr
             try:
                 result = int(ON_INTEGERS[name](*values))

@@ -1,51 +1,40 @@
-"""Types for a Python kernel, and the casts that make C's rules give NumPy's results.
+"""Types for a Python kernel, so that it can be compiled or written in a typed language.
 
-NumPy tells its own scalars from Python's, which are *weak*: `0.1 * A[i]` has the type of `A`.
-A *kind* is therefore a NumPy dtype, or one of the classes `bool`, `int` and `float`.
+A variable of Python takes the kind of whatever it is given (`polyana.passes.kinds`). The kinds
+are followed through the program, and each variable gets one type that holds all of its values.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
-from polyana.ir.expressions import (
-    BINARY_MATH,
-    BITWISE,
-    COMPARISONS,
-    LOGIC,
-    UNARY_MATH,
-    Cast,
-    Expr,
-    Literal,
-    Op,
-    Opaque,
-    Ref,
-    op,
+from polyana.errors import InvalidArgumentError, UnknownNameError
+from polyana.ir.expressions import BITWISE, COMPARISONS, LOGIC, Expr, Literal, Op, Ref
+from polyana.ir.nodes import (
+    WORLD,
+    Array,
+    Body,
+    If,
+    Loop,
+    Node,
+    Program,
+    Statement,
+    While,
+    nodes_in,
+    stop_of,
 )
-from polyana.ir.nodes import WORLD, Array, Program
-from polyana.ir.traversal import rewrite_values
-from polyana.ir.types import DTYPES, is_float, promote, type_of
+from polyana.ir.traversal import rewrite_bodies
+from polyana.ir.types import DTYPES, is_float
 from polyana.ir.uses import assignments, expressions_in, positions, used_arrays
+from polyana.passes.kinds import WEAK, Kind, Kinds, dtype_of, holder, kind_named, kinds_of
+from polyana.passes.promotion import Promotion
 
-Kind = np.dtype[Any] | type
-WEAK: dict[str, type] = {"bool": bool, "int64": int, "float64": float}
-"""The types that a Python kernel's scalars and casts hold as Python's own numbers."""
-_NARROW_MATH = (UNARY_MATH | BINARY_MATH) - {
-    "pow",
-    "fmin",
-    "fmax",
-    "floor",
-    "ceil",
-    "trunc",
-    "round",
-}
-"""NumPy computes these in the narrowest float that holds an integer type."""
+_Variables = dict[str, Kinds]
 
 
 def is_typed(program: Program) -> bool:
@@ -56,33 +45,29 @@ def is_typed(program: Program) -> bool:
     return not untyped or untyped.isdisjoint(used_arrays(program))
 
 
-def is_from_math(call: Op) -> bool:
-    """`math.sqrt(x)` is held as `sqrt(float(x))`. It gives a weak result, and NumPy's does not."""
-    return all(isinstance(x, Cast) and x.dtype == "float64" for x in call.operands)
-
-
-def with_types(program: Program, dtypes: Mapping[str, Any] | None = None) -> Program:
-    """The same kernel with a type for every variable.
+def with_types(
+    program: Program, dtypes: Mapping[str, Any] | None = None, checked: bool = False
+) -> Program:
+    """The same kernel with a type for every variable, and the casts that keep NumPy's results.
 
     An input that `dtypes` leaves out is `float64`, or `int64` if it is used as only an integer
-    can be. A variable that the kernel fills gets the one type that holds all of its values.
+    can be. With `checked`, opaque calls note where C cannot give Python's result.
     """
-    kinds = _infer(program, _given(program, dtypes or {}))
-    arrays = {
-        array.name: replace(array, dtype=array.dtype or np.dtype(kinds[array.name]).name)
-        for array in program.arrays
-    }
+    flow = _Flow(program, _given(program, dtypes or {}))
+    arrays = {a.name: replace(a, dtype=a.dtype or flow.dtype(a.name)) for a in program.arrays}
     typed = replace(program, arrays=tuple(arrays.values()))
     if is_typed(program):
         return typed
-    caster = _Caster(kinds, arrays)
-    returns = tuple(rewrite_values(value, caster) for value in program.returns)
-    return replace(typed, body=rewrite_values(program.body, caster), returns=returns, source=None)
+    translation = _Translation(flow, arrays, checked)
+    body = translation.body(program.body)
+    translation.variables = flow.at_exit
+    returns = tuple(translation.value(value).expr for value in program.returns)
+    return replace(typed, body=body, returns=returns, source=None)
 
 
 def _given(program: Program, dtypes: Mapping[str, Any]) -> dict[str, Kind]:
     arrays = {array.name: array for array in program.arrays}
-    kinds = {array.name: _declared(array) for array in program.arrays if array.dtype}
+    kinds = {a.name: kind_named(a.dtype, bool(a.shape)) for a in program.arrays if a.dtype}
     for name, wish in dtypes.items():
         if name not in arrays:
             raise UnknownNameError("array", name, arrays)
@@ -95,49 +80,136 @@ def _given(program: Program, dtypes: Mapping[str, Any]) -> dict[str, Kind]:
         if arrays[name].dtype not in (None, dtype.name):
             raise InvalidArgumentError(f"{name} is declared as {arrays[name].dtype}, not {dtype}")
         weak = not arrays[name].shape and any(wish is kind for kind in WEAK.values())
-        kinds.setdefault(name, wish if weak else dtype)
+        kinds.setdefault(name, kind_named(dtype.name, strong=not weak))
     return kinds
 
 
-def _declared(array: Array) -> Kind:
-    if array.dtype not in DTYPES:  # only opaque operations touch such a variable
-        return np.dtype("float64")
-    return np.dtype(array.dtype) if array.shape else _of_cast(array.dtype)
-
-
-def _of_cast(dtype: str) -> Kind:
-    return WEAK.get(dtype) or np.dtype(dtype)
-
-
-def _infer(program: Program, kinds: dict[str, Kind]) -> dict[str, Kind]:
+def _on_entry(program: Program, given: dict[str, Kind]) -> _Variables:
+    """A local with no type has no kind until it is assigned."""
     integers = _integers(program)
     integers |= {array.like for array in program.arrays if array.like and array.name in integers}
     filled = {ref.array for ref, _ in assignments(program.body)}
-    free = set()
+    kinds: _Variables = {}
     for array in program.arrays:
-        if array.name in kinds:
-            continue
-        default: type = int if array.name in integers else float
+        dtype = "int64" if array.name in integers else "float64"
         if array.contents is not None:
-            kinds[array.name] = np.asarray(array.contents).dtype
-        elif array.shape:
-            kinds[array.name] = np.dtype(default)
-        elif array.storage == "local" and array.name in filled:
-            kinds[array.name] = bool
-        else:
-            kinds[array.name] = default
-        free.add(array.name)
-    kinds |= {x.name: kinds[x.like] for x in program.arrays if x.like and not x.dtype}
-    # A store converts to an array's type, but a scalar becomes whatever it is given.
-    stores = [(r.array, v) for r, v in assignments(program.body) if not r.subscripts]
-    stores = [(name, value) for name, value in stores if name in free]
-    settled = False
-    while not settled:
-        before = {name: repr(kinds[name]) for name, _ in stores}
-        for name, value in stores:
-            kinds[name] = _common(kinds[name], _kind(value, kinds))
-        settled = all(repr(kinds[name]) == kind for name, kind in before.items())
-    return kinds
+            dtype = np.asarray(array.contents).dtype.name
+        unset = array.storage == "local" and array.name in filled and array.name not in given
+        kind = given.get(array.name) or kind_named(dtype, bool(array.shape))
+        kinds[array.name] = frozenset([] if unset else [kind])
+    return kinds | {x.name: kinds[x.like] for x in program.arrays if x.like and not x.dtype}
+
+
+class _Flow:
+    """The kinds that each variable may have `before` each node, found as a fixed point."""
+
+    def __init__(self, program: Program, given: dict[str, Kind]) -> None:
+        self.on_entry = _on_entry(program, given)
+        # A store converts to an array's type. A temporary array has none, and acts as a scalar.
+        self.free = {
+            array.name
+            for array in program.arrays
+            if not array.dtype and not ((array.shape or array.like) and self.on_entry[array.name])
+        }
+        self.before: dict[int, _Variables] = {}
+        self.repeated: dict[int, _Variables] = {}
+        self.stored: dict[str, set[Kind]] = defaultdict(set)
+        self.literals: dict[str, dict[Literal, None]] = defaultdict(dict)
+        self.settled = False
+        while not self.settled:
+            self.settled = True
+            self.at_exit = self._body(program.body, self.on_entry)
+
+    def dtype(self, name: str) -> str:
+        return holder(self.on_entry[name] | self.stored[name], self.literals[name])
+
+    def _body(self, body: Body, variables: _Variables) -> _Variables:
+        for node in body:
+            variables = self._joined(variables, self.repeated.get(id(node)))
+            self.before[id(node)] = self._joined(variables, self.before.get(id(node)))
+            if isinstance(node, Statement):
+                variables = self._statement(node, variables)
+            elif isinstance(node, Loop | While):
+                again = self._joined(variables, self._body(node.body, variables))
+                self.settled &= again == variables
+                variables = self.repeated[id(node)] = again
+            elif isinstance(node, If):
+                branches = self._body(node.body, variables), self._body(node.orelse, variables)
+                variables = self._joined(*branches)
+        return variables
+
+    def _joined(self, first: _Variables, second: _Variables | None) -> _Variables:
+        if second is None or first is second:
+            return first
+        return first | {name: first[name] | second[name] for name in self.free}
+
+    def _statement(self, statement: Statement, variables: _Variables) -> _Variables:
+        changes = {}
+        for target, value in assignments((statement,)):
+            if (name := target.array) in self.free:
+                kinds = kinds_of(value, variables)
+                changes[name] = kinds | variables[name] if target.subscripts else kinds
+                if isinstance(value, Literal) and not value.dtype:
+                    self.literals[name][value] = None
+                else:
+                    self.stored[name] |= kinds
+        return variables | changes if changes else variables
+
+
+class _Translation(Promotion):
+    def __init__(self, flow: _Flow, arrays: Mapping[str, Array], checked: bool) -> None:
+        super().__init__(arrays, checked)
+        self.flow = flow
+
+    def body(self, body: Body) -> Body:
+        return tuple(map(self._node, body))
+
+    def _node(self, node: Node) -> Node:
+        self.variables = self.flow.before[id(node)]
+        if isinstance(node, Statement):
+            return self._statement(node)
+        if isinstance(node, Loop):
+            parts = node.condition, node.bound, node.scale
+            condition, bound, scale = (x and self.position(x) for x in parts)
+            start, stop = self.position(node.start), stop_of(condition, bound)
+            marks = node.parallel if self._still_reduces(node) else None
+            node = replace(node, start=start, stop=stop, scale=scale, parallel=marks)
+        elif isinstance(node, If | While):
+            node = replace(node, condition=self.position(node.condition))
+        return rewrite_bodies(node, self.body)
+
+    def _statement(self, statement: Statement) -> Statement:
+        values = [self.value(x) for x in statement.values]
+        stored = [
+            self.stored(value, self.arrays[ref.array], converts=ref.array not in self.flow.free)
+            for ref, value in zip(statement.targets, values * len(statement.targets))
+        ]
+        if not stored or (len(values) == 1 and all(x == stored[0] for x in stored)):
+            stored = stored[:1] or [x.expr for x in values]
+        targets = tuple(map(self.cell, statement.targets))
+        return replace(statement, targets=targets, values=tuple(stored))
+
+    def _still_reduces(self, loop: Loop) -> bool:
+        """The analysis knew no types. `m[0] += x` is no sum if each store truncates."""
+        operators = {name: x for x, name in loop.parallel.reductions} if loop.parallel else {}
+        return not operators or all(
+            self._accumulates(operators[target.array], target, value, self.flow.before[id(node)])
+            for node in nodes_in(loop.body)
+            if isinstance(node, Statement)
+            for target, value in assignments((node,))
+            if target.array in operators
+        )
+
+    def _accumulates(self, operator: str, target: Ref, value: Expr, variables: _Variables) -> bool:
+        dtype, kinds = self.type(target), kinds_of(value, variables)
+        if operator in ("min", "max"):
+            return is_float(dtype) or all(np.can_cast(kind, dtype) for kind in kinds)
+        if is_float(dtype):
+            return all(is_float(dtype_of(kind)) for kind in kinds)
+        # No check sees the threads' parts overflow when they are combined. A count cannot.
+        counts = operator == "+" and isinstance(value, Op) and Literal(1) in value.operands
+        unchecked = int in kinds and self.checked and not counts
+        return dtype != "bool" and not unchecked and all(dtype_of(x) == dtype for x in kinds)
 
 
 def _integers(program: Program) -> set[str]:
@@ -151,112 +223,8 @@ def _integers(program: Program) -> set[str]:
             case Ref(name) if name not in found:
                 found.add(name)
                 pending += [value for ref, value in stores if ref == Ref(name)]
-            case Op("select", (_, *values)):
+            case Op("select" | "where", (_, *values)):
                 pending += values
             case Op(name, operands) if name not in COMPARISONS | LOGIC:
                 pending += operands
     return found
-
-
-def _common(*kinds: Kind) -> Kind:
-    if all(isinstance(kind, type) for kind in kinds):
-        return max(kinds, key=list(WEAK.values()).index)  # type: ignore[arg-type]
-    return np.result_type(*(kind() if isinstance(kind, type) else kind for kind in kinds))
-
-
-def _working_kind(name: str, operands: list[Kind]) -> Kind:
-    """The kind that an operation converts its operands to."""
-    common = _common(*operands[name == "select" :])
-    if name in _NARROW_MATH and not isinstance(common, type):
-        return np.promote_types(common, np.float16)
-    if name == "/" or name in UNARY_MATH or name in BINARY_MATH - {"pow"}:
-        return _common(common, float)
-    return int if common is bool and name not in ("select", "&", "|", "^") else common
-
-
-def _result_kind(expr: Op, operands: list[Kind]) -> Kind:
-    name = expr.name
-    if name in LOGIC:
-        return bool
-    working = _working_kind(name, operands)
-    if name in COMPARISONS:
-        return bool if isinstance(working, type) else np.dtype(bool)
-    if name in UNARY_MATH | BINARY_MATH - {"pow"} and not is_from_math(expr):
-        return np.dtype(working)
-    return working
-
-
-def _kind(expr: Expr, kinds: Mapping[str, Kind]) -> Kind:
-    match expr:
-        case Literal(value, None):
-            return type(value)
-        case Literal() | Cast() | Opaque():
-            return _of_cast(expr.dtype or "float64")
-        case Ref(name):
-            return kinds[name]
-        case Op(_, operands):
-            return _result_kind(expr, [_kind(x, kinds) for x in operands])
-    return int
-
-
-class _Caster:
-    """A `change` for `rewrite` that converts operands and results wherever C would not."""
-
-    def __init__(self, kinds: Mapping[str, Kind], arrays: Mapping[str, Array]) -> None:
-        self.kinds, self.arrays = kinds, arrays
-        # What each new node stood for: its casts would read as the user's own. Nodes are kept
-        # by identity, since hashing a tree takes as long as walking it.
-        self.made: dict[int, tuple[Expr, Kind]] = {}
-
-    def __call__(self, expr: Expr) -> Expr:
-        if isinstance(expr, Opaque) and expr.dtype is None:
-            return replace(expr, dtype="float64")
-        if not isinstance(expr, Op):
-            return expr
-        operands = [
-            self.made[id(x)][1] if id(x) in self.made else _kind(x, self.kinds)
-            for x in expr.operands
-        ]
-        kind = _result_kind(expr, operands)
-        on_integers = kind is int and expr.name not in ("pow", "<<")
-        if expr.name not in LOGIC and not on_integers:
-            working = np.dtype(_working_kind(expr.name, operands)).name
-            expr = self._converted(self._computed_in(expr, working), np.dtype(kind).name)
-        self.made[id(expr)] = expr, kind
-        return expr
-
-    def _computed_in(self, expr: Op, dtype: str) -> Expr:
-        name, skipped = expr.name, int(expr.name == "select")
-        condition, values = expr.operands[:skipped], expr.operands[skipped:]
-        if name == "~" and dtype == "bool":
-            return Op("not", values)
-        if name == "pow" and not is_float(dtype):
-            return self._integer_power(self._converted(values[0], dtype), values[1])
-        if name in COMPARISONS and not is_float(dtype) and dtype != "uint64":
-            dtype = "int64"  # NumPy compares integers by value, whatever their types
-        found = [type_of(x, self.arrays) or dtype for x in values]
-        in_c = type_of(Op(name if name not in COMPARISONS else "+", expr.operands), self.arrays)
-        exact_anyway = name in COMPARISONS and promote(*found) == "int32"
-        if (in_c == promote(dtype) and dtype != "float16") or exact_anyway:
-            return expr
-        return Op(name, condition + tuple(self._converted(x, dtype) for x in values))
-
-    def _integer_power(self, base: Expr, exponent: Expr) -> Expr:
-        match exponent:
-            case Literal(int(times)) if 0 <= times < 64:
-                return reduce(partial(op, "*"), [base] * times or [Literal(1)])
-        if base in (Literal(2), Literal(2, "int64")):
-            return Op("<<", (Literal(1, "int64"), exponent))
-        raise UnsupportedError(
-            "C has no power of integers with a varying exponent; convert the base with float()"
-        )
-
-    def _converted(self, expr: Expr, dtype: str) -> Expr:
-        if type_of(expr, self.arrays) == dtype:
-            return expr
-        if isinstance(expr, Literal) and is_float(dtype):
-            with np.errstate(over="ignore"):
-                return Literal(float(np.dtype(dtype).type(expr.value)), dtype)
-        if isinstance(expr, Literal) and dtype == "int64":
-            return Literal(int(expr.value), dtype)
-        return Cast(dtype, expr)

@@ -17,7 +17,7 @@ from polyana.ir.text import show
 from polyana.ir.types import is_float
 from polyana.ir.uses import is_internal, parameters_in, used_arrays, used_parameters
 from polyana.passes.inference import is_typed
-from polyana.runtime.arithmetic import numpy_conversion
+from polyana.passes.kinds import kind_named
 from polyana.runtime.interpreter import evaluate
 
 NumPyArray = np.ndarray[Any, Any]
@@ -143,7 +143,7 @@ def _variable(array: Array, given: Any, written: bool, typed: bool) -> Any:
     if rank:
         return given if type(given) is np.ndarray and value.dtype == given.dtype else value
     if array.dtype:
-        return value.item() if typed else numpy_conversion(array.dtype)(value[()])
+        return value.item() if typed else kind_named(array.dtype)(value[()])
     return value[()] if isinstance(given, np.ndarray) else given
 
 

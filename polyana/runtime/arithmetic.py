@@ -17,7 +17,7 @@ from polyana.errors import UnsupportedError
 from polyana.ir.expressions import BINARY_MATH, UNARY_MATH, Op
 from polyana.ir.operators import ON_INTEGERS
 from polyana.ir.types import DTYPES, is_float
-from polyana.passes.inference import WEAK, is_from_math
+from polyana.passes.kinds import WEAK, function_named, is_from_math
 
 Function = Callable[..., Any]
 
@@ -26,7 +26,7 @@ def _round(x: Any) -> Any:
     return np.trunc(x + np.copysign(math.nextafter(0.5, 0), float(x)))
 
 
-_OPERATORS: dict[str, Function] = ON_INTEGERS | {"/": operator.truediv, "not": operator.not_}
+_OPERATORS: dict[str, Function] = ON_INTEGERS | {"not": operator.not_}
 
 
 def _without_raising(usual: Function, special: Function) -> Function:
@@ -83,14 +83,5 @@ def c_operation(name: str, dtype: str) -> Function:
     return _REAL[name] if is_float(dtype) and name in _REAL else _OPERATORS[name]
 
 
-def numpy_conversion(dtype: str) -> Function:
-    return WEAK.get(dtype) or np.dtype(dtype).type
-
-
 def numpy_operation(expr: Op) -> Function:
-    name = expr.name
-    if name in _OPERATORS:
-        return _OPERATORS[name]
-    if is_from_math(expr):
-        return _REAL[name]
-    return operator.pow if name == "pow" else getattr(np, name, _REAL[name])
+    return _REAL[expr.name] if is_from_math(expr) else function_named(expr.name) or _REAL[expr.name]

@@ -1,4 +1,4 @@
-"""Checks on subscripts and divisors, added to a typed program before it is compiled.
+"""Checks on subscripts, divisors and Python's numbers, in a typed program that is to be compiled.
 
 A failed check notes the fault and carries on with a harmless value, since nothing may jump out
 of an OpenMP loop. The fault is raised when the code returns.
@@ -32,11 +32,6 @@ static inline long pa_subscript(long *fault, long site, long at, long extent) {
   return at >= 0 && at < extent ? at : pa_note(fault, site, at, extent, 0);
 }
 """,
-    "pa_exponent": """\
-static inline long pa_exponent(long *fault, long site, long exponent) {
-  return exponent >= 0 && exponent < 63 ? exponent : pa_note(fault, site, exponent, 63, 0);
-}
-""",
     "pa_divisor": """\
 static inline long pa_divisor(long *fault, long site, long divisor, int dividend_is_least) {
   int traps = divisor == 0 || (divisor == -1 && dividend_is_least);
@@ -44,29 +39,73 @@ static inline long pa_divisor(long *fault, long site, long divisor, int dividend
 }
 """,
 }
+_TOO_LARGE = "one of Python's integers does not fit in 64 bits; use run, or compute in floats"
+_OUT_OF_RANGE = "a value is out of the range of the integer type that it must take"
+# The checks that `polyana.passes.promotion` asks for: type, operands, test, result and message.
+_ON_NUMBERS = {
+    **{
+        f"pa_{name}": (
+            "long",
+            "long a, long b",
+            f"!__builtin_{name[:3]}_overflow(a, b, &a)",
+            "a",
+            _TOO_LARGE,
+        )
+        for name in ("add", "subtract", "multiply")
+    },
+    "pa_shift": (
+        "long",
+        "long a, long b",
+        "b >= 0 && (!a || (b < 64 && (long)((unsigned long)a << b) >> b == a))",
+        "a ? (long)((unsigned long)a << b) : 0",
+        "a power of two or a shift by {} is not a 64-bit integer; write the base as 2.0",
+    ),
+    "pa_within": (
+        "long",
+        "long a, long low, long high",
+        "low <= a && a <= high",
+        "a",
+        _OUT_OF_RANGE,
+    ),
+    "pa_at_most": (
+        "unsigned long",
+        "unsigned long a, unsigned long high",
+        "a <= high",
+        "a",
+        _OUT_OF_RANGE,
+    ),
+    "pa_real_within": (
+        "double",
+        "double a, double low, double end",
+        "(a >= low || a > low - 1) && a < end",
+        "a",
+        _OUT_OF_RANGE,
+    ),
+    "pa_nonzero": ("double", "double a", "a != 0", "a", "division by zero"),
+}
+HELPERS |= {
+    name: f"static inline {element} {name}(long *fault, long site, {operands}) {{\n"
+    f"  return {test} ? ({result})"
+    f" : pa_note(fault, site, {'b' if 'long b' in operands else 0}, 0, 1);\n}}\n"
+    for name, (element, operands, test, result, _) in _ON_NUMBERS.items()
+}
+_Site = tuple[Location, str, tuple[str, int] | None]
 
 
 class Checks:
-    """Checks every divisor, and the subscripts along the axes in `doubtful`.
+    """Checks every divisor, and the subscripts along the axes in `doubtful`."""
 
-    With `unbounded`, the kernel is Python's, whose powers of two need not fit in an integer of C.
-    """
-
-    def __init__(
-        self, arrays: Mapping[str, Array], doubtful: Container[tuple[str, int]], unbounded: bool
-    ) -> None:
-        self.arrays, self.doubtful, self.unbounded = arrays, doubtful, unbounded
-        self.sites: list[tuple[Location, tuple[str, int] | None]] = []
+    def __init__(self, arrays: Mapping[str, Array], doubtful: Container[tuple[str, int]]) -> None:
+        self.arrays, self.doubtful = arrays, doubtful
+        self.sites: list[_Site] = []
         self.location = Location()
 
     def error(self, site: int, value: int, extent: int) -> RunError:
-        location, subscript = self.sites[site - 1]
+        location, helper, subscript = self.sites[site - 1]
         if subscript:
             return SubscriptError(*subscript, value, extent, location)
-        if extent:
-            return RunError(
-                f"2 ** {value} is not a 64-bit integer; write the base as 2.0", location
-            )
+        if helper in _ON_NUMBERS:
+            return RunError(_ON_NUMBERS[helper][-1].format(value), location)
         return RunError(f"integer division {'overflows' if value else 'by zero'}", location)
 
     def added_to(self, body: Body) -> Body:
@@ -83,8 +122,8 @@ class Checks:
             node = replace(node, stop=stop_of(Op("and", (node.condition, sound)), node.bound))
         return rewrite_bodies(node, self.added_to)
 
-    def _check(self, helper: str, subscript: tuple[str, int] | None, *operands: Expr) -> Expr:
-        self.sites.append((self.location, subscript))
+    def _check(self, helper: str, subscript: tuple[str, int] | None, *operands: Expr) -> Opaque:
+        self.sites.append((self.location, helper, subscript))
         return Opaque(helper, (Ref(FAULT.name), Literal(len(self.sites)), *operands), dtype="int64")
 
     def _checked(self, expr: Expr) -> Expr:
@@ -97,8 +136,8 @@ class Checks:
                     for axis, (x, extent) in enumerate(zip(subscripts, self.arrays[name].shape))
                 ]
                 return Ref(name, tuple(cell))
-            case Op("<<", (Literal(1, "int64") as one, exponent)) if self.unbounded:
-                return Op("<<", (one, self._check("pa_exponent", None, exponent)))
+            case Opaque(name, operands) if name in _ON_NUMBERS:
+                return replace(self._check(name, None, *operands), dtype=expr.dtype)
             case Op(name, (dividend, divisor)) if name in DIVISIONS:
                 dtype = type_of(expr, self.arrays) or "float64"
                 if is_float(dtype) or (isinstance(divisor, Literal) and divisor.value > 0):

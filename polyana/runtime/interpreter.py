@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import reduce
+from functools import partial, reduce
 from itertools import count, takewhile
 from typing import Any
 
@@ -24,11 +24,11 @@ from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Statement, st
 from polyana.ir.types import promote, type_of
 from polyana.ir.uses import returned_arrays
 from polyana.passes.inference import is_typed
+from polyana.passes.kinds import kind_named
 from polyana.runtime.arithmetic import (
     Function,
     c_conversion,
     c_operation,
-    numpy_conversion,
     numpy_operation,
 )
 from polyana.runtime.errors import RunError
@@ -96,6 +96,14 @@ def _apply(function: Function, operands: list[Thunk]) -> Thunk:
         first, second = operands
         return lambda: function(first(), second())
     return lambda: reduce(function, [operand() for operand in operands])
+
+
+def _deciding(decisive: bool, operands: list[Thunk]) -> Any:
+    """The truth of `and` or `or`. Python gives the deciding operand, which may be NumPy's."""
+    for operand in operands:
+        if bool(value := operand()) == decisive:
+            break
+    return value if isinstance(value, np.bool) else bool(value)
 
 
 class _Machine:
@@ -197,10 +205,18 @@ class _Machine:
         array = self.arrays[target.array]
         if self.typed:
             return c_conversion(array.dtype)
-        if array.shape and isinstance(self.memory(array.name), Scratch):
-            convert: Function = np.dtype(_dtype(array, self.variables)).type
-            return convert
-        return numpy_conversion(array.dtype) if array.dtype and not array.shape else lambda x: x
+        dtype = _dtype(array, self.variables)
+        if dtype is None or (array.shape and not isinstance(self.memory(array.name), Scratch)):
+            return lambda x: x
+        if not array.shape and array.dtype:
+            return kind_named(array.dtype)
+        cell = np.empty(1, dtype)  # a store refuses some values that a conversion would wrap
+
+        def stored(value: Any) -> Any:
+            cell[0] = value
+            return cell[0]
+
+        return stored
 
     def _cell(self, ref: Ref) -> Thunk:
         subscripts = list(map(self.value, ref.subscripts))
@@ -214,7 +230,7 @@ class _Machine:
     def value(self, expr: Expr) -> Thunk:
         match expr:
             case Literal(value, dtype):
-                conversion = c_conversion if self.typed else numpy_conversion
+                conversion = c_conversion if self.typed else kind_named
                 constant = conversion(dtype)(value) if dtype else value
                 return lambda: constant
             case Parameter(name):
@@ -228,17 +244,19 @@ class _Machine:
             case Ref(name):
                 read, cell, location = self.memory(name).read, self._cell(expr), self.location
                 return lambda: read(cell(), location)
-            case Cast(dtype, operand):
-                conversion = c_conversion if self.typed else numpy_conversion
-                return _apply(conversion(dtype), [self.value(operand)])
+            case Cast(dtype, operand, strong):
+                convert = c_conversion(dtype) if self.typed else kind_named(dtype, strong)
+                return _apply(convert, [self.value(operand)])
         assert isinstance(expr, Op), "kernels with opaque operations are refused earlier"
         return self._operation(expr)
 
     def _operation(self, expr: Op) -> Thunk:
         name, operands = expr.name, list(map(self.value, expr.operands))
         if name in ("and", "or"):
-            combine = all if name == "and" else any
-            return lambda: combine(operand() for operand in operands)
+            return partial(_deciding, name == "or", operands)
+        if name in ("clip", "where"):
+            function = numpy_operation(expr)
+            return lambda: function(*[operand() for operand in operands])
         as_in_c = self.typed and name != "not" and not is_index_arithmetic(expr)
         if as_in_c:
             types = [type_of(x, self.arrays) or "" for x in expr.operands]

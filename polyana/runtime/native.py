@@ -17,7 +17,7 @@ from polyana.ir.expressions import Expr, Index, Parameter, Ref, op, subexpressio
 from polyana.ir.nodes import Array, Program, Statement, written_arrays
 from polyana.ir.types import type_of
 from polyana.ir.uses import is_internal, returned_arrays, shared_locals, used_arrays, written_first
-from polyana.passes.inference import is_typed, with_types
+from polyana.passes.inference import with_types
 from polyana.runtime.checks import FAULT, HELPERS, Checks
 from polyana.runtime.interpreter import allocate_results, evaluate
 from polyana.runtime.reach import reach
@@ -49,7 +49,6 @@ def run_compiled(
             raise InvalidArgumentError(f"{name}={value} does not fit in 64 bits")
     allocate_results(program, parameters, variables)
     kinds = [(name, _kind(value)) for name, value in variables.items()]
-    unbounded = not is_typed(program)
     program = _typed(program, tuple(kinds))
     buffers = _buffers(program, parameters, variables)
     shapes = {
@@ -63,9 +62,7 @@ def run_compiled(
         for (name, axis), found in reach(program, parameters).items()
         if not found.fits(shapes[name][axis])
     )
-    routine, checks, results = _routine(
-        program, frozenset(buffers), doubtful, flags, bool(threads), unbounded
-    )
+    routine, checks, results = _routine(program, frozenset(buffers), doubtful, flags, bool(threads))
 
     extents = {_extent(n, axis): size for n in buffers for axis, size in enumerate(shapes[n])}
     passed = {name: _not_empty(buffer) for name, buffer in buffers.items()}
@@ -91,7 +88,9 @@ def _kind(value: Any) -> Any:
 @lru_cache(maxsize=32)
 def _typed(program: Program, kinds: tuple[tuple[str, Any], ...]) -> Program:
     untyped = {array.name for array in program.arrays if array.dtype is None}
-    typed = with_types(program, {name: kind for name, kind in kinds if name in untyped})
+    typed = with_types(
+        program, {name: kind for name, kind in kinds if name in untyped}, checked=True
+    )
     if any(array.dtype == "float16" for array in typed.arrays):
         raise UnsupportedError("C compilers round float16 in ways of their own; use run")
     return typed
@@ -150,7 +149,6 @@ def _routine(
     doubtful: frozenset[tuple[str, int]],
     flags: tuple[str, ...],
     sampled: bool,
-    unbounded: bool,
 ) -> tuple[Routine, Checks, dict[int, Array]]:
     """The code for any sizes, its checks, and the scalars that receive its results."""
     arrays = {array.name: array for array in program.arrays}
@@ -166,7 +164,7 @@ def _routine(
     }
     saves = [Statement((Ref(a.name),), (program.returns[n],)) for n, a in results.items()]
     arrays |= {array.name: array for array in results.values()}
-    checks = Checks(arrays, doubtful, unbounded)
+    checks = Checks(arrays, doubtful)
     padded = [
         replace(array, shape=tuple(x and op("max", x, 1) for x in array.shape))
         if array.contents is None

@@ -6,10 +6,25 @@ import ast
 import math
 from typing import TYPE_CHECKING
 
-from polyana.ir.expressions import BINARY_MATH, UNARY_MATH, Cast, Expr, Literal, Opaque, Ref, op
+from polyana.ir.expressions import (
+    BINARY_MATH,
+    COMPARISONS,
+    LOGIC,
+    OF_NUMPY,
+    UNARY_MATH,
+    Cast,
+    Expr,
+    Literal,
+    Op,
+    Opaque,
+    Ref,
+    op,
+    subexpressions,
+)
 from polyana.ir.nodes import WORLD
 from polyana.ir.types import DTYPES
-from polyana.passes.folding import extremum, folded
+from polyana.passes.folding import folded
+from polyana.passes.kinds import is_from_math
 from polyana.passes.reach import whole
 from polyana.passes.temporaries import is_closed
 from polyana.readers.python.variables import subscripted
@@ -36,8 +51,8 @@ _ROUNDINGS |= {"builtins.round": "rint"}
 _OF_MATH = {name: name for name in UNARY_MATH | BINARY_MATH if hasattr(math, name)}
 _OF_NUMPY = {name: name for name in (UNARY_MATH | BINARY_MATH) - {"erf", "erfc"}} | {
     **{f"arc{name[1:]}": name for name in (*UNARY_MATH, "atan2") if name.startswith("a")},
-    **{"round": "rint", "power": "pow", "minimum": "min", "maximum": "max"},
-    **{"abs": "abs", "absolute": "abs", "fabs": "abs"},
+    **{name: name for name in OF_NUMPY},
+    **{"round": "around", "pow": "power", "abs": "absolute"},
 }
 _OPERATIONS = (
     {f"math.{name}": operation for name, operation in (_OF_MATH | {"fabs": "abs"}).items()}
@@ -50,9 +65,8 @@ _OTHER_PURE = {
         ("math", "comb degrees factorial fma fmod gamma gcd isclose isfinite isinf isqrt lcm"),
         ("math", "ldexp lgamma nextafter perm radians remainder ulp"),
         ("numpy", "add deg2rad degrees divide float_power floor_divide fmod gcd heaviside isclose"),
-        ("numpy", "isfinite isinf lcm ldexp logaddexp logaddexp2 logical_and logical_not"),
-        ("numpy", "logical_or logical_xor mod multiply negative nextafter rad2deg radians"),
-        ("numpy", "reciprocal remainder sign signbit sinc subtract true_divide"),
+        ("numpy", "lcm ldexp logaddexp logaddexp2 mod multiply negative nextafter rad2deg radians"),
+        ("numpy", "reciprocal remainder signbit sinc subtract true_divide"),
     )
     for name in names.split()
 }
@@ -77,36 +91,46 @@ def _known(reader: Expressions, name: str, arguments: list[ast.expr]) -> Expr | 
         case "builtins.float", [ast.Constant("inf" | "-inf" | "nan" as text)]:
             return Literal(float(text))
         case "builtins.min" | "builtins.max", [_, _, *_]:
-            return extremum(name[-3:], *values())
+            return folded(name[-3:], *values())
         case "builtins.min" | "builtins.max", [
             ast.List([_, *_] as items) | ast.Tuple([_, *_] as items)
         ]:
-            return extremum(name[-3:], *map(reader.value, items))
+            parts = [reader.value(item) for item in items]
+            return folded(name[-3:], *parts) if parts[1:] else parts[0]
         case "math.log", [_, _]:
             return op("/", *(op("log", Cast("float64", value)) for value in values()))
-        case "numpy.square", [_]:
-            return op("pow", *values(), 2)
-        case "math.isnan" | "numpy.isnan", [argument]:
-            return op("!=", *[reader.repeatable(argument)] * 2)
-        case "numpy.clip", [_, _, _]:
-            value, low, high = values()
-            return op("min", op("max", value, low), high)
-        case "numpy.where", [_, _, _]:
-            return op("select", *values())
+        case "math.isnan", [argument]:
+            return op("!=", *[Cast("float64", reader.repeatable(argument))] * 2)
         case _, [_] if name in TYPES:
             (value,) = values()
-            return (
-                value if name == "builtins.int" and is_closed(value) else Cast(TYPES[name], value)
-            )
+            if name == "builtins.int" and _is_python_integer(value):
+                return value
+            return Cast(TYPES[name], value, strong=name.startswith("numpy."))
         case _, [_] if name in _ROUNDINGS:
-            return Cast("int64", op(_ROUNDINGS[name], Cast("float64", *values())))
+            return Cast("int64", op(_ROUNDINGS[name], Cast("float64", values()[0])))
     if name in _OTHER_PURE:
         return Opaque(name, tuple(values()))
     operation = _OPERATIONS.get(name)
-    if operation is None or len(arguments) != 1 + (operation in (*BINARY_MATH, "min", "max")):
+    if operation is None or len(arguments) != OF_NUMPY.get(
+        operation, 1 + (operation in BINARY_MATH)
+    ):
         return None
-    in_doubles = name.startswith("math.")
-    return folded(operation, *(Cast("float64", x) if in_doubles else x for x in values()))
+    if name.startswith("math."):
+        return folded(operation, *(Cast("float64", x) for x in values()))
+    call = op(operation, *values())
+    if name.startswith("numpy.") and is_from_math(call):  # np.sqrt(float(x)) is not math's
+        doubles = [Cast("float64", x.operand, True) for x in call.operands if isinstance(x, Cast)]
+        return op(operation, *doubles)
+    return folded(operation, *call.operands)
+
+
+def _is_python_integer(expr: Expr) -> bool:
+    return is_closed(expr) and not any(
+        isinstance(x, Cast)
+        or (isinstance(x, Literal) and x.dtype == "bool")
+        or (isinstance(x, Op) and x.name in {*COMPARISONS, *LOGIC, *OF_NUMPY})
+        for x in subexpressions(expr)
+    )
 
 
 def _unknown(reader: Expressions, node: ast.Call) -> Expr:

@@ -64,6 +64,8 @@ class Expressions:
 
     def value(self, node: ast.expr) -> Expr:
         match node:
+            case ast.Constant(bool(truth)):
+                return Literal(int(truth), "bool")
             case ast.Constant(int(number)) if abs(number) < 2**128:
                 return Literal(int(number))
             case ast.Constant(float(number)):

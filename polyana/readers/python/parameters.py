@@ -21,6 +21,7 @@ from polyana.ir.nodes import Program, Statement
 from polyana.ir.uses import assignments, expressions_in, positions
 
 _KEEP_INTEGERS = {"+", "-", "*", "neg", "abs", "min", "max", "pow"} | DIVISIONS | BITWISE
+_KEEP_INTEGERS |= {"maximum", "minimum", "clip", "absolute", "power", "square"}
 
 
 def integer_scalars(program: Program, declared: set[str]) -> set[str]:
@@ -51,8 +52,8 @@ def _operands(expr: Expr) -> Iterator[str]:
     match expr:
         case Ref(name, ()):
             yield name
-        case Op(name, operands) if name in _KEEP_INTEGERS or name == "select":
-            for operand in operands[name == "select" :]:
+        case Op(name, operands) if name in _KEEP_INTEGERS or name in ("select", "where"):
+            for operand in operands[name not in _KEEP_INTEGERS :]:
                 yield from _operands(operand)
 
 

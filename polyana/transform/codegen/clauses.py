@@ -79,7 +79,9 @@ def _parallel(
         operator, ref = updates[0].operator, updates[0].store.ref
         array = variables.arrays[ref.array]
         if ref.subscripts and _is_one_cell(updates, loop):
-            cells[ref] = Ref(variables.declare(replace(array, name=f"{array.name}_cell", shape=())))
+            like = None if array.dtype else array.like or array.name  # a store still converts
+            scalar = replace(array, name=f"{array.name}_cell", shape=(), like=like)
+            cells[ref] = Ref(variables.declare(scalar))
         else:
             _check_whole_variable(updates, loop, plan)
         reductions.append((operator, cells.get(ref, ref).array))

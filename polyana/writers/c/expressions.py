@@ -199,13 +199,13 @@ class Expressions:
 
     def _real_division(self, name: str, dtype: str, dividend: Code, divisor: Code) -> Code:
         remainder = self._math("fmod", dtype, dividend, divisor)
-        if name in ("mod", "floordiv"):
-            remainder = self._macro("real_floormod", remainder, divisor)
-        if name in ("mod", "rem"):
+        if name == "rem":
             return remainder
+        if name == "mod":
+            return self._macro("real_floormod", remainder, divisor)
         # As in Python: 1 // 0.1 is 9, though floor(1 / 0.1) is 10.
         whole = infix("/", PRODUCT, infix("-", SUM, dividend, remainder), divisor)
-        return self._math("rint", dtype, whole)
+        return self._macro("real_floord", self._math("rint", dtype, whole), remainder, divisor)
 
 
 def _cast(dtype: str, code: Code) -> Code:

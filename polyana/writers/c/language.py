@@ -33,11 +33,12 @@ MACROS = {
     "any_floord": "(n, d) ((n) / (d) - ((n) % (d) != 0 && ((n) < 0) != ((d) < 0)))",
     "any_ceild": "(n, d) ((n) / (d) + ((n) % (d) != 0 && ((n) < 0) == ((d) < 0)))",
     "any_floormod": "(n, d) ((n) % (d) + ((n) % (d) != 0 && ((n) < 0) != ((d) < 0) ? (d) : 0))",
+    "real_floord": "(q, r, d) ((q) - ((r) != 0 && ((r) < 0) != ((d) < 0)))",
     "real_floormod": (
         "(r, d) ((r) == 0 ? ((d) < 0 ? -0.0f : 0.0f) : ((r) < 0) != ((d) < 0) ? (r) + (d) : (r))"
     ),
 }
-"""The first divisions need a positive divisor; `real_floormod` corrects the result of `fmod`."""
+"""The first divisions need a positive divisor; the real ones correct what `fmod` gives."""
 AS_MACROS = ("min", "max", "floordiv", "ceildiv", "mod")
 
 _KEYWORDS = """

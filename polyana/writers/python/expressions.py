@@ -12,6 +12,7 @@ from polyana.ir.expressions import (
     BINARY_MATH,
     COMPARISONS,
     LOGIC,
+    OF_NUMPY,
     UNARY_MATH,
     Cast,
     Expr,
@@ -25,7 +26,8 @@ from polyana.ir.expressions import (
 )
 from polyana.ir.nodes import Array
 from polyana.ir.types import is_float
-from polyana.passes.inference import WEAK, is_from_math
+from polyana.passes.kinds import WEAK, is_from_math
+from polyana.passes.temporaries import is_closed
 from polyana.writers.forms import ATOM, Code, call, infix
 from polyana.writers.names import Names
 
@@ -41,6 +43,8 @@ OPERATORS = {
 _EXACT_MATH = {"sqrt", "floor", "ceil", "trunc", "round", "rint", "copysign", "fmin", "fmax"}
 INEXACT_MATH = (UNARY_MATH | BINARY_MATH) - _EXACT_MATH
 """Where NumPy's last digit may differ from that of C's library, which `math` calls."""
+_ROUNDINGS = {name: ("math", name) for name in ("floor", "ceil", "trunc")}
+_ROUNDINGS["rint"] = ("builtins", "round")
 _BELOW_HALF = math.nextafter(0.5, 0)
 
 
@@ -79,8 +83,16 @@ class Expressions:
             case Ref(name, subscripts):
                 cell = ", ".join([self.code(x).text for x in subscripts])
                 return Code(self.names.arrays[name] + (f"[{cell}]" if cell else ""))
-            case Cast(dtype, operand):
-                return self._cast(dtype, self.code(operand))
+            case Cast("int64", Op("min" | "max" as name, (a, b)), True) if is_closed(expr):
+                return call(self.member("numpy", f"{name}imum"), self.code(a), self.code(b))
+            case Cast("int64", Op(name, (Cast("float64", x, False),)), False) if name in _ROUNDINGS:
+                return call(self.member(*_ROUNDINGS[name]), self.code(x))
+            case Cast(dtype, operand, strong):
+                return self._cast(dtype, self.code(operand), strong)
+            case Op("!=", (Cast("float64", x, False) as a, b)) if a == b:
+                return call(self.member("math", "isnan"), self.code(x))
+            case Op("abs", (Cast("float64", x, False),)):
+                return call(self.member("math", "fabs"), self.code(x))
             case Op():
                 return self._operation(expr)
         what = expr.name if isinstance(expr, Opaque) else "a range of cells"
@@ -98,10 +110,10 @@ class Expressions:
         text = self.member("math", "nan") if text == "nan" else text
         return Code(text, UNARY if text.startswith("-") else ATOM)
 
-    def _cast(self, dtype: str, code: Code) -> Code:
-        if dtype in WEAK:
+    def _cast(self, dtype: str, code: Code, strong: bool = False) -> Code:
+        if dtype in WEAK and not strong:
             return self.builtin(WEAK[dtype].__name__, code)
-        return call(self.member("numpy", dtype), code)
+        return call(self.member("numpy", "bool_" if dtype == "bool" else dtype), code)
 
     def test(self, expr: Expr) -> Code:
         """An expression of which only the truth matters."""
@@ -117,7 +129,7 @@ class Expressions:
     def _operation(self, expr: Op) -> Code:
         name, operands = expr.name, expr.operands
         if name in LOGIC:  # Python's `and` gives one of its operands
-            truths = all(isinstance(x, Op) and x.name in COMPARISONS for x in operands)
+            truths = all(map(_is_truth, operands))
             code = self.test(expr)
             return code if truths or name == "not" else self.builtin("bool", code)
         if name == "select":
@@ -139,9 +151,13 @@ class Expressions:
             return self.builtin(name, *codes)
         if name == "pow":
             return Code(" ** ".join(code.within(ATOM) for code in codes), POWER)
-        if name in UNARY_MATH or name in BINARY_MATH:
+        if name in UNARY_MATH or name in BINARY_MATH or name in OF_NUMPY:
             return call(self.member("math" if name.startswith("erf") else "numpy", name), *codes)
         return Code(f" {name} ".join(code.within(PRODUCT) for code in codes), BITS)
+
+
+def _is_truth(expr: Expr) -> bool:
+    return isinstance(expr, Op) and (expr.name in COMPARISONS or expr.name in LOGIC)
 
 
 def _spelled_out(expr: Op) -> Expr:

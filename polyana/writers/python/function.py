@@ -9,10 +9,11 @@ from __future__ import annotations
 import keyword
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain, pairwise
 
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Index, Parameter, Ref
+from polyana.ir.expressions import Expr, Index, Literal, Parameter, Ref
 from polyana.ir.nodes import (
     Array,
     Body,
@@ -26,7 +27,7 @@ from polyana.ir.nodes import (
     step_of,
     written_arrays,
 )
-from polyana.ir.traversal import walk
+from polyana.ir.traversal import rewrite_refs, walk
 from polyana.ir.uses import (
     is_internal,
     parameters_in,
@@ -65,7 +66,19 @@ def to_python(program: Program) -> str:
     check_repetition(program, ("truncdiv", "rem", "round"))
     if _nesting(program.body) > _MOST_NESTED:
         raise UnsupportedError(f"Python cannot nest more than {_MOST_NESTED} loops")
-    return _Writer(program).module()
+    return _Writer(_with_cells(program)).module()
+
+
+def _with_cells(program: Program) -> Program:
+    """A scalar that stands for a cell converts what it is given, as only an array can."""
+    cells = {a.name for a in program.arrays if a.like and not (a.shape or a.dtype)}
+    if not cells:
+        return program
+    arrays = [replace(a, shape=(Literal(1),)) if a.name in cells else a for a in program.arrays]
+    return rewrite_refs(
+        replace(program, arrays=tuple(arrays)),
+        lambda ref: Ref(ref.array, (Literal(0),)) if ref.array in cells else ref,
+    )
 
 
 def _nesting(body: Body) -> int:
