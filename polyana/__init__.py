@@ -6,6 +6,7 @@ The names in `__all__` are the public interface. The modules behind them are not
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from polyana import ir
 from polyana.affine.expr import (
     Add,
     AffineExpr,
@@ -146,6 +147,7 @@ __all__ = [
     "explore",
     "from_isl",
     "from_sympy",
+    "ir",
     "kernel",
     "leading_term",
     "limits",

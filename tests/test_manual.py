@@ -17,7 +17,7 @@ def text_of(name):
 
 def test_the_reference_lists_every_public_name():
     listed = set(re.findall(r"`(\w+)`", text_of("docs/reference.md")))
-    assert {*pa.__all__, *pa.sparse.__all__} <= listed
+    assert {*pa.__all__, *pa.ir.__all__, *pa.sparse.__all__} <= listed
     assert all(hasattr(pa, name) for name in pa.__all__)
 
 

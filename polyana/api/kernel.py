@@ -17,8 +17,10 @@ from polyana.api.transforms import KernelTransforms
 from polyana.api.views import Loop, Statement
 from polyana.constraints.region import has_points
 from polyana.errors import InvalidArgumentError, UnknownNameError
+from polyana.ir import nodes
 from polyana.ir.nodes import Program
 from polyana.ir.text import show
+from polyana.passes.adoption import adopted
 from polyana.passes.bind import bind
 from polyana.readers.assumption import read_assumption
 from polyana.viewable import viewable_graph
@@ -26,6 +28,39 @@ from polyana.viewable import viewable_graph
 
 class Kernel(KernelCode, KernelCounts, KernelTransforms):
     """An immutable loop nest. Get one from `load`, `loads` or the `kernel` decorator."""
+
+    @classmethod
+    def from_program(cls, program: Program) -> Self:
+        """The kernel of a program that you have built or rewritten with `polyana.ir`.
+
+        A malformed program raises `ir.InvalidProgramError`, which names the node at fault.
+
+        >>> import polyana as pa
+        >>> k = pa.loads("void f(int n, double *A) { for (int i = 0; i < n; i++) A[i] = 0; }")
+        >>> shift = lambda x: x + 1 if x == pa.ir.Index("i") else x
+        >>> pa.Kernel.from_program(pa.ir.rewrite(k.program, shift)).statements[0].text
+        'A[i + 1] = 0'
+        """
+        kernel = cls(adopted(program))
+        if any(
+            isinstance(x, nodes.Loop) and x.parallel for x in nodes.nodes_in(kernel.program.body)
+        ):
+            verdict = kernel.schedule().check()
+            if verdict.status == "illegal":
+                raise InvalidArgumentError(f"a parallel mark is false: {verdict.reason}")
+        return kernel
+
+    @property
+    def program(self) -> Program:
+        """Its loops and statements, as the nodes of `polyana.ir`.
+
+        >>> import polyana as pa
+        >>> pa.loads("void f(int n, float A[n]) { for (int i = 0; i < n; i++) A[i] = 0; }").program
+        program f(n, A: float32[n]):
+          for i in range(0, n):
+            S0: A[i] = 0
+        """
+        return self._program
 
     @property
     def name(self) -> str:

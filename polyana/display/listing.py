@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from polyana.display import code, html
 from polyana.display.html import Html
 from polyana.errors import PolyanaError
-from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, nodes_in
-from polyana.ir.text import show, show_header, show_statement
+from polyana.ir.nodes import Loop, Program, Statement, lines_of, nodes_in
+from polyana.ir.text import show_statement
 from polyana.transform.codegen.application import applied
 from polyana.transform.outline import outline
 from polyana.transform.plan import Plan
@@ -22,7 +22,7 @@ def annotated(program: Program, notes: Notes) -> Html:
     """With a note at each loop, and each statement's name."""
     source = program.source
     if source is None or program.transformed:
-        rows = list(_nest(program.body, 0))
+        rows = _nest(program)
         shown = rows[: code.MOST_LINES]
         coloured = code.highlighted("\n".join(text for text, _ in shown), "python")
         lines = [code.Line(0, x, _note(node, notes)) for x, (_, node) in zip(coloured, shown)]
@@ -39,7 +39,7 @@ def shown_loops(program: Program) -> set[str]:
     """The names of the loops that fit in a listing. Only these need to be analysed."""
     source = program.source
     if source is None or program.transformed:
-        nodes = [node for _, node in _nest(program.body, 0)][: code.MOST_LINES]
+        nodes = [node for _, node in _nest(program)][: code.MOST_LINES]
     else:
         end = source.first_line + code.MOST_LINES
         nodes = [node for node in nodes_in(program.body) if node.location.line < end]
@@ -79,24 +79,16 @@ def _written(program: Program) -> Html:
     return code.block(to_mlir(program) if language == "mlir" else to_python(program), language)
 
 
-def _note(node: Node | None, notes: Notes) -> Html:
+def _nest(program: Program) -> list[tuple[str, object]]:
+    """A statement's name stands in the margin, so it is left out of its line."""
+    rows = [row for node in program.body for row in lines_of(node)]
+    return [
+        (text.replace(f"{x.name}: ", "", 1) if isinstance(x, Statement) else text, x)
+        for text, x in rows
+    ]
+
+
+def _note(node: object, notes: Notes) -> Html:
     if not isinstance(node, Statement | Loop):
         return Html()
     return notes.get(node.name, Html()) if isinstance(node, Loop) else html.muted(node.name)
-
-
-def _nest(body: Body, depth: int) -> Iterator[tuple[str, Node | None]]:
-    indent = "  " * depth
-    for node in body:
-        if isinstance(node, Loop):
-            mark = "  # marked parallel" if node.parallel else ""
-            yield f"{indent}{show_header(node)}{mark}", node
-            yield from _nest(node.body, depth + 1)
-        elif isinstance(node, If):
-            yield f"{indent}if {show(node.condition)}:", node
-            yield from _nest(node.body, depth + 1)
-            if node.orelse:
-                yield f"{indent}else:", None
-                yield from _nest(node.orelse, depth + 1)
-        elif isinstance(node, Statement):
-            yield indent + show_statement(node), node

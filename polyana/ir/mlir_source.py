@@ -6,10 +6,11 @@ But a function that is written back must still fit its callers.
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from polyana.ir.nodes import Source
+from polyana.ir.nodes import Array, Source
 
 
 class Declared(NamedTuple):
@@ -17,6 +18,13 @@ class Declared(NamedTuple):
 
     dtype: str
     memref: str = ""
+
+    def fits(self, array: Array) -> bool:
+        """Whether it is still the array's type, which a user's pass may have changed."""
+        extents = re.findall(r"\d+|\?", re.split(r"[a-wyz]", self.memref.partition("<")[2])[0])
+        fits = [x == "?" or x == str(extent) for x, extent in zip(extents, array.shape)]
+        same_type = array.dtype in (None, self.dtype.replace("index", "int64"))
+        return same_type and len(extents) == len(array.shape) and all(fits)
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ statements, loops and conditions.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal as OneOf
 
@@ -27,6 +27,7 @@ from polyana.ir.expressions import (
     Ref,
     children,
     op,
+    show,
     subexpressions,
 )
 
@@ -35,8 +36,17 @@ WORLD = "<state>"
 """The scalar that stands for whatever an unknown call can reach outside the kernel."""
 
 
-@dataclass(frozen=True, slots=True)
-class Array:
+class Code:
+    """Prints as the code that it stands for."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return "\n".join(text for text, _ in lines_of(self))
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Array(Code):
     """A variable. A scalar has the shape `()`, and an extent that is not known is None.
 
     `dtype` is NumPy's name for the type, or None where the source gives none. A local array with
@@ -55,8 +65,8 @@ class Array:
     like: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Statement:
+@dataclass(frozen=True, slots=True, repr=False)
+class Statement(Code):
     """Evaluates all of `values` and all subscripts, and then writes `targets` in order.
 
     There is one value for each target, or one for them all (`a = b = 0`; a bare call has no
@@ -82,8 +92,8 @@ class Parallel:
     last_private: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Loop:
+@dataclass(frozen=True, slots=True, repr=False)
+class Loop(Code):
     """`for index in range(start, stop, step)`; the step is a constant and not zero.
 
     `private` names the local arrays that each iteration has afresh. `name` is what users call
@@ -117,8 +127,8 @@ class Loop:
         return self.stop if self.condition is None else (*children(self.stop), None)[1]
 
 
-@dataclass(frozen=True, slots=True)
-class If:
+@dataclass(frozen=True, slots=True, repr=False)
+class If(Code):
     """Runs `body` where the condition is not zero, and `orelse` elsewhere."""
 
     condition: Expr
@@ -127,8 +137,8 @@ class If:
     location: Location = NOWHERE
 
 
-@dataclass(frozen=True, slots=True)
-class While:
+@dataclass(frozen=True, slots=True, repr=False)
+class While(Code):
     """Repeats `body` until the condition fails. Each iteration has `private` afresh."""
 
     condition: Expr
@@ -137,16 +147,16 @@ class While:
     private: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Label:
+@dataclass(frozen=True, slots=True, repr=False)
+class Label(Code):
     """A place to jump to. Its name is unique in its program."""
 
     name: str
     location: Location = NOWHERE
 
 
-@dataclass(frozen=True, slots=True)
-class Goto:
+@dataclass(frozen=True, slots=True, repr=False)
+class Goto(Code):
     """A jump to a label, which may be anywhere but inside a `Loop` that the jump is not in."""
 
     label: str
@@ -168,8 +178,8 @@ class Source:
     last_line: int
 
 
-@dataclass(frozen=True, slots=True)
-class Program:
+@dataclass(frozen=True, slots=True, repr=False)
+class Program(Code):
     """A kernel.
 
     `arguments` lists the function's own, parameters and arrays alike, in order. A parameter
@@ -273,3 +283,54 @@ def written_arrays(body: Body) -> set[str]:
             if isinstance(expr, Opaque):
                 names.update(ref.array for ref in expr.writes)
     return names
+
+
+def show_header(loop: Loop, shown: Callable[[Expr], str] = show) -> str:
+    """The first line of a loop. `shown` writes its bounds."""
+    step = "" if step_of(loop) == Literal(1) else f", {show(step_of(loop))}"
+    if loop.bound is None:
+        values = f"count({shown(loop.start)}{step})"
+    else:
+        values = f"range({shown(loop.start)}, {shown(loop.bound)}{step})"
+    test = f" while {show(loop.condition)}" if loop.condition else ""
+    return f"for {loop.index} in {values}{test}:"
+
+
+def show_statement(statement: Statement) -> str:
+    joint = " = " if len(statement.values) == 1 else ", "
+    targets = joint.join(map(show, statement.targets))
+    values = ", ".join(map(show, statement.values))
+    return f"{targets} = {values}" if targets else values
+
+
+def lines_of(x: object, depth: int = 0) -> Iterator[tuple[str, object]]:
+    """The indented lines of a program, an array or a node, each with the part that it shows."""
+    indent, inside = "  " * depth, getattr(x, "body", ())
+    match x:
+        case Program():
+            passed = [array for array in x.arrays if array.storage == "argument"]
+            yield f"program {x.name}({', '.join(map(str, [*x.parameters, *passed]))}):", x
+            yield from ((f"  assume {show(test)}", None) for test in x.assumptions)
+            inside = *(array for array in x.arrays if array not in passed), *x.body
+        case Array():
+            extents = ", ".join(":" if n is None else show(n) for n in x.shape)
+            storage = "" if x.storage == "argument" else f"{x.storage} "
+            yield f"{indent}{storage}{x.name}: {x.dtype or 'any'}{extents and f'[{extents}]'}", x
+        case Statement():
+            yield f"{indent}{x.name and f'{x.name}: '}{show_statement(x)}", x
+        case Loop():
+            yield f"{indent}{show_header(x)}{'  # marked parallel' * bool(x.parallel)}", x
+        case If() | While():
+            yield f"{indent}{type(x).__name__.lower()} {show(x.condition)}:", x
+        case Label() | Goto():
+            yield indent + (f"{x.name}:" if isinstance(x, Label) else f"goto {x.label}"), x
+        case _:
+            yield f"{indent}{x!r}", None
+    for part in inside if isinstance(inside, tuple | list) else [inside]:
+        yield from lines_of(part, depth + 1)
+    if isinstance(x, If) and x.orelse:
+        yield f"{indent}else:", None
+        for part in x.orelse:
+            yield from lines_of(part, depth + 1)
+    if isinstance(x, Program) and x.returns:
+        yield f"  return {', '.join(map(show, x.returns))}", None

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import reduce
+from typing import Any
 
+from polyana.errors import InvalidArgumentError
 from polyana.ir.expressions import (
     BINARY_MATH,
     COMPARISONS,
@@ -22,6 +24,19 @@ from polyana.ir.nodes import Array
 # Each type wins over those before it, which gives C's usual arithmetic conversions.
 _RANKS = ("int32", "uint32", "int64", "uint64", "float16", "float32", "float64")
 DTYPES = ("bool", "int8", "uint8", "int16", "uint16", *_RANKS)
+
+
+def dtype_name(dtype: Any) -> str:
+    """NumPy's name for anything that NumPy takes as a type, if the IR has that type."""
+    import numpy as np
+
+    try:
+        name: str = np.dtype(dtype).name
+    except (TypeError, ValueError):
+        raise InvalidArgumentError(f"{dtype!r} is not a type") from None
+    if name not in DTYPES:
+        raise InvalidArgumentError(f"a variable cannot be {name}; choose from {', '.join(DTYPES)}")
+    return name
 
 
 def is_float(dtype: str | None) -> bool:

@@ -25,11 +25,11 @@ from polyana.ir.nodes import (
 from polyana.ir.traversal import rewrite_bodies
 
 
-def normalize(program: Program) -> Program:
+def normalize(program: Program, *, keep_names: bool = False) -> Program:
     """Save the tests that their bodies could change, then name statements and loops."""
     saver = _TestSaver(program)
     body, _ = saver.visit(program.body, 0)
-    return replace(program, body=name_nodes(body), arrays=tuple(saver.arrays.values()))
+    return replace(program, body=name_nodes(body, keep_names), arrays=tuple(saver.arrays.values()))
 
 
 def fresh_name(stem: str, taken: Container[str]) -> str:
@@ -38,19 +38,23 @@ def fresh_name(stem: str, taken: Container[str]) -> str:
     return next(name for name in names if name not in taken)
 
 
-def name_nodes(body: Body) -> Body:
+def name_nodes(body: Body, keep: bool = False) -> Body:
     """Name statements `S0`, `S1`, ..., and loops by index: `i`, or `i.0`, `i.1` if it recurs."""
     uses = Counter(node.index for node in nodes_in(body) if isinstance(node, Loop))
     seen: Counter[str] = Counter()
-    taken = {index for index, times in uses.items() if times == 1}
-    statements = count()
+    kept = {x.name for x in nodes_in(body) if isinstance(x, Loop | Statement)} if keep else set()
+    taken = kept | {index for index, times in uses.items() if times == 1}
+    statements = (name for n in count() if (name := f"S{n}") not in kept)
 
     def visit(node: Node) -> Node:
         match node:
+            case Statement() | Loop() if keep and node.name:
+                pass
             case Statement():
-                return replace(node, name=f"S{next(statements)}")
+                return replace(node, name=next(statements))
             case Loop(index):
-                name = index if uses[index] == 1 else fresh_name(f"{index}.{seen[index]}", taken)
+                alone = uses[index] == 1 and index not in kept
+                name = index if alone else fresh_name(f"{index}.{seen[index]}", taken)
                 seen[index] += 1
                 return replace(node, name=name, body=tuple(map(visit, node.body)))
         return rewrite_bodies(node, lambda inner: tuple(map(visit, inner)))

@@ -44,7 +44,11 @@ class Expressions:
         }
         """Parameters, indices, and the scalars that need no memory."""
         self.origin = program.source if isinstance(program.source, MlirSource) else None
-        self.declared = {k: v for k, v in (self.origin.arguments if self.origin else ()) if v}
+        self.declared = {
+            name: declared
+            for name, declared in (self.origin.arguments if self.origin else ())
+            if declared and (name not in self.arrays or declared.fits(self.arrays[name]))
+        }
 
     def dtype(self, expr: Expr) -> str:
         return str(type_of(expr, self.arrays))
