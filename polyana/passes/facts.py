@@ -1,0 +1,139 @@
+"""What is known about integers at one place of a kernel that is still being built."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from polyana.constraints.region import Conjunction, Region, conjoin, has_points
+from polyana.ir.expressions import (
+    COMPARISONS,
+    DIVISIONS,
+    LOGIC,
+    Expr,
+    Literal,
+    Op,
+    Parameter,
+    op,
+    subexpressions,
+)
+from polyana.ir.piecewise import Scope
+from polyana.passes.folding import constant, folded
+from polyana.passes.sums import collected
+
+_PIECEWISE = {"+", "-", "neg", "abs", "min", "max", "select"} | COMPARISONS | LOGIC
+_MOST_TRIALS = 256
+
+
+class _Atoms:
+    """Reads conditions as regions. Whatever is not affine is an integer about which nothing is
+    known, except that equal expressions have equal values."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.atoms: dict[Expr, Parameter] = {}
+        self.scope = Scope((), self.names)
+        self.read = lru_cache(maxsize=None)(self._read)
+
+    def _read(self, condition: Expr) -> tuple[Region, frozenset[Expr]]:
+        """Where it holds, and the atoms in it."""
+        affine = self._affine(condition)
+        found = frozenset(x for x in subexpressions(affine) if isinstance(x, Parameter))
+        return self.scope.region(affine)[0], found
+
+    def _affine(self, expr: Expr) -> Expr:
+        match expr:
+            case Literal(int(value)):
+                return Literal(int(value))
+            case Op(name, operands) if (
+                name in _PIECEWISE
+                or (name == "*" and any(constant(x) is not None for x in operands))
+                or (name in DIVISIONS and constant(operands[1]))
+            ):
+                return Op(name, tuple(map(self._affine, operands)))
+        if expr not in self.atoms:
+            self.names.append(str(len(self.names)))
+            self.atoms[expr] = Parameter(self.names[-1])
+        return self.atoms[expr]
+
+
+class Facts:
+    """Conditions that hold. Each is about integers that do not change while it is in use.
+
+    >>> n = Parameter("n")
+    >>> facts = Facts().given(op(">=", n, 3))
+    >>> facts.implies(op(">", n, 0)), facts.simplified(op("min", 2, n))  == Literal(2)
+    (True, True)
+    """
+
+    def __init__(self, conditions: Sequence[Expr] = (), atoms: _Atoms | None = None) -> None:
+        self.conditions, self._atoms = tuple(conditions), atoms or _Atoms()
+        self._parts = [self._atoms.read(condition) for condition in conditions]
+        self._answers: dict[Expr, bool] = {}
+
+    def given(self, *conditions: Expr) -> Facts:
+        """These facts and some more."""
+        return Facts((*self.conditions, *conditions), self._atoms) if conditions else self
+
+    def instead(self, conditions: Sequence[Expr]) -> Facts:
+        """Other facts about the same kernel. This is quicker than starting afresh."""
+        return Facts(conditions, self._atoms)
+
+    def allows(self, condition: Expr) -> bool:
+        """Whether the condition may hold. False is a proof; True may mean "could not tell"."""
+        if condition not in self._answers:
+            region, atoms = self._atoms.read(condition)
+            regions = sorted([region, *self._about(atoms)], key=len) if region else [region]
+            self._answers[condition] = _meet((), regions, iter(range(_MOST_TRIALS)))
+        return self._answers[condition]
+
+    def implies(self, condition: Expr) -> bool:
+        """Whether the condition is proved to hold."""
+        return not self.allows(op("not", condition))
+
+    def _about(self, atoms: frozenset[Expr]) -> Iterator[Region]:
+        """The facts that bear on these atoms, directly or through other facts."""
+        rest = self._parts
+        while near := [part for part in rest if not atoms.isdisjoint(part[1])]:
+            rest = [part for part in rest if atoms.isdisjoint(part[1])]
+            atoms = atoms.union(*(found for _, found in near))
+            yield from (region for region, _ in near)
+
+    def simplified(self, expr: Expr) -> Expr:
+        """An integer with its terms collected, and without the cases that cannot occur."""
+        if not isinstance(expr, Op):
+            return expr
+        if expr.name == "select":
+            test, then, otherwise = expr.operands
+            if self.implies(test) or not self.allows(test):
+                return self.simplified(then if self.allows(test) else otherwise)
+            then = self.given(test).simplified(then)
+            otherwise = self.given(op("not", test)).simplified(otherwise)
+            return then if then == otherwise else op("select", test, then, otherwise)
+        operands = list(map(self.simplified, expr.operands))
+        if expr.name not in ("min", "max"):
+            return collected(folded(expr.name, *operands))
+        parts = [
+            x.operands if isinstance(x, Op) and x.name == expr.name else (x,) for x in operands
+        ]
+        kept = list(dict.fromkeys(x for part in parts for x in part))
+        beats = "<=" if expr.name == "min" else ">="
+        for x in kept[::-1]:
+            if any(y is not x and self.implies(op(beats, y, x)) for y in kept):
+                kept.remove(x)
+        return Op(expr.name, tuple(kept)) if len(kept) > 1 else kept[0]
+
+
+def _meet(forms: Conjunction, regions: Sequence[Region], trials: Iterator[int]) -> bool:
+    """Whether a point of `forms` may lie in all the regions, which come smallest first."""
+    for at, region in enumerate(regions):
+        if len(region) != 1:
+            if next(trials, None) is None:
+                return True
+            parts = [x for part in region if (x := conjoin(forms, *part)) is not None]
+            return any(has_points((x,)) and _meet(x, regions[at + 1 :], trials) for x in parts)
+        both = conjoin(forms, *region[0])
+        if both is None:
+            return False
+        forms = both
+    return has_points((forms,))

@@ -1,0 +1,76 @@
+"""Integer arithmetic for subscripts and bounds that polyana makes, written as a person would."""
+
+from __future__ import annotations
+
+from polyana.ir.expressions import Expr, Index, Literal, Op, op
+from polyana.passes.folding import constant, plus
+
+Terms = dict[Expr, int]
+"""A factor for each term. The constant is the factor of `ONE`."""
+ZERO, ONE = Literal(0), Literal(1)
+
+
+def terms_of(expr: Expr) -> Terms:
+    """`expr` as a sum of multiples of whatever is not a sum or a multiple."""
+    match expr:
+        case Literal(int(value)):
+            return {ONE: int(value)} if value else {}
+        case Op("neg", (operand,)):
+            return _scaled(terms_of(operand), -1)
+        case Op("+" | "-" as sign, (a, b)):
+            terms = terms_of(a)
+            for term, factor in terms_of(b).items():
+                terms[term] = terms.get(term, 0) + (factor if sign == "+" else -factor)
+            return _scaled(terms, 1)
+        case Op("*", (a, b)):
+            for scale, other in ((constant(a), b), (constant(b), a)):
+                if scale is not None:
+                    return _scaled(terms_of(other), scale)
+        case Op("floordiv", (a, Literal(int(divisor)))) if divisor > 0:
+            terms = terms_of(a)
+            if all(factor % divisor == 0 for term, factor in terms.items() if term != ONE):
+                return _scaled({term: factor // divisor for term, factor in terms.items()}, 1)
+    return {expr: 1}
+
+
+def _scaled(terms: Terms, by: int) -> Terms:
+    return {term: factor * by for term, factor in terms.items() if factor and by}
+
+
+def sum_of(terms: Terms) -> Expr:
+    """What is added comes first, with indices in front, and the constant comes last."""
+    offset = terms.get(ONE, 0)
+    rest = [(term, factor) for term, factor in terms.items() if term != ONE and factor]
+    rest.sort(key=lambda pair: (pair[1] < 0, not isinstance(pair[0], Index)))
+    total: Expr | None = None
+    if not rest or (rest[0][1] < 0 < offset):
+        total, offset = Literal(offset), 0
+    for term, factor in rest:
+        multiple = term if abs(factor) == 1 else op("*", abs(factor), term)
+        if total is None:
+            total = multiple if factor > 0 else op("neg", multiple)
+        else:
+            total = op("+" if factor > 0 else "-", total, multiple)
+    return plus(total or ZERO, offset)
+
+
+def collected(expr: Expr) -> Expr:
+    """An integer with like terms added up.
+
+    >>> i = Index("i")
+    >>> collected(op("-", op("+", 2, op("*", i, 3)), op("+", i, 2))) == op("*", 2, i)
+    True
+    """
+    return sum_of(terms_of(expr))
+
+
+def add(a: Expr, b: Expr | int) -> Expr:
+    return collected(op("+", a, b))
+
+
+def subtract(a: Expr, b: Expr | int) -> Expr:
+    return collected(op("-", a, b))
+
+
+def multiply(a: Expr, b: Expr | int) -> Expr:
+    return collected(op("*", a, b))
