@@ -34,12 +34,14 @@ from polyana.api.accesses import Access, Dependence
 from polyana.api.code import verify
 from polyana.api.counts import count, leading_term
 from polyana.api.crosscheck import crosscheck
+from polyana.api.distances import ScheduledDependence
 from polyana.api.kernel import Kernel
 from polyana.api.loading import kernel, load, load_all, loads
 from polyana.api.regions import ArrayRegion
 from polyana.api.report import analyze
 from polyana.api.schedule import Schedule
 from polyana.api.search import Trial
+from polyana.api.space import ScheduleSpace
 from polyana.api.verdict import IllegalScheduleError, Verdict
 from polyana.api.views import Loop, Statement, Stride
 from polyana.budget import limits
@@ -126,6 +128,8 @@ __all__ = [
     "Relation",
     "RunError",
     "Schedule",
+    "ScheduleSpace",
+    "ScheduledDependence",
     "SourceError",
     "Statement",
     "Step",

@@ -33,7 +33,7 @@ def private_variable(
     """Whether iterations can have copies of `array`, given the loop's dependences on it."""
     accesses = [x for x in model.accesses[array] if x.statement.number in iterations]
     if array == WORLD or not all(
-        _is_written_first(read, iterations, dependences) for read in accesses if not read.is_write
+        is_written_first(read, iterations, dependences) for read in accesses if not read.is_write
     ):
         return None
     if not _is_seen_later(model, array, iterations):
@@ -54,10 +54,10 @@ def keeps_last_value(
     return last_iteration_covers(writes, runs)
 
 
-def _is_written_first(
+def is_written_first(
     read: AccessModel, iterations: Iterations, dependences: Sequence[DependenceModel]
 ) -> bool:
-    if not _is_one_cell(read):
+    if not is_one_cell(read):
         return False
     statement, sources = read.statement, []
     for flow in dependences:
@@ -70,7 +70,7 @@ def _is_written_first(
     return sinks_cover(sources, anonymous(where, len(statement.loops), statement.scope.parameters))
 
 
-def _is_one_cell(access: AccessModel) -> bool:
+def is_one_cell(access: AccessModel) -> bool:
     return all(x is not None and x[0] == x[1] for case in access.cases for x in case.cell)
 
 
@@ -81,7 +81,7 @@ def _surely_precedes(flow: DependenceModel) -> bool:
     return write.exact or (
         flow.depth is None
         and write.ref in writer.node.targets
-        and _is_one_cell(write)
+        and is_one_cell(write)
         and reader.loops[: len(writer.loops)] == writer.loops
         and len(reader.guards) >= len(writer.guards)
         and all(a is b for a, b in zip(reader.guards, writer.guards))

@@ -6,11 +6,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from polyana.affine.expr import listed
+from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.model import AccessModel
+from polyana.api.accesses import Access
+from polyana.api.distances import ScheduledDependence
+from polyana.api.space import times_of_rows
+from polyana.api.storage import StorageSteps
+from polyana.api.tables import ListTable
 from polyana.api.verdict import IllegalScheduleError, Verdict
 from polyana.api.views import Loop, Statement
 from polyana.errors import InvalidArgumentError
 from polyana.isl.schedule_maps import from_schedule_map, to_schedule_map
 from polyana.isl.schedule_pairs import Timed
+from polyana.transform.distances import direction_of, distances_in
 from polyana.transform.legality.judge import judge
 from polyana.transform.legality.questions import fusable_loops, legal_permutations, tilable_bands
 from polyana.transform.outline import outline
@@ -26,7 +34,7 @@ LoopName = str | Loop
 PartName = str | Loop | Statement
 
 
-class Schedule(Viewable):
+class Schedule(StorageSteps, Viewable):
     """An immutable order for a kernel's instances. Get one from `Kernel.schedule`.
 
     Every step gives a new schedule, which may be illegal on the way to a legal one.
@@ -52,6 +60,11 @@ class Schedule(Viewable):
 
     def _then(self, step: Step) -> Schedule:
         return Schedule(self._kernel, (*self._steps, step), after(self._plan, step))
+
+    def _owner(self, access: AccessModel) -> Kernel:
+        """The kernel that has the access: this one, or what a change of storage has made of it."""
+        model = access.statement.model
+        return self._kernel if model is self._kernel._model else self._kernel._derive(model.program)
 
     def interchange(self, first: LoopName, second: LoopName) -> Schedule:
         """`for i: for j:` becomes `for j: for i:`. What stands between them is distributed."""
@@ -132,12 +145,18 @@ class Schedule(Viewable):
         return self._then(step("wavefront", _one_list(loops), parallel))
 
     def reschedule(self, maps: Any) -> Schedule:
-        """Start afresh from an islpy map or schedule, isl's text, or affine maps by statement."""
+        """Start afresh from an islpy map or schedule, isl's text, or affine maps by statement.
+
+        It also takes a row of `Kernel.schedule_space`, or a list of rows from the outermost. What
+        they leave unordered runs in the kernel's order.
+        """
         model = self._plan.model
-        if not isinstance(maps, Mapping):
+        if (times := times_of_rows(self._kernel, maps)) is not None:
+            maps = dict(as_texts(self._kernel._model, times))
+        elif not isinstance(maps, Mapping):
             domains = {statement.name: statement.domain for statement in model.statements}
-            times = from_schedule_map(maps, domains, model.parameters)
-            maps = dict(as_texts(model, dict(enumerate(times.values()))))
+            found = from_schedule_map(maps, domains, model.parameters)
+            maps = dict(as_texts(model, dict(enumerate(found.values()))))
         return self._then(step("reschedule", maps))
 
     def replay(self, steps: Iterable[Step] | str) -> Schedule:
@@ -158,6 +177,29 @@ class Schedule(Viewable):
         model, times = self._plan.model, times_of(self._plan)
         timed = {s.name: Timed(s.domain, times[s.number]) for s in model.statements}
         return to_schedule_map(timed, model.parameters)
+
+    def dependences(self) -> ListTable[ScheduledDependence]:
+        """The kernel's dependences, with distances in this schedule's loops.
+
+        There is one for each pair of accesses and each loop that carries some of their pairs.
+        Tiles whose size is a name raise `UnsupportedError`.
+
+        >>> import polyana as pa
+        >>> k = pa.loads('''def sweep(N, A):
+        ...     for i in range(1, N):
+        ...         for j in range(N - 1):
+        ...             A[i, j] = A[i - 1, j + 1]''', format="python")
+        >>> k.schedule().skew("j", by="i").dependences()
+        [<flow S0 A[i, j] -> S0 A[i - 1, j + 1], distance (1, 0) in (i, j)>]
+        """
+        found = ListTable[ScheduledDependence]()
+        for arc, distance in distances_in(self._kernel._graph, self._plan).items():
+            ends = [Access(self._owner(arc.source), x) for x in (arc.source, arc.sink)]
+            kind = DependenceModel(arc.source, arc.sink, None, (), True).kind
+            direction = direction_of(distance, [self._plan.axes[x].downward for x in arc.loops])
+            facts = arc.loops, arc.depth, distance, direction, arc.forward, arc.exact
+            found.append(ScheduledDependence(ends[0], ends[1], kind, *facts))
+        return found
 
     def legal_permutations(self, loops: Sequence[LoopName]) -> list[tuple[str, ...]]:
         """The orders of nested loops with which the schedule is proved legal."""

@@ -9,6 +9,7 @@ from polyana.affine.expr import integer
 from polyana.api.base import KernelBase
 from polyana.api.schedule import LoopName, Schedule
 from polyana.api.search import Trial, search
+from polyana.api.space import ScheduleSpace
 from polyana.errors import InvalidArgumentError
 from polyana.transform.steps.catalog import Step, names
 
@@ -24,6 +25,10 @@ class KernelTransforms(KernelBase):
 
         start = Schedule(cast("Kernel", self), (), self._graph.plan)
         return start if isinstance(steps, tuple) and not steps else start.replay(steps)
+
+    def schedule_space(self) -> ScheduleSpace:
+        """Every affine row that puts no dependence backwards. `ScheduleSpace` has an example."""
+        return ScheduleSpace(self)
 
     def auto_schedule(self, tile: bool | int | None = False, parallel: bool = False) -> Schedule:
         """A legal schedule from isl's scheduler. `tile` is a size, or True for sizes of ours."""

@@ -9,7 +9,10 @@ from polyana.analysis.witness import Witness
 from polyana.api.accesses import Dependence
 from polyana.api.tables import TupleTable
 from polyana.errors import LimitError, PolyanaError
+from polyana.ir.types import is_float
 from polyana.transform.legality.judge import Judgement, Violation, violations
+from polyana.transform.steps.catalog import Step
+from polyana.transform.storage import Loss
 from polyana.viewable import Viewable
 
 if TYPE_CHECKING:
@@ -37,38 +40,82 @@ class Verdict(Viewable):
             return []
         return violations(self._schedule._kernel._graph, self._schedule._plan)
 
+    @cached_property
+    def _loss(self) -> Loss | None:
+        """A value that a change of storage loses, unless the order has a surer fault."""
+        losses = self._schedule._plan.storage.losses
+        if sure := next((loss for loss in losses if loss.witness.exact), None):
+            return sure
+        return losses[0] if losses and self.status == "unknown" else None
+
     @property
     def witness(self) -> Witness | None:
         """Two instances that show the fault, at the smallest sizes that do."""
         if collision := self._schedule._plan.collision:
             return collision.witness
+        if self._loss:
+            return self._loss.witness
         return self._violations[0].witness if self._violations else None
 
     @property
     def violated(self) -> tuple[Dependence, ...]:
         """The dependences that the schedule breaks, the witness's first."""
-        return TupleTable(
-            Dependence(self._schedule._kernel, x.dependence) for x in self._violations
-        )
+        lost = [x.dependence for x in self._schedule._plan.storage.losses if x.dependence]
+        broken = [x.dependence for x in self._violations]
+        every = lost + broken if self._loss else broken + lost
+        return TupleTable(Dependence(self._schedule._owner(d.source), d) for d in every)
+
+    @cached_property
+    def remedy(self) -> tuple[Step, ...]:
+        """The steps that would make the schedule legal, if only reused variables keep it from that.
+
+        >>> import polyana as pa
+        >>> k = pa.loads('''def square(N, A):
+        ...     for i in range(N):
+        ...         t = A[i]
+        ...         A[i] = t * t''', format="python")
+        >>> k.schedule().parallelize("i").check().remedy
+        (privatize('t'),)
+        """
+        from polyana.transform.search.remedies import remedy
+
+        if self or self._judgement.limit:
+            return ()
+        try:
+            return tuple(remedy(self._schedule._kernel._graph, self._schedule._plan) or ())
+        except LimitError:  # the verdict stands without advice
+            return ()
 
     @property
     def reason(self) -> str:
-        """The fault in words; empty for a legal schedule."""
+        """The fault in words. For a legal schedule it is empty, unless rounding may change."""
         if collision := self._schedule._plan.collision:
             return collision.reason + (f": {collision.witness}" if collision.witness else "")
+        if self:
+            return self._rounding()
+        if self._loss:
+            return f"{self._loss.witness}, but {self._loss.effect}"
         if not self._violations:
             return self._judgement.limit
         _, witness, loop = self._violations[0]
-        if loop is None:
-            return f"{witness}, but would now run first"
-        return f"{witness}, but the parallel loop {loop} would run them at once"
+        effect = (
+            f"the parallel loop {loop} would run them at once" if loop else "would now run first"
+        )
+        steps = ".".join(map(repr, self.remedy))
+        return f"{witness}, but {effect}" + (steps and f"; {steps} would make the schedule legal")
+
+    def _rounding(self) -> str:
+        plan = self._schedule._plan
+        types = {name: plan.model.arrays[name].dtype for name in plan.storage.reassociated}
+        names = ", ".join(name for name, dtype in types.items() if not dtype or is_float(dtype))
+        return names and f"rounding may change, as the updates of {names} may run in another order"
 
     def __bool__(self) -> bool:
         return self.status == "legal"
 
     def __repr__(self) -> str:
         try:
-            return f"{self.status}: {self.reason}" if not self else self.status
+            return f"{self.status}: {self.reason}" if not self or self.reason else self.status
         except LimitError as error:
             return f"{self.status}; no witness was found, as {error}"
 

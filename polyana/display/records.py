@@ -8,6 +8,7 @@ from typing import Any
 from polyana.analysis.describe import distance_text, region_text
 from polyana.analysis.formulas import as_text, trip_formula
 from polyana.api.accesses import Access, Dependence
+from polyana.api.distances import ScheduledDependence
 from polyana.api.search import Trial
 from polyana.api.views import Loop, Statement
 from polyana.display.html import MOST_ROWS, more, shortened
@@ -36,12 +37,17 @@ def record_of(item: object) -> Record:
             }
         case Access():
             return _attributes(item, "statement", "line", "array", "text", "is_write", "exact")
-        case Dependence():
+        case Dependence() | ScheduledDependence():
+            names = (
+                item.loops
+                if isinstance(item, ScheduledDependence)
+                else [x.node.name for x in item._model.loops]
+            )
             return {
                 **_attributes(item, "kind", "array"),
                 **_end("source", item.source),
                 **_end("sink", item.sink),
-                "loop": item.depth and item._model.loops[item.depth - 1].node.name,
+                "loop": item.depth and names[item.depth - 1],
                 **_attributes(item, "depth", "distance", "direction", "exact"),
             }
         case Trial():
@@ -82,7 +88,7 @@ def row_of(item: object) -> dict[str, str]:
             row: Record = {"loop": item.name, "line": item.line, "depth": item.depth}
             row |= {"trip count": trips_of(item), "divisor": item.trip_count_divisor}
             row |= {"mark": mark_of(item)}
-        case Dependence():
+        case Dependence() | ScheduledDependence():
             row = {
                 "kind": item.kind if item.exact else f"possible {item.kind}",
                 "source": f"{item.source.statement} {item.source.text}",

@@ -21,7 +21,8 @@ from polyana.display.constraints import constraints_html
 from polyana.display.html import Html, tag
 from polyana.display.records import mark_of, row_of, trips_of
 from polyana.display.reports import crosscheck_html, verification_html
-from polyana.ir.nodes import Program
+from polyana.ir.nodes import Program, nodes_in
+from polyana.ir.nodes import Statement as StatementNode
 from polyana.runtime.report import Verification
 
 _BADGED = ("mark", "status")
@@ -97,9 +98,11 @@ def _listing(kernel: Kernel) -> Html:
 
 
 def _witness_lines(program: Program, witness: Witness) -> Html:
+    names = {node.name for node in nodes_in(program.body) if isinstance(node, StatementNode)}
     lines = [
         listing.statement_line(program, instance.statement, html.mono(str(instance)))
         for instance in (witness.source, witness.sink)
+        if instance.statement in names
     ]
     return code.listing(lines)
 

@@ -22,4 +22,5 @@ def outline(plan: Plan) -> Iterator[str]:
 def _header(name: str, axis: Axis) -> str:
     notes = ["downward"] * axis.downward + ["parallel"] * bool(axis.mark)
     notes += [f"unrolled {axis.unroll} times"] * (axis.unroll > 1)
+    notes += [f"packs {x.array}" for x in axis.packs]
     return ", ".join([f"for {name}", *notes]) + ":"

@@ -20,6 +20,7 @@ from polyana.constraints.region import EVERYWHERE, Region, intersect
 from polyana.constraints.union import PointSet
 from polyana.errors import InvalidArgumentError, Location, UnknownNameError
 from polyana.ir.nodes import NOWHERE, Parallel
+from polyana.transform.storage import Pack, Storage
 
 OptIn = bool | tuple[str, ...]
 """The variables that an opt-in covers: all, none, or those named."""
@@ -53,6 +54,7 @@ class Axis(NamedTuple):
     unroll: int = 1
     jam: str = ""
     step: int = 1
+    packs: tuple[Pack, ...] = ()
 
 
 class Row(NamedTuple):
@@ -107,6 +109,7 @@ class Plan(NamedTuple):
     axes: Mapping[str, Axis]
     aliases: Mapping[str, str]
     collision: Collision | None = None
+    storage: Storage = Storage()
 
     def loop(self, name: str) -> Span:
         name = self.aliases.get(name, name)
@@ -182,6 +185,18 @@ class Plan(NamedTuple):
 
     def with_axes(self, axes: Mapping[str, Axis]) -> Plan:
         return self._replace(axes={**self.axes, **axes})
+
+    def mark(self, loop: str) -> Mark | None:
+        """The loop's mark, opted in to what is reassociated and to copies of what it names."""
+        mark, storage = self.axes[loop].mark, self.storage
+        if mark is None or not (storage.reassociated or storage.copies):
+            return mark
+
+        def widened(opt_in: OptIn, *more: str) -> OptIn:
+            return opt_in is True or storage.family(*(opt_in or ()), *more) or False
+
+        reductions = widened(mark.reductions, *storage.reassociated)
+        return mark._replace(reductions=reductions, private=widened(mark.private))
 
     def names_taken(self) -> set[str]:
         return {*self.axes, *self.aliases}

@@ -9,6 +9,7 @@ from polyana.ir.nodes import Body, If, Loop, Node, Parallel, Program, Statement,
 from polyana.ir.traversal import rewrite_bodies, rewrite_nodes, rewrite_values
 from polyana.transform.codegen.clauses import with_clauses
 from polyana.transform.codegen.generation import Variables, generated_body
+from polyana.transform.codegen.packing import packed
 from polyana.transform.codegen.products import without_products
 from polyana.transform.codegen.unrolling import unrolled
 from polyana.transform.plan import Mark, OptIn, Plan, copy_name
@@ -45,11 +46,12 @@ def _applied(plan: Plan) -> Program:
         return (*opt_in, *(name for name, origin in variables.origins.items() if origin in opt_in))
 
     body = rewrite_nodes(generated_body(plan, variables), marked)
+    body = packed(plan, body, variables, program)
     if factors := {name: x.unroll for name, x in plan.axes.items() if x.unroll > 1 and not x.jam}:
         body = unrolled(program(body), factors, variables)
     taken = plan.names_taken() | {statement.name for statement in plan.model.statements}
     body, origins = _with_distinct_names(body, taken)
-    marks = {name: plan.axes[origin].mark for name, origin in origins.items()}
+    marks = {name: plan.mark(origin) for name, origin in origins.items() if origin in plan.axes}
     if opt_ins := {
         name: Mark(with_copies(x.reductions), with_copies(x.private))
         for name, x in marks.items()

@@ -180,6 +180,7 @@ class _Writer:
             owner = next(names for depth, names in reversed(place.owners) if depth < home.depth)
             if ref.array not in owner:
                 owner[ref.array] = self.variables.declare(home.array)
-            return Ref(owner[ref.array], (*map(moved, home.subscripts), *ref.subscripts))
+            own = home.folded(ref.subscripts, place.scope, place.headers)
+            return Ref(owner[ref.array], (*map(moved, home.subscripts), *own))
 
         return rewrite_refs(body, rehome) if self.homes else body

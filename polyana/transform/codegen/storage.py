@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 from polyana.affine.linear import Linear
@@ -19,20 +20,41 @@ from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Index, Literal, Op, op, subexpressions
 from polyana.ir.nodes import Array, Loop, nodes_in
 from polyana.ir.piecewise import Scope
-from polyana.isl.ast import extremes
+from polyana.ir.traversal import walk
 from polyana.isl.schedule_pairs import Timed, spreads
-from polyana.transform.codegen.rewriting import from_term, tidy, tidy_bound
+from polyana.passes.inference import is_typed
+from polyana.transform.codegen.contraction import folds, home_depth
+from polyana.transform.codegen.rewriting import tidy
 from polyana.transform.codegen.units import Unit
 from polyana.transform.plan import Plan
+from polyana.transform.references import extent_of, offset
 from polyana.transform.steps.tiling import dims_in
 
 
 class Home(NamedTuple):
-    """The variable is private within `depth` loops, and its cells start with `subscripts`."""
+    """The variable is private within `depth` loops, and its cells start with `subscripts`.
+
+    Its own subscripts follow, and wrap around at the `moduli` that it has.
+    """
 
     array: Array
     depth: int
     subscripts: tuple[Expr, ...]
+    moduli: tuple[int | None, ...] = ()
+    keeps_rank: bool = False
+
+    def folded(self, own: Sequence[Expr], scope: Scope, loops: Sequence[Loop]) -> Iterator[Expr]:
+        for subscript, modulus in zip_longest(own, self.moduli):
+            if modulus is None:
+                yield subscript
+            elif modulus > 1:
+                wrapped = op("mod", subscript, modulus)
+                known = all(
+                    x.name in scope.indices for x in walk(subscript) if isinstance(x, Index)
+                )
+                yield unwrapped(tidy(wrapped, scope), scope, loops) if known else wrapped
+            elif self.keeps_rank:
+                yield Literal(0)
 
 
 def homes_of(plan: Plan, units: Mapping[int, Unit]) -> dict[str, Home]:
@@ -46,7 +68,33 @@ def homes_of(plan: Plan, units: Mapping[int, Unit]) -> dict[str, Home]:
             numbers = {owners[x.statement.number] for x in model.accesses.get(name, ())}
             if numbers:
                 homes[name] = _home(model.arrays[name], loop, [units[n] for n in sorted(numbers)])
+    for name in dict.fromkeys(plan.storage.contracted):
+        users = {owners[x.statement.number] for x in model.accesses[name]}
+        if name in homes or not model.accesses[name][0].private_depth:
+            deepest = min(len(units[n].row.loops) for n in users)
+            homes[name] = _contracted(
+                plan, homes.get(name, Home(model.arrays[name], 0, ())), deepest
+            )
     return homes
+
+
+def _contracted(plan: Plan, home: Home, deepest: int) -> Home:
+    array, added = home.array, len(home.subscripts)
+    depth = home.depth if added else max(home.depth, home_depth(plan, array.name, deepest))
+    moduli = [
+        None if isinstance(size, Literal) and 1 < size.value <= (modulus or 0) else modulus
+        for size, modulus in zip(array.shape[added:], folds(plan, array.name, depth))
+    ]
+    # A buffer's order counts dimensions, and without types only an array converts what it stores.
+    keeps_rank = any(x.array == array.name for axis in plan.axes.values() for x in axis.packs)
+    keeps_rank |= set(moduli) == {1} and bool(array.dtype) and not is_typed(plan.model.program)
+    sizes = [
+        size if modulus is None else Literal(modulus)
+        for size, modulus in zip(array.shape[added:], moduli)
+        if modulus != 1 or keeps_rank
+    ]
+    array = replace(array, shape=(*array.shape[:added], *sizes))
+    return Home(array, depth, home.subscripts, tuple(moduli), keeps_rank)
 
 
 def _home(array: Array, loop: LoopModel, users: Sequence[Unit]) -> Home:
@@ -79,15 +127,13 @@ def _extra_dims(
     for level, spread in enumerate(spreads(uses, loop.depth)):
         index = Index(scope.indices[level])
         if spread is None:
-            ends = extremes([use.domain for use in uses], level)
-            if ends is None:
+            extent = extent_of([use.domain for use in uses], level, scope)
+            if extent is None:
                 raise UnsupportedError(
                     f"{array.name} needs a cell for each value of {index.name}, "
                     "which has no affine bound"
                 )
-            least, greatest = (from_term(end, {}, scope.parameters) for end in ends)
-            size = op("max", 1, op("+", op("-", greatest, least), 1))
-            yield tidy(op("-", index, least), scope), tidy_bound(size, scope)
+            yield offset(index, extent[0], scope), extent[1]
         elif spread:
             yield op("mod", index, spread + 1), Literal(spread + 1)
 

@@ -72,6 +72,9 @@ def _stays(plan: Plan, loop: LoopModel, position: int) -> bool:
     level, first = len(loop.outer), plan.rows[position]
     if level and has_affine_bounds(loop):
         return False
+    used = {access.array for statement in loop.statements for access in statement.accesses}
+    if not used.isdisjoint(plan.storage.contracted) and has_affine_bounds(loop):
+        return False  # a contracted variable is declared in a generated loop
     depth = len(first.loops) - len(loop.statements[0].loops) + level
     rows = plan.rows[position : position + len(loop.statements) + 1]
     if depth < 0 or any(x >= level for x in dims_in(first.values[:depth])):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple
 
 from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.model import AccessModel
 from polyana.analysis.privatization import Private, private_variable
-from polyana.analysis.reductions import Update, reductions_among
+from polyana.analysis.reductions import Update, reductions_among, update_of
 from polyana.transform.legality.order import DependenceGraph, Level, levels_of
 from polyana.transform.plan import OptIn, Plan, Span
 
@@ -25,9 +27,42 @@ class Exemptions(NamedTuple):
         )
 
 
+Reassociated = dict[AccessModel, tuple[str, str]]
+"""The reads and writes of updates that may run in any order, with their array and operator."""
+
+
+def reassociated(plan: Plan) -> Reassociated:
+    """An update counts while its load and its store stay together, with no other between them."""
+    found: Reassociated = {}
+    for array in plan.storage.family(*plan.storage.reassociated):
+        for store in plan.model.accesses.get(array, ()):
+            update = update_of(plan.model, store) if store.is_write else None
+            if update and _is_whole(plan, update):
+                found |= dict.fromkeys(update.accesses, (array, update.operator))
+    return found
+
+
+def is_reordered(dependence: DependenceModel, free: Reassociated) -> bool:
+    """Whether the dependence joins two updates whose order does not matter."""
+    kind = free.get(dependence.source)
+    return kind is not None and kind == free.get(dependence.sink)
+
+
+def _is_whole(plan: Plan, update: Update) -> bool:
+    if update.load.statement is update.store.statement:
+        return True
+    users = {x.statement.number for x in plan.model.accesses[update.store.array]}
+    rows = [row for row in plan.rows if row.statement in users]
+    pairs = [(a, b) for a, b in pairwise(rows) if a.statement == update.load.statement.number]
+    stores = [row for row in rows if row.statement == update.store.statement.number]
+    return [b for _, b in pairs] == stores and all(
+        (a.loops, a.values, a.where) == (b.loops, b.values, b.where) for a, b in pairs
+    )
+
+
 def exemptions_of(graph: DependenceGraph, plan: Plan) -> dict[str, Exemptions]:
     """For each loop that opts in to anything."""
-    marks = {name: plan.axes[name].mark for name in plan.loop_names()}
+    marks = {name: plan.mark(name) for name in plan.loop_names()}
     return {
         name: justified(graph, plan, plan.loop(name), mark.reductions, mark.private)
         for name, mark in marks.items()
@@ -60,6 +95,9 @@ def justified(
             dependence, [*outer, Level(own.source, own.sink, True, True)], False
         )
 
+    # Each iteration would copy a packed cell in and out, which is no update.
+    inner = {name for row in rows.values() for name in row.loops[loop.depth :]}
+    buffered = plan.storage.family(*(x.array for name in inner for x in plan.axes[name].packs))
     found = Exemptions([], [])
     for array in dict.fromkeys(dependence.source.array for dependence in dependences):
         own = [dependence for dependence in dependences if dependence.source.array == array]
@@ -68,7 +106,7 @@ def justified(
         )
         if not (reduces or copies) or not (carried := [d for d in own if is_carried(d)]):
             continue
-        if reduces:
+        if reduces and array not in buffered:
             groups = reductions_among(plan.model, iterations, carried, own, in_one_run)
             found.reductions.extend(groups)
             copies = copies and not groups

@@ -1,7 +1,8 @@
 """The one legality test, over a whole plan and for all parameter values.
 
 A plan is legal when it is one-to-one on instances, every dependence keeps its order, and no loop
-that is marked parallel carries a dependence which its opt-ins do not cover.
+that is marked parallel carries a dependence which its opt-ins do not cover. Where steps have
+changed storage, that must lose no value, and the dependences are those of the new storage.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.witness import Witness, sizes_to_avoid, witness_at
 from polyana.constraints.region import EVERYWHERE
 from polyana.errors import LimitError
-from polyana.transform.legality.exemptions import exemptions_of
+from polyana.transform.legality.exemptions import exemptions_of, is_reordered, reassociated
 from polyana.transform.legality.order import (
     DependenceGraph,
     Level,
@@ -46,6 +47,7 @@ class Question(NamedTuple):
 
 
 def questions(graph: DependenceGraph, plan: Plan) -> Iterator[Question]:
+    graph, free = graph.of(plan), reassociated(plan)
     places: dict[int, list[tuple[int, Row]]] = {}
     for position, row in enumerate(plan.rows):
         places.setdefault(row.statement, []).append((position, row))
@@ -63,26 +65,26 @@ def questions(graph: DependenceGraph, plan: Plan) -> Iterator[Question]:
             Level(x, y, True, name in marked)
             for name, x, y in zip(loops, times[before], times[after])
         ]
-        if exemptions.keys().isdisjoint(loops):
+        if not free and exemptions.keys().isdisjoint(loops):
             yield Question(
                 [narrowed(x, source, sink) for x in groups], loops, levels, before > after
             )
             continue
         for dependence in graph.joining(source, sink):
-            relaxed = [
-                level._replace(positive=False)
-                if name in exemptions and exemptions[name].covers(dependence)
-                else level
-                for name, level in zip(loops, levels)
-            ]
-            yield Question([[dependence]], loops, relaxed, before > after)
+            ordered, relaxed = not is_reordered(dependence, free), []
+            for name, level in zip(loops, levels):
+                exempt = name in exemptions and exemptions[name].covers(dependence)
+                races = level.positive and not exempt
+                relaxed.append(level._replace(negative=ordered or races, positive=races))
+            if ordered or any(level.positive for level in relaxed):
+                yield Question([[dependence]], loops, relaxed, ordered and before > after)
 
 
 def judge(graph: DependenceGraph, plan: Plan, *, fast: bool = True) -> Judgement:
     """Without `fast`, isl answers every question."""
-    if plan.collision:
+    if plan.collision or any(loss.witness.exact for loss in plan.storage.losses):
         return Judgement("illegal")
-    verdict = Judgement("legal")
+    graph, verdict = graph.of(plan), Judgement("unknown" if plan.storage.losses else "legal")
     undecided = []
     try:
         for groups, _, levels, ties in questions(graph, plan):
@@ -109,6 +111,12 @@ def judge(graph: DependenceGraph, plan: Plan, *, fast: bool = True) -> Judgement
     return verdict
 
 
+def violated(graph: DependenceGraph, plan: Plan) -> Iterator[DependenceModel]:
+    """The dependences that the plan breaks, found one by one and without witnesses."""
+    for groups, _, levels, ties in questions(graph, plan):
+        yield from (d for group in groups for d in group if graph.has_sought(d, levels, ties))
+
+
 class Violation(NamedTuple):
     """A pair that runs in the wrong order, or at once in the parallel `loop`."""
 
@@ -119,7 +127,7 @@ class Violation(NamedTuple):
 
 def violations(graph: DependenceGraph, plan: Plan) -> list[Violation]:
     """Each violated dependence at its smallest sizes: exact, runnable and small ones first."""
-    found = []
+    graph, free, found = graph.of(plan), reassociated(plan), []
     for groups, loops, levels, ties in questions(graph, plan):
         estimated = estimates(groups[0][0], levels)
         suspects = [x for x in groups if by_distance(x[0], estimated, ties) is not False]
@@ -133,7 +141,9 @@ def violations(graph: DependenceGraph, plan: Plan) -> list[Violation]:
                 values = [gap.form.to_expr().evaluate(*point) for gap in asked]
                 loop, gap = next(((name, x) for name, x in zip(loops, values) if x), (None, 0))
                 violation = Violation(
-                    dependence, witness_at(dependence, *point), loop if gap > 0 else None
+                    dependence,
+                    witness_at(dependence, *point),
+                    loop if gap > 0 or is_reordered(dependence, free) else None,
                 )
                 overruns = [sizes.contains((), point[1]) for sizes in avoid[:1]]
                 rank = not dependence.exact, overruns, size_of(point[1]), dependence.kind != "flow"

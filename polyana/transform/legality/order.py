@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from polyana.affine.expr import Dim, FloorDiv
 from polyana.affine.linear import Linear, division_of
-from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.dependences import DependenceModel, memory_dependences
 from polyana.analysis.model import Model
 from polyana.analysis.regions import moved
 from polyana.constraints.region import EVERYWHERE, intersect
@@ -37,6 +37,10 @@ class DependenceGraph:
         self.model, self._dependences = model, dependences
         self.plan = source_plan(model)
         self._pairs: dict[tuple[object, ...], Pairs] = {}
+
+    def of(self, plan: Plan) -> DependenceGraph:
+        """The graph for a plan of this kernel, whose steps may have changed its storage."""
+        return self if plan.model is self.model else graph_of(plan.model)
 
     @cached_property
     def between(self) -> dict[tuple[int, int], list[DependenceModel]]:
@@ -65,6 +69,8 @@ class DependenceGraph:
         return narrowed(self.between.get((source.statement, sink.statement), []), source, sink)
 
     def pairs(self, dependence: DependenceModel) -> Pairs:
+        if (model := dependence.source.statement.model) is not self.model:
+            return graph_of(model).pairs(dependence)
         key = dependence[:3]
         if key not in self._pairs:
             self._pairs[key] = Pairs(dependence._replace(within=EVERYWHERE).relation())
@@ -75,6 +81,11 @@ class DependenceGraph:
         if answer is None:
             return self.pairs(dependence).has_sought(gaps(dependence, levels), ties)
         return answer
+
+
+@lru_cache(maxsize=64)
+def graph_of(model: Model) -> DependenceGraph:
+    return DependenceGraph(model, lambda: memory_dependences(model))
 
 
 def narrowed(dependences: list[DependenceModel], source: Row, sink: Row) -> list[DependenceModel]:

@@ -9,6 +9,7 @@ from math import factorial
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.model import StatementModel
 from polyana.errors import LimitError
+from polyana.transform.legality.exemptions import is_reordered, reassociated
 from polyana.transform.legality.judge import judge
 from polyana.transform.legality.order import DependenceGraph, levels_of
 from polyana.transform.plan import Plan, Row, Span, nested
@@ -60,9 +61,11 @@ def inside(
     graph: DependenceGraph, plan: Plan, span: Span
 ) -> Iterator[tuple[DependenceModel, Row, Row]]:
     """The dependences with both ends in a loop, with the row of each end."""
+    free = reassociated(plan)
     for source, sink in product(plan.rows_of(span), repeat=2):
-        for dependence in graph.joining(source, sink):
-            yield dependence, source, sink
+        for dependence in graph.of(plan).joining(source, sink):
+            if not is_reordered(dependence, free):
+                yield dependence, source, sink
 
 
 def runs_forward(graph: DependenceGraph, plan: Plan, loop: Span, outside: int) -> bool:

@@ -61,6 +61,11 @@ def has_holes(plan: Plan) -> bool:
     return False
 
 
+def rank(values: Sequence[Linear], size: int) -> int:
+    """How many of a statement's `size` indices the values determine."""
+    return len(_basis(values, size))
+
+
 def _basis(values: Sequence[Linear], size: int) -> list[Linear]:
     """Those of the values that do not follow from earlier ones."""
     basis: list[Linear] = []

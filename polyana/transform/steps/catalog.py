@@ -10,10 +10,10 @@ from typing import Any
 from polyana.affine.expr import integer, listed, positive
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.transform.plan import OptIn, Plan
-from polyana.transform.steps import indices, maps, structure, tiling
+from polyana.transform.steps import copies, indices, maps, requests, structure, tiling
 
 VERSION = 1
-_TABLES = ("sizes", "maps")  # the arguments that users give as dicts
+_TABLES = ("sizes", "maps", "panels")  # the arguments that users give as dicts
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -35,7 +35,10 @@ class Step:
     @property
     def arguments(self) -> dict[str, Any]:
         pairs = zip(_STEPS[self.name][1], self._values)
-        return {key: dict(value) if key in _TABLES else value for key, value in pairs}
+        return {
+            key: dict(value) if key in _TABLES and value is not None else value
+            for key, value in pairs
+        }
 
     def __repr__(self) -> str:
         def shown(value: object) -> object:
@@ -44,7 +47,7 @@ class Step:
         texts = [
             f"{key}={shown(value)!r}" if key in _KEYWORDS else repr(shown(value))
             for key, value in self.arguments.items()
-            if key not in _DEFAULTS or key == "factor" or value != _DEFAULTS[key]
+            if key == "factor" or value != _defaults(self.name).get(key, ...)
         ]
         return f"{self.name}({', '.join(texts)})"
 
@@ -96,6 +99,34 @@ def _groups(value: Any, what: str) -> tuple[tuple[str, ...], ...] | None:
 
 
 _Reader = Callable[[Any, str], Any]
+
+
+def _optional(read: _Reader) -> _Reader:
+    return lambda value, what: None if value is None else read(value, what)
+
+
+def _variable(value: Any, what: str) -> str:
+    """A name, or an array, an access or a reduction."""
+    return _name(getattr(value, "array", value), what)
+
+
+def _one_or_more(value: Any, what: str) -> tuple[str, ...]:
+    return names([value] if isinstance(value, str) or hasattr(value, "name") else value, what)
+
+
+def _order(value: Any, what: str) -> tuple[int, ...]:
+    return tuple([integer(x, f"each dimension in {what}") for x in listed(value, what)])
+
+
+def _panels(value: Any, what: str) -> tuple[tuple[int, int], ...]:
+    """JSON holds the dimensions as text."""
+    if not isinstance(value, Mapping):
+        raise InvalidArgumentError(f"{what} must be a dict of widths, such as {{1: 8}}: {value!r}")
+    keys = [int(x) if isinstance(x, str) and x.isdecimal() else x for x in value]
+    widths = [positive(x, "the width of a panel") for x in value.values()]
+    return tuple(zip(_order(keys, what), widths))
+
+
 _STEPS: dict[str, tuple[Callable[..., Plan], dict[str, _Reader]]] = {
     "interchange": (indices.interchange, {"first": _name, "second": _name}),
     "permute": (indices.permute, {"loops": names}),
@@ -103,11 +134,7 @@ _STEPS: dict[str, tuple[Callable[..., Plan], dict[str, _Reader]]] = {
     "skew": (indices.skew, {"loop": _name, "by": _name, "factor": integer}),
     "shift": (
         indices.shift,
-        {
-            "loop": _name,
-            "amount": integer,
-            "statement": lambda x, y: None if x is None else _name(x, y),
-        },
+        {"loop": _name, "amount": integer, "statement": _optional(_name)},
     ),
     "transform": (indices.transform, {"loops": names, "matrix": _matrix}),
     "strip_mine": (tiling.strip_mine, {"loop": _name, "size": positive}),
@@ -125,11 +152,26 @@ _STEPS: dict[str, tuple[Callable[..., Plan], dict[str, _Reader]]] = {
     "serialize": (indices.serialize, {"loop": _name}),
     "wavefront": (indices.wavefront, {"loops": names, "parallel": _flag}),
     "reschedule": (maps.reschedule, {"maps": lambda x, what: _table(x, what, str)}),
+    "privatize": (copies.privatize, {"array": _variable, "at": _optional(_name)}),
+    "expand": (copies.expand, {"array": _variable, "along": _one_or_more}),
+    "contract": (requests.contract, {"array": _variable}),
+    "pack": (
+        requests.pack,
+        {"array": _variable, "at": _name, "order": _optional(_order), "panels": _optional(_panels)},
+    ),
+    "reassociate": (requests.reassociate, {"array": _variable}),
 }
 STEP_NAMES = tuple(_STEPS)
 _DEFAULTS = {"factor": 1, "statement": None, "groups": None, "at": 0, "parallel": True}
-_DEFAULTS |= {"reductions": False, "private": False}
-_KEYWORDS = {"by", "into", *_DEFAULTS}
+_DEFAULTS |= {"reductions": False, "private": False, "order": None, "panels": None}
+_KEYWORDS = {"by", "into", "along", *_DEFAULTS}
+
+
+def _defaults(name: str) -> dict[str, Any]:
+    """`at` is an iteration to `sink`, and a loop to the steps that move storage."""
+    if name == "pack":
+        return {key: value for key, value in _DEFAULTS.items() if key != "at"}
+    return _DEFAULTS | {"at": None} if name == "privatize" else _DEFAULTS
 
 
 def step(name: str, *values: Any) -> Step:
@@ -168,6 +210,6 @@ def _from_record(record: object) -> Step:
     keys = _STEPS[name][1].keys()
     for key in record.keys() - {"step", *keys}:
         raise UnknownNameError(f"argument of {name}", key, keys)
-    for key in keys - record.keys() - _DEFAULTS.keys():
+    for key in keys - record.keys() - _defaults(name).keys():
         raise InvalidArgumentError(f"{name} needs the argument {key}")
-    return step(name, *[record.get(key, _DEFAULTS.get(key)) for key in keys])
+    return step(name, *[record.get(key, _defaults(name).get(key)) for key in keys])

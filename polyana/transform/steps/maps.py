@@ -49,6 +49,8 @@ def reschedule(plan: Plan, maps: Sequence[tuple[str, str]]) -> Plan:
         raise UnknownNameError("statement", name, names)
     times = {}
     for name, statement in names.items():
+        if name not in texts and name in plan.storage.saves:
+            continue
         if name not in texts:
             raise InvalidArgumentError(f"every instance must run once, but {name} has no map")
         parsed = AffineMap.parse(texts[name])
@@ -58,6 +60,10 @@ def reschedule(plan: Plan, maps: Sequence[tuple[str, str]]) -> Plan:
                 f"and at most {len(model.parameters)} symbols"
             )
         times[statement.number] = list(map(linearize, parsed.results))
+    length = max(map(len, times.values()), default=0)
+    for number in sorted({*range(len(names))} - times.keys()):  # it follows what it saves
+        before = times[number - 1] + [Linear()] * length
+        times[number] = [*before[:length], Linear((), number)]
     return plan_of(plan, times)
 
 

@@ -40,7 +40,8 @@ def _fuse_siblings(plan: Plan, keeper: Span, other: Span) -> Plan:
     mark = kept.mark or lost.mark
     if kept.mark and lost.mark:
         mark = _both(kept.mark, lost.mark)
-    axes[keeper.name] = kept._replace(mark=mark, unroll=max(kept.unroll, lost.unroll))
+    packs = tuple({x.array: x for x in lost.packs + kept.packs}.values())
+    axes[keeper.name] = kept._replace(mark=mark, unroll=max(kept.unroll, lost.unroll), packs=packs)
     aliases = {old: keeper.name if x == other.name else x for old, x in plan.aliases.items()}
     rows = [*fused, *plan.rows[early.stop : late.start]]
     plan = plan.with_rows(early._replace(stop=late.stop), rows)

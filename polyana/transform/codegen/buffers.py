@@ -1,0 +1,92 @@
+"""The shape of a packed buffer: a box around the cells that one iteration of a loop uses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from polyana.affine.expr import Dim
+from polyana.affine.linear import Linear
+from polyana.analysis.regions import dim_form
+from polyana.constraints.union import PointSet
+from polyana.ir.expressions import Expr, Literal, op
+from polyana.ir.piecewise import Scope
+from polyana.isl.storage import image, ranges, shadows
+from polyana.transform.codegen.rewriting import tidy_bound
+from polyana.transform.references import extent_of
+from polyana.transform.steps.tiling import dims_in
+from polyana.transform.storage import Pack
+
+
+class Side(NamedTuple):
+    """One dimension of the box. It starts at a form over the outer loops' indices."""
+
+    start: Linear
+    size: Expr
+
+
+class Subscript(NamedTuple):
+    """A buffer's subscript: a dimension of the box, the `panel` in it, or the place in a panel."""
+
+    dimension: int
+    width: int = 0
+    panel: bool = False
+
+    def size(self, box: Sequence[Side], scope: Scope) -> Expr:
+        whole = box[self.dimension].size
+        if self.panel:
+            return tidy_bound(op("floordiv", op("+", whole, self.width - 1), self.width), scope)
+        return Literal(self.width) if self.width else whole
+
+    def of(self, position: Linear) -> Linear:
+        """For a cell that is so far from the start of the box."""
+        if not self.width:
+            return position
+        return position.floordiv(self.width) if self.panel else position.mod(self.width)
+
+
+def subscripts_of(request: Pack, rank: int) -> list[Subscript]:
+    """Panels come first, and then the dimensions in the order that was asked for."""
+    order = [rank + x for x in request.order if rank + x >= 0]
+    order = [x for x in range(rank) if x not in order] + order
+    widths = {rank + x: width for x, width in request.panels}
+    panels = [Subscript(x, widths[x], True) for x in order if x in widths]
+    return panels + [Subscript(x, widths.get(x, 0)) for x in order]
+
+
+def box_around(cells: PointSet, depth: int, scope: Scope) -> list[Side] | None:
+    """For points that are `depth` outer indices and then a cell. None if they have no bound."""
+    box = []
+    for position, cases in enumerate(shadows(cells, depth), depth):
+        bounds = (_bound(form, depth) for forms in cases for form in forms)
+        starts = list(dict.fromkeys([*filter(None, bounds), Linear()]))
+        if (side := _side(cells, dim_form(position), starts, scope)) is None:
+            return None
+        box.append(side)
+    return box
+
+
+def _bound(constraint: Linear, depth: int) -> Linear | None:
+    """The lower or upper bound that a constraint puts on the dim at `depth`."""
+    factor = dict(constraint.terms).get(Dim(depth), 0)
+    rest = constraint.plus(dim_form(depth), -factor)
+    if not factor or depth in dims_in([rest]):
+        return None
+    return rest.times(-1).ceildiv(factor) if factor > 0 else rest.floordiv(-factor)
+
+
+def _side(cells: PointSet, cell: Linear, starts: Sequence[Linear], scope: Scope) -> Side | None:
+    """The least constant size if there is one; else the start that follows the innermost loop."""
+    found = ranges(cells, [cell.minus(start) for start in starts])
+    options = [
+        (start.shifted(low), None if high is None else high - low + 1)
+        for start, (low, high) in zip(starts, found)
+        if low is not None
+    ]
+    if fixed := [(size, len(start.terms), start) for start, size in options if size]:
+        size, _, start = min(fixed, key=lambda option: option[:2])
+        return Side(start, Literal(size))
+    for start, _ in sorted(options, key=lambda x: -max(dims_in([x[0]]), default=-1)):
+        if extent := extent_of([image(cells, [cell.minus(start)])], 0, scope, from_zero=True):
+            return Side(start, extent[1])
+    return None

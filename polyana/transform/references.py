@@ -1,0 +1,151 @@
+"""Rewriting the references to one variable, statement by statement."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from polyana.affine.expr import Constant, FloorDiv
+from polyana.affine.linear import Linear, as_sum
+from polyana.analysis.builder import build_model
+from polyana.analysis.formulas import expr_of
+from polyana.analysis.model import AccessModel, Model, StatementModel
+from polyana.constraints.forms import Forms
+from polyana.constraints.region import Conjunction
+from polyana.constraints.union import PointSet
+from polyana.errors import UnsupportedError
+from polyana.ir.expressions import Expr, Literal, Op, Ref, op
+from polyana.ir.nodes import Array, Body, If, Loop, Node, Statement, nodes_in
+from polyana.ir.piecewise import Scope
+from polyana.ir.text import show
+from polyana.ir.traversal import rewrite_refs, rewrite_values
+from polyana.ir.uses import parameters_in
+from polyana.isl.ast import extremes
+from polyana.transform.codegen.rewriting import from_term, tidy, tidy_bound
+
+Change = Callable[[StatementModel, Ref, bool], Ref]
+"""A reference for a statement's own, or with the flag for one in a test or bound around it."""
+
+
+def redirected(
+    body: Body,
+    statements: Sequence[StatementModel],
+    change: Change,
+    then: Callable[[StatementModel], Body] = lambda _: (),
+) -> Body:
+    """The body, which holds the `statements`, with new references and new code after some."""
+    done = 0
+
+    def header(expr: Expr, node: Node) -> Expr:
+        count = sum(isinstance(x, Statement) for x in nodes_in((node,)))
+        found = {
+            rewrite_values(expr, lambda x, s=s: change(s, x, True) if isinstance(x, Ref) else x)
+            for s in islice(statements, done, done + count)
+        }
+        if len(found) > 1:
+            raise UnsupportedError(
+                f"{node.location}: the statements under {show(expr)} would need different copies "
+                "of what it reads"
+            )
+        return found.pop() if found else expr
+
+    def visit(body: Body) -> Iterator[Node]:
+        nonlocal done
+        for node in body:
+            if isinstance(node, Statement):
+                own = statements[done]
+                done += 1
+                yield from rewrite_refs((node,), lambda ref, own=own: change(own, ref, False))  # type: ignore[misc]
+                yield from then(own)
+            elif isinstance(node, If):
+                test, inner = header(node.condition, node), tuple(visit(node.body))
+                yield replace(node, condition=test, body=inner, orelse=tuple(visit(node.orelse)))
+            elif isinstance(node, Loop):
+                start, stop = header(node.start, node), header(node.stop, node)
+                scale, inner = node.scale and header(node.scale, node), tuple(visit(node.body))
+                yield replace(node, start=start, stop=stop, scale=scale, body=inner)
+
+    return tuple(visit(body))
+
+
+def rebuilt(model: Model, body: Body, variable: Array) -> Model:
+    """The model of the kernel with this body, and with this variable new or changed."""
+    old, arrays = model.program, model.arrays | {variable.name: variable}
+    if set(old.loaded) & parameters_in(*filter(None, variable.shape)):
+        raise UnsupportedError(f"the size of {variable.name} is not known when the kernel starts")
+    # What made the change right may rest on the premises.
+    fallback = old.fallback or old if old.premises else None
+    return build_model(replace(old, body=body, arrays=tuple(arrays.values()), fallback=fallback))
+
+
+def like(variable: Array) -> str | None:
+    """The input whose type a local copy has. A copy of a scalar has that of its values."""
+    given = variable.shape and not variable.dtype and variable.storage != "local"
+    return variable.name if given else variable.like
+
+
+def has_named_size(form: Linear) -> bool:
+    """Whether the form counts tiles whose size is a parameter."""
+    return any(
+        isinstance(atom, FloorDiv)
+        and (not isinstance(atom.rhs, Constant) or has_named_size(as_sum(atom.lhs)))
+        for atom, _ in form.terms
+    )
+
+
+def access_to(statement: StatementModel, ref: Ref) -> AccessModel | None:
+    return next((x for x in statement.accesses if x.ref == ref), None)
+
+
+def coordinates(access: AccessModel) -> tuple[Expr, ...]:
+    """The subscripts of the cell that the model sees, in which `i * N + j` is `i, j`."""
+    if not access.strides:
+        return access.ref.subscripts
+    cells = {case.cell[access.private_depth :] for case in access.cases}
+    parts = [x[0] for cell in cells for x in cell if x and x[0] == x[1]]
+    if len(cells) > 1 or len(parts) < len(cells) * (access.rank - access.private_depth):
+        raise UnsupportedError(f"{show(access.ref)} has no single row and column")
+    zeros = [Linear()] * (access.rank - access.private_depth)  # for an access that never runs
+    return tuple(expr_of(form, access.statement.scope) for form in parts or zeros)
+
+
+def extent_of(
+    values: Sequence[PointSet], position: int, scope: Scope, from_zero: bool = False
+) -> tuple[Expr, Expr] | None:
+    """The least value of one dim, or else 0, and the number of cells up to its greatest."""
+    values = [x for x in values if not x.is_empty()]
+    if not values:
+        return Literal(0), Literal(1)
+    if (ends := extremes(values, position)) is None:
+        return None
+    least, greatest = (from_term(end, {}, scope.parameters) for end in ends)
+    least = Literal(0) if from_zero else least
+    size = op("max", 1, op("+", op("-", greatest, least), 1))
+    return tidy(least, scope), tidy_bound(size, scope)
+
+
+def offset(subscript: Expr, least: Expr, scope: Scope) -> Expr:
+    return subscript if least == Literal(0) else tidy(op("-", subscript, least), scope)
+
+
+def under(cases: Sequence[Conjunction], scope: Scope, statement: Statement) -> Body:
+    """The statement, where one of the conjunctions holds."""
+    if not cases or () in cases:
+        return (statement,) if cases else ()
+    return (If(condition_of(cases, scope), (statement,), (), statement.location),)
+
+
+def condition_of(cases: Sequence[Conjunction], scope: Scope) -> Expr:
+    def junction(name: str, tests: Sequence[Expr]) -> Expr:
+        return Op(name, tuple(tests)) if len(tests) > 1 else tests[0]
+
+    def compared(name: str, form: Linear) -> Expr:
+        left = Linear(tuple(term for term in form.terms if term[1] > 0))
+        return op(name, expr_of(left, scope), expr_of(left.minus(form), scope))
+
+    every = []
+    for equalities, inequalities in map(Forms.paired, cases):
+        tests = [compared("==", x) for x in equalities] + [compared(">=", x) for x in inequalities]
+        every.append(junction("and", tests or [compared(">=", Linear())]))
+    return junction("or", every)

@@ -1,0 +1,120 @@
+"""The steps that leave a request in the plan: `contract`, `pack` and `reassociate`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import lru_cache
+
+from polyana.analysis.model import Model, StatementModel
+from polyana.analysis.reductions import update_of
+from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
+from polyana.ir.expressions import Ref
+from polyana.ir.nodes import WORLD
+from polyana.ir.piecewise import Scope
+from polyana.isl.storage import reached
+from polyana.transform.lifetimes import is_visible, last_writes, lost_to_caller
+from polyana.transform.plan import Plan
+from polyana.transform.references import (
+    access_to,
+    coordinates,
+    extent_of,
+    offset,
+    rebuilt,
+    redirected,
+)
+from polyana.transform.steps.copies import movable
+from polyana.transform.storage import Loss, Pack
+
+
+def contract(plan: Plan, array: str) -> Plan:
+    name, storage = movable(plan, array), plan.storage
+    model, losses = _contractible(plan.model, name)
+    if losses:
+        return plan._replace(storage=storage._replace(losses=storage.losses + losses))
+    return plan._replace(
+        model=model, storage=storage._replace(contracted=(*storage.contracted, name))
+    )
+
+
+@lru_cache(maxsize=64)
+def _contractible(model: Model, array: str) -> tuple[Model, tuple[Loss, ...]]:
+    """A kernel in which each dimension of the variable's cells is a subscript; or why not."""
+    accesses, variable = model.accesses[array], model.arrays[array]
+    writes = [x for x in accesses if x.is_write]
+    if not writes or variable.contents is not None:
+        raise InvalidArgumentError(f"{array} is an input; only a temporary can be contracted")
+    if is_visible(model, array):
+        effect = f"a contracted {array} would not keep that value"
+        found = (x for w in writes for x in lost_to_caller(model, w, last_writes(model, w), effect))
+        if losses := sorted(found, key=lambda loss: not loss.witness.exact):
+            return model, tuple(losses)
+        raise InvalidArgumentError(f"the caller sees {array}; only a temporary can be contracted")
+    if not any(x.strides for x in accesses):
+        return model, ()
+    cells, scope = [reached(x.relation(), None) for x in accesses], Scope((), model.parameters)
+    dimensions = range(accesses[0].private_depth, accesses[0].rank)
+    extents = [x for position in dimensions if (x := extent_of(cells, position, scope))]
+    if len(extents) < len(dimensions):
+        raise UnsupportedError(f"the cells of {array} have no affine bound")
+
+    def change(statement: StatementModel, ref: Ref, _: bool) -> Ref:
+        if ref.array != array or (access := access_to(statement, ref)) is None:
+            return ref
+        cell = zip(coordinates(access), extents)
+        return Ref(array, tuple(offset(x, least, statement.scope) for x, (least, _) in cell))
+
+    variable = replace(variable, shape=tuple(size for _, size in extents))
+    body = redirected(model.program.body, model.statements, change)
+    return rebuilt(model, body, variable), ()
+
+
+def pack(
+    plan: Plan,
+    array: str,
+    at: str,
+    order: tuple[int, ...] | None,
+    panels: tuple[tuple[int, int], ...] | None,
+) -> Plan:
+    span, name = plan.loop(at), movable(plan, array, [at])
+    inside = {row.statement for row in plan.rows_of(span)}
+    accesses = [x for x in plan.model.accesses[name] if x.statement.number in inside]
+    if not accesses:
+        raise InvalidArgumentError(f"the loop {span.name} does not use {array}")
+    dimensions = list(range(accesses[0].rank - accesses[0].private_depth))
+    if order is not None and sorted(order) != dimensions:
+        raise InvalidArgumentError(
+            f"order must list each dimension of {array} once, as {dimensions[::-1]} does, "
+            f"not {list(order)}"
+        )
+    for dimension, _ in panels or ():
+        if dimension not in dimensions:
+            raise InvalidArgumentError(
+                f"{array} has no dimension {dimension} to cut into panels; choose from {dimensions}"
+            )
+    # Later steps may add dimensions in front, so these count from the last one.
+    rank, axis = len(dimensions), plan.axes[span.name]
+    request = Pack(
+        name,
+        tuple(x - rank for x in order or ()),
+        tuple((x - rank, width) for x, width in panels or ()),
+    )
+    packs = (*(x for x in axis.packs if x.array != name), request)
+    return plan.with_axes({span.name: axis._replace(packs=packs)})
+
+
+def reassociate(plan: Plan, array: str) -> Plan:
+    model, storage = plan.model, plan.storage
+    if array not in model.arrays or array == WORLD:
+        raise UnknownNameError("variable", array, [x for x in model.accesses if x != WORLD])
+    if not any(_is_reduced(model, name) for name in storage.family(array)):
+        others = [name for name in model.accesses if _is_reduced(model, name)]
+        raise InvalidArgumentError(
+            f"no statement accumulates into {array} with +, *, min or max; "
+            + (f"choose from {', '.join(others)}" if others else "this kernel has no reduction")
+        )
+    names = tuple(dict.fromkeys((*storage.reassociated, array)))
+    return plan._replace(storage=storage._replace(reassociated=names))
+
+
+def _is_reduced(model: Model, array: str) -> bool:
+    return any(x.is_write and update_of(model, x) for x in model.accesses.get(array, ()))
