@@ -6,83 +6,87 @@ from collections.abc import Mapping
 from functools import reduce
 from math import inf
 
+from polyana.affine.interval import ANY, Interval
 from polyana.ir.expressions import COMPARISONS, DIVISIONS, LOGIC, Cast, Expr, Literal, Op, Ref
+from polyana.ir.types import integer_range
 
-Range = tuple[float, float]
-"""The least and the greatest value. Finite ends are integers."""
-ANY: Range = (-inf, inf)
-
-
-def type_range(dtype: str) -> Range:
-    width = 1 if dtype == "bool" else int(dtype.partition("int")[2])
-    return (-(2 ** (width - 1)), 2 ** (width - 1) - 1) if dtype[0] == "i" else (0, 2**width - 1)
+Ranges = Mapping[Expr, tuple[float, float]]
+"""The least and the greatest value of some indices, parameters and arrays (as scalars)."""
 
 
-def overflows(values: Range, dtype: str) -> bool:
+def type_range(dtype: str) -> Interval:
+    return Interval(*integer_range(dtype))
+
+
+def overflows(values: Interval, dtype: str) -> bool:
     """Whether a known end of `values` is outside the type."""
-    low, high = type_range(dtype)
+    low, high = integer_range(dtype)
     return any(abs(end) != inf and not low <= end <= high for end in values)
 
 
-def range_of(expr: Expr, known: Mapping[Expr, Range]) -> Range:
-    """Bounds on an integer, given those of some indices, parameters and tables (as scalars)."""
+def range_of(expr: Expr, known: Ranges) -> Interval:
+    """Bounds on an integer."""
     match expr:
         case Literal(value):
-            return value, value
+            return Interval(value, value)
         case Ref(name):
-            return known.get(Ref(name), ANY)
+            return Interval(*known.get(Ref(name), ANY))
         case Cast(dtype, operand) if "float" not in dtype:
-            (least, greatest), (low, high) = range_of(operand, known), type_range(dtype)
+            values, whole = range_of(operand, known), type_range(dtype)
             if dtype in ("int32", "int64"):  # what is not known to overflow is assumed not to
-                return (low, high) if overflows((least, greatest), dtype) else (least, greatest)
-            return (least, greatest) if low <= least and greatest <= high else (low, high)
+                return whole if overflows(values, dtype) else values
+            return values if values.within(whole) else whole
         case Op(name) if name in COMPARISONS or name in LOGIC:
-            return 0, 1
+            return Interval(0, 1)
+        case Op("neg", (operand,)):
+            return -range_of(operand, known)
         case Op(name, operands):
             ranges = [range_of(x, known) for x in operands[name == "select" :]]
             if len(ranges) < 2:
                 return ANY
-            least, greatest = reduce(lambda a, b: _combined(name, a, b), ranges)
-            return least if abs(least) < 2**256 else -inf, greatest if abs(
-                greatest
-            ) < 2**256 else inf
-    return known.get(expr, ANY)
+            low, high = reduce(lambda a, b: _combined(name, a, b), ranges)
+            return Interval(low if abs(low) < 2**256 else -inf, high if abs(high) < 2**256 else inf)
+    return Interval(*known.get(expr, ANY))
 
 
-def _combined(name: str, a: Range, b: Range) -> Range:
+def _combined(name: str, a: Interval, b: Interval) -> Interval:
+    natural = a.least >= 0 and b.least >= 0
     match name:
         case "+":
-            return a[0] + b[0], a[1] + b[1]
+            return a + b
         case "-":
-            return a[0] - b[1], a[1] - b[0]
+            return a - b
         case "*":
-            corners = [x * y if x and y else 0 for x in a for y in b]
-            return min(corners), max(corners)
-        case "<<" if b[0] >= 0 and b[1] < 64:
-            return _combined("*", a, (2 ** b[0], 2 ** b[1]))
+            return a * b
+        case "<<" if b.within(Interval(0, 63)):
+            return a * Interval(2**b.least, 2**b.greatest)
         case "min":
-            return min(a[0], b[0]), min(a[1], b[1])
+            return a.minimum(b)
         case "max":
-            return max(a[0], b[0]), max(a[1], b[1])
+            return a.maximum(b)
         case "select":
-            return min(a[0], b[0]), max(a[1], b[1])
-        case "mod" | "rem" if b[0] > 0 and (name == "mod" or a[0] >= 0):
-            return 0, b[1] - 1
-        case "&" if b[0] >= 0:
-            return 0, b[1]
-        case "floordiv" | "truncdiv" if a[0] >= 0 and b[0] > 0:
-            return 0, a[1] if a[1] == inf else a[1] // b[0]
-        case "ceildiv" | ">>" if a[0] >= 0 and b[0] > 0:
-            return 0, a[1]
+            return a.hull(b)
+        case "mod" | "rem" if natural:
+            return Interval(0, min(a.greatest, max(0, b.greatest - 1)))
+        case "mod" if b.least > 0:
+            return a.mod(b)
+        case "&" if b.least >= 0:
+            return Interval(0, min(a.greatest, b.greatest) if natural else b.greatest)
+        case "floordiv" | "truncdiv" if natural and b.least > 0:
+            return a.floordiv(b)
+        case "floordiv" | "truncdiv" | "ceildiv" | ">>" if natural:
+            return Interval(0, a.greatest)
     # For the rest, bounded operands at least give a bounded result.
     largest = max(map(abs, (*a, *b)))
     if largest == inf or name not in (*DIVISIONS, ">>", "&", "|", "^"):
         return ANY
     limit = 2 ** int(largest).bit_length()
-    return 0 if a[0] >= 0 and b[0] >= 0 else -limit, limit - 1
+    return Interval(0 if natural else -limit, limit - 1)
 
 
-def index_range(start: Expr, stop: Expr, step: int, known: Mapping[Expr, Range]) -> Range:
+def index_range(start: Expr, stop: Expr, step: int, known: Ranges) -> Interval:
     """Bounds on the index of a loop."""
     first, last = range_of(start, known), range_of(stop, known)
-    return (first[0], last[1] - 1) if step > 0 else (last[0] + 1, first[1])
+    if step > 0:
+        return Interval(first.least, last.greatest - 1)
+    return Interval(last.least + 1, first.greatest)

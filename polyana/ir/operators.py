@@ -11,6 +11,8 @@ def _truncated(a: Any, b: Any) -> Any:
     return a // b if (a < 0) == (b < 0) else -(-a // b)
 
 
+OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+"""The comparison of integers that holds when another fails."""
 ON_INTEGERS: dict[str, Callable[..., Any]] = {
     "+": operator.add,
     "-": operator.sub,

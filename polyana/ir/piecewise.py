@@ -35,12 +35,11 @@ from polyana.ir.expressions import (
     Ref,
 )
 from polyana.ir.nodes import Array
-from polyana.ir.operators import ON_INTEGERS
+from polyana.ir.operators import ON_INTEGERS, OPPOSITE
 
 Piecewise = tuple[tuple[Conjunction, Linear], ...]
 
 _WIDE_SIGNED = (None, "int32", "int64")  # assumed not to overflow, as C assumes
-_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
 def _restrict(value: Piecewise, region: Region) -> Piecewise:
@@ -257,7 +256,7 @@ class Scope:
             case Op("and" | "or" as name, operands):
                 return self._junction(operands, holds, (name == "and") == holds)
             case Op(name, (lhs, rhs)) if name in COMPARISONS:
-                return self._comparison(name if holds else _OPPOSITE[name], lhs, rhs)
+                return self._comparison(name if holds else OPPOSITE[name], lhs, rhs)
             case Cast("bool", operand):
                 return self.region(operand, holds)
         return self._comparison("!=" if holds else "==", condition, Literal(0))

@@ -43,6 +43,14 @@ def is_float(dtype: str | None) -> bool:
     return dtype is not None and dtype.startswith("float")
 
 
+def integer_range(dtype: str) -> tuple[int, int]:
+    """The least and the greatest value of an integer type."""
+    if dtype == "bool":
+        return 0, 1
+    size = 1 << int(dtype.rpartition("int")[2])
+    return (0, size - 1) if dtype.startswith("u") else (-size // 2, size // 2 - 1)
+
+
 def promote(*dtypes: str) -> str:
     """The type in which C combines values of these types."""
     return reduce(lambda a, b: max(a, b if b in _RANKS else a, key=_RANKS.index), dtypes, "int32")

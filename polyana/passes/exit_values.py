@@ -5,26 +5,43 @@ from __future__ import annotations
 from dataclasses import replace
 
 from polyana.errors import SourceError
-from polyana.ir.expressions import Expr, Index, Ref, op, subexpressions
+from polyana.ir.expressions import Expr, Index, op, subexpressions
 from polyana.ir.nodes import (
     Body,
+    Goto,
     If,
     Loop,
     Node,
     Statement,
     expressions_of,
     nodes_in,
+    step_of,
     written_arrays,
 )
 from polyana.ir.traversal import rewrite_values
 from polyana.ir.uses import arrays_in
-from polyana.passes.folding import constant, extremum, folded, has_call, minus, plus
-from polyana.passes.temporaries import IMPLIED, is_closed, is_small
+from polyana.passes.folding import (
+    collected,
+    constant,
+    extremum,
+    folded,
+    has_call,
+    minus,
+    plus,
+    total,
+)
+from polyana.passes.gotos import labels_in, redirected, targets_in
+from polyana.passes.scalars import IMPLIED, implied
+from polyana.passes.temporaries import is_closed, is_small
 
 
 def with_first_failing_value(loop: Loop, variable: str) -> Body:
     """The loop as C runs it: the variable ends at the first value that fails the test."""
-    value = plus(_last(loop), loop.step)
+    value = (
+        collected(op("+", _last(loop), step_of(loop)))
+        if loop.scale
+        else plus(_last(loop), loop.step)
+    )
     value = extremum("max" if loop.step > 0 else "min", loop.start, value)
     return _beside(loop, variable, (_assignment(loop, variable, value),))
 
@@ -36,11 +53,13 @@ def with_last_value(loop: Loop, variable: str) -> Body:
 
 
 def _assignment(loop: Loop, variable: str, value: Expr) -> Statement:
-    return Statement((Ref(variable),), (value,), loop.location, IMPLIED)
+    return implied(variable, value, loop.location)
 
 
 def _if_it_runs(loop: Loop, body: Body) -> Body:
     runs = folded("<" if loop.step > 0 else ">", loop.start, loop.stop)
+    if loop.scale:
+        runs = op(">", _steps(loop), 0)
     return body if constant(runs) else (If(runs, body, (), loop.location),)
 
 
@@ -55,15 +74,28 @@ def last_value(start: Expr, stop: Expr, step: int) -> Expr:
 
 
 def _last(loop: Loop) -> Expr:
+    if loop.scale:
+        return total(loop.start, op("*", step_of(loop), plus(_steps(loop), -1)))
     return last_value(loop.start, loop.stop, loop.step)
 
 
+def _steps(loop: Loop) -> Expr:
+    """The trip count if it is positive, whatever the sign of the step."""
+    return op("ceildiv", minus(loop.stop, loop.start), step_of(loop))
+
+
 def _beside(loop: Loop, variable: str, assignment: Body) -> Body:
-    """The assignment follows the loop, unless the loop changes what its bounds read."""
-    if has_call(loop.start, loop.stop):
+    """The assignment follows the loop, unless the loop changes what its bounds read.
+
+    A jump out of the loop leaves the current value instead.
+    """
+    if has_call(*expressions_of(loop)):
         problem = "an unknown call in the bounds of a loop"
         raise SourceError(problem, loop.location, "store its result in a variable first")
-    read = arrays_in(loop.start, loop.stop)
+    current = _assignment(loop, variable, Index(loop.index))
+    leaving = set(targets_in(loop.body)).difference(labels_in(loop.body))
+    loop = replace(loop, body=redirected(loop.body, {x: (current, Goto(x)) for x in leaving}))
+    read = arrays_in(*expressions_of(loop))
     if not read or read.isdisjoint(written_arrays(loop.body)):
         return loop, *assignment
     if variable in read:
@@ -92,7 +124,7 @@ def sink_exit_values(body: Body) -> Body:
 def _sink(loop: Loop) -> Body:
     index = Index(loop.index)
     movable = [_is_movable(node, index) for node in loop.body]
-    if not any(movable) or not is_closed(op("-", loop.start, loop.stop)):
+    if loop.scale or not any(movable) or not is_closed(op("-", loop.start, loop.stop)):
         return (loop,)
     rest = tuple(node for node, moves in zip(loop.body, movable) if not moves)
     exits = tuple(node for node, moves in zip(loop.body, movable) if moves)

@@ -35,7 +35,9 @@ from polyana.ir.uses import arrays_in, positions, sources_of
 from polyana.passes.exit_values import sink_exit_values
 from polyana.passes.folding import choice, fold, folded
 from polyana.passes.normalize import fresh_name, normalize
-from polyana.passes.temporaries import IMPLIED, inline_temporaries, is_closed
+from polyana.passes.raising import raised
+from polyana.passes.scalars import IMPLIED
+from polyana.passes.temporaries import is_closed
 
 _ON_INDICES = {"maximum": "max", "minimum": "min", "absolute": "abs", "where": "select"}
 """NumPy's functions that the analysis can follow where no data takes part."""
@@ -97,7 +99,7 @@ def with_parameters(program: Program, names: Sequence[str]) -> Program:
 
 
 def resolve_scalars(program: Program, unseen: Collection[str] = ()) -> Program:
-    """Substitute temporaries, and keep only the exit values that something reads."""
+    """Raise the program (`raised`), and fold the constants that this brings together."""
 
     def tidy(expr: Expr) -> Expr:
         if isinstance(expr, Op) and expr.name == "select" and is_closed(expr):
@@ -109,7 +111,7 @@ def resolve_scalars(program: Program, unseen: Collection[str] = ()) -> Program:
             return Cast("int64", folded(_ON_INDICES[expr.name], *expr.operands), strong=True)
         return fold(expr)
 
-    return rewrite_values(inline_temporaries(program, unseen), tidy)
+    return rewrite_values(raised(program, unseen), tidy)
 
 
 def _is_index_arithmetic(expr: Op) -> bool:

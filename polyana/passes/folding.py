@@ -1,19 +1,21 @@
-"""Builds integer expressions with their constants folded, for the C and Python readers."""
+"""Builds integer expressions with their constants folded, for all readers and passes."""
 
 from __future__ import annotations
 
-from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, Opaque, op, subexpressions
+from collections.abc import Sequence
+from functools import partial, reduce
+from itertools import islice
+
+from polyana.ir.expressions import Cast, Expr, Literal, Op, Opaque, op, subexpressions
 from polyana.ir.operators import ON_INTEGERS
 from polyana.ir.traversal import rewrite_values
+from polyana.ir.types import integer_range as integer_range
 from polyana.ir.types import is_float
 
-
-def integer_range(dtype: str) -> tuple[int, int]:
-    """The least and the greatest value of an integer type."""
-    if dtype == "bool":
-        return 0, 1
-    size = 1 << int(dtype.rpartition("int")[2])
-    return (0, size - 1) if dtype.startswith("u") else (-size // 2, size // 2 - 1)
+ZERO: Expr = Literal(0)
+ONE: Expr = Literal(1)
+_RING = ("+", "-", "*", "neg")
+_SIGNED = (None, "int32", "int64")
 
 
 def constant(expr: Expr | None) -> int | None:
@@ -104,6 +106,112 @@ def negation(test: Expr) -> Expr:
     return test.operands[0] if isinstance(test, Op) and test.name == "not" else op("not", test)
 
 
+def conjuncts(test: Expr) -> list[Expr]:
+    """The tests that must all hold for `test` to, in the order in which they are made."""
+    if isinstance(test, Op) and test.name == "and":
+        return [part for operand in test.operands for part in conjuncts(operand)]
+    return [] if isinstance(test, Literal) and test.value else [test]
+
+
+def conjunction(*tests: Expr) -> Expr:
+    """A test that all of these hold."""
+    return _junction("and", tests)
+
+
+def disjunction(*tests: Expr) -> Expr:
+    """A test that one of these holds."""
+    return _junction("or", tests)
+
+
+def _junction(name: str, tests: Sequence[Expr]) -> Expr:
+    neutral, parts = name == "and", list[Expr]()
+    for test in tests:
+        if not isinstance(test, Literal):
+            parts.append(test)
+        elif bool(test.value) != neutral:
+            parts = [*parts, test] if has_call(*parts) else [test]
+            break
+    return reduce(partial(op, name), parts) if parts else Literal(int(neutral))
+
+
+def as_test(expr: Expr) -> Expr:
+    """A plainer expression that is zero when `expr` is. Flags give choices between 0 and 1."""
+    match expr:
+        case Op("not", (Op("select" | "not") | Literal() as operand,)):
+            return negation(as_test(operand))
+        case Op("and" | "or" as name, operands):
+            parts = tuple(map(as_test, operands))
+            return expr if parts == operands else _junction(name, parts)
+        case Op("select", (test, then, otherwise)):
+            test, then, otherwise = map(as_test, (test, then, otherwise))
+            if isinstance(otherwise, Literal):
+                test, then, otherwise = negation(test), otherwise, then
+            if isinstance(then, Literal) and then.value:
+                return disjunction(test, otherwise)
+            if isinstance(then, Literal):
+                return conjunction(negation(test), otherwise)
+    return expr
+
+
+def collected(expr: Expr) -> Expr:
+    """A sum of signed integers with its like terms added up. Anything else stays as it is."""
+    if not isinstance(expr, Op) or expr.name not in _RING or not _is_signed(expr):
+        return expr
+    terms = like_terms(expr)
+    if any(abs(factor) >> 31 for factor in terms.values()):
+        return expr
+    offset, result = terms.pop(ONE, 0), None
+    ordered = sorted((pair for pair in terms.items() if pair[1]), key=lambda pair: pair[1] < 0)
+    if not ordered or (ordered[0][1] < 0 < offset):
+        offset, result = 0, Literal(offset)
+    sum_: Expr | None = result
+    for term, factor in ordered:
+        part = term if abs(factor) == 1 else op("*", abs(factor), term)
+        if sum_ is None:
+            sum_ = part if factor > 0 else op("neg", part)
+        else:
+            sum_ = op("+" if factor > 0 else "-", sum_, part)
+    return plus(sum_ or ZERO, offset)
+
+
+def _is_signed(expr: Expr) -> bool:
+    """Whether no part of it wraps around, or is one of NumPy's scalars."""
+    return not any(
+        isinstance(x, Cast | Literal) and (x.dtype not in _SIGNED or getattr(x, "strong", False))
+        for x in subexpressions(expr)
+    )
+
+
+def like_terms(expr: Expr, dtype: str | None = None) -> dict[Expr, int]:
+    """The factor of each term of a sum of integers; that of `ONE` is the constant.
+
+    Sums and multiples commute with wrapping, so conversions to `dtype` on the way are dropped.
+    """
+    terms: dict[Expr, int] = {}
+    stack = [(expr, 1)]
+    while stack:
+        node, factor = stack.pop()
+        match node:
+            case Literal(int(value)) | Cast("int64", Literal(int(value))):
+                terms[ONE] = terms.get(ONE, 0) + factor * value
+            case Op("+" | "-" as name, (lhs, rhs)):
+                stack += [(rhs, factor if name == "+" else -factor), (lhs, factor)]
+            case Op("neg", (operand,)):
+                stack.append((operand, -factor))
+            case Op("*", (other, Literal(int(value))) | (Literal(int(value)), other)):
+                stack.append((other, factor * value))
+            case Cast(target, Op("+" | "-" | "*") as operand) if target == dtype:
+                stack.append((operand, factor))
+            case _:
+                terms[node] = terms.get(node, 0) + factor
+    return terms
+
+
+def larger_than(size: int, *exprs: Expr) -> bool:
+    """Whether there are more nodes than `size`, written out. Takes no longer than that."""
+    return next(islice(subexpressions(*exprs), size, None), None) is not None
+
+
 def substitute(expr: Expr, old: Expr, new: Expr) -> Expr:
     return rewrite_values(expr, lambda part: new if part == old else fold(part))
 
@@ -113,7 +221,7 @@ def has_call(*exprs: Expr) -> bool:
     return any(isinstance(part, Opaque) and part.writes for part in subexpressions(*exprs))
 
 
-def split(expr: Expr, index: Index, unwrapped: list[Cast]) -> tuple[int, Expr] | None:
+def split(expr: Expr, index: Expr, unwrapped: list[Cast]) -> tuple[int, Expr] | None:
     """`expr` as `factor * index + rest`, if the casts that it adds to `unwrapped` do not wrap."""
     if expr == index:
         return 1, Literal(0)
@@ -125,6 +233,10 @@ def split(expr: Expr, index: Index, unwrapped: list[Cast]) -> tuple[int, Expr] |
             return split(operand, index, unwrapped)
         case Op("neg", (operand,)):
             return split(op("*", -1, operand), index, unwrapped)
+        case Op("select", (test, a, b)) if index not in subexpressions(test):
+            first, second = split(a, index, unwrapped), split(b, index, unwrapped)
+            if first and second and first[0] == second[0]:
+                return first[0], op("select", test, first[1], second[1])
         case Op("+" | "-" | "*" as name, (a, b)):
             first, second = split(a, index, unwrapped), split(b, index, unwrapped)
             if first is None or second is None:

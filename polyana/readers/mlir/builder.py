@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
+from polyana.affine.interval import ANY
 from polyana.budget import check_limit
 from polyana.errors import Location, SourceError
 from polyana.ir.expressions import Expr, Index, Op, Opaque, Parameter, Ref, Span
-from polyana.ir.intervals import ANY, Range, index_range
+from polyana.ir.intervals import index_range
 from polyana.ir.nodes import WORLD, Array, Body, Loop, Node, Statement
 from polyana.ir.types import is_float
 from polyana.readers.mlir.handles import Handle, Unresolved, View
@@ -38,7 +39,7 @@ class Builder:
         self.arrays: dict[str, Array] = {}
         self.parameters: list[str] = []
         self.assumptions: list[Expr] = []
-        self.ranges: dict[Expr, Range] = {}
+        self.ranges: dict[Expr, tuple[float, float]] = {}
         self.applications: dict[tuple[Map, tuple[Expr, ...]], list[Expr]] = {}
         self.globals: dict[Operation, str] = {}
         self.strided: set[str] = set()  # buffers whose layout is not row-major

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from polyana.affine.expr import AffineExpr, Constant, Dim, Symbol
 from polyana.affine.printer import print_expr
 from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, Parameter
-from polyana.ir.intervals import Range, range_of
+from polyana.ir.intervals import range_of
 
 _OPPOSITE = {"min": "max", "max": "min"}
 _NEGATION = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "!=": "=="}
@@ -26,7 +26,7 @@ class Maps:
         self.forms: dict[Expr, AffineExpr] = {
             Parameter(x): Symbol(k) for k, x in enumerate(parameters)
         }
-        self.ranges: dict[Expr, Range] = {}
+        self.ranges: dict[Expr, tuple[float, float]] = {}
 
     def form(self, expr: Expr) -> AffineExpr | None:
         found = self._form(expr)
