@@ -8,6 +8,7 @@ from polyana.affine.expr import Constant, Dim
 from polyana.ir.dense import first_of
 from polyana.ir.expressions import Expr, Literal, Opaque, Ref
 from polyana.readers.mlir.arithmetic import literal
+from polyana.readers.mlir.bufferization import element, view_of
 from polyana.readers.mlir.buffers import table
 from polyana.readers.mlir.builder import Builder, Rule
 from polyana.readers.mlir.handles import View
@@ -130,17 +131,29 @@ def _transfer(b: Builder, op: Operation) -> None:
     _block(b, op, memref, starts, lengths, full=inside and len(rest) == rank + reads)
 
 
-def _extract(b: Builder, op: Operation) -> None:
-    """An entry of a constant tensor or vector."""
+def _extract_from_tensor(b: Builder, op: Operation) -> None:
+    view, result = view_of(b, op.operands[0]), op.results[0]
+    if view is None:
+        return opaque(b, op)
+    subscripts = indices(b, op, op.operands[1:])
+    if len(subscripts) != len(view.shape):
+        raise b.error(
+            op, f"{op.operands[0].name} has rank {len(view.shape)}, not {len(subscripts)}"
+        )
+    if b.arrays[view.array].contents is None:
+        b.values[result] = b.saved(op, result, element(b, view, subscripts))
+    else:
+        b.define(op, result, element(b, view, subscripts))
+
+
+def _extract_from_vector(b: Builder, op: Operation) -> None:
+    """Only the entries of a constant are known."""
     source, result = op.operands[0], op.results[0]
     owner = source.owner
     dense = b.file.dense(owner.attributes.get("value")) if owner else None
     if not (owner and dense and owner.name == "arith.constant" and result.type.dtype):
         return opaque(b, op)
-    if op.name == "vector.extract":
-        subscripts = tuple(mixed(b, op, ["static_position"], 1)[0])
-    else:
-        subscripts = indices(b, op, op.operands[1:])
+    subscripts = tuple(mixed(b, op, ["static_position"], 1)[0])
     if len(subscripts) != len(dense.shape):
         raise b.error(op, f"{source.name} has rank {len(dense.shape)}, not {len(subscripts)}")
     if dense.is_splat:
@@ -204,7 +217,8 @@ RULES = {
         ["affine.store", "memref.store", "affine.vector_store", "vector.store"], Rule(_store, 2, 0)
     ),
     **dict.fromkeys(["vector.transfer_read", "vector.transfer_write"], Rule(_transfer, 2)),
-    **dict.fromkeys(["tensor.extract", "vector.extract"], Rule(_extract, 1, 1)),
+    "tensor.extract": Rule(_extract_from_tensor, 1, 1),
+    "vector.extract": Rule(_extract_from_vector, 1, 1),
     **{f"{x}.dma_{y}": Rule(_dma, 2, 0) for x in ("affine", "memref") for y in ("start", "wait")},
     **dict.fromkeys(["memref.dealloc", "memref.prefetch"], Rule(_nothing, 1, 0)),
     "affine.prefetch": Rule(_prefetch, 1, 0),

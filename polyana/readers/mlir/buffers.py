@@ -19,7 +19,7 @@ from polyana.readers.mlir.views import filled
 _PASS_THROUGH = ("affine.if", "scf.if", "scf.execute_region", "memref.alloca_scope")
 
 
-def _static(shape: Sequence[int | None]) -> tuple[Expr | None, ...]:
+def static(shape: Sequence[int | None]) -> tuple[Expr | None, ...]:
     return tuple(None if n is None else Literal(n) for n in shape)
 
 
@@ -45,14 +45,17 @@ def _may_overlap(type: Type) -> bool:
 
 
 def argument(b: Builder, value: Value) -> Handle:
-    """A memref that the caller passes. One with no rank takes that of its casts."""
+    """A memref or a tensor that the caller passes. One with no rank takes that of its casts."""
     type = value.type
-    casts = {op.results[0].type for op in value.users if op.name == "memref.cast" and op.results}
+    cast = f"{type.kind}.cast"
+    casts = {op.results[0].type for op in value.users if op.name == cast and op.results}
     if type.shape is None and len(casts) == 1:
         type = casts.pop()
-    shape = _static((None,) if type.shape is None else type.shape)
+    shape = static((None,) if type.shape is None else type.shape)
     name = b.declare(Array(value.name[1:], shape, _dtype(type)))
-    return Unresolved((name,)) if type.shape is None else _whole_buffer(b, name, type, shape)
+    if type.shape is None or (type.kind == "tensor" and type.placement):  # such as a sparse one
+        return Unresolved((name,))
+    return _whole_buffer(b, name, type, shape)
 
 
 def _outlives_iteration(buffer: Value) -> bool:
@@ -94,7 +97,7 @@ def _allocate(b: Builder, op: Operation) -> None:
 
 def table(b: Builder, owner: Operation, stem: str, type: Type, dense: DenseElements) -> View:
     """The array with the contents of the constant that `owner` defines."""
-    shape = _static(dense.shape)
+    shape = static(dense.shape)
     if owner not in b.globals:
         location = b.file.source.location(owner.offset)
         check_limit("dense_elements", prod(dense.shape), "the size of this constant", location)
@@ -117,7 +120,7 @@ def _get_global(b: Builder, op: Operation) -> None:
     if dense and dense.shape == type.shape and "constant" in owner.attributes:
         b.values[op.results[0]] = table(b, owner, name, type, dense)
         return
-    shape = _static(type.shape)
+    shape = static(type.shape)
     if owner not in b.globals:
         b.globals[owner] = b.declare(Array(name, shape, _dtype(type), "outer"))
         if "constant" not in owner.attributes:

@@ -29,7 +29,7 @@ class Rule(NamedTuple):
     lower: Callable[[Builder, Operation], None]
     least_operands: int = 0
     results: int | None = None
-    regions: int = 0
+    regions: int | None = 0
 
 
 class Builder:
@@ -45,6 +45,9 @@ class Builder:
         self.strided: set[str] = set()  # buffers whose layout is not row-major
         self.escaped: dict[str, int] = {}  # with the top-level node from which that is so
         self.transfers: dict[str, tuple[list[str], list[str]]] = {}  # by DMA tag: from, and to
+        self.tensors: set[str] = set()  # the buffers that were made for tensors
+        self.owners: set[Value] = set()  # the tensors that have such a buffer to themselves
+        self.iterators: dict[Operation, Sequence[Expr]] = {}  # the indices of a `linalg` operation
         self.calls: list[Operation] = []  # that are being inlined, outermost first
         self.inlined = 0
         self.top: list[Node] = []
@@ -63,7 +66,7 @@ class Builder:
                     raise self.error(op, f"{op.name} has too few operands")
                 if rule.results not in (None, len(op.results)):
                     raise self.error(op, f"{op.name} must give {rule.results} results")
-                if len(op.regions) != rule.regions:
+                if rule.regions not in (None, len(op.regions)):
                     raise self.error(op, f"{op.name} must have {rule.regions} regions")
             rule.lower(self, op)
 
@@ -116,7 +119,9 @@ class Builder:
     def scalar(self, value: Value) -> Expr:
         found = self.values.get(value)
         if isinstance(found, View | Unresolved):
-            return Opaque(value.name, found.inputs, dtype=value.type.dtype)
+            # A memref only points to its cells, but a tensor is their contents.
+            reads = self.whole(*found.arrays) if value.type.kind == "tensor" else ()
+            return Opaque(value.name, found.inputs, reads, dtype=value.type.dtype)
         return found or Opaque(value.name, dtype=value.type.dtype)
 
     def scalars(self, values: Iterable[Value]) -> tuple[Expr, ...]:
@@ -171,6 +176,16 @@ class Builder:
         yield self.body
         self.body = outer
 
+    def enter(self, op: Operation, stem: str) -> str:
+        """Add an index to those of the loops around what is emitted, and give its name."""
+        depth, name = len(self.indices) + 1, stem
+        check_limit("loop_depth", depth, "the depth of this loop", self.location(op))
+        while name in self.indices or name in self.parameters:
+            self._uses.setdefault(stem, 0)
+            name = self.fresh(stem)
+        self.indices.append(name)
+        return name
+
     @contextmanager
     def loop(
         self, op: Operation, stem: str, start: Expr, stop: Expr, step: int, repeats: bool = False
@@ -180,14 +195,10 @@ class Builder:
         One that only `repeats` code that is not modelled has no values of its own, because
         they may live from one pass to the next.
         """
-        location, name = self.location(op), stem
-        check_limit("loop_depth", len(self.indices) + 1, "the depth of this loop", location)
-        while name in self.indices:
-            name = self.fresh(stem)
+        location, name = self.location(op), self.enter(op, stem)
         index, outer, private = Index(name), self.private, list[str]()
         self.ranges[index] = index_range(start, stop, step, self.ranges)
         self.private = outer if repeats else private
-        self.indices.append(name)
         with self.nested() as nodes:
             yield index
         self.indices.pop()

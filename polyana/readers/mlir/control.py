@@ -12,6 +12,15 @@ from polyana.ir.nodes import WORLD, If
 from polyana.ir.piecewise import Scope
 from polyana.ir.types import is_float
 from polyana.readers.mlir.arithmetic import as_unsigned, binary, literal
+from polyana.readers.mlir.bufferization import (
+    assign,
+    fresh,
+    keeps_its_shape,
+    own,
+    successor,
+    view_of,
+)
+from polyana.readers.mlir.buffers import static
 from polyana.readers.mlir.builder import Builder, Rule
 from polyana.readers.mlir.handles import Handle, Unresolved
 from polyana.readers.mlir.indexing import applied, condition, indices, mixed
@@ -23,6 +32,7 @@ from polyana.readers.mlir.views import either
 _ENDINGS = (
     *("affine.yield", "scf.yield", "scf.reduce", "scf.reduce.return", "scf.forall.in_parallel"),
     *("memref.alloca_scope.return", "func.return", "gpu.return", "llvm.return"),
+    *("linalg.yield", "tensor.yield", "scf.condition"),
 )
 # In the order that numbers them in the generic form.
 _REDUCTIONS = (
@@ -51,7 +61,7 @@ def check_types(b: Builder, op: Operation, given: Sequence[Value], wanted: Seque
         raise b.error(op, f"{op.name} passes on ({has}) where ({needs}) is needed")
 
 
-def _only_block(b: Builder, op: Operation, region: Region, arguments: int) -> Block:
+def only_block(b: Builder, op: Operation, region: Region, arguments: int) -> Block:
     block = region[0] if region else Block(op, "", [])
     if len(region) > 1 or len(block.arguments) != arguments:
         raise b.error(op, f"a region of {op.name} must be one block with {arguments} arguments")
@@ -107,12 +117,20 @@ def _origins(b: Builder, loop: Operation, values: Sequence[Value]) -> list[Handl
 def _sequential(b: Builder, op: Operation, bounds: Bounds, firsts: Sequence[Value]) -> None:
     """A `for`. What it carries lives in cells, which are also its results."""
     check_types(b, op, firsts, op.results)
-    block = _only_block(b, op, op.regions[0], 1 + len(firsts))
+    block = only_block(b, op, op.regions[0], 1 + len(firsts))
     index, *arguments = block.arguments
     check_types(b, op, firsts, arguments)
     yielded = block.operations[-1].operands if block.operations else []
+    tensors = [k for k, x in enumerate(arguments[: len(yielded)]) if x.type.kind == "tensor"]
+    if not all(
+        view_of(b, firsts[k]) and keeps_its_shape(arguments[k], yielded[k]) for k in tensors
+    ):
+        return opaque(b, op)
+    buffers = [own(b, op.results[k], successor(b, op, firsts[k], arguments[k])) for k in tensors]
     cells = {}
     for k, (argument, first, result) in enumerate(zip(arguments, firsts, op.results)):
+        if k in tensors:
+            continue
         if argument.type.may_point and yielded[k : k + 1] == [argument]:
             b.values[argument] = b.values[result] = b.handle(first)
             continue
@@ -127,6 +145,7 @@ def _sequential(b: Builder, op: Operation, bounds: Bounds, firsts: Sequence[Valu
         for k in cells:
             if values[k].type.may_point and WORLD in b.handle(arguments[k]).arrays:
                 b.escape(b.handle(values[k]))
+        assign(b, last, [values[k] for k in tensors], buffers)
         _assign(b, last, list(cells.values()), b.scalars(values[k] for k in cells))
 
 
@@ -196,12 +215,15 @@ def _parallel_bounds(b: Builder, op: Operation, side: str, operands: Sequence[Va
 
 
 def _open_all(
-    b: Builder, op: Operation, stack: ExitStack, columns: Sequence[Sequence[Expr]]
+    b: Builder, op: Operation, stack: ExitStack, columns: Sequence[Sequence[Expr]], more: int = 0
 ) -> Block:
-    """Start a loop for each of the lower bounds, upper bounds and steps."""
+    """Start a loop for each of the lower bounds, upper bounds and steps.
+
+    The block that they run has `more` arguments after their indices.
+    """
     if len(set(map(len, columns))) > 1:
         raise b.error(op, f"{op.name} needs as many lower bounds as upper bounds and steps")
-    block = _only_block(b, op, op.regions[0], len(columns[0]))
+    block = only_block(b, op, op.regions[0], len(columns[0]) + more)
     for index, start, stop, step in zip(block.arguments, *columns):
         _open(b, op, stack, index, (start, stop, step))
     return block
@@ -225,7 +247,7 @@ def _affine_parallel(b: Builder, op: Operation) -> None:
 
 
 def _scf_parallel(b: Builder, op: Operation) -> None:
-    if any(result.type.may_point for result in op.results):
+    if any(result.type.may_point or result.type.kind == "tensor" for result in op.results):
         return opaque(b, op)
     count = len(op.operands) - len(op.results)
     bounds, rank = indices(b, op, op.operands[:count]), count // 3
@@ -238,33 +260,46 @@ def _scf_parallel(b: Builder, op: Operation) -> None:
         if values and len(last.regions) != len(cells):
             raise b.error(last, "each result needs a region of scf.reduce")
         for cell, value, region in zip(cells, values, last.regions):
-            combiner = _only_block(b, last, region, 2)
+            combiner = only_block(b, last, region, 2)
             b.values.update(zip(combiner.arguments, (cell, b.scalar(value))))
             end, combined = lower_block(b, combiner, [value])
             b.emit(end, (cell,), b.scalars(combined))
 
 
 def _scf_forall(b: Builder, op: Operation) -> None:
-    if op.results:  # a loop over tensors
+    count = len(op.operands) - len(op.results)
+    firsts = op.operands[count:]
+    check_types(b, op, firsts, op.results)
+    if not all(x.type.kind == "tensor" and view_of(b, x) for x in firsts):
         return opaque(b, op)
-    columns = mixed(b, op, ["staticLowerBound", "staticUpperBound", "staticStep"], 0)
+    columns = mixed(b, op, ["staticLowerBound", "staticUpperBound", "staticStep"], 0, count)
+    buffers = [successor(b, op, first, result) for first, result in zip(firsts, op.results)]
     with ExitStack() as stack:
-        lower_block(b, _open_all(b, op, stack, columns), ())
+        block = _open_all(b, op, stack, columns, len(buffers))
+        for argument, buffer in zip(block.arguments[len(columns[0]) :], buffers):
+            own(b, argument, buffer)
+        last, _ = lower_block(b, block, ())
+        b.lower(() if last is op else last.children())
 
 
 def _if(b: Builder, op: Operation) -> None:
     """An integer result is a choice between expressions, so it stays affine if they are."""
+    tensors = {k: x for k, x in enumerate(op.results) if x.type.kind == "tensor"}
+    if any(x.type.shape is None or None in x.type.shape for x in tensors.values()):
+        return opaque(b, op)
+    buffers = [fresh(b, x, static(x.type.shape or ())) for x in tensors.values()]
     test = condition(b, op) if op.name == "affine.if" else b.scalar(op.operands[0])
     cells = {
         k: b.cell(result.name, result.type.dtype)
         for k, result in enumerate(op.results)
-        if result.type.dtype is None or is_float(result.type.dtype)
+        if k not in tensors and (result.type.dtype is None or is_float(result.type.dtype))
     }
     bodies, yields = [], []
     for region in op.regions:
         with b.nested() as body:
-            last, values = lower_block(b, _only_block(b, op, region, 0), op.results)
+            last, values = lower_block(b, only_block(b, op, region, 0), op.results)
             _assign(b, last, list(cells.values()), b.scalars(values[k] for k in cells))
+            assign(b, last, [values[k] for k in tensors], buffers)
         bodies.append(tuple(body))
         yields.append(values)
     if any(bodies):
@@ -274,7 +309,7 @@ def _if(b: Builder, op: Operation) -> None:
             b.values[result] = either(b, op, [b.handle(first), b.handle(second)], cells[k])
         elif k in cells:
             b.values[result] = cells[k]
-        else:
+        elif k not in tensors:
             b.define(op, result, _choice(test, *b.scalars((first, second))))
 
 

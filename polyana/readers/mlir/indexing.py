@@ -23,7 +23,11 @@ def applied(b: Builder, op: Operation, key: str, operands: Sequence[Value]) -> l
         raise b.error(op, f"{op.name} needs an affine {'set' if key == 'condition' else 'map'}")
     if len(operands) != (wanted := found.dims + found.symbols):
         raise b.error(op, f"the {key} of {op.name} takes {wanted} operands, not {len(operands)}")
-    inputs = indices(b, op, operands)
+    return results_of(b, op, found, indices(b, op, operands))
+
+
+def results_of(b: Builder, op: Operation, found: Map, values: Sequence[Expr]) -> list[Expr]:
+    inputs = tuple(values)
 
     def convert(node: AffineExpr) -> Expr:
         match node:
@@ -70,10 +74,12 @@ def condition(b: Builder, op: Operation) -> Expr:
     return Op("and", tuple(tests)) if len(tests) > 1 else tests[0] if tests else ONE
 
 
-def mixed(b: Builder, op: Operation, keys: Sequence[str], skip: int) -> list[list[Expr]]:
-    """Lists of constants and values. The values are the operands after the first `skip`."""
+def mixed(
+    b: Builder, op: Operation, keys: Sequence[str], skip: int, stop: int | None = None
+) -> list[list[Expr]]:
+    """Lists of constants and values. The values are the operands from `skip` to `stop`."""
     lists = [b.file.integers(op, key) for key in keys]
-    dynamic = list(indices(b, op, op.operands[skip:]))[::-1]
+    dynamic = list(indices(b, op, op.operands[skip:stop]))[::-1]
     if len(dynamic) != sum(entries.count(DYNAMIC) for entries in lists):
         raise b.error(op, f"the operands of {op.name} do not match its {keys[0]}")
     return [[dynamic.pop() if n == DYNAMIC else Literal(n) for n in entries] for entries in lists]

@@ -10,9 +10,22 @@ from polyana.errors import Location, UnknownNameError
 from polyana.ir.expressions import Expr, Literal, Op, Ref
 from polyana.ir.intervals import type_range
 from polyana.ir.mlir_source import Declared, MlirSource
-from polyana.ir.nodes import Array, Program
+from polyana.ir.nodes import Array, Body, Loop, Node, Program, Statement, written_arrays
+from polyana.ir.traversal import rewrite_nodes
+from polyana.ir.uses import arrays_in, expressions_in
 from polyana.passes.normalize import normalize
-from polyana.readers.mlir import accesses, arithmetic, buffers, calls, control, indexing, views
+from polyana.readers.mlir import (
+    accesses,
+    arithmetic,
+    buffers,
+    calls,
+    control,
+    indexing,
+    linalg,
+    tensors,
+    views,
+)
+from polyana.readers.mlir.bufferization import duplicate, view_of
 from polyana.readers.mlir.builder import Builder, Rule
 from polyana.readers.mlir.handles import View
 from polyana.readers.mlir.integers import ZERO
@@ -25,7 +38,7 @@ from polyana.readers.mlir.syntax.tree import FUNCTIONS, MODULES, Operation, Type
 
 _RULES = {
     name: rule
-    for group in (accesses, arithmetic, buffers, calls, control, indexing, views)
+    for group in (accesses, arithmetic, buffers, calls, control, indexing, views, linalg, tensors)
     for name, rule in group.RULES.items()
 }
 
@@ -58,13 +71,14 @@ def _loose(module: Operation) -> list[Operation]:
 
 def _has_loose_code(module: Operation) -> bool:
     return any(
-        op.name.startswith(("affine.", "scf.", "memref.")) for op in descendants(_loose(module))
+        op.name.startswith(("affine.", "scf.", "memref.", "linalg."))
+        for op in descendants(_loose(module))
     )
 
 
 def _argument(b: Builder, value: Value) -> str:
     type, stem = value.type, value.name[1:]
-    if type.kind == "memref":
+    if type.kind in ("memref", "tensor"):
         b.values[value] = handle = buffers.argument(b, value)
         return handle.arrays[0]
     if type.dtype is None or type.dtype.startswith("float"):
@@ -87,16 +101,39 @@ def _declared(type: Type) -> Declared | None:
     return Declared(dtype, "" if element is type else f"{type.name[:-1]}{type.placement}>")
 
 
-def _results(b: Builder, values: list[Value]) -> Iterator[tuple[Expr, Declared | None]]:
+def _results(
+    b: Builder, end: Operation, values: list[Value]
+) -> Iterator[tuple[Expr, Declared | None]]:
     """What the kernel returns. Part of a buffer is no result, but the caller sees that buffer."""
     for value in values:
         handle = b.handle(value)
-        if value.type.kind != "memref":
+        if value.type.kind == "tensor" and (view := view_of(b, value)):
+            # An argument is copied too, as the caller may write the result.
+            whole = view.subscripts is None and view.array in b.tensors
+            whole = whole and b.arrays[view.array].contents is None
+            yield Ref((view if whole else duplicate(b, end, value, view)).array), None
+        elif value.type.kind != "memref":
             yield b.scalar(value), _declared(value.type)
         elif isinstance(handle, View) and handle.shape and handle.subscripts is None:
             yield Ref(handle.array), None
         else:
             b.escape(handle)
+
+
+def _without_unused_tensors(b: Builder, body: Body, results: list[Expr]) -> Body:
+    """Such as a `tensor.empty` that only gave its shape."""
+    if not b.tensors:
+        return body
+    everything = (*body, Statement((), tuple(results)))
+    unused = b.tensors - written_arrays(everything) - arrays_in(*expressions_in(everything))
+    b.arrays = {name: array for name, array in b.arrays.items() if name not in unused}
+
+    def visit(node: Node) -> Node:
+        if isinstance(node, Loop):
+            return replace(node, private=tuple(x for x in node.private if x not in unused))
+        return node
+
+    return rewrite_nodes(body, visit)
 
 
 def _kernel(file: File, op: Operation) -> Program:
@@ -108,8 +145,8 @@ def _kernel(file: File, op: Operation) -> Program:
     elif len(region) > 1:
         unstructured(b, op, region)
     else:
-        results = list(_results(b, control.lower_block(b, region[0], None)[1]))
-    body = with_reach(b)
+        results = list(_results(b, *control.lower_block(b, region[0], None)))
+    body = _without_unused_tensors(b, with_reach(b), [result for result, _ in results])
     for name in set(b.private) & set(b.escaped):  # it is seen after the kernel
         b.arrays[name] = replace(b.arrays[name], storage="outer")
     text = file.source

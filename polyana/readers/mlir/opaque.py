@@ -1,7 +1,8 @@
 """Operations that are not modelled. Each may touch all that it can reach.
 
-That is the buffers among its operands and, unless its dialect is known to keep to those,
-`WORLD`: state outside the kernel, every global, and every buffer that has escaped to it.
+That is the tensors that it takes and gives, the buffers among its operands and, unless its
+dialect is known to keep to those, `WORLD`: state outside the kernel, every global, and every
+buffer that has escaped to it.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from dataclasses import replace
 
 from polyana.ir.expressions import Opaque, Ref
 from polyana.ir.nodes import WORLD, If
+from polyana.readers.mlir.bufferization import unknown_tensor
 from polyana.readers.mlir.builder import Builder
 from polyana.readers.mlir.handles import Handle, Unresolved, View
 from polyana.readers.mlir.integers import ZERO
@@ -35,7 +37,8 @@ def opaque(b: Builder, op: Operation) -> None:
     operands = [*op.operands, *(() if enters else _captured(op, inner))]
     handles = _handles(b, operands)
     effect = Opaque(op.name, b.scalars(dict.fromkeys(operands)))
-    if not enters and not handles and _is_pure(b, op):
+    has_tensors = any(value.type.kind == "tensor" for value in operands)
+    if not (enters or handles or has_tensors) and _is_pure(b, op):
         for result in op.results:
             b.define(op, result, replace(effect, dtype=result.type.dtype))
         return
@@ -49,8 +52,9 @@ def opaque(b: Builder, op: Operation) -> None:
         for handle in handles:
             b.escape(handle)
     effect = replace(effect, reads=b.whole(*arrays), writes=writable(b, b.whole(*arrays)))
-    if not (op.results or enters):
-        return b.emit(op, (), (effect,))
+    if not enters and all(result.type.kind == "tensor" for result in op.results):
+        made = tuple(ref for result in op.results for ref in unknown_tensor(b, result))
+        return b.emit(op, (), (replace(effect, writes=effect.writes + made),))
     state = b.cell(op.results[0].name if op.results else f"%{op.name}", _dtype(op))
     b.emit(op, (state,), (effect,))
     if enters:
@@ -76,6 +80,8 @@ def unknown(b: Builder, values: Iterable[Value], state: Ref) -> None:
     for value in values:
         if value.type.may_point:
             b.values[value] = Unresolved((WORLD,), (state,))
+        elif value.type.kind == "tensor" and value.owner:
+            b.emit(value.owner, (), (Opaque(value.name, (state,), (), unknown_tensor(b, value)),))
         elif value.type.dtype == b.arrays[state.array].dtype:
             b.values[value] = state
         else:
@@ -108,7 +114,7 @@ def _is_pure(b: Builder, op: Operation) -> bool:
         _keeps_to_operands(op)
         and not op.name.startswith(("affine.for", "affine.parallel"))
         and not _handles(b, op.operands)
-        and not any(value.type.kind == "memref" for value in op.results)
+        and not any(value.type.kind in ("memref", "tensor") for value in op.results)
     )
 
 
@@ -156,8 +162,8 @@ def _in_any_order(
 
     def guarded() -> None:
         for block in blocks:
-            unknown(b, block.arguments, state)
             with b.nested() as body:
+                unknown(b, block.arguments, state)
                 _block(b, block, state)
             test = Opaque(block.label or op.name, (state,), dtype="bool")
             b.body.append(If(test, tuple(body), (), b.location(op)))

@@ -67,8 +67,9 @@ def _cast(b: Builder, op: Operation, source: View, shape: Shape) -> View | None:
     )
 
 
-def _subview(b: Builder, op: Operation, source: View, shape: Shape) -> View | None:
-    offsets, sizes, strides = mixed(b, op, _LAYOUT, 1)
+def sliced(b: Builder, op: Operation, source: View, shape: Shape, skip: int = 1) -> View:
+    """The part of `source` that `op` states after its first `skip` operands."""
+    offsets, sizes, strides = mixed(b, op, _LAYOUT, skip)
     if not len(offsets) == len(sizes) == len(strides) == len(source.shape):
         raise b.error(op, f"{op.name} needs {len(source.shape)} offsets, sizes and strides")
     kept: list[Expr] = []
@@ -184,8 +185,8 @@ def _transpose(b: Builder, op: Operation, source: View, shape: Shape) -> View | 
 def _rule(derive: Callable[[Builder, Operation, View, Shape], View | None], least: int = 1) -> Rule:
     def lower(b: Builder, op: Operation) -> None:
         source, result = b.handle(op.operands[0]), op.results[0]
-        if result.type.kind != "memref":
-            raise b.error(op, f"{op.name} must give a memref, not {result.type.name}")
+        if result.type.kind != (kind := op.name.partition(".")[0]):
+            raise b.error(op, f"{op.name} must give a {kind}, not {result.type.name}")
         view = None
         if isinstance(source, View):
             if result.type.shape is not None:
@@ -211,11 +212,10 @@ def _assume_alignment(b: Builder, op: Operation) -> None:
 
 
 RULES = {
-    "memref.cast": _rule(_cast),
-    "memref.memory_space_cast": _rule(_cast),
-    "memref.subview": _rule(_subview),
-    "memref.expand_shape": _rule(_expand),
-    "memref.collapse_shape": _rule(_collapse),
+    **dict.fromkeys(["memref.cast", "memref.memory_space_cast", "tensor.cast"], _rule(_cast)),
+    **dict.fromkeys(["memref.subview", "tensor.extract_slice"], _rule(sliced)),
+    **dict.fromkeys(["memref.expand_shape", "tensor.expand_shape"], _rule(_expand)),
+    **dict.fromkeys(["memref.collapse_shape", "tensor.collapse_shape"], _rule(_collapse)),
     "memref.reshape": _rule(_reshape, 2),
     "memref.reinterpret_cast": _rule(_reinterpret),
     "memref.view": _rule(_of_bytes, 2),

@@ -194,7 +194,9 @@ def _dma(parser: OperationParser, op: Operation) -> None:
     for key in ("src_map", "dst_map", "tag_map") if op.name.endswith("start") else ("tag_map",):
         memrefs.append(_access(parser, op, key))
         parser.expect(",")
-    op.operands += parser.separated(parser.operand)
+    op.operands.append(parser.operand())
+    while parser.accept(",") and parser.token != ":":  # a stride, which may be an empty list
+        op.operands.append(parser.operand())
     typed_as(parser, op, memrefs)
 
 

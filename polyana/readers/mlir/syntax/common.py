@@ -31,7 +31,7 @@ def results(parser: OperationParser) -> list[Type]:
     return parser.result_types() if parser.accept("->") else []
 
 
-def carried(parser: OperationParser, op: Operation) -> list[Value]:
+def carried(parser: OperationParser, op: Operation, keyword: str = "iter_args") -> list[Value]:
     """`iter_args(%a = %first) -> (type)`, if that is next. Gives the block's arguments."""
 
     def binding() -> tuple[Value, Value]:
@@ -39,7 +39,7 @@ def carried(parser: OperationParser, op: Operation) -> list[Value]:
         parser.expect("=")
         return argument, parser.operand()
 
-    if not parser.accept("iter_args"):
+    if not parser.accept(keyword):
         return []
     pairs, types = parser.listed("(", binding), results(parser)
     parser.typed(op, [first for _, first in pairs], types)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from polyana.readers.mlir.syntax import affine_forms, memref_forms
+from polyana.readers.mlir.syntax import affine_forms, linalg_forms, memref_forms
 from polyana.readers.mlir.syntax.common import carried, mixed, results, typed_as
 from polyana.readers.mlir.syntax.operations import Form, OperationParser
 from polyana.readers.mlir.syntax.scanner import Text
@@ -120,8 +120,8 @@ def _parallel(parser: OperationParser, op: Operation) -> list[Type]:
     return types
 
 
-def _forall(parser: OperationParser, op: Operation) -> Type | None:
-    start, indices = parser.stop, parser.listed("(", lambda: parser.new_value(INDEX))
+def _forall(parser: OperationParser, op: Operation) -> list[Type]:
+    indices = parser.listed("(", lambda: parser.new_value(INDEX))
     if parser.accept("in"):
         op.attributes |= {"staticLowerBound": [0] * len(indices), "staticStep": [1] * len(indices)}
         mixed(parser, op, "staticUpperBound", "(")
@@ -129,13 +129,10 @@ def _forall(parser: OperationParser, op: Operation) -> Type | None:
         for before, key in (("=", "LowerBound"), ("to", "UpperBound"), ("step", "Step")):
             parser.expect(before)
             mixed(parser, op, f"static{key}", "(")
-    if parser.token == "shared_outs":  # a loop over tensors
-        parser.seek(start)
-        op.operands.clear()
-        return skim(parser, op)
-    parser.region(op, indices)
+    arguments = carried(parser, op, "shared_outs")
+    parser.region(op, [*indices, *arguments])
     parser.dictionary()
-    return None
+    return [value.type for value in arguments]
 
 
 def _scope(parser: OperationParser, op: Operation) -> list[Type]:
@@ -182,6 +179,8 @@ def _arithmetic(parser: OperationParser, op: Operation) -> list[Type] | Type:
         op.attributes["predicate"] = parser.word()
         parser.expect(",")
     op.operands = parser.separated(parser.operand)
+    if op.name == "math.clampf" and parser.accept("to"):
+        op.operands += parser.listed("[", parser.operand)
     if op.name.startswith("index.") and "cast" not in op.name:
         parser.dictionary()
         parser.typed(op, op.operands, [INDEX] * len(op.operands))
@@ -219,10 +218,12 @@ def _of_booleans(type: Type) -> Type:
 _FORMS: dict[str, Form] = {
     **affine_forms.FORMS,
     **memref_forms.FORMS,
+    **linalg_forms.FORMS,
     **dict.fromkeys(MODULES, _module),
     **dict.fromkeys(FUNCTIONS, _function),
     **dict.fromkeys(["func.return", "gpu.return", "affine.yield", "scf.yield"], _yield),
     **dict.fromkeys(["memref.alloca_scope.return", "scf.reduce.return"], _yield),
+    **dict.fromkeys(["linalg.yield", "tensor.yield"], _yield),
     **dict.fromkeys(["arith.constant", "index.constant", "index.bool.constant"], _constant),
     "llvm.mlir.constant": _constant,
     "index.sizeof": skim,

@@ -89,8 +89,8 @@ def _view(parser: OperationParser, op: Operation) -> list[Type]:
     """`%source ... : type to type`, where each kind of view has its own middle."""
     op.operands.append(parser.operand())
     keys = ("static_offsets", "static_sizes", "static_strides")
-    match op.name.removeprefix("memref."):
-        case "subview":
+    match op.name.partition(".")[2]:
+        case "subview" | "extract_slice":
             for key in keys:
                 mixed(parser, op, key)
         case "reinterpret_cast":
@@ -134,10 +134,11 @@ _VIEWS = (
 )
 FORMS: dict[str, Form] = {
     **{f"memref.{name}": _view for name in [*_VIEWS.split(), "assume_alignment"]},
+    **{f"tensor.{x}": _view for x in ("cast", "extract_slice", "expand_shape", "collapse_shape")},
     **dict.fromkeys(["memref.load", "vector.load", "tensor.extract"], _load),
     **dict.fromkeys(["memref.store", "vector.store"], _store),
     **dict.fromkeys(["vector.transfer_read", "vector.transfer_write"], _transfer),
-    **dict.fromkeys(["memref.alloc", "memref.alloca"], _alloc),
+    **dict.fromkeys(["memref.alloc", "memref.alloca", "tensor.empty"], _alloc),
     **dict.fromkeys(["memref.dim", "tensor.dim"], _dim),
     "vector.extract": _extract,
     "memref.global": _global,
