@@ -49,7 +49,11 @@ class Reduction:
 
 @dataclass(frozen=True, slots=True)
 class Indexed:
-    """At each point of `axes`: run the reductions, then assign `values` if `guard` holds."""
+    """At each point of `axes`: run the reductions, then assign `values` if `guard` holds.
+
+    An operation that needs no temporary may run statements `before` all that, at each point.
+    `private` names the variables that they have afresh.
+    """
 
     axes: tuple[Axis, ...]
     targets: tuple[Ref, ...] = ()
@@ -57,6 +61,8 @@ class Indexed:
     reductions: tuple[Reduction, ...] = ()
     guard: Expr | None = None
     location: Location = NOWHERE
+    before: Body = ()
+    private: tuple[str, ...] = ()
 
 
 Declare = Callable[[str, str | None, tuple[Expr, ...]], str]
@@ -109,14 +115,15 @@ def _loops(operation: Indexed) -> Body:
         return body if guard is None else (If(guard, body, (), at),)
 
     at = operation.location
-    body: Body = ()
+    body = operation.before
     for part in operation.reductions:
         body += assign(part.accumulators, part.initial, None)
         body += nest(part.axes, assign(part.accumulators, part.updates, part.guard))
     body += assign(operation.targets, operation.values, operation.guard)
     # With no assignment to follow, the accumulators are themselves the results.
     own = [x for part in operation.reductions if operation.values for x in part.accumulators]
-    return nest(operation.axes, body, tuple(x.array for x in own if not x.subscripts))
+    scalars = tuple(x.array for x in own if not x.subscripts)
+    return nest(operation.axes, body, operation.private + scalars)
 
 
 def _evaluated(operation: Indexed) -> Iterator[Expr]:

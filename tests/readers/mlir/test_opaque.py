@@ -21,9 +21,7 @@ def in_loop(body, before=""):
     [
         f'"any.thing"(%A) {{size = 3 : i64, odd = #any.attr<"}}", [1]>}} : ({A}) -> ()',
         f"any.thing fast(%A : {A})\n  with [%n,\n %i] {{flag}} : {A} loc(unknown)",
-        f"linalg.fill ins(%x : f32) outs(%A : {A})",
-        f"linalg.map {{ arith.negf {{fastmath = #arith.fastmath<fast>}} }}"
-        f" ins(%A : {A}) outs(%A : {A})",
+        f"linalg.softmax dimension(0) ins(%A : {A}) outs(%A : {A})",
         f"%old = memref.atomic_rmw addf %x, %A[%i] : (f32, {A}) -> f32",
         f"func.call @elsewhere(%A) : ({A}) -> ()",
     ],
