@@ -36,9 +36,10 @@ def opaque(b: Builder, op: Operation) -> None:
     enters = not all(_is_pure(b, x) or _only_jumps(x) for x in inner)
     operands = [*op.operands, *(() if enters else _captured(op, inner))]
     handles = _handles(b, operands)
-    effect = Opaque(op.name, b.scalars(dict.fromkeys(operands)))
-    has_tensors = any(value.type.kind == "tensor" for value in operands)
-    if not (enters or handles or has_tensors) and _is_pure(b, op):
+    tensors = {x: b.handle(x) for x in operands if x.type.kind == "tensor" and x in b.values}
+    inputs = b.scalars(x for x in dict.fromkeys(operands) if x not in tensors)
+    effect = Opaque(op.name, inputs + tuple(x for y in tensors.values() for x in y.inputs))
+    if not (enters or handles or tensors) and _is_pure(b, op):
         for result in op.results:
             b.define(op, result, replace(effect, dtype=result.type.dtype))
         return
@@ -51,7 +52,8 @@ def opaque(b: Builder, op: Operation) -> None:
     if WORLD in arrays or op.name.startswith(_CONTROL) or enters:
         for handle in handles:
             b.escape(handle)
-    effect = replace(effect, reads=b.whole(*arrays), writes=writable(b, b.whole(*arrays)))
+    reads = b.whole(*arrays, *(name for handle in tensors.values() for name in handle.arrays))
+    effect = replace(effect, reads=reads, writes=writable(b, b.whole(*arrays)))
     if not enters and all(result.type.kind == "tensor" for result in op.results):
         made = tuple(ref for result in op.results for ref in unknown_tensor(b, result))
         return b.emit(op, (), (replace(effect, writes=effect.writes + made),))
