@@ -15,7 +15,7 @@ from math import gcd
 from polyana.affine.division import Divider, Parts
 from polyana.affine.expr import AffineExpr, Mod
 from polyana.affine.linear import Linear
-from polyana.affine.polynomial import (
+from polyana.affine.products import (
     WIDE,
     cofactor,
     exact_quotient,

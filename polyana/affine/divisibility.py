@@ -16,7 +16,7 @@ from polyana.affine.expr import (
     known_multiple,
 )
 from polyana.affine.linear import linearize
-from polyana.affine.polynomial import WIDE, terms_of
+from polyana.affine.products import WIDE, terms_of
 from polyana.affine.simplify import simplify
 
 _MOST_BITS = 2**16  # repeated squaring would otherwise fill the memory

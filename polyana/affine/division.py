@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from polyana.affine.expr import AffineExpr, CeilDiv, Division, FloorDiv, Mod
 from polyana.affine.linear import Linear
-from polyana.affine.polynomial import (
+from polyana.affine.products import (
     WIDE,
     divisions_of,
     exact_quotient,

@@ -6,7 +6,7 @@ flattened form. Equal divisions are then the same atom, so they share a local an
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from heapq import heappop, heappush
 from math import gcd
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from polyana.affine.expr import (
     FloorDiv,
     Mod,
     Mul,
+    Symbol,
 )
 from polyana.errors import UnsupportedError
 
@@ -82,6 +83,18 @@ class Linear(NamedTuple):
 
     def mod(self, divisor: int) -> Linear:
         return self.plus(self.floordiv(divisor), -divisor)
+
+    def at(self, symbols: Callable[[int], int]) -> int:
+        """The value of a form that has no dim, given each symbol's by its position."""
+        total = self.constant
+        for atom, coefficient in self.terms:
+            if isinstance(atom, Symbol):
+                total += coefficient * symbols(atom.position)
+            else:
+                assert isinstance(atom, FloorDiv)
+                numerator, divisor = division_of(atom)
+                total += coefficient * (numerator.at(symbols) // divisor)
+        return total
 
     def to_expr(self) -> AffineExpr:
         if not self.terms:

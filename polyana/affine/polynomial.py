@@ -1,150 +1,155 @@
-"""Products and quotients of flattened forms, for semi-affine expressions.
+"""Polynomials with rational coefficients over the atoms of linear forms.
 
-A product of atoms, with its factors in order, is itself an atom. So `s0 * d0` and `d0 * s0` are
-the same term, and a form is a polynomial. The integer 1 stands in as the empty product.
+An atom may be a floor division, so these are quasi-polynomials with no table of residues.
 """
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
-from functools import reduce
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from math import comb, gcd, lcm, prod
 
-from polyana.affine.expr import AffineExpr, Constant, Mul
-from polyana.affine.linear import Linear, is_sum
+from polyana.affine.expr import AffineExpr
+from polyana.affine.linear import Linear
 
-WIDE = 32
-"""The most terms of a sum that are ever multiplied out or copied."""
-_MOST_FACTORS = 10
-ONE = Constant(1)
-
-
-def terms_of(form: Linear) -> list[tuple[AffineExpr, int]]:
-    """The terms, with the constant as a multiple of `ONE`."""
-    return [*form.terms, (ONE, form.constant)] if form.constant else list(form.terms)
+Monomial = tuple[AffineExpr, ...]
+"""Atoms, each as often as its power. They are interned, so `id` is a cheap order for them."""
 
 
-def sum_of(terms: Iterable[tuple[AffineExpr, int]]) -> Linear:
-    coefficients: dict[AffineExpr, int] = {}
-    for atom, coefficient in terms:
-        coefficients[atom] = coefficients.get(atom, 0) + coefficient
-    constant = coefficients.pop(ONE, 0)
-    return Linear.of(coefficients, constant)
+@dataclass(frozen=True, slots=True)
+class Polynomial:
+    """`sum(coefficient * monomial) / denominator` in lowest terms."""
+
+    terms: Mapping[Monomial, int]
+    denominator: int = 1
+
+    @staticmethod
+    def reduced(terms: Mapping[Monomial, int], denominator: int = 1) -> Polynomial:
+        common = gcd(denominator, *terms.values()) * (1 if denominator > 0 else -1)
+        return Polynomial({m: c // common for m, c in terms.items() if c}, denominator // common)
+
+    @staticmethod
+    def of(form: Linear, denominator: int = 1) -> Polynomial:
+        terms: dict[Monomial, int] = {(atom,): c for atom, c in form.terms}
+        return Polynomial.reduced({**terms, (): form.constant}, denominator)
+
+    @staticmethod
+    def total(parts: Iterable[Polynomial]) -> Polynomial:
+        parts = list(parts)
+        denominator = lcm(*[part.denominator for part in parts])
+        terms: dict[Monomial, int] = {}
+        for part in parts:
+            scale = denominator // part.denominator
+            for monomial, c in part.terms.items():
+                terms[monomial] = terms.get(monomial, 0) + c * scale
+        return Polynomial.reduced(terms, denominator)
+
+    def __bool__(self) -> bool:
+        return bool(self.terms)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.terms.items()))
+
+    def __add__(self, other: Polynomial) -> Polynomial:
+        return Polynomial.total((self, other))
+
+    def __sub__(self, other: Polynomial) -> Polynomial:
+        return self + other.scaled(-1)
+
+    def __mul__(self, other: Polynomial) -> Polynomial:
+        terms: dict[Monomial, int] = {}
+        for left, a in self.terms.items():
+            for right, b in other.terms.items():
+                monomial = tuple(sorted(left + right, key=id)) if left and right else left + right
+                terms[monomial] = terms.get(monomial, 0) + a * b
+        return Polynomial.reduced(terms, self.denominator * other.denominator)
+
+    def scaled(self, factor: int | Fraction) -> Polynomial:
+        terms = {monomial: c * factor.numerator for monomial, c in self.terms.items()}
+        return Polynomial.reduced(terms, self.denominator * factor.denominator)
+
+    @property
+    def atoms(self) -> set[AffineExpr]:
+        return {atom for monomial in self.terms for atom in monomial}
+
+    @property
+    def degree(self) -> int:
+        """The total degree; -1 for zero."""
+        return max(map(len, self.terms), default=-1)
+
+    def as_linear(self) -> Linear | None:
+        if self.degree > 1 or self.denominator > 1:
+            return None
+        return Linear.of({m[0]: c for m, c in self.terms.items() if m}, self.terms.get((), 0))
+
+    def numerator_at(self, values: Mapping[AffineExpr, int]) -> int:
+        return sum([c * prod([values[a] for a in m]) for m, c in self.terms.items()])
+
+    def by_power(self, atom: AffineExpr) -> list[Polynomial]:
+        """The coefficient of each power of `atom`, lowest first."""
+        groups: list[dict[Monomial, int]] = [{}]
+        for monomial, c in self.terms.items():
+            power = monomial.count(atom)
+            if power:
+                groups += [{} for _ in range(power + 1 - len(groups))]
+                monomial = tuple([other for other in monomial if other is not atom])
+            groups[power][monomial] = c
+        if len(groups) == 1:
+            return [self]
+        return [Polynomial.reduced(group, self.denominator) for group in groups]
+
+    def substitute(self, atom: AffineExpr, value: Polynomial) -> Polynomial:
+        return _horner(self.by_power(atom), value)
+
+    def summed(self, atom: AffineExpr, first: Linear, last: Linear) -> Polynomial:
+        """The sum as `atom` goes from `first` to `last`, right wherever `last >= first - 1`."""
+        coefficients = self.by_power(atom)
+        if len(coefficients) == 1:
+            return self * Polynomial.of(last.minus(first).shifted(1))
+        # The Bernoulli polynomial B of degree k has B(x + 1) - B(x) = k * x**(k - 1).
+        primitive = [
+            Polynomial.total(
+                coefficient.scaled(bernoulli(k)[power] / k)
+                for k, coefficient in enumerate(coefficients, 1)
+                if coefficient and k >= power > 0
+            )
+            for power in range(len(coefficients) + 1)
+        ]
+        stop, start = Polynomial.of(last.shifted(1)), Polynomial.of(first)
+        return _horner(primitive, stop) - _horner(primitive, start)
+
+    def divided(self, form: Linear) -> Polynomial | None:
+        """The quotient by a form that is not constant, or None if there is a remainder."""
+        (atom, c), *rest = form.terms
+        root = Polynomial.of(Linear(tuple(rest), form.constant), -c)
+        quotient = [ZERO]
+        for coefficient in reversed(self.by_power(atom)):
+            quotient.insert(0, quotient[0] * root + coefficient)
+        if quotient.pop(0):
+            return None
+        return _horner(quotient, Polynomial({(atom,): 1})).scaled(Fraction(1, c))
 
 
-def divisions_of(form: Linear) -> int:
-    """How many divisions the text of the form has."""
-    return sum(atom._divisions for atom, _ in form.terms)
+ZERO, ONE = Polynomial({}), Polynomial({(): 1})
 
 
-def closed(form: Linear) -> Linear:
-    """The form as one term: a sum becomes an atom, as if in parentheses."""
-    return form if len(terms_of(form)) <= 1 else Linear.atom(form.to_expr())
+def _horner(coefficients: list[Polynomial], value: Polynomial) -> Polynomial:
+    result = coefficients[-1]
+    for coefficient in reversed(coefficients[:-1]):
+        result = result * value + coefficient if coefficient else result * value
+    return result
 
 
-def factors_of(atom: AffineExpr) -> list[AffineExpr]:
-    factors: list[AffineExpr] = []
-    while isinstance(atom, Mul) and not is_sum(atom) and len(factors) < _MOST_FACTORS:
-        factors.append(atom.rhs)
-        atom = atom.lhs
-    return factors if atom is ONE else [*factors, atom]
+@lru_cache(maxsize=256)
+def bernoulli(degree: int) -> tuple[Fraction, ...]:
+    """The coefficients of a Bernoulli polynomial, lowest power first.
 
-
-def _product_of(factors: Iterable[AffineExpr]) -> AffineExpr:
-    ordered = sorted(factors, key=lambda factor: (factor.is_symbolic_or_constant, factor.order))
-    return reduce(Mul, ordered) if ordered else ONE
-
-
-def cofactor(atom: AffineExpr, factor: AffineExpr) -> AffineExpr | None:
-    """What `factor` must be multiplied by to give `atom`, if it divides it."""
-    if atom is factor or factor is ONE:
-        return ONE if atom is factor else atom
-    if not isinstance(atom, Mul):
-        return None
-    have, need = Counter(factors_of(atom)), Counter(factors_of(factor))
-    return _product_of((have - need).elements()) if need <= have else None
-
-
-def _expand(first: Linear, second: Linear) -> Linear:
-    """The product, multiplied out."""
-    if not first.terms or not second.terms:
-        return first.times(second.constant) if first.terms else second.times(first.constant)
-    return sum_of(
-        (_product_of(factors_of(a) + factors_of(b)), j * k)
-        for a, j in terms_of(first)
-        for b, k in terms_of(second)
-    )
-
-
-def multiply(first: Linear, second: Linear) -> Linear:
-    """The product, multiplied out as far as that stays small and copies no division."""
-    if not first.terms or not second.terms:
-        return _expand(first, second)
-    if _degree(first) + _degree(second) > _MOST_FACTORS:
-        return Linear.atom(Mul(first.to_expr(), second.to_expr()))
-    widths = len(terms_of(first)), len(terms_of(second))
-    wide = widths[0] * widths[1] > WIDE
-    if wide or (divisions_of(first) and widths[1] > 1):
-        second = closed(second)
-    if wide or (divisions_of(second) and widths[0] > 1):
-        first = closed(first)
-    return _expand(first, second)
-
-
-def _degree(form: Linear) -> int:
-    return max(len(factors_of(atom)) for atom, _ in form.terms)
-
-
-def split(dividend: Linear, divisor: Linear) -> tuple[Linear, Linear]:
-    """`quotient` and `rest` with `dividend == quotient * divisor + rest`, and a small rest."""
-    if not divisor.terms:
-        return _split_by_integer(dividend, divisor.constant)
-    quotient, rest = _split_by_term(dividend, closed(divisor))
-    if len(terms_of(divisor)) > 1 and len(rest.terms) <= WIDE:
-        more, less = _long_division(rest, divisor)
-        shorter = len(less.terms) < len(rest.terms)
-        if shorter and divisions_of(more) + divisions_of(less) <= divisions_of(rest):
-            return quotient.plus(more), less
-    return quotient, rest
-
-
-def exact_quotient(dividend: Linear, divisor: Linear) -> Linear | None:
-    quotient, rest = split(dividend, divisor)
-    return quotient if rest == Linear() else None
-
-
-def _split_by_integer(dividend: Linear, divisor: int) -> tuple[Linear, Linear]:
-    whole = 0 if dividend.constant % divisor else dividend.constant // divisor
-    quotient = tuple([(atom, c // divisor) for atom, c in dividend.terms if c % divisor == 0])
-    rest = tuple([term for term in dividend.terms if term[1] % divisor])
-    return Linear(quotient, whole), Linear(rest, dividend.constant - whole * divisor)
-
-
-def _split_by_term(dividend: Linear, divisor: Linear) -> tuple[Linear, Linear]:
-    [(factor, scale)] = terms_of(divisor)
-    quotient, rest = [], []
-    for atom, coefficient in terms_of(dividend):
-        other = None if coefficient % scale else cofactor(atom, factor)
-        if other is None:
-            rest.append((atom, coefficient))
-        else:
-            quotient.append((other, coefficient // scale))
-    return (sum_of(quotient), sum_of(rest)) if quotient else (Linear(), dividend)
-
-
-def _long_division(dividend: Linear, divisor: Linear) -> tuple[Linear, Linear]:
-    """Cancel what the divisor's leading term divides; each round leaves only lower terms."""
-    leading = max(divisor.terms, key=lambda term: _rank(term[0]))
-    quotient = Linear()
-    for _ in range(WIDE):
-        step, _rest = _split_by_term(dividend, Linear((leading,)))
-        if step == Linear() or len(step.terms) > WIDE:
-            break
-        quotient, dividend = quotient.plus(step), dividend.minus(_expand(step, divisor))
-    return quotient, dividend
-
-
-def _rank(atom: AffineExpr) -> tuple[int, list[tuple[int, ...]]]:
-    """A monomial order: by degree, then by factors."""
-    factors = sorted((factor.order for factor in factors_of(atom)), reverse=True)
-    return len(factors), factors
+    >>> [str(c) for c in bernoulli(2)]
+    ['1/6', '-1', '1']
+    """
+    numbers = [Fraction(1)]
+    for n in range(1, degree + 1):
+        numbers.append(Fraction(-sum(comb(n + 1, k) * b for k, b in enumerate(numbers)), n + 1))
+    return tuple(comb(degree, power) * numbers[degree - power] for power in range(degree + 1))

@@ -9,7 +9,7 @@ from polyana.affine.expr import AffineExpr, CeilDiv, Constant, Context, Division
 from polyana.affine.facts import bounds_from
 from polyana.affine.interval import ANY, Bounds, Interval
 from polyana.affine.linear import Linear, as_sum
-from polyana.affine.polynomial import WIDE, divisions_of
+from polyana.affine.products import WIDE, divisions_of
 from polyana.errors import InvalidArgumentError, PolyanaError
 
 _MOST_DIVISIONS = 8  # in one question to a solver, whose time grows fast with them

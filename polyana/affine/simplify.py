@@ -22,7 +22,7 @@ from polyana.affine.expr import (
     simplified,
 )
 from polyana.affine.linear import Linear, as_sum, is_sum
-from polyana.affine.polynomial import WIDE, closed, multiply, sum_of, terms_of
+from polyana.affine.products import WIDE, closed, multiply, sum_of, terms_of
 from polyana.affine.ranges import Ranges
 
 _LARGE = 1000  # nodes, written out

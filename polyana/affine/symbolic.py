@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from polyana.affine import inputs
 from polyana.affine.expr import (
-    Add,
     AffineExpr,
     Binary,
     CeilDiv,
@@ -41,6 +40,8 @@ def to_sympy(e: AffineExpr | int, dims: Sequence[Any] = (), symbols: Sequence[An
     """
     import sympy
 
+    from polyana.affine.formulas import OPERATIONS, symbol
+
     dims, symbols = in_order(dims, "dims"), in_order(symbols, "symbols")
 
     def leaf(node: AffineExpr) -> Any:
@@ -50,20 +51,16 @@ def to_sympy(e: AffineExpr | int, dims: Sequence[Any] = (), symbols: Sequence[An
         given = dims if isinstance(node, Dim) else symbols
         name = given[node.position] if node.position < len(given) else str(node)
         if isinstance(name, str):
-            return sympy.Symbol(name, integer=True)
+            return symbol(name)
         return name if isinstance(name, sympy.Expr) else sympy.Integer(integer(name, str(node)))
 
     def binary(node: Binary, lhs: Any, rhs: Any) -> Any:
-        if not isinstance(node, Division):
-            return lhs + rhs if isinstance(node, Add) else lhs * rhs
-        if rhs.is_Integer:
+        if isinstance(node, Division) and rhs.is_Integer:
             node.apply(0, int(rhs))  # refuses a divisor that is not positive
-        if isinstance(node, FloorDiv | CeilDiv):
-            return (sympy.floor if isinstance(node, FloorDiv) else sympy.ceiling)(lhs / rhs)
-        # sympy rewrites some nested `Mod` to wrong values, so only an innermost one is a `Mod`.
-        if rhs.is_Integer and not lhs.has(sympy.Mod, sympy.floor, sympy.ceiling):
-            return sympy.Mod(lhs, rhs)
-        return lhs - rhs * sympy.floor(lhs / rhs)
+            # sympy gets only nested `Mod` wrong, so an innermost remainder can be one.
+            if node.keyword == "mod" and not lhs.has(sympy.Mod, sympy.floor, sympy.ceiling):
+                return sympy.Mod(lhs, rhs)
+        return OPERATIONS[node.keyword](lhs, rhs)
 
     e = as_expr(e)
     check_written_size(e)

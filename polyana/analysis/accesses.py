@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from polyana.analysis.model import AccessModel, AccessPiece, Interval, StatementModel
+from polyana.analysis.model import AccessModel, AccessPiece, StatementModel, Stretch
 from polyana.analysis.regions import dim_form
 from polyana.budget import check_limit
 from polyana.constraints.region import EVERYWHERE, Conjunction, Region, conjoin, intersect
@@ -104,7 +104,7 @@ def uses_of(
 
 
 def cases_of(
-    ref: Ref, region: Region, scope: Scope, prefix: tuple[Interval, ...]
+    ref: Ref, region: Region, scope: Scope, prefix: tuple[Stretch, ...]
 ) -> tuple[tuple[AccessPiece, ...], bool]:
     """The cells that `ref` covers in `region`, and whether every subscript is affine."""
     cases = [AccessPiece(forms, prefix) for forms in region]
@@ -124,7 +124,7 @@ def cases_of(
     return tuple(cases), affine
 
 
-def _intervals(subscript: Expr, scope: Scope) -> list[tuple[Conjunction, Interval]] | None:
+def _intervals(subscript: Expr, scope: Scope) -> list[tuple[Conjunction, Stretch]] | None:
     if not isinstance(subscript, Span):
         value = scope.value(subscript)
         return None if value is None else [(when, (form, form)) for when, form in value]

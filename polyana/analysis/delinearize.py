@@ -13,16 +13,10 @@ from dataclasses import dataclass, replace
 
 from polyana.affine.expr import AffineExpr
 from polyana.affine.linear import Linear
+from polyana.affine.polynomial import ONE, ZERO, Polynomial
 from polyana.analysis.accesses import uses_of
-from polyana.analysis.model import AccessModel, AccessPiece, Interval
-from polyana.analysis.polynomials import (
-    Polynomial,
-    add,
-    as_linear,
-    multiply,
-    of_form,
-    polynomial_cases,
-)
+from polyana.analysis.model import AccessModel, AccessPiece, Stretch
+from polyana.analysis.polynomials import polynomial_cases
 from polyana.budget import check_limit
 from polyana.constraints.region import Conjunction, conjoin, has_points, intersect, where
 
@@ -64,7 +58,7 @@ def delinearize(accesses: Sequence[AccessModel]) -> None:
 
 def _has_product(access: AccessModel) -> bool:
     return any(
-        as_linear(polynomial) is None
+        polynomial.as_linear() is None
         for subscript in access.ref.subscripts
         for _, polynomial in polynomial_cases(subscript, access.statement.scope) or ()
     )
@@ -86,14 +80,14 @@ def _pieces(access: AccessModel) -> list[_Piece]:
     return pieces
 
 
-def _choices(interval: Interval, options: _Options) -> _Options:
+def _choices(interval: Stretch, options: _Options) -> _Options:
     """An affine subscript has been split into its cases already."""
     if interval is None:
         return options
-    return [((), of_form(interval[0]) if interval[0] == interval[1] else None)]
+    return [((), Polynomial.of(interval[0]) if interval[0] == interval[1] else None)]
 
 
-def _cell(piece: _Piece, splits: Sequence[_Split]) -> tuple[Interval, ...]:
+def _cell(piece: _Piece, splits: Sequence[_Split]) -> tuple[Stretch, ...]:
     depth = piece.access.private_depth
     cell = list(piece.case.cell[:depth])
     for interval, (strides, parts) in zip(piece.case.cell[depth:], splits):
@@ -110,7 +104,7 @@ def _split_dimension(pieces: Sequence[_Piece], position: int) -> _Split:
     rests = {x: found for x in pieces if (found := x.subscripts[position]) is not None}
     parts: dict[_Piece, list[Linear]] = {piece: [] for piece in rests}
     strides: list[Linear] = []
-    while products := [piece for piece, rest in rests.items() if as_linear(rest) is None]:
+    while products := [piece for piece, rest in rests.items() if rest.as_linear() is None]:
         options = [
             (stride, {x: pair for x, p in rests.items() if (pair := _divide(x, p, stride))})
             for stride in dict.fromkeys(s for piece in products for s in _strides(rests[piece]))
@@ -126,22 +120,24 @@ def _split_dimension(pieces: Sequence[_Piece], position: int) -> _Split:
     return tuple(strides), {
         piece: [first, *parts[piece]]
         for piece, rest in rests.items()
-        if (first := as_linear(rest)) is not None
+        if (first := rest.as_linear()) is not None
     }
 
 
 def _strides(polynomial: Polynomial) -> list[Linear]:
     """Candidates: the coefficients of the indices that are affine in the parameters."""
+    # Atoms have no fixed order in a product, and the choice of a stride must not vary.
+    monomials = [sorted(atoms, key=lambda atom: atom.order) for atoms in polynomial.terms]
     coefficients: dict[AffineExpr, Polynomial] = {}
-    for factors, c in polynomial.items():
+    for factors, c in polynomial.terms.items():
         indices = [atom for atom in factors if not atom.is_symbolic_or_constant]
         if len(indices) == 1:
-            rest = tuple(atom for atom in factors if atom is not indices[0])
-            coefficients.setdefault(indices[0], {})[rest] = c
-    forms = [form for p in coefficients.values() if (form := as_linear(p)) and form.terms]
+            term = Polynomial({tuple(atom for atom in factors if atom is not indices[0]): c})
+            coefficients[indices[0]] = coefficients.get(indices[0], ZERO) + term
+    forms = [form for p in coefficients.values() if (form := p.as_linear()) and form.terms]
     # Each parameter alone too: in `2 * i * N + j`, the row is `2 * i`.
     alone = [
-        Linear.atom(a) for f in polynomial if len(f) > 1 for a in f if a.is_symbolic_or_constant
+        Linear.atom(a) for f in monomials if len(f) > 1 for a in f if a.is_symbolic_or_constant
     ]
     return alone + [form if form.terms[0][1] > 0 else form.times(-1) for form in forms]
 
@@ -151,14 +147,13 @@ def _divide(
 ) -> tuple[Polynomial, Linear] | None:
     """The quotient and the remainder, if that is proved to lie in `0 .. stride - 1`."""
     lead, scale = stride.terms[0]
-    quotient: Polynomial = {}
-    while terms := [f for f, c in dividend.items() if lead in f and c % scale == 0]:
+    quotient = ZERO
+    while terms := [f for f, c in dividend.terms.items() if lead in f and c % scale == 0]:
         factors = max(terms, key=lambda f: f.count(lead))
         at = factors.index(lead)
-        step = {factors[:at] + factors[at + 1 :]: dividend[factors] // scale}
-        quotient = add(quotient, step)
-        dividend = add(dividend, multiply(step, of_form(stride)), -1)
-    rest = as_linear(dividend)
+        step = Polynomial({factors[:at] + factors[at + 1 :]: dividend.terms[factors] // scale})
+        quotient, dividend = quotient + step, dividend - step * Polynomial.of(stride)
+    rest = dividend.as_linear()
     if rest is None:
         return None
     domain = (piece.case.where,)
@@ -166,5 +161,5 @@ def _divide(
         remainder = rest.plus(stride, carry)
         outside = where(remainder.negated()) + where(remainder.minus(stride))
         if not has_points(intersect(domain, outside)):
-            return add(quotient, {(): carry}, -1), remainder
+            return quotient - ONE.scaled(carry), remainder
     return None

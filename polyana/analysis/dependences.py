@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
+from polyana.affine.interval import Interval
 from polyana.analysis.differences import DifferenceSolver
 from polyana.analysis.model import (
     AccessModel,
@@ -15,7 +17,7 @@ from polyana.analysis.model import (
     StatementModel,
     comparable,
 )
-from polyana.analysis.overlap import box_at_large_sizes, boxes_meet
+from polyana.analysis.overlap import boxes_meet, cells_at_large_sizes, indices_at_large_sizes
 from polyana.analysis.regions import dim_form, equal, moved, relation_of
 from polyana.constraints.region import EVERYWHERE, Conjunction, Region, conjoin, intersect
 from polyana.constraints.union import Relation
@@ -135,8 +137,8 @@ class _Pattern:
 
     __slots__ = ("arcs", "box")
 
-    def __init__(self, cases: tuple[AccessPiece, ...]) -> None:
-        self.box = box_at_large_sizes(cases[0]) if cases else None
+    def __init__(self, box: Sequence[Interval] | None) -> None:
+        self.box = box
         self.arcs: dict[object, Sequence[Arc]] = {}
 
 
@@ -148,6 +150,13 @@ def memory_dependences(model: Model, *, fast: bool = True) -> list[DependenceMod
     solver = DifferenceSolver()
     patterns: dict[tuple[int, tuple[AccessPiece, ...]], _Pattern] = {}
     result = []
+
+    indices = cache(indices_at_large_sizes)
+    is_one_nest = all(x.common_loops(model.statements[0]) for x in model.statements)
+
+    def new_pattern(depth: int, cases: tuple[AccessPiece, ...]) -> _Pattern:
+        ranges = indices(cases[0].where, depth) if cases and not is_one_nest else None
+        return _Pattern(None if ranges is None else cells_at_large_sizes(cases[0], ranges))
 
     def solve(first: AccessModel, second: AccessModel, loops: Sequence[LoopModel]) -> list[Arc]:
         a, b = first.statement, second.statement
@@ -164,7 +173,7 @@ def memory_dependences(model: Model, *, fast: bool = True) -> list[DependenceMod
         for second in accesses:
             b = second.statement
             shape = len(b.loops), second.cases
-            pattern = patterns.get(shape) or patterns.setdefault(shape, _Pattern(second.cases))
+            pattern = patterns.get(shape) or patterns.setdefault(shape, new_pattern(*shape))
             earlier.append((second, pattern))
             if second.is_write:
                 writers.append((second, pattern))

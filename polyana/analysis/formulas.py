@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from polyana.affine.expr import AffineExpr, Dim, FloorDiv, Symbol
 from polyana.affine.linear import Linear, division_of
+from polyana.analysis.loops import merged_bounds
 from polyana.analysis.model import LoopModel, Model
 from polyana.analysis.trip_counts import single_form, steps_of, trip_count_of, trip_facts
+from polyana.constraints.region import Region
 from polyana.ir.expressions import (
     DIVISIONS,
     Cast,
@@ -20,6 +21,7 @@ from polyana.ir.expressions import (
     op,
     subexpressions,
 )
+from polyana.ir.nodes import step_of
 from polyana.ir.piecewise import Piecewise, Scope
 from polyana.ir.text import show
 from polyana.ir.traversal import rewrite_values
@@ -39,13 +41,21 @@ def trip_formula(model: Model, loop: LoopModel) -> Expr | None:
     if found:
         form, clamped = found
         return op("max", 0, expr_of(form, scope)) if clamped else expr_of(form, scope)
-    steps = rewrite_values(steps_of(loop.node), lambda expr: _tidy(expr, scope))
+    steps = rewrite_values(steps_of(loop.node), lambda expr: _tidy(expr, scope, model.context))
     if _is_symbolic(steps):
         return op("max", 0, steps)
     return None if trips is None else _by_cases(trips, scope)
 
 
-def _tidy(expr: Expr, scope: Scope) -> Expr:
+def step_formula(loop: LoopModel) -> Any:
+    """The step as an integer or in sympy; None when it depends on data."""
+    if loop.node.scale is None:
+        return loop.node.step
+    step = rewrite_values(step_of(loop.node), lambda expr: _tidy(expr, loop.scope, loop.reach))
+    return as_sympy(step) if _is_symbolic(step) else None
+
+
+def _tidy(expr: Expr, scope: Scope, context: Region) -> Expr:
     match expr:
         case Cast("int32" | "int64", operand) if _is_symbolic(operand):
             return operand
@@ -53,6 +63,11 @@ def _tidy(expr: Expr, scope: Scope) -> Expr:
             return operand
         case Op(name) if name in _POLYNOMIAL and (form := scope.form(expr)) is not None:
             return expr_of(form, scope)
+        case Op("min" | "max" as name, operands):
+            written = {form: x for x in operands if (form := scope.form(x)) is not None}
+            if len(written) == len(operands):
+                kept = merged_bounds([*written], 1 if name == "max" else -1, scope, context)
+                return op(name, *map(written.__getitem__, kept)) if kept[1:] else written[kept[0]]
     return expr
 
 
@@ -123,35 +138,15 @@ def as_sympy(expr: Expr) -> Any:
     """A result of `trip_formula` in sympy."""
     import sympy
 
-    def truncated(a: Any, b: Any) -> Any:
-        return sympy.sign(a / b) * sympy.floor(sympy.Abs(a / b))
-
-    # Remainders are written with floor, since sympy rewrites some nested Mod wrongly.
-    meanings: dict[str, Callable[..., Any]] = {
-        "+": sympy.Add,
-        "*": sympy.Mul,
-        "-": lambda a, b: a - b,
-        "neg": lambda a: -a,
-        "abs": sympy.Abs,
-        "min": sympy.Min,
-        "max": sympy.Max,
-        "floordiv": lambda a, b: sympy.floor(a / b),
-        "ceildiv": lambda a, b: sympy.ceiling(a / b),
-        "mod": lambda a, b: a - b * sympy.floor(a / b),
-        "truncdiv": truncated,
-        "rem": lambda a, b: a - b * truncated(a, b),
-        ">=": sympy.Ge,
-        "and": sympy.And,
-        "select": lambda test, a, b: sympy.Piecewise((a, test), (b, True)),
-    }
+    from polyana.affine.formulas import OPERATIONS, symbol, whole
 
     def convert(part: Expr) -> Any:
         match part:
             case Literal(value):
                 return sympy.Integer(value)
             case Index(name) | Parameter(name):
-                return sympy.Symbol(name, integer=True)
+                return symbol(name)
         assert isinstance(part, Op)
-        return meanings[part.name](*map(convert, part.operands))
+        return OPERATIONS[part.name](*map(convert, part.operands))
 
-    return convert(expr)
+    return whole(convert(expr))

@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 from polyana.affine.linear import Linear
 from polyana.analysis.regions import anonymous, dim_form, equal, points_of, relation_of
-from polyana.constraints.region import Conjunction, Region, intersect
+from polyana.constraints.region import Conjunction, Region, intersect, pruned
 from polyana.constraints.union import PointSet, Relation
 from polyana.ir.expressions import Expr, Ref
-from polyana.ir.nodes import Array, Loop, Program, Statement
+from polyana.ir.nodes import Array, Loop, Program, Statement, iterations_of
 from polyana.ir.piecewise import Scope
 from polyana.isl.values import parameters_of
 
-Interval = tuple[Linear, Linear] | None
+Stretch = tuple[Linear, Linear] | None
 """The first and last position that a subscript covers; None when it could be any."""
 
 
@@ -29,7 +29,7 @@ class AccessPiece(NamedTuple):
     """The cells that an access touches in one part of its statement's domain."""
 
     where: Conjunction
-    cell: tuple[Interval, ...]
+    cell: tuple[Stretch, ...]
 
 
 @dataclass(eq=False, repr=False)
@@ -46,6 +46,17 @@ class LoopModel:
     @property
     def depth(self) -> int:
         return len(self.outer) + 1
+
+    @cached_property
+    def region(self) -> Region:
+        """The iterations, over the outer indices and its own."""
+        runs, _ = self.scope.inside(self.node.index).region(iterations_of(self.node))
+        return pruned(intersect(self.reach, runs))
+
+    @cached_property
+    def domain(self) -> PointSet:
+        indices = (*self.scope.indices, self.node.index)
+        return points_of(self.region, indices, self.scope.parameters)
 
 
 @dataclass(eq=False, repr=False)
@@ -155,7 +166,7 @@ def comparable(first: AccessModel, second: AccessModel) -> tuple[AccessModel, Ac
     return (first.unsplit, second.unsplit) if first.unsplit and second.unsplit else (first, second)
 
 
-def covers(cell: tuple[Interval, ...], position: list[Linear]) -> Conjunction:
+def covers(cell: tuple[Stretch, ...], position: list[Linear]) -> Conjunction:
     """That `position` is among these cells."""
     forms: Conjunction = ()
     for interval, x in zip(cell, position):

@@ -1,63 +1,54 @@
 """A quick proof that two accesses share a cell, for statements with no loop in common.
 
 Most dependences of a long program join different nests. They have no distance, so one shared
-cell settles them. In rectangular loops with separable subscripts an access covers a box of cells,
-and two boxes usually meet once all parameters are large. When they don't, nothing is proved.
+cell settles them. Where a domain is a box and the subscripts are separable, the cells are a box
+too, and two boxes usually meet once all parameters are large. When they don't, nothing is proved.
 """
 
 from __future__ import annotations
 
-from math import inf
+from collections.abc import Sequence
 
-from polyana.affine.expr import AffineExpr, Dim, Symbol
-from polyana.affine.linear import Linear
-from polyana.analysis.differences import LARGEST
+from polyana.affine.expr import Dim
+from polyana.affine.interval import Interval
+from polyana.affine.linear import Conjunction, Linear
 from polyana.analysis.model import AccessPiece
-
-Box = tuple[tuple[float, float], ...]
-
-_SIZE = 2**20
+from polyana.constraints.bounding import written_sides
 
 
-def box_at_large_sizes(case: AccessPiece) -> Box | None:
-    """Exactly the cells of a case with every parameter at `_SIZE`, if they form a box."""
-    ranges: dict[AffineExpr | None, tuple[float, float]] = {None: (0, 0)}
-    for form in case.where:
-        if (parts := _split(form)) is None:
+def _large(symbol: int) -> int:
+    return 2**20
+
+
+def indices_at_large_sizes(domain: Conjunction, depth: int) -> list[Interval] | None:
+    """The values of each index, if the domain is a box that has a point at those sizes."""
+    sides, oblique = written_sides(domain, depth)
+    ranges = None if oblique else sides.at(_large)
+    return None if ranges is None or any(each.is_empty for each in ranges) else ranges
+
+
+def cells_at_large_sizes(case: AccessPiece, indices: Sequence[Interval]) -> list[Interval] | None:
+    """The values of each subscript, if each has an index of its own, or none, and skips no cell."""
+    cells, used = [], set()
+    for stretch in case.cell:
+        if stretch is None or stretch[0] != stretch[1]:
             return None
-        index, sign, offset = parts
-        low, high = ranges.get(index, (-inf, inf))
-        low, high = (max(low, -offset), high) if sign > 0 else (low, min(high, offset))
-        if low > high:
-            return None
-        ranges[index] = low, high
-    box, used = [], set()
-    for interval in case.cell:
-        parts = _split(interval[0]) if interval and interval[0] == interval[1] else None
-        if parts is None or parts[0] in used:
-            return None
-        index, sign, offset = parts
-        if index is not None:
+        terms, constant = stretch[0]
+        along = Interval(0, 0)
+        if terms and isinstance(index := terms[0][0], Dim):
+            (_, sign), terms = terms[0], terms[1:]
+            if abs(sign) > 1 or index in used:
+                return None
             used.add(index)
-        low, high = ranges.get(index, (-inf, inf))
-        box.append((offset + low, offset + high) if sign > 0 else (offset - high, offset - low))
-    return tuple(box)
-
-
-def _split(form: Linear) -> tuple[AffineExpr | None, int, int] | None:
-    """A form as an index (or None, which is zero) times 1 or -1, plus a number."""
-    index, sign, offset = None, 1, form.constant
-    for atom, coefficient in form.terms:
-        if isinstance(atom, Symbol):
-            offset += coefficient * _SIZE
-        elif isinstance(atom, Dim) and index is None and abs(coefficient) == 1:
-            index, sign = atom, coefficient
-        else:
+            along = indices[index.position] if sign > 0 else -indices[index.position]
+        if not all(atom.is_symbolic_or_constant for atom, _ in terms):
             return None
-    return (index, sign, offset) if abs(offset) < LARGEST else None
+        offset = Linear(terms, constant).at(_large) if terms else constant
+        cells.append(along + Interval(offset, offset) if offset else along)
+    return cells
 
 
-def boxes_meet(first: Box | None, second: Box | None) -> bool:
+def boxes_meet(first: Sequence[Interval] | None, second: Sequence[Interval] | None) -> bool:
     if first is None or second is None:
         return False
     for (a, b), (c, d) in zip(first, second):  # noqa: SIM110 (a generator is twice as slow)

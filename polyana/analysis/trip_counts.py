@@ -52,12 +52,15 @@ _NEVER = TripFacts(0, 0)
 def _polynomial_facts(loop: LoopModel) -> TripFacts:
     """For bounds that are not affine: true facts, though there may be stronger ones."""
     span, step = polynomial_of(_span(loop.node), loop.scope), abs(loop.node.step)
-    if span is None or loop.node.scale or any(c % step for factors, c in span.items() if factors):
+    if span is None or loop.node.scale:
         return TripFacts(None, 1)
-    offset = -(-span.pop((), 0) // step)
-    if not span:
+    slopes = [c for factors, c in span.terms.items() if factors]
+    offset = -(-span.terms.get((), 0) // step)
+    if not slopes:
         return TripFacts(max(0, offset), max(0, offset))
-    return TripFacts(None, gcd(offset, *(c // step for c in span.values())))
+    if any(c % step for c in slopes):
+        return TripFacts(None, 1)
+    return TripFacts(None, gcd(offset, *(c // step for c in slopes)))
 
 
 @lru_cache(maxsize=1024)

@@ -103,10 +103,11 @@ def _instance(access: AccessModel, indices: list[int]) -> Instance:
     return Instance(statement.name, line, names, tuple(indices), access.is_write)
 
 
-Box = list[tuple[int, int] | None]
+_Cells = list[tuple[int, int] | None]
+"""The first and last position that each subscript covers; None when it could be any."""
 
 
-def _boxes(access: AccessModel, indices: list[int], parameters: list[int]) -> list[Box]:
+def _boxes(access: AccessModel, indices: list[int], parameters: list[int]) -> list[_Cells]:
     def at(form: Linear) -> int:
         return form.to_expr().evaluate(indices, parameters)
 
@@ -117,7 +118,7 @@ def _boxes(access: AccessModel, indices: list[int], parameters: list[int]) -> li
     ]
 
 
-def _shared_cell(first: Box, second: Box) -> list[int] | None:
+def _shared_cell(first: _Cells, second: _Cells) -> list[int] | None:
     cell = []
     for a, b in zip(first, second):
         a, b = a or b or (0, 0), b or a or (0, 0)

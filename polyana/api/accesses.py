@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+from polyana.affine.map import AffineMap
 from polyana.analysis.counts.amounts import pair_count
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.describe import describe
+from polyana.analysis.loops import access_map
 from polyana.analysis.model import AccessModel
 from polyana.analysis.witness import Witness, witness_of
 from polyana.api.base import KernelBase, View
 from polyana.constraints.union import Relation
+from polyana.ir.expressions import Expr
 from polyana.ir.text import show
 from polyana.isl.dependence import Distance
 
@@ -48,6 +51,33 @@ class Access(View):
     def relation(self) -> Relation:
         """From the statement's indices to the cells."""
         return self._model.relation()
+
+    @property
+    def subscripts(self) -> tuple[Expr, ...]:
+        """The subscripts as expressions of `polyana.ir`. A scalar has none.
+
+        >>> from polyana import loads
+        >>> text = "void f(int N, int *A) { for (int i = 0; i < N; i++) %s }"
+        >>> k = loads(text % "for (int j = 0; j < i; j++) A[j + 1] = i;", format="c")
+        >>> len(k.statements[0].writes[0].subscripts)
+        1
+        """
+        return self._model.ref.subscripts
+
+    @property
+    def map(self) -> AffineMap | None:
+        """The subscripts as a map of the statement's indices, with the parameters as symbols.
+
+        `A[i * N + j]` gives a semi-affine map. It is None if no one map gives the subscripts
+        at every instance, as for `A[B[i]]` or `A[max(i - 1, 0)]`.
+
+        >>> from polyana import loads
+        >>> text = "void f(int N, int *A) { for (int i = 0; i < N; i++) %s }"
+        >>> k = loads(text % "for (int j = 0; j < i; j++) A[j + 1] = i;", format="c")
+        >>> k.statements[0].writes[0].map
+        (d0, d1)[s0] -> (d1 + 1)
+        """
+        return access_map(self._model)
 
     @property
     def text(self) -> str:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
-from polyana.affine.expr import integer
+from polyana.affine.expr import in_order, integer
 from polyana.analysis.builder import context_of
+from polyana.analysis.loops import band_box
 from polyana.analysis.outline import nest_lines
 from polyana.api.accesses import Dependence
 from polyana.api.code import KernelCode
@@ -15,10 +17,11 @@ from polyana.api.counts import KernelCounts
 from polyana.api.tables import ListTable, TupleTable
 from polyana.api.transforms import KernelTransforms
 from polyana.api.views import Loop, Statement
+from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.region import has_points
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.ir import nodes
-from polyana.ir.nodes import Program
+from polyana.ir.nodes import Array, Program
 from polyana.ir.text import show
 from polyana.passes.adoption import adopted
 from polyana.passes.bind import bind
@@ -76,6 +79,21 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms):
         """The conditions on parameters under which every answer holds."""
         return tuple(map(show, self._program.assumptions))
 
+    @property
+    def arrays(self) -> dict[str, Array]:
+        """The variables by name, scalars too, each an `ir.Array` with its `shape` and `dtype`.
+
+        An extent is an expression of `polyana.ir`. One that the source does not give is None, and
+        so is such a dtype.
+
+        >>> from polyana import loads
+        >>> text = "void f(int N, int *A) { for (int i = 0; i < N; i++) %s }"
+        >>> k = loads(text % "for (int j = 0; j < i; j++) A[j + 1] = i;", format="c")
+        >>> k.arrays["A"].shape, k.arrays["A"].dtype
+        ((None,), 'int32')
+        """
+        return {array.name: array for array in self._program.arrays}
+
     def bind(self, /, **values: int) -> Self:
         """A kernel with values in place of parameters."""
         for name in values:
@@ -105,6 +123,22 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms):
 
     def loop(self, name: str) -> Loop:
         return Loop(self, self._find_loop(name))
+
+    def box(self, loops: Iterable[str]) -> HyperRectangularSet:
+        """The iterations of a band of directly nested `loops`, with a dim for each, in that order.
+
+        The symbols are the parameters, and the context has the assumptions. Raises
+        `InvalidArgumentError` if the loops are no band, or if their iterations are no box: one has
+        a stride, or a bound that uses an index.
+
+        >>> from polyana import loads
+        >>> text = "void f(int N, int *A) { for (int i = 0; i < N; i++) %s }"
+        >>> k = loads(text % "for (int j = 0; j < i; j++) A[j + 1] = i;", format="c")
+        >>> k.box(["i"])
+        0 <= i <= N - 1
+        """
+        names = [loops] if isinstance(loops, str) else in_order(loops, "loops")
+        return band_box(self._model, [self._find_loop(name) for name in names])
 
     @cached_property
     def statements(self) -> TupleTable[Statement]:

@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from polyana.affine.expr import integer
+from polyana.affine.values import AffineValueMap
 from polyana.analysis.counts.amounts import instance_count
 from polyana.analysis.counts.operations import flop_count
-from polyana.analysis.formulas import as_sympy, trip_formula
+from polyana.analysis.formulas import as_sympy, step_formula, trip_formula
+from polyana.analysis.loops import bound_maps, children_of
 from polyana.analysis.model import LoopModel, StatementModel
 from polyana.analysis.reductions import Reduction, loop_reductions
 from polyana.analysis.strides import array_accesses, element_step, subscript_steps
@@ -115,6 +117,84 @@ class Loop(View):
     def depth(self) -> int:
         """1 for an outermost loop."""
         return self._model.depth
+
+    @property
+    def parent(self) -> Loop | None:
+        """The loop directly around this one, or None.
+
+        >>> from polyana import loads
+        >>> text = "void f(int N, int *A) { for (int i = 0; i < N; i++) %s }"
+        >>> k = loads(text % "for (int j = 0; j < i; j++) A[j + 1] = i;", format="c")
+        >>> k.loop("j").parent, k.loop("i").parent
+        (<loop i on line 1>, None)
+        """
+        return Loop(self._kernel, self._model.outer[-1]) if self._model.outer else None
+
+    @property
+    def children(self) -> tuple[Loop | Statement, ...]:
+        """The loops and statements directly inside, those under an `if` too, in source order.
+
+        >>> from polyana import loads
+        >>> text = "void f(int N, int *A) { for (int i = 0; i < N; i++) %s }"
+        >>> k = loads(text % "for (int j = 0; j < i; j++) A[j + 1] = i;", format="c")
+        >>> [child.name for loop in k.loops for child in loop.children]
+        ['j', 'S0']
+        """
+        return tuple(
+            (Loop if isinstance(child, LoopModel) else Statement)(self._kernel, child)
+            for child in children_of(self._kernel._model, self._model)
+        )
+
+    @property
+    def step(self) -> Any:
+        """What an iteration adds to the index: an int, a sympy formula, or None if data decide.
+
+        >>> from polyana import loads
+        >>> text = "void f(int N, int *A) { for (int i = 0; i < N; i++) %s }"
+        >>> k = loads(text % "for (int j = 0; j < i; j++) A[j + 1] = i;", format="c")
+        >>> k.loop("j").step
+        1
+        """
+        return step_formula(self._model)
+
+    @property
+    def lower(self) -> AffineValueMap | None:
+        """The lower bounds: `max(lower) <= index <= min(upper)`, whichever way the loop runs.
+
+        The operands are the indices of the loops around it, then the kernel's parameters. It is
+        None if the bound is not the maximum of affine expressions.
+
+        >>> from polyana import loads
+        >>> text = "void f(int N, int *A) { for (int i = 0; i < N; i++) %s }"
+        >>> k = loads(text % "for (int j = 0; j < i; j++) A[j + 1] = i;", format="c")
+        >>> k.loop("j").lower
+        AffineValueMap(map=(d0)[s0] -> (0), operands=('i', 'N'))
+        """
+        return bound_maps(self._kernel._model, self._model)[0]
+
+    @property
+    def upper(self) -> AffineValueMap | None:
+        """The upper bounds, which are inclusive. See `lower`.
+
+        >>> from polyana import loads
+        >>> text = "void f(int N, int *A) { for (int i = 0; i < N; i++) %s }"
+        >>> k = loads(text % "for (int j = 0; j < i; j++) A[j + 1] = i;", format="c")
+        >>> k.loop("j").upper.evaluate({"i": 5, "N": 9})
+        (4,)
+        """
+        return bound_maps(self._kernel._model, self._model)[1]
+
+    @property
+    def domain(self) -> PointSet:
+        """The iterations, over the outer indices and its own. Unless `exact`, it only covers them.
+
+        >>> from polyana import loads
+        >>> text = "void f(int N, int *A) { for (int i = 0; i < N; i++) %s }"
+        >>> k = loads(text % "for (int j = 0; j < i; j++) A[j + 1] = i;", format="c")
+        >>> k.loop("j").domain.points({"N": 3})
+        [(1, 0), (2, 0), (2, 1)]
+        """
+        return self._model.domain
 
     @property
     def exact(self) -> bool:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import inf
 from typing import NamedTuple
 
-from polyana.affine.expr import AffineExpr, Dim, constant
+from polyana.affine.expr import Dim
+from polyana.affine.interval import Interval
 from polyana.affine.linear import Linear
 from polyana.constraints.algebra import Pieces, bounds_of
 from polyana.constraints.bounds import column_bounds
@@ -17,9 +19,21 @@ from polyana.constraints.steps import Steps
 class Sides(NamedTuple):
     """The lower and the upper bounds of each dim, and forms in the symbols that are `>= 0`."""
 
-    lower: list[list[AffineExpr]]
-    upper: list[list[AffineExpr]]
+    lower: list[list[Linear]]
+    upper: list[list[Linear]]
     assumed: list[Linear]
+
+    def at(self, symbols: Callable[[int], int]) -> list[Interval] | None:
+        """The values of each dim at these values of the symbols; None where `assumed` fails."""
+        if any(form.at(symbols) < 0 for form in self.assumed):
+            return None
+        return [
+            Interval(
+                max([bound.at(symbols) for bound in lower], default=-inf),
+                min([bound.at(symbols) for bound in upper], default=inf),
+            )
+            for lower, upper in zip(self.lower, self.upper)
+        ]
 
 
 def sides_around(points: Pieces) -> Sides:
@@ -31,16 +45,14 @@ def sides_around(points: Pieces) -> Sides:
     steps, dims = Steps(), range(len(points.dims))
     systems = [system for system in points.systems if has_point(system, steps)]
     if not systems:
-        return Sides(
-            [[constant(0)] for _ in dims], [[constant(-1)] for _ in dims], [Linear((), -1)]
-        )
+        return Sides([[Linear()] for _ in dims], [[Linear((), -1)] for _ in dims], [Linear((), -1)])
     known = dict(list(enumerate(points.variables))[len(dims) :])
 
-    def touching(dim: int, side: int, suggested: Iterable[Linear]) -> Iterator[AffineExpr]:
+    def touching(dim: int, side: int, suggested: Iterable[Linear]) -> Iterator[Linear]:
         for terms in dict.fromkeys([*(bound.terms for bound in suggested), ()]):
             offsets = bounds_of(points, Linear.atom(Dim(dim)).minus(Linear(terms)), steps)
             if offsets and (offset := offsets[side]) is not None:
-                yield Linear(terms, offset).to_expr()
+                yield Linear(terms, offset)
 
     lower, upper = [], []
     for dim in dims:
@@ -66,12 +78,13 @@ def written_sides(forms: Sequence[Linear], num_dims: int) -> tuple[Sides, list[L
         match [term for term in form.terms if not term[0].is_symbolic_or_constant]:
             case []:
                 sides.assumed.append(form)
-            case [(Dim(position) as dim, factor)]:
-                rest = form.plus(Linear.atom(dim), -factor)
+            case [(Dim(position), factor)]:
+                rest = Linear(form.terms[1:], form.constant)  # dims come first
                 if factor > 0:
-                    sides.lower[position].append(rest.times(-1).ceildiv(factor).to_expr())
+                    bound = rest.times(-1)
+                    sides.lower[position].append(bound.ceildiv(factor) if factor > 1 else bound)
                 else:
-                    sides.upper[position].append(rest.floordiv(-factor).to_expr())
+                    sides.upper[position].append(rest.floordiv(-factor) if factor < -1 else rest)
             case _:
                 oblique.append(form)
     return sides, oblique

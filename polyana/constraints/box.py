@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from math import inf
 from typing import Any, cast
 
 from polyana.affine.expr import AffineExpr, Dim, Symbol, as_expr, in_order, listed
 from polyana.affine.inputs import counts_of, variables
 from polyana.affine.integer_set import IntegerSet
+from polyana.affine.interval import Interval
 from polyana.affine.linear import Linear, linearize
 from polyana.affine.printer import print_expr
 from polyana.affine.symbolic import from_sympy, to_sympy
@@ -198,17 +198,19 @@ class HyperRectangularSet(Points, Mathematical):
         """The number of points as a sympy formula, right for every value of the symbols."""
         import sympy
 
+        from polyana.affine.formulas import whole
+
         if self.is_empty():
             return sympy.Integer(0)
         product = sympy.Mul(*map(self._extent, range(self.num_dims)))
         if self.context is None:
-            return product
+            return whole(product)
         zeros, bounds = (
             [to_sympy(form.to_expr(), (), self.symbol_names) for form in forms]
             for forms in self.context._forms(Steps())
         )
         holds = sympy.And(*(sympy.Eq(x, 0) for x in zeros), *(x >= 0 for x in bounds))
-        return sympy.Piecewise((product, holds), (0, True))
+        return whole(sympy.Piecewise((product, holds), (0, True)))
 
     def __repr__(self) -> str:
         def text(function: str, bounds: Sequence[AffineExpr]) -> str:
@@ -307,21 +309,17 @@ def _box_around(points: Pieces) -> HyperRectangularSet:
 
 def _box(sides: Sides, like: Pieces) -> HyperRectangularSet:
     context = from_forms((), like.symbols, (), sides.assumed)
-    return HyperRectangularSet(sides.lower, sides.upper, context, like.dims, like.symbols)
+    lower, upper = ([[form.to_expr() for form in dim] for dim in side] for side in sides[:2])
+    return HyperRectangularSet(lower, upper, context, like.dims, like.symbols)
 
 
 @lru_cache(maxsize=256)  # plots and enumerations ask about many points for the same symbols
-def _intervals(box: HyperRectangularSet, symbols: Row) -> list[tuple[float, float]] | None:
+def _intervals(box: HyperRectangularSet, symbols: Row) -> list[Interval] | None:
     """Each dim's first and last value, or None where the context fails."""
     if box.context is not None and not box.context.contains((), symbols):
         return None
-    return [
-        (
-            max((bound.evaluate((), symbols) for bound in lower), default=-inf),
-            min((bound.evaluate((), symbols) for bound in upper), default=inf),
-        )
-        for lower, upper in zip(box.lower, box.upper)
-    ]
+    lower, upper = ([[*map(linearize, dim)] for dim in side] for side in (box.lower, box.upper))
+    return Sides(lower, upper, []).at(symbols.__getitem__)
 
 
 def _anywhere(symbols: Names) -> Labelled:

@@ -7,7 +7,7 @@ from math import gcd
 
 from polyana.affine.interval import Bounds
 from polyana.constraints.presolve import presolve
-from polyana.constraints.rows import Row, System, combined, dot, negated, shifted, unit
+from polyana.constraints.rows import Row, System, combined, dot, negated, shifted, tightened, unit
 from polyana.constraints.simplex import Simplex
 from polyana.constraints.solver import find_point
 from polyana.constraints.steps import Steps
@@ -46,6 +46,23 @@ def value_divisor(system: System, objective: Row, steps: Steps) -> int:
             break
         divisor = gcd(divisor, dot(value, (*point, 1)))
     return divisor
+
+
+def implied_equalities(system: System, steps: Steps) -> list[Row]:
+    """Equalities that span all those that hold at every point of a system that has one."""
+    width, first = system.num_columns, find_point(system, steps)
+    assert first is not None
+    proved, doubtful = [], [unit(width, column, 1, -first[column]) for column in range(width)]
+    while doubtful:
+        row = doubtful.pop()
+        sides = (system.where(shifted(row, -1)), system.where(negated(row)))
+        point = next(filter(None, (find_point(side, steps) for side in sides)), None)
+        if point is None:
+            proved.append(row)
+        else:  # the others are tilted until they pass through this point too
+            at = (*point, 1)
+            doubtful = [tightened(combined(x, dot(row, at), row, -dot(x, at))) for x in doubtful]
+    return proved
 
 
 def hull(ranges: Iterable[Bounds | None]) -> Bounds | None:

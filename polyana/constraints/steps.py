@@ -10,8 +10,8 @@ from polyana.budget import current_limits, limit_error
 class Steps:
     """A countdown from the limit `solver_steps`. A step is arithmetic on one short row."""
 
-    def __init__(self) -> None:
-        self._left = current_limits().solver_steps
+    def __init__(self, share: float = 1) -> None:
+        self._left = current_limits().solver_steps * share
 
     def spend(self, num_rows: int, like: Sequence[int]) -> None:
         """Pay for rows `like` this one: long rows and long numbers take more time."""

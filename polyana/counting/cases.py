@@ -6,25 +6,28 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from polyana.affine.linear import Linear
+from polyana.affine.polynomial import ONE, ZERO, Polynomial
 from polyana.constraints.conjunction import irredundant, is_empty
 from polyana.constraints.region import EVERYWHERE, Conjunction, conjoin
 from polyana.counting.forms import has_floor, slabs, unfolded
-from polyana.counting.polynomial import ONE, ZERO, Polynomial
 from polyana.counting.vanishing import Piece, modulo, simplified
 from polyana.isl.context import budgeted
-from polyana.isl.regions import Region, conjunctions, region
+from polyana.isl.regions import ParameterSet, conjunctions, parameter_set
 
 Term = tuple[Conjunction, Polynomial]
 """A polynomial that counts where its guard holds."""
 
-Pieces = dict[Polynomial, list[Conjunction]]
+ByValue = dict[Polynomial, list[Conjunction]]
 """For each value, the conjunctions on which it applies."""
 
 _MOST_PIECES = 32  # merging takes quadratic time, and nobody reads more conditions than these
 
 
-class Case(NamedTuple):
-    """The value wherever one of the conjunctions holds. Cases agree where they overlap."""
+class Chamber(NamedTuple):
+    """One case of a count: its value wherever one of the conjunctions holds.
+
+    Chambers agree where they overlap.
+    """
 
     where: tuple[Conjunction, ...]
     value: Polynomial
@@ -56,13 +59,13 @@ def _plain_guard(guard: Conjunction, value: Polynomial) -> Conjunction | None:
 
 def to_cases(
     terms: Sequence[Term], context: Sequence[Conjunction], num_symbols: int
-) -> list[Case] | None:
+) -> list[Chamber] | None:
     """Cases that equal the total all over `context`, or None if that takes too many.
 
     The last case holds wherever no other does.
     """
     if not terms:
-        return [Case(EVERYWHERE, ZERO)]
+        return [Chamber(EVERYWHERE, ZERO)]
     if len(terms) == 1 and context == EVERYWHERE:
         guard, value = terms[0]
         if not any(map(has_floor, guard)) and not any(slabs(guard)):
@@ -72,25 +75,29 @@ def to_cases(
         return None
     cases = sorted((case for case in cases if case.where), key=_prominence)
     conditions = [*_shortened(cases, context), EVERYWHERE]
-    cases = [Case(where, case.value) for where, case in zip(conditions, cases) if where]
-    return cases or [Case(EVERYWHERE, ZERO)]
+    cases = [Chamber(where, case.value) for where, case in zip(conditions, cases) if where]
+    return cases or [Chamber(EVERYWHERE, ZERO)]
 
 
 @budgeted()
 def _merged_cases(
     terms: Sequence[Term], context: Sequence[Conjunction], num_symbols: int
-) -> list[Case] | None:
-    regions = _overlay(terms, region(context, num_symbols), num_symbols)
+) -> list[Chamber] | None:
+    regions = _overlay(terms, parameter_set(context, num_symbols), num_symbols)
     if regions is None:
         return None
     pieces = {value: _pieces(part) for value, part in regions.items()}
     merged = _simplest(_absorb(pieces))
-    return [Case(tuple(_pieces(region(x, num_symbols))), v) for v, x in merged.items()]
+    return [Chamber(tuple(_pieces(parameter_set(x, num_symbols))), v) for v, x in merged.items()]
 
 
-def guarded(guard: Conjunction, value: Polynomial) -> list[Case]:
+def guarded(guard: Conjunction, value: Polynomial) -> list[Chamber]:
     """One term as cases, with no attempt to shorten them."""
-    return [Case((guard,), value), Case(EVERYWHERE, ZERO)] if guard else [Case(EVERYWHERE, value)]
+    return (
+        [Chamber((guard,), value), Chamber(EVERYWHERE, ZERO)]
+        if guard
+        else [Chamber(EVERYWHERE, value)]
+    )
 
 
 @budgeted()
@@ -98,20 +105,20 @@ def to_condition(
     where: Sequence[Conjunction], context: Sequence[Conjunction], num_symbols: int
 ) -> tuple[Conjunction, ...]:
     """A short condition that agrees with `where` all over `context`."""
-    known, inside = region(context, num_symbols), region(where, num_symbols)
-    holds = Case(tuple(_pieces(known.intersect(inside))), ONE)
-    fails = Case(tuple(_pieces(known.subtract(inside))), ZERO)
+    known, inside = parameter_set(context, num_symbols), parameter_set(where, num_symbols)
+    holds = Chamber(tuple(_pieces(known.intersect(inside))), ONE)
+    fails = Chamber(tuple(_pieces(known.subtract(inside))), ZERO)
     return next(_shortened([holds, fails], context))
 
 
 def _overlay(
-    terms: Sequence[Term], context: Region, num_symbols: int
-) -> dict[Polynomial, Region] | None:
+    terms: Sequence[Term], context: ParameterSet, num_symbols: int
+) -> dict[Polynomial, ParameterSet] | None:
     """The disjoint regions on which the total is one polynomial."""
     regions = {ZERO: context}
     for guard, added in sorted(terms, key=lambda term: len(term[0])):
-        inside = region([guard], num_symbols)
-        refined: dict[Polynomial, Region] = {}
+        inside = parameter_set([guard], num_symbols)
+        refined: dict[Polynomial, ParameterSet] = {}
         for value, old in regions.items():
             both = old.intersect(inside)
             parts = [(value, old)]
@@ -126,12 +133,12 @@ def _overlay(
     return regions
 
 
-def _pieces(part: Region) -> list[Conjunction]:
+def _pieces(part: ParameterSet) -> list[Conjunction]:
     found = (conjoin((), *map(unfolded, forms)) for forms in conjunctions(part.coalesce()))
     return [forms for forms in found if forms is not None and not is_empty(forms)]
 
 
-def _absorb(pieces: Pieces) -> Pieces:
+def _absorb(pieces: ByValue) -> ByValue:
     """Remove each case whose pieces all get the right value from other cases' polynomials."""
     for value in sorted(pieces, key=lambda value: (not value, -_size(value)[0], value.degree)):
         hosts = sorted((p for p in pieces if p != value), key=lambda p: (bool(p), -p.degree))
@@ -149,14 +156,14 @@ def _absorb(pieces: Pieces) -> Pieces:
     return pieces
 
 
-def _prominence(case: Case) -> tuple[bool, bool, int]:
+def _prominence(case: Chamber) -> tuple[bool, bool, int]:
     """Sorts the cases for large parameters first, and zero last."""
     capped = [any(all(c < 0 for _, c in f.terms) for f in piece) for piece in case.where]
     return not case.value, all(capped), -case.value.degree
 
 
 def _shortened(
-    cases: Sequence[Case], context: Sequence[Conjunction]
+    cases: Sequence[Chamber], context: Sequence[Conjunction]
 ) -> Iterator[tuple[Conjunction, ...]]:
     """A short condition for each case but the last, which takes all that is left."""
     every = [(Piece(forms), case.value) for case in cases for forms in case.where]
@@ -169,7 +176,7 @@ def _shortened(
 
 
 def _shortest(
-    case: Case,
+    case: Chamber,
     otherwise: Polynomial,
     rivals: Sequence[tuple[Piece, Polynomial]],
     context: Sequence[Conjunction],
@@ -201,9 +208,9 @@ def _shortest(
     return tuple(shortened)
 
 
-def _simplest(pieces: Pieces) -> Pieces:
+def _simplest(pieces: ByValue) -> ByValue:
     """Each value without the floors and symbols that are settled wherever it applies."""
-    result: Pieces = {}
+    result: ByValue = {}
     for value, where in pieces.items():
         for piece in where[:2] if value.degree > 0 else ():
             shorter = simplified(value, piece)

@@ -23,13 +23,13 @@ from typing import NamedTuple
 
 from polyana.affine.expr import AffineExpr, Dim
 from polyana.affine.linear import Linear
+from polyana.affine.polynomial import ZERO, Polynomial, bernoulli
 from polyana.constraints.conjunction import is_empty
 from polyana.constraints.lattice import reduced_basis
 from polyana.constraints.region import Conjunction, conjoin
 from polyana.constraints.rows import Row, combined, dot, nearest_quotient, unit
 from polyana.constraints.steps import Steps
 from polyana.counting.forms import coefficient, floor
-from polyana.counting.polynomial import ZERO, Polynomial, bernoulli
 from polyana.counting.work import Work
 
 

@@ -8,7 +8,7 @@ from math import gcd
 from typing import NamedTuple
 
 from polyana.affine.linear import Linear
-from polyana.counting.polynomial import Polynomial
+from polyana.affine.polynomial import Polynomial
 
 
 class Product(NamedTuple):

@@ -16,12 +16,13 @@ import sympy
 from sympy import Basic
 
 from polyana.affine.expr import AffineExpr, FloorDiv, Symbol
+from polyana.affine.formulas import floor, symbol
 from polyana.affine.linear import Linear, division_of
+from polyana.affine.polynomial import Polynomial
 from polyana.constraints.region import Conjunction
-from polyana.counting.cases import Case
+from polyana.counting.cases import Chamber
 from polyana.counting.factors import Product, factored
 from polyana.counting.forms import has_floor, slabs, without
-from polyana.counting.polynomial import Polynomial
 
 _IN_ORDER = cmp_to_key(Basic.compare)
 
@@ -33,7 +34,7 @@ class Writer:
         self._names = names
         self._atoms: dict[AffineExpr, Any] = {}
 
-    def cases(self, cases: Sequence[Case]) -> Any:
+    def cases(self, cases: Sequence[Chamber]) -> Any:
         boundaries = [form for case in cases for forms in case.where for form in forms]
         values = [self._shortest(case.value, boundaries) for case in cases]
         if len(cases) == 1:
@@ -75,10 +76,10 @@ class Writer:
         if atom not in self._atoms:
             if isinstance(atom, FloorDiv):
                 quotient = self._expanded(Polynomial.of(*division_of(atom)))
-                self._atoms[atom] = sympy.floor(quotient, evaluate=False)
+                self._atoms[atom] = floor(quotient, evaluate=False)
             else:
                 assert isinstance(atom, Symbol)
-                self._atoms[atom] = sympy.Symbol(self._names[atom.position], integer=True)
+                self._atoms[atom] = symbol(self._names[atom.position])
         return self._atoms[atom]
 
     def _all(self, forms: Conjunction) -> Any:

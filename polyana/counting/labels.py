@@ -6,11 +6,14 @@ from typing import Any, ClassVar
 
 import sympy
 
+from polyana.affine.formulas import recast
+
 
 class Label(sympy.Function):  # type: ignore[misc]
     """A formula that is not exact. The label survives `subs` and arithmetic.
 
-    `.bound`, `int()` and `float()` take it off, and `<` and the like compare the formula itself.
+    `.bound`, `int()`, `float()` and `lambdify` take it off, and `<` and the like compare the
+    formula itself.
     """
 
     nargs = 1
@@ -45,9 +48,35 @@ class Label(sympy.Function):  # type: ignore[misc]
     def _eval_evalf(self, precision: int) -> Any:
         return self.bound._eval_evalf(precision) if self.bound.is_number else None
 
+    def _pythoncode(self, printer: Any) -> str:
+        return f"({printer._print(self.bound)})"
+
+    _numpycode = _mpmathcode = _lambdacode = _pythoncode
+
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         text = rf"\operatorname{{{self._words}}}\left({printer._print(self.bound)}\right)"
         return text if exp is None else f"{text}^{{{exp}}}"
+
+
+class _HasLabel:
+    """A sum, product or power with a label in it, which sympy cannot round by itself."""
+
+    __slots__ = ()
+
+    def __int__(self: Any) -> int:
+        return int(self.replace(lambda part: isinstance(part, Label), unlabelled))
+
+
+def _with_int(formula: Any) -> Any:
+    is_compound = formula.is_Add or formula.is_Mul or formula.is_Pow
+    return recast(formula, _HasLabel) if is_compound else formula
+
+
+# sympy passes each of these nodes through the functions that the classes of its operands list here.
+for _kind in (Label, _HasLabel):
+    sympy.Basic._constructor_postprocessor_mapping[_kind] = {
+        name: [_with_int] for name in ("Add", "Mul", "Pow")
+    }
 
 
 class UpperBound(Label):

@@ -12,14 +12,14 @@ from typing import Any
 
 from polyana.affine.expr import AffineExpr, Dim, Symbol
 from polyana.affine.linear import Linear
+from polyana.affine.polynomial import ONE, Polynomial
 from polyana.constraints.conjunction import irredundant, is_empty
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.region import EVERYWHERE, Conjunction, conjoin, where
 from polyana.constraints.rows import Row
 from polyana.constraints.union import PointSet
-from polyana.counting.cases import Case, Term, collect, guarded, to_cases, to_condition
+from polyana.counting.cases import Chamber, Term, collect, guarded, to_cases, to_condition
 from polyana.counting.forms import is_parametric, linked
-from polyana.counting.polynomial import ONE, Polynomial
 from polyana.counting.summation import Sum, closed_forms
 from polyana.counting.work import Work
 from polyana.isl.regions import disjoint_pieces, greatest, parameter_values
@@ -38,6 +38,14 @@ def count_total(
     weighted: Iterable[tuple[PointSet, int]], names: Sequence[str], given: Given = EVERYWHERE
 ) -> Any:
     """The total of each set's number of points times its weight. All have the symbols `names`."""
+    from polyana.affine.formulas import whole
+
+    return whole(_weighted_total(weighted, names, given))
+
+
+def _weighted_total(
+    weighted: Iterable[tuple[PointSet, int]], names: Sequence[str], given: Given
+) -> Any:
     work = Work()
     sets = [
         [_as_sum(piece, ONE.scaled(weight)) for piece in _countable_pieces(points)]
@@ -77,7 +85,7 @@ def _product(factors: Sequence[Sequence[Term]], names: Sequence[str], given: Giv
     value, apart = ONE, []
     for terms in factors:
         match to_cases(collect(terms), given, len(names)):
-            case [Case([forms], only), *rest] if not any(case.value for case in rest):
+            case [Chamber([forms], only), *rest] if not any(case.value for case in rest):
                 guard, value = guard + forms, value * only
             case _:
                 apart.append(_total([terms], names, given))
@@ -89,6 +97,8 @@ def count_up_to_greatest(points: PointSet, given: Given = EVERYWHERE) -> Any:
 
     Finding `last` keeps the formula linear, where a sum over overlapping pieces would not.
     """
+    from polyana.affine.formulas import whole
+
     if (cases := greatest(points)) is None:
         return count_points(points, given)  # the assumptions may yet bound it
     terms = [
@@ -96,7 +106,7 @@ def count_up_to_greatest(points: PointSet, given: Given = EVERYWHERE) -> Any:
         for forms, last in cases
         if (guard := conjoin((), *forms)) is not None
     ]
-    return _total([terms], points.symbol_names, given)
+    return whole(_total([terms], points.symbol_names, given))
 
 
 def condition_of(points: PointSet, given: Given = EVERYWHERE) -> Any:

@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 from polyana.affine.expr import AffineExpr
 from polyana.affine.linear import Linear
+from polyana.affine.polynomial import Polynomial
 from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.conjunction import irredundant, is_empty
 from polyana.constraints.region import Conjunction, conjoin
@@ -36,7 +37,6 @@ from polyana.counting.forms import (
     substitute,
     without,
 )
-from polyana.counting.polynomial import Polynomial
 from polyana.counting.work import Work
 
 

@@ -7,13 +7,17 @@ from functools import cached_property
 
 from polyana.affine.expr import AffineExpr, FloorDiv
 from polyana.affine.linear import Linear, division_of
+from polyana.affine.polynomial import Polynomial
 from polyana.constraints.conjunction import as_rows, is_empty, sample
+from polyana.constraints.optimum import implied_equalities
 from polyana.constraints.region import Conjunction
+from polyana.constraints.rows import System
+from polyana.constraints.steps import Steps
 from polyana.counting.forms import coefficient, without
-from polyana.counting.polynomial import Polynomial
-from polyana.isl.regions import implied_equalities
+from polyana.errors import LimitError
 
 _SLICES = 4  # a polynomial can be zero on as many parallel slices as its degree
+_EFFORT = 1 / 100  # of the solver's budget: a shorter formula is not worth a long wait
 
 
 def modulo(polynomial: Polynomial, equalities: Iterable[Linear]) -> Polynomial:
@@ -28,10 +32,14 @@ def modulo(polynomial: Polynomial, equalities: Iterable[Linear]) -> Polynomial:
 
 
 def simplified(polynomial: Polynomial, where: Conjunction) -> Polynomial:
-    """The polynomial under the equalities among its atoms that `where` implies."""
+    """The polynomial under the equalities among its atoms that `where` is shown to imply."""
     own = sorted(polynomial.atoms, key=lambda atom: atom.order)
     atoms, rows, definitions = as_rows([*where, *map(Linear.atom, own)])
-    found = implied_equalities(len(atoms), rows[: len(where)] + definitions)
+    try:
+        system = System(len(atoms), (), rows[: len(where)] + definitions)
+        found = implied_equalities(system, Steps(_EFFORT))
+    except LimitError:
+        return polynomial
     return modulo(polynomial, (Linear.of(dict(zip(atoms, row)), row[-1]) for row in found))
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from polyana.affine.interval import Bounds
 from polyana.constraints.union import Relation
 from polyana.isl.context import budgeted
 from polyana.isl.library import isl
 from polyana.isl.matrices import to_set
-from polyana.isl.values import Range, coordinate, range_of, without_parameters
+from polyana.isl.values import coordinate, range_of, without_parameters
 
-Distance = tuple[Range, ...]
+Distance = tuple[Bounds, ...]
 Meetings = dict[tuple[int, int], Distance]
 """The range of target minus source in each common loop, for each way that pairs differ.
 

@@ -7,17 +7,17 @@ from typing import TypeAlias
 
 from polyana.affine.expr import Dim, Symbol
 from polyana.affine.linear import Linear
-from polyana.constraints.flat import FlatAffineConstraints, Row, from_forms
+from polyana.constraints.flat import FlatAffineConstraints, from_forms
 from polyana.constraints.union import PointSet, union_of
 from polyana.isl.context import budgeted
 from polyana.isl.library import DIV, IN, PARAM, SET, isl
 from polyana.isl.matrices import from_set, split, to_set
 
-Region: TypeAlias = "isl.Set"
+ParameterSet: TypeAlias = "isl.Set"
 """A set of parameter values. Use it in a `budgeted` function, and never keep it."""
 
 
-def region(conjunctions: Iterable[Sequence[Linear]], num_symbols: int) -> Region:
+def parameter_set(conjunctions: Iterable[Sequence[Linear]], num_symbols: int) -> ParameterSet:
     """The parameter values at which all forms of some conjunction are `>= 0`."""
     names = [f"s{i}" for i in range(num_symbols)]
     pieces = [from_forms((), names, (), forms) for forms in conjunctions]
@@ -84,14 +84,6 @@ def greatest(points: PointSet) -> list[tuple[tuple[Linear, ...], Linear]] | None
         for where, aff in values.dim_max(0).coalesce().get_pieces()
         for forms in conjunctions(where.compute_divs().make_disjoint())
     ]
-
-
-@budgeted()
-def implied_equalities(num_columns: int, inequalities: Sequence[Row]) -> Sequence[Row]:
-    """Equalities that span all that hold at every integer point of the rows, which have one."""
-    points = to_set(FlatAffineConstraints(num_columns, 0, 0, (), inequalities))
-    hull = isl.Set.from_basic_set(points.affine_hull().remove_divs())
-    return from_set(hull).pieces[0].equalities
 
 
 @budgeted()

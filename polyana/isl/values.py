@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import gcd
 
+from polyana.affine.interval import Bounds
 from polyana.constraints.union import PointSet
 from polyana.isl.context import budgeted
 from polyana.isl.library import PARAM, SET, isl
-from polyana.isl.matrices import from_set, number, to_set, value
-
-Range = tuple[int | None, int | None]
+from polyana.isl.matrices import from_set, number, to_set
 
 
 @budgeted()
@@ -27,24 +25,9 @@ def coordinate(points: isl.Set, position: int) -> isl.Aff:
     return isl.Aff.var_on_domain(isl.LocalSpace.from_space(points.get_space()), SET, position)
 
 
-def range_of(points: isl.Set, objective: isl.Aff) -> Range:
+def range_of(points: isl.Set, objective: isl.Aff) -> Bounds:
     """The least and greatest value over a set that is not empty; None where unbounded."""
     return number(points.min_val(objective)), number(points.max_val(objective))
-
-
-@budgeted()
-def range_and_divisor(points: PointSet, position: int) -> tuple[Range, int] | None:
-    """The range of one dim and the gcd of its values; None if there are no points."""
-    every = rest = without_parameters(to_set(points))
-    if every.is_empty():
-        return None
-    x, divisor = coordinate(every, position), 0
-    zero = x.sub(x)
-    # Each value that the divisor so far does not divide at least halves it.
-    while divisor != 1 and not rest.is_empty():
-        divisor = gcd(divisor, rest.sample_point().get_coordinate_val(SET, position).to_python())
-        rest = every.intersect((x.mod_val(value(divisor)) if divisor else x).ne_set(zero))
-    return range_of(every, x), divisor
 
 
 @budgeted()

@@ -7,8 +7,8 @@ import pytest
 
 from polyana.affine.expr import Dim, Symbol
 from polyana.affine.linear import Linear
+from polyana.affine.polynomial import ONE, Polynomial
 from polyana.counting.cones import vertex_sums
-from polyana.counting.polynomial import ONE, Polynomial
 from polyana.counting.work import Work
 
 

@@ -14,13 +14,12 @@ from polyana.errors import UnsupportedError
 
 
 def labelled(formula: Any, exact: bool) -> Any:
-    if exact:
-        return formula
     import sympy
 
+    from polyana.affine.formulas import whole
     from polyana.counting.labels import UpperBound, with_cases_shared
 
-    return UpperBound(with_cases_shared(sympy.sympify(formula)))
+    return whole(formula) if exact else UpperBound(whole(with_cases_shared(sympy.sympify(formula))))
 
 
 def no_bound(what: str, why: str = "a loop bound depends on data or is not affine") -> Exception:

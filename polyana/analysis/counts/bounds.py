@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from polyana.affine.linear import Linear
-from polyana.analysis.model import AccessModel, AccessPiece, Interval, Model
+from polyana.analysis.model import AccessModel, AccessPiece, Model, Stretch
 from polyana.analysis.polynomials import polynomial_of
 from polyana.analysis.regions import anonymous
 from polyana.analysis.witness import Instance
 from polyana.constraints.region import EVERYWHERE, Conjunction, Region, has_points, intersect
 from polyana.counting.points import condition_of
-from polyana.counting.polynomial import Polynomial
 from polyana.ir.expressions import Expr, Span
 from polyana.ir.piecewise import Scope
 from polyana.ir.text import show
@@ -126,7 +125,7 @@ def _check(model: Model, access: AccessModel, shape: Sequence[Expr | None]) -> O
 
 def _dimensions(
     access: AccessModel, case: AccessPiece
-) -> Iterator[tuple[list[Interval], Sequence[Linear]]]:
+) -> Iterator[tuple[list[Stretch], Sequence[Linear]]]:
     """For each subscript of the source, its parts and the strides between them."""
     parts = iter(case.cell[access.private_depth :])
     for strides in access.strides or [()] * len(access.ref.subscripts):
@@ -134,7 +133,7 @@ def _dimensions(
 
 
 def _outside(
-    row: Interval, strides: Sequence[Linear], extent: Expr | None, scope: Scope
+    row: Stretch, strides: Sequence[Linear], extent: Expr | None, scope: Scope
 ) -> Iterator[tuple[str, Region, bool]]:
     """Where a subscript may pass each end, and whether it surely does there.
 
@@ -154,15 +153,11 @@ def _quotient(
     extent: Expr, strides: Sequence[Linear], scope: Scope
 ) -> tuple[tuple[Conjunction, Linear], ...] | None:
     """The extent in whole rows, if it is the strides times something affine."""
-    terms = polynomial_of(extent, scope)
-    if terms is None:
-        return None
-    rows: Polynomial | None = Polynomial({tuple(sorted(m, key=id)): c for m, c in terms.items()})
+    rows = polynomial_of(extent, scope)
     for stride in strides:
         rows = rows and rows.divided(stride)
-    if rows is None or rows.degree > 1 or rows.denominator > 1:
-        return None
-    return (((), Linear.of({m[0]: c for m, c in rows.terms.items() if m}, rows.terms.get((), 0))),)
+    form = None if rows is None else rows.as_linear()
+    return None if form is None else (((), form),)
 
 
 def _cell_at(access: AccessModel, indices: list[int], values: list[int]) -> tuple[int | None, ...]:
@@ -171,7 +166,7 @@ def _cell_at(access: AccessModel, indices: list[int], values: list[int]) -> tupl
     def at(form: Linear) -> int:
         return form.to_expr().evaluate(indices, values)
 
-    def position(parts: list[Interval], strides: Sequence[Linear]) -> int | None:
+    def position(parts: list[Stretch], strides: Sequence[Linear]) -> int | None:
         total = 0
         for part, stride in zip(parts, [Linear(), *strides]):
             if part is None:

@@ -18,7 +18,7 @@ from polyana.analysis.counts.amounts import labelled, no_bound
 from polyana.analysis.counts.cells import hidden, rank_of
 from polyana.analysis.counts.footprints import cell_bytes
 from polyana.analysis.counts.tiles import accesses_in, nest_of
-from polyana.analysis.model import AccessModel, AccessPiece, Interval, Model, covers
+from polyana.analysis.model import AccessModel, AccessPiece, Model, Stretch, covers
 from polyana.analysis.regions import dim_form
 from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.flat import FlatAffineConstraints
@@ -107,7 +107,7 @@ class _FullTile:
             forms += (dim_form(offset), size.minus(dim_form(offset)).shifted(-1))
         return forms, depth + len(self.sizes)
 
-    def motion(self, cell: Sequence[Interval]) -> tuple[tuple[int, ...], ...] | None:
+    def motion(self, cell: Sequence[Stretch]) -> tuple[tuple[int, ...], ...] | None:
         """How each subscript moves with the tile, or None if it does not move rigidly."""
         motion = []
         for interval in cell:

@@ -13,12 +13,10 @@ from polyana.analysis.model import AccessModel, LoopModel, Model
 from polyana.analysis.regions import dim_form
 from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.flat import FlatAffineConstraints
-from polyana.constraints.region import intersect
 from polyana.constraints.rows import System
 from polyana.constraints.union import PointSet, union_of
 from polyana.counting.points import count_up_to_greatest
 from polyana.errors import InvalidArgumentError
-from polyana.ir.nodes import iterations_of
 from polyana.isl.regions import parameter_values
 from polyana.passes.normalize import fresh_name
 
@@ -52,8 +50,7 @@ def tile_cells(model: Model, array: str, kind: str, sizes: Mapping[str, int]) ->
             forms += [offset, offset.negated().shifted(size)]
             symbols.append(fresh_name(loop.node.index + "_tile" * (size > 1), symbols))
     inner = nest[-1]
-    runs, _ = inner.scope.inside(inner.node.index).region(iterations_of(inner.node))
-    inside = tuple((*part, *forms) for part in intersect(inner.reach, runs))
+    inside = tuple((*part, *forms) for part in inner.region)
     tiles = parameter_values(union_of(hidden(inside, len(nest), (), symbols), (), symbols))
     window = Window(tuple(symbols), tuple(tiles), tuple(forms))
     return cells_of(model, array, accesses_in(model, array, kind, inner), window)

@@ -1,0 +1,44 @@
+"""The value of a formula, by the names of its parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from polyana.affine.expr import integer
+from polyana.errors import InvalidArgumentError
+
+
+def evaluate(formula: Any, /, **values: int) -> Any:
+    """The exact value of a formula, given an integer for each of its parameters by name.
+
+    The result is an `int`, a sympy `Rational` for a ratio, or a `bool` for a condition. A bound
+    keeps its label, as in `UpperBound(96)`, and `int()` takes that off. A tuple, list or dict of
+    formulas gives one of values. Names that the formula does not use are ignored. A parameter with
+    no value, or a value that is not an integer, is an `InvalidArgumentError`.
+
+    >>> import polyana as pa
+    >>> pairs = pa.count(pa.FlatAffineConstraints.parse("(i, j)[N] : (0 <= j < i < N)"))
+    >>> pa.evaluate(pairs, N=100)
+    4950
+    """
+    import sympy
+
+    numbers = {name: integer(value, f"the value of {name}") for name, value in values.items()}
+    if isinstance(formula, Mapping):
+        return {key: evaluate(part, **numbers) for key, part in formula.items()}
+    if isinstance(formula, tuple | list):
+        parts = [evaluate(part, **numbers) for part in formula]
+        return parts if isinstance(formula, list) else tuple(parts)
+    if isinstance(formula, int):
+        return formula
+    if not isinstance(formula, sympy.Basic):
+        raise InvalidArgumentError(f"evaluate takes a sympy formula, not {formula!r}")
+    symbols = formula.free_symbols
+    if missing := sorted({symbol.name for symbol in symbols} - set(numbers)):
+        given = f"; got {', '.join(numbers)}" if numbers else ""
+        raise InvalidArgumentError(f"the formula needs a value for {', '.join(missing)}{given}")
+    value = formula.xreplace({symbol: sympy.Integer(numbers[symbol.name]) for symbol in symbols})
+    if value is sympy.true or value is sympy.false:
+        return bool(value)
+    return int(value) if isinstance(value, sympy.Integer) else value
