@@ -51,6 +51,7 @@ from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.points import EmptySetError
 from polyana.constraints.union import ConstraintUnion, Relation
+from polyana.counting.values import evaluate
 from polyana.display.extras import MissingExtraError
 from polyana.display.functions import (
     explore,
@@ -148,6 +149,7 @@ __all__ = [
     "count",
     "crosscheck",
     "dim",
+    "evaluate",
     "explore",
     "from_isl",
     "from_sympy",
