@@ -9,7 +9,33 @@ import sympy
 from polyana.affine.formulas import recast
 
 
-class Label(sympy.Function):  # type: ignore[misc]
+def _with_int(formula: Any) -> Any:
+    """The formula, made so that `int()` works on it. sympy cannot round what has a label in it."""
+    is_compound = isinstance(formula, sympy.Add | sympy.Mul | sympy.Pow)
+    return recast(formula, _HasLabel) if is_compound and formula.has(Label) else formula
+
+
+def _keeping_int(name: str) -> Any:
+    return lambda *operands: _with_int(getattr(sympy.Expr, name)(*operands))
+
+
+class _HasLabel:
+    """A label, or arithmetic on one."""
+
+    __slots__ = ()
+    __add__ = __radd__ = _keeping_int("__add__")
+    __mul__ = __rmul__ = _keeping_int("__mul__")
+    __sub__, __rsub__ = _keeping_int("__sub__"), _keeping_int("__rsub__")
+    __truediv__, __rtruediv__ = _keeping_int("__truediv__"), _keeping_int("__rtruediv__")
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __int__(self: Any) -> int:
+        return int(self.replace(lambda part: isinstance(part, Label), unlabelled))
+
+
+class Label(_HasLabel, sympy.Function):  # type: ignore[misc]
     """A formula that is not exact. The label survives `subs` and arithmetic.
 
     `.bound`, `int()`, `float()` and `lambdify` take it off, and `<` and the like compare the
@@ -29,9 +55,6 @@ class Label(sympy.Function):  # type: ignore[misc]
     @property
     def bound(self) -> Any:
         return self.args[0]
-
-    def __int__(self) -> int:
-        return int(self.bound)
 
     def __le__(self, other: Any) -> Any:
         return self.bound <= other
@@ -58,21 +81,7 @@ class Label(sympy.Function):  # type: ignore[misc]
         return text if exp is None else f"{text}^{{{exp}}}"
 
 
-class _HasLabel:
-    """A sum, product or power with a label in it, which sympy cannot round by itself."""
-
-    __slots__ = ()
-
-    def __int__(self: Any) -> int:
-        return int(self.replace(lambda part: isinstance(part, Label), unlabelled))
-
-
-def _with_int(formula: Any) -> Any:
-    is_compound = formula.is_Add or formula.is_Mul or formula.is_Pow
-    return recast(formula, _HasLabel) if is_compound else formula
-
-
-# sympy passes each of these nodes through the functions that the classes of its operands list here.
+# sympy also rebuilds sums and products itself, as in `subs`, and passes them to these functions.
 for _kind in (Label, _HasLabel):
     sympy.Basic._constructor_postprocessor_mapping[_kind] = {
         name: [_with_int] for name in ("Add", "Mul", "Pow")

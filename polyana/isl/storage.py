@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
+from polyana.affine.interval import Bounds
 from polyana.affine.linear import Linear
 from polyana.constraints.region import Conjunction
 from polyana.constraints.union import PointSet, Relation
@@ -14,7 +15,7 @@ from polyana.isl.library import IN, OUT, SET, isl
 from polyana.isl.matrices import from_set, to_map, to_set
 from polyana.isl.regions import conjunctions
 from polyana.isl.schedule_pairs import Timed, affine, form_of, graph
-from polyana.isl.values import Range, range_of, without_parameters
+from polyana.isl.values import range_of, without_parameters
 
 
 class Use(NamedTuple):
@@ -129,7 +130,7 @@ def shadows(points: PointSet, depth: int) -> list[list[Conjunction]]:
 
 
 @budgeted()
-def ranges(points: PointSet, forms: Sequence[Linear]) -> list[Range]:
+def ranges(points: PointSet, forms: Sequence[Linear]) -> list[Bounds]:
     """The least and greatest value of each form, over all parameter values."""
     every = to_set(points)
     return [range_of(every, affine(form, every.get_space())) for form in forms]

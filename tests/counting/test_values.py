@@ -81,6 +81,7 @@ def test_labels():
     assert int(2 * five) == 10 and (2 * five).has(pa.UpperBound)
     assert [int(x) for x in (five + 1, 9 - five, five**2, five / 2, -five)] == [6, 4, 25, 2, -5]
     assert int(3 * (five + pa.LowerBound(2)) * five + 1) == 106
+    assert int(1 - 2 * five * pa.UpperBound(3)) == -29 and int(2 * (five - 1)) == 8
     assert int((N * bound).subs(N, HUGE)) == HUGE * ((HUGE + 2) // 3)
     assert int(pickle.loads(pickle.dumps(2 * five))) == 10
 
