@@ -32,6 +32,9 @@ class Limits(NamedTuple):
     plot_points: int = 5_000
     counting_steps: int = 50_000
     isl_operations: int = 20_000_000
+    locality_steps: int = 3_000_000_000
+    simulated_accesses: int = 100_000_000_000
+    simulated_lines: int = 2**28
     seconds: float | None = None
 
 

@@ -38,7 +38,7 @@ def call(engine: Engine, program: Program, args: Sequence[Any], kwargs: Mapping[
     }
     _refuse_overlap({name: given[name] for name in variables}, written)
     shapes = {a.name: np.shape(variables.get(a.name, given[a.name])) for a in arrays if a.shape}
-    parameters = _parameters(program, given, shapes)
+    parameters = parameters_from(program, given, shapes)
     missing = [a for a in program.arrays if a.name in used and a.name not in given]
     _require(program, parameters, missing)
     check_assumptions(program, parameters)
@@ -169,7 +169,7 @@ def _refuse_overlap(given: Mapping[str, Any], written: set[str]) -> None:
             )
 
 
-def _parameters(
+def parameters_from(
     program: Program, given: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]]
 ) -> dict[str, int]:
     """The given parameters, and those that an extent such as `N` or `2 * N + 1` determines."""
