@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from polyana.affine.expr import AffineExpr, Dim, FloorDiv, Symbol
-from polyana.affine.linear import Linear, division_of
+from polyana.affine.linear import Linear, as_sum
 from polyana.analysis.loops import merged_bounds
 from polyana.analysis.model import LoopModel, Model
 from polyana.analysis.trip_counts import single_form, steps_of, trip_count_of, trip_facts
@@ -102,8 +102,7 @@ def expr_of(form: Linear, scope: Scope) -> Expr:
             case Symbol(position):
                 return Parameter(scope.parameters[position])
         assert isinstance(atom, FloorDiv)
-        numerator, divisor = division_of(atom)
-        return op("floordiv", expr_of(numerator, scope), divisor)
+        return op("floordiv", *(expr_of(as_sum(x), scope) for x in (atom.lhs, atom.rhs)))
 
     terms = [(leaf(a) if abs(c) == 1 else op("*", abs(c), leaf(a)), c > 0) for a, c in form.terms]
     terms.sort(key=lambda term: not term[1])

@@ -27,11 +27,11 @@ from polyana.constraints.region import has_points
 from polyana.constraints.union import ConstraintUnion, union, union_of
 from polyana.counting.points import count_points
 from polyana.errors import InvalidArgumentError, UnknownNameError
+from polyana.ir.conditions import read_assumption
 from polyana.ir.expressions import Expr, Literal, Parameter
 from polyana.ir.nodes import Program
 from polyana.isl.convert import from_isl
 from polyana.isl.regions import spaces_of
-from polyana.readers.assumption import read_assumption
 
 
 def count(x: Any, assume: str | None = None) -> Any:

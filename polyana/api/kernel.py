@@ -21,11 +21,11 @@ from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.region import has_points
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.ir import nodes
+from polyana.ir.conditions import read_assumption
 from polyana.ir.nodes import Array, Program
 from polyana.ir.text import show
 from polyana.passes.adoption import adopted
 from polyana.passes.bind import bind
-from polyana.readers.assumption import read_assumption
 from polyana.viewable import viewable_graph
 
 

@@ -9,22 +9,23 @@ from polyana.affine.expr import listed
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.model import AccessModel
 from polyana.api.accesses import Access
+from polyana.api.cutting import CuttingSteps
 from polyana.api.distances import ScheduledDependence
 from polyana.api.space import times_of_rows
 from polyana.api.storage import StorageSteps
 from polyana.api.tables import ListTable
 from polyana.api.verdict import IllegalScheduleError, Verdict
 from polyana.api.views import Loop, Statement
-from polyana.errors import InvalidArgumentError
+from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.isl.schedule_maps import from_schedule_map, to_schedule_map
 from polyana.isl.schedule_pairs import Timed
 from polyana.transform.distances import direction_of, distances_in
 from polyana.transform.legality.judge import judge
 from polyana.transform.legality.questions import fusable_loops, legal_permutations, tilable_bands
 from polyana.transform.outline import outline
-from polyana.transform.plan import Plan
+from polyana.transform.plan import Plan, times_of
 from polyana.transform.steps.catalog import Step, after, from_json, names, step, to_json
-from polyana.transform.steps.maps import as_texts, times_of
+from polyana.transform.steps.maps import as_text, as_texts
 from polyana.viewable import Viewable
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ LoopName = str | Loop
 PartName = str | Loop | Statement
 
 
-class Schedule(StorageSteps, Viewable):
+class Schedule(CuttingSteps, StorageSteps, Viewable):
     """An immutable order for a kernel's instances. Get one from `Kernel.schedule`.
 
     Every step gives a new schedule, which may be illegal on the way to a legal one.
@@ -82,22 +83,40 @@ class Schedule(StorageSteps, Viewable):
         """The loop's index becomes `loop + factor * by`."""
         return self._then(step("skew", loop, by, factor))
 
-    def shift(self, loop: LoopName, amount: int, statement: PartName | None = None) -> Schedule:
-        """The loop's index becomes `loop + amount`, for all that it holds or for one part."""
+    def shift(
+        self, loop: LoopName, amount: int | str, statement: PartName | None = None
+    ) -> Schedule:
+        """The loop's index becomes `loop + amount`, for all that it holds or for one part.
+
+        The amount may be text that is affine in the parameters, such as "N - 1".
+        """
         return self._then(step("shift", loop, amount, statement))
 
     def transform(self, loops: Sequence[LoopName], matrix: Iterable[Iterable[int]]) -> Schedule:
         """The indices of a perfect band become the matrix times the old ones, and run upward."""
         return self._then(step("transform", loops, matrix))
 
-    def strip_mine(self, loop: LoopName, size: int) -> Schedule:
+    def strip_mine(self, loop: LoopName, size: int | str) -> Schedule:
         """`for i:` becomes `for i_tile: for i:`."""
         return self._then(step("strip_mine", loop, size))
 
-    def tile(self, sizes: Mapping[Any, int | Sequence[int]]) -> Schedule:
+    def tile(self, sizes: Mapping[Any, int | str | Sequence[int | str]]) -> Schedule:
         """`for i: for j:` becomes `for i_tile: for j_tile: for i: for j:`.
 
         A tile holds the indices with one `floor(index / size)`. A list gives several levels.
+        A size may be a new name, which becomes a parameter that is at least 1. The schedule is
+        then legal only if it is so at every size.
+
+        >>> import polyana as pa
+        >>> k = pa.loads('''def f(N, A):
+        ...     for i in range(N):
+        ...         A[i] = 0''', format="python")
+        >>> print(k.schedule().tile({"i": "Ti"}).apply().to_python())
+        def f(N, A, Ti):
+            if Ti >= 1:
+                for i_tile in range(0, N, Ti):
+                    for i in range(i_tile, min(N, i_tile + Ti)):
+        ...
         """
         return self._then(step("tile", sizes))
 
@@ -137,7 +156,7 @@ class Schedule(StorageSteps, Viewable):
         return self._then(step("parallelize", loop, reductions, private))
 
     def serialize(self, loop: LoopName) -> Schedule:
-        """Remove a loop's parallel mark."""
+        """Remove the marks of `parallelize` and `vectorize` from a loop."""
         return self._then(step("serialize", loop))
 
     def wavefront(self, *loops: LoopName | Sequence[LoopName], parallel: bool = True) -> Schedule:
@@ -146,6 +165,9 @@ class Schedule(StorageSteps, Viewable):
 
     def reschedule(self, maps: Any) -> Schedule:
         """Start afresh from an islpy map or schedule, isl's text, or affine maps by statement.
+
+        A map may be piecewise, which splits its statement. In a dict, that is a list of pairs of
+        a condition and a map, and a piece that `split` has made may have a map of its own.
 
         It also takes a row of `Kernel.schedule_space`, or a list of rows from the outermost. What
         they leave unordered runs in the kernel's order.
@@ -156,7 +178,7 @@ class Schedule(StorageSteps, Viewable):
         elif not isinstance(maps, Mapping):
             domains = {statement.name: statement.domain for statement in model.statements}
             found = from_schedule_map(maps, domains, model.parameters)
-            maps = dict(as_texts(model, dict(enumerate(found.values()))))
+            maps = {x.name: as_text(x, found[x.name]) for x in model.statements}
         return self._then(step("reschedule", maps))
 
     def replay(self, steps: Iterable[Step] | str) -> Schedule:
@@ -174,8 +196,15 @@ class Schedule(StorageSteps, Viewable):
 
     def to_isl(self) -> Any:
         """An `islpy.UnionMap` from instances to times. It cannot hold marks or unrolling."""
-        model, times = self._plan.model, times_of(self._plan)
-        timed = {s.name: Timed(s.domain, times[s.number]) for s in model.statements}
+        plan, model = self._plan, self._plan.model
+        if plan.sizes:
+            raise UnsupportedError(
+                f"an isl map cannot divide by {plan.sizes[0]}; tile with numbers"
+            )
+        timed = [
+            (model.statements[row.statement].name, Timed(plan.domain(row), time))
+            for row, time in zip(plan.rows, times_of(plan))
+        ]
         return to_schedule_map(timed, model.parameters)
 
     def dependences(self) -> ListTable[ScheduledDependence]:
@@ -206,7 +235,7 @@ class Schedule(StorageSteps, Viewable):
         return legal_permutations(self._kernel._graph, self._plan, names(loops, "loops"))
 
     def tilable_bands(self) -> list[tuple[str, ...]]:
-        """The longest runs of perfectly nested loops in which no dependence goes back."""
+        """The longest runs of nested loops that `tile` can take with any sizes."""
         return tilable_bands(self._kernel._graph, self._plan)
 
     def fusable_loops(self) -> list[tuple[str, str]]:
@@ -236,7 +265,7 @@ class Schedule(StorageSteps, Viewable):
 
         if not (verdict := self.check()):
             raise IllegalScheduleError("only a legal schedule can be applied", verdict)
-        return self._kernel._derive(applied(self._plan))
+        return self._kernel._derive(applied(self._plan, self._kernel._program))
 
     def __eq__(self, other: object) -> bool:
         same = isinstance(other, Schedule) and other._steps == self._steps

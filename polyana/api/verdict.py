@@ -9,7 +9,10 @@ from polyana.analysis.witness import Witness
 from polyana.api.accesses import Dependence
 from polyana.api.tables import TupleTable
 from polyana.errors import LimitError, PolyanaError
+from polyana.ir.expressions import Op
+from polyana.ir.text import show
 from polyana.ir.types import is_float
+from polyana.passes.premises import conditions
 from polyana.transform.legality.judge import Judgement, Violation, violations
 from polyana.transform.steps.catalog import Step
 from polyana.transform.storage import Loss
@@ -33,6 +36,24 @@ class Verdict(Viewable):
     def status(self) -> str:
         """One of "legal", "illegal" and "unknown"."""
         return self._judgement.status
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """The conditions on parameters that the verdict rests on, the reader's and the user's.
+
+        >>> import polyana as pa
+        >>> k = pa.loads('''def shift(N, M, A):
+        ...     for i in range(N):
+        ...         A[i + M] = A[i]''', format="python")
+        >>> verdict = k.assume("M >= N").schedule().parallelize("i").check()
+        >>> verdict, verdict.assumptions
+        (legal, assuming M >= N, ('M >= N',))
+        """
+        tests = conditions(self._schedule._kernel._program)
+        return tuple(
+            f"({show(x)})" if isinstance(x, Op) and x.name == "or" and tests[1:] else show(x)
+            for x in tests
+        )
 
     @cached_property
     def _violations(self) -> list[Violation]:
@@ -98,9 +119,9 @@ class Verdict(Viewable):
         if not self._violations:
             return self._judgement.limit
         _, witness, loop = self._violations[0]
-        effect = (
-            f"the parallel loop {loop} would run them at once" if loop else "would now run first"
-        )
+        mark = self._schedule._plan.axes[loop].mark if loop else None
+        kind = "parallel" if mark and mark.threads else "vectorized"
+        effect = f"the {kind} loop {loop} would run them at once" if loop else "would now run first"
         steps = ".".join(map(repr, self.remedy))
         return f"{witness}, but {effect}" + (steps and f"; {steps} would make the schedule legal")
 
@@ -115,7 +136,10 @@ class Verdict(Viewable):
 
     def __repr__(self) -> str:
         try:
-            return f"{self.status}: {self.reason}" if not self or self.reason else self.status
+            status = self.status
+            if self and self.assumptions:  # a witness is a fault whatever else is assumed
+                status += f", assuming {' and '.join(self.assumptions)}"
+            return f"{status}: {self.reason}" if not self or self.reason else status
         except LimitError as error:
             return f"{self.status}; no witness was found, as {error}"
 

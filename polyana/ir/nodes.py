@@ -92,6 +92,13 @@ class Parallel:
     last_private: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Vector(Parallel):
+    """A mark that a loop's iterations may share a vector: any number, or up to `lanes`."""
+
+    lanes: int = 0
+
+
 @dataclass(frozen=True, slots=True, repr=False)
 class Loop(Code):
     """`for index in range(start, stop, step)`; the step is a constant and not zero.
@@ -114,6 +121,7 @@ class Loop(Code):
     name: str = ""
     parallel: Parallel | None = None
     scale: Expr | None = None
+    vector: Vector | None = None
 
     @property
     def condition(self) -> Expr | None:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
 from typing import Any, NamedTuple
 
+from polyana.affine.expr import Dim
 from polyana.affine.linear import Linear
+from polyana.constraints.region import EVERYWHERE, Region
 from polyana.constraints.union import PointSet
 from polyana.errors import UnsupportedError
 from polyana.isl.context import budgeted, context
-from polyana.isl.library import IN, OUT, SET, isl
+from polyana.isl.library import PARAM, SET, isl
 from polyana.isl.matrices import to_set, value
-from polyana.isl.schedule_pairs import affine, graph, name_of
+from polyana.isl.schedule_pairs import affine, graph, name_of, restricted
 
 Term = int | str | tuple[Any, ...]
 """A number, an iterator `c<number>`, a parameter `p<position>`, or an operator with operands."""
@@ -30,16 +32,38 @@ _OPERATORS = {
 class Band(NamedTuple):
     """One loop of a schedule: a time for each unit in it, and what it holds in order.
 
-    `style` is isl's, such as "separate". A loop with `copies` takes only those times, and
-    is written out. Iterations in which `offsets` take both 0 and `last_offset` get their own code.
+    `style` is isl's, such as "separate".
     """
 
     times: dict[int, Linear]
-    body: tuple[Band | int, ...]
+    body: tuple[Tree, ...]
     style: str = "atomic"
-    copies: range | None = None
-    offsets: dict[int, Linear] | None = None
-    last_offset: int = 0
+
+
+class Versions(NamedTuple):
+    """Two schedules for the same units: one for `full` iterations of the loops around, and one for
+    the `rest`. Each is generated knowing where it runs, so full ones need no min or max.
+
+    An iteration is full if the `inner` forms take the values of all `corners` in it. Without
+    corners, they must take all the values that the units' frames and the loops around allow.
+    A test chooses the version, unless the loop around is to be `split` into a loop for each.
+    """
+
+    inner: dict[int, Sequence[Linear]]
+    full: tuple[Tree, ...]
+    rest: tuple[Tree, ...]
+    corners: tuple[tuple[int, ...], ...] = ()
+    split: bool = False
+
+
+Tree = Band | Versions | int
+
+
+class Instances(NamedTuple):
+    """The points of a unit. Its `frame` has those of its constraints that make its tiles."""
+
+    domain: PointSet
+    frame: Region = EVERYWHERE
 
 
 class For(NamedTuple):
@@ -68,114 +92,222 @@ Code = For | Branch | Call
 
 
 @budgeted()
-def generate(root: Band | int, domains: dict[int, PointSet], assumed: PointSet) -> tuple[Code, ...]:
-    """Code for the units under `root`. What has one time in a loop stays in one iteration."""
+def generate(
+    root: Tree, units: dict[int, Instances], assumed: PointSet, loose: bool = False
+) -> tuple[Code, ...]:
+    """Code for the units under `root`. isl can be wrong, so the caller must prove it.
+
+    `loose` code ignores the strides and divisions of domains, and so may visit more points.
+    """
     ctx = context()
     ctx.set_ast_build_scale_strides(0)  # an index keeps its meaning
     ctx.set_ast_build_group_coscheduled(1)
     ctx.set_ast_build_atomic_upper_bound(1)
     ctx.set_ast_build_detect_min_max(1)
-    sets = {unit: to_set(x).coalesce().set_tuple_name(f"u{unit}") for unit, x in domains.items()}
-    top = isl.ScheduleNode.from_domain(_instances(sets)).child(0)
-    build = isl.AstBuild.from_context(to_set(assumed).params())
-    for tree, last in ((root, False), (_without_options(root), True)):
-        with suppress(_CircularBoundError):
-            schedule = _insert(top, (tree,), sets, ()).get_schedule()
-            code = _code(build.node_from_schedule(schedule), 0)
-            # One loop over a ragged union has bounds by cases; if many, several loops read better.
-            if last or _mentions(code, "select") <= _MOST_CASES:
-                return code
-    raise UnsupportedError("isl generates no valid loop bounds for this schedule")
+    sets = {unit: to_set(x.domain).coalesce() for unit, x in units.items()}
+    known = to_set(assumed).params()
+    if loose:
+        sets, known = {n: x.remove_divs() for n, x in sets.items()}, known.remove_divs()
+    frames = {unit: x.frame for unit, x in units.items()}
+    return _Stage(sets, frames, (), known).code((root,))
+
+
+def units_in(nodes: Sequence[Tree]) -> Iterator[int]:
+    for node in nodes:
+        if isinstance(node, int):
+            yield node
+        else:
+            yield from node.times if isinstance(node, Band) else units_in(node.full)
+
+
+class _Stage:
+    """The generation of what lies between one choice of versions and the next.
+
+    The times of the `outer` bands are further parameters here. A choice further in is a unit with
+    a negative number, whose instances are the iterations that reach it.
+    """
+
+    def __init__(
+        self,
+        domains: dict[int, isl.Set],
+        frames: dict[int, Region],
+        outer: tuple[Band, ...],
+        known: isl.Set,
+    ) -> None:
+        self.domains, self.frames, self.outer, self.known = domains, frames, outer, known
+        self.sets: dict[int, isl.Set] = {}
+        self.choices: dict[int, tuple[Code, ...]] = {}
+
+    def code(self, body: Sequence[Tree]) -> tuple[Code, ...]:
+        nodes = self.resolved(body, self.outer)
+        if not nodes:
+            return ()
+        sets = {n: x.set_tuple_name(f"u{n}") for n, x in self.sets.items()}
+        top = isl.ScheduleNode.from_domain(_instances(sets.values())).child(0)
+        build = isl.AstBuild.from_context(self.known)
+        for styled in (True, False):
+            with suppress(_CircularBoundError):
+                schedule = _insert(top, nodes, sets, len(self.outer), styled).get_schedule()
+                code = _code(build.node_from_schedule(schedule), 0)
+                # One loop over a ragged union has bounds by cases; if many, several read better.
+                if not styled or _mentions(code, "select") <= _MOST_CASES:
+                    return self.with_choices(code)
+        raise UnsupportedError("isl generates no valid loop bounds for this schedule")
+
+    def resolved(self, body: Sequence[Tree], bands: tuple[Band, ...]) -> tuple[Tree, ...]:
+        """The nodes, with units in place of choices."""
+        nodes: list[Tree] = []
+        for node in body:
+            if isinstance(node, int):
+                self.sets[node] = self.instances(node)
+                nodes.append(node)
+            elif isinstance(node, Versions):
+                nodes += self.choice(node, bands)
+            elif inner := self.resolved(node.body, (*bands, node)):
+                own = Linear.atom(Dim(len(bands) - len(self.outer)))
+                times = {n: node.times.get(n, own) for n in units_in(inner)}
+                is_split = len(node.body) == 1 and isinstance(node.body[0], Versions)
+                is_split = is_split and len(inner) == 2 and all(n < 0 for n in times)
+                nodes.append(Band(times, inner, "separate" if is_split else node.style))
+        return tuple(nodes)
+
+    def instances(self, unit: int) -> isl.Set:
+        if not self.outer:
+            return self.domains[unit]
+        times = graph(self.domains[unit], [band.times[unit] for band in self.outer])
+        return _as_parameters(times.reverse().wrap().flatten(), len(self.outer))
+
+    def image(
+        self, unit: int, bands: Sequence[Band], forms: Sequence[Linear] = (), ideal: bool = False
+    ) -> isl.Set:
+        """The times of this stage's bands, and the values of the forms."""
+        points = self.domains[unit]
+        if ideal:
+            points = restricted(isl.Set.from_basic_set(points.affine_hull()), self.frames[unit])
+        values = graph(points, [*(band.times[unit] for band in bands), *forms]).range()
+        return _as_parameters(values, len(self.outer)).intersect_params(self.known)
+
+    def full_part(self, node: Versions, unit: int, bands: Sequence[Band]) -> isl.Set:
+        depth, forms = len(bands) - len(self.outer), node.inner[unit]
+        if node.corners:
+            values, parts = self.image(unit, bands, forms), []
+            for corner in node.corners:
+                part = values
+                for position, number in enumerate(corner, depth):
+                    part = part.fix_val(SET, position, value(number))
+                parts.append(part.project_out(SET, depth, len(forms)))
+            return reduce(isl.Set.intersect, parts)
+        ranges = (_as_parameters(self.image(unit, bands, [x], True), depth) for x in forms)
+        tiled = [form for form, values in zip(forms, ranges) if values.is_bounded()]
+        actual = self.image(unit, bands, tiled)
+        missing = self.image(unit, bands, tiled, True).subtract(actual)
+        present, cut = (x.project_out(SET, depth, len(tiled)) for x in (actual, missing))
+        return present.subtract(cut)
+
+    def choice(self, node: Versions, bands: tuple[Band, ...]) -> tuple[Tree, ...]:
+        images = [_rounded(self.image(unit, bands)) for unit in units_in(node.full)]
+        reached = reduce(isl.Set.union, images).coalesce()
+        parts = [self.full_part(node, unit, bands) for unit in node.inner]
+        full = reduce(isl.Set.intersect, parts, reached).coalesce()
+        rest = reached.subtract(full).coalesce()
+        if rest.is_empty() or full.is_empty():
+            return self.resolved(node.full if rest.is_empty() else node.rest, bands)
+
+        def version(body: Sequence[Tree], where: isl.Set) -> tuple[Code, ...]:
+            return _Stage(self.domains, self.frames, bands, _all_parameters(where)).code(body)
+
+        # Knowing only that one of several tests failed would make the rest longer, not faster.
+        first = version(node.full, full)
+        second = version(node.rest, rest if rest.n_basic_set() == 1 else reached)
+        if node.split and len(bands) > len(self.outer):
+            return self.unit_for(full, first), self.unit_for(rest, second)
+        build = isl.AstBuild.from_context(_all_parameters(reached))
+        test = _term(build.expr_from_set(_all_parameters(full.gist(reached))))
+        return (self.unit_for(reached, (Branch(test, first, second),)),)
+
+    def unit_for(self, iterations: isl.Set, code: tuple[Code, ...]) -> int:
+        unit = -1 - len(self.choices)
+        self.sets[unit], self.choices[unit] = iterations, code
+        return unit
+
+    def with_choices(self, code: Sequence[Code]) -> tuple[Code, ...]:
+        """The code, in which the call of a choice sets its parameters and runs it."""
+        nodes: list[Code] = []
+        for node in code:
+            if isinstance(node, Branch):
+                nodes.append(Branch(node.condition, *map(self.with_choices, node[1:])))
+            elif isinstance(node, For):
+                nodes.append(node._replace(body=self.with_choices(node.body)))
+            elif node.unit >= 0:
+                nodes.append(node)
+            else:
+                body = self.choices[node.unit]
+                for position, time in enumerate(node.indices, self.known.dim(PARAM)):
+                    body = (For(0, f"p{position}", time, None, 1, body),)
+                nodes += body
+        return tuple(nodes)
 
 
 class _CircularBoundError(Exception):
     """With options on a loop that has a stride, isl may bound an iterator by itself."""
 
 
-def _without_options(node: Band | int) -> Band | int:
-    if isinstance(node, int):
-        return node
-    return Band(node.times, tuple(map(_without_options, node.body)), "default", node.copies)
+def _as_parameters(points: isl.Set, count: int) -> isl.Set:
+    """The set with its first dims as further parameters."""
+    first = points.dim(PARAM)
+    points = points.move_dims(PARAM, first, SET, 0, count)
+    for position in range(first, first + count):
+        points = points.set_dim_name(PARAM, position, f"p{position}")
+    return points
+
+
+def _all_parameters(points: isl.Set) -> isl.Set:
+    return _as_parameters(points, points.dim(SET)).params()
+
+
+def _rounded(points: isl.Set) -> isl.Set:
+    """A superset with the same strides and no other divisions, which loops visit with no tests."""
+    return points.remove_divs().intersect(isl.Set.from_basic_set(points.affine_hull()))
 
 
 def _mentions(term: object, name: str) -> int:
     return sum(_mentions(x, name) for x in term) if isinstance(term, tuple) else term == name
 
 
-def _units(node: Band | int) -> list[int]:
-    return [node] if isinstance(node, int) else list(node.times)
-
-
-def _instances(sets: dict[int, isl.Set]) -> isl.UnionSet:
-    return reduce(isl.UnionSet.union, map(isl.UnionSet.from_set, sets.values()))
-
-
-def _at_time(band: Band, time: int, sets: dict[int, isl.Set]) -> dict[int, isl.Set]:
-    gaps = {n: affine(form.shifted(-time), sets[n].get_space()) for n, form in band.times.items()}
-    return {
-        n: sets[n].intersect(isl.Set.from_basic_set(x.zero_basic_set())) for n, x in gaps.items()
-    }
-
-
-def _sequence(
-    place: isl.ScheduleNode,
-    parts: Sequence[tuple[Sequence[Band | int], dict[int, isl.Set]]],
-    outer: tuple[Band, ...],
-) -> isl.ScheduleNode:
-    filters = isl.UnionSetList.alloc(context(), len(parts))
-    for _, sets in parts:
-        filters = filters.add(_instances(sets))
-    place = place.insert_sequence(filters)
-    for position, (body, sets) in enumerate(parts):
-        place = _insert(place.child(position).child(0), body, sets, outer).parent().parent()
-    return place
+def _instances(sets: Iterable[isl.Set]) -> isl.UnionSet:
+    return reduce(isl.UnionSet.union, map(isl.UnionSet.from_set, sets))
 
 
 def _insert(
     place: isl.ScheduleNode,
-    body: Sequence[Band | int],
+    body: Sequence[Tree],
     sets: dict[int, isl.Set],
-    outer: tuple[Band, ...],
+    depth: int,
+    styled: bool,
 ) -> isl.ScheduleNode:
     if len(body) > 1:
-        return _sequence(
-            place, [((node,), {n: sets[n] for n in _units(node)}) for node in body], outer
-        )
-    (band,) = body
-    if isinstance(band, int):
+        filters = isl.UnionSetList.alloc(context(), len(body))
+        for node in body:
+            filters = filters.add(_instances(sets[unit] for unit in units_in([node])))
+        place = place.insert_sequence(filters)
+        for position, node in enumerate(body):
+            inside = place.child(position).child(0)
+            place = _insert(inside, [node], sets, depth, styled).parent().parent()
         return place
-    if band.copies:
-        # isl's own unrolling gives up when it cannot see the bound.
-        copies = [(band.body, _at_time(band, time, sets)) for time in band.copies]
-        found = [copy for copy in copies if not _instances(copy[1]).is_empty()]
-        return _sequence(place, found, (*outer, band)) if found else place
+    (band,) = body
+    if not isinstance(band, Band):
+        return place
     times = [
         isl.UnionPwAff.from_aff(affine(form, sets[unit].get_space()))
         for unit, form in band.times.items()
     ]
     partial = isl.MultiUnionPwAff.from_union_pw_aff(reduce(isl.UnionPwAff.union_add, times))
     # An iterator's number does not tell its band, since isl adds dims when it aligns strides.
-    place = place.insert_mark(isl.Id(f"d{len(outer)}", context=context())).child(0)
+    place = place.insert_mark(isl.Id(f"d{depth}", context=context())).child(0)
     place = place.insert_partial_schedule(partial)
-    if band.offsets:
-        place = place.band_set_ast_build_options(_whole_groups((*outer, band), sets))
-    place = place.band_member_set_ast_loop_type(0, getattr(isl.ast_loop_type, band.style))
-    return _insert(place.child(0), band.body, sets, (*outer, band)).parent().parent()
-
-
-def _whole_groups(bands: tuple[Band, ...], sets: dict[int, isl.Set]) -> isl.UnionSet:
-    """The option that isolates the iterations of the last band with both ends of a group."""
-    offsets, depth = bands[-1].offsets or {}, len(bands)
-    images = [
-        graph(sets[unit], [*(band.times[unit] for band in bands), offset]).range()
-        for unit, offset in offsets.items()
-    ]
-    first, last = (
-        reduce(isl.Set.union, images).fix_val(SET, depth, value(end)).project_out(SET, depth, 1)
-        for end in (0, bands[-1].last_offset)
-    )
-    whole = isl.Map.from_range(first.intersect(last).coalesce()).move_dims(IN, 0, OUT, 0, depth - 1)
-    return isl.UnionSet.from_set(whole.wrap().set_tuple_name("isolate"))
+    if styled:
+        place = place.band_member_set_ast_loop_type(0, getattr(isl.ast_loop_type, band.style))
+    return _insert(place.child(0), band.body, sets, depth + 1, styled).parent().parent()
 
 
 def _code(node: isl.AstNode, depth: int) -> tuple[Code, ...]:

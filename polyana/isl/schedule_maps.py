@@ -7,22 +7,27 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from polyana.affine.linear import Linear
+from polyana.constraints.region import EVERYWHERE, Region
 from polyana.constraints.union import PointSet, Relation
 from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
 from polyana.isl.context import budgeted, context
 from polyana.isl.library import IN, OUT, PARAM, SET, isl
 from polyana.isl.matrices import from_set, set_space, split, to_map, to_set
+from polyana.isl.regions import conjunctions
 from polyana.isl.schedule_pairs import Timed, form_of, name_of
 from polyana.isl.values import smallest_in
 
+Cases = Sequence[tuple[Region, Sequence[Linear]]]
+"""The times of a statement, each with the region of the instances that it is for."""
 
-def to_schedule_map(statements: Mapping[str, Timed], parameters: Sequence[str]) -> Any:
+
+def to_schedule_map(statements: Sequence[tuple[str, Timed]], parameters: Sequence[str]) -> Any:
     """A union map in islpy's default context, with the user's names."""
     space = isl.Space.params_alloc(isl.DEFAULT_CONTEXT, len(parameters))
     for position, parameter in enumerate(parameters):
         space = space.set_dim_name(PARAM, position, parameter)
     result = isl.UnionMap.empty(space)
-    for name, timed in statements.items():
+    for name, timed in statements:
         pairs = _pairs(timed)
         own = split(
             to_set(pairs, space.set_from_params().add_dims(SET, pairs.num_dims)),
@@ -42,7 +47,7 @@ def _pairs(timed: Timed) -> PointSet:
 @budgeted()
 def from_schedule_map(
     given: object, domains: Mapping[str, PointSet], parameters: Sequence[str]
-) -> dict[str, list[Linear]]:
+) -> dict[str, Cases]:
     """The time of each statement under a user's map, its text, or an `islpy.Schedule`."""
     maps: list[isl.Map] = []
     _as_union_map(given).foreach_map(maps.append)
@@ -93,7 +98,7 @@ def _ours(part: isl.Map, name: str, domain: PointSet, parameters: Sequence[str])
     return split(pairs, domain.num_dims).intersect_domain(to_set(domain))
 
 
-def _time(name: str, parts: Sequence[isl.Map], domain: PointSet) -> list[Linear]:
+def _time(name: str, parts: Sequence[isl.Map], domain: PointSet) -> Cases:
     instances = to_set(domain)
     length = max((part.dim(OUT) for part in parts), default=0)
     times = isl.Map.from_domain_and_range(
@@ -107,16 +112,33 @@ def _time(name: str, parts: Sequence[isl.Map], domain: PointSet) -> list[Linear]
     lost = instances.subtract(times.domain())
     for fault, points in (("no time", lost), ("several times", several.domain())):
         if (fault == "no time" or not times.is_single_valued()) and (point := smallest_in(points)):
-            values = zip((*domain.dim_names, *domain.symbol_names), point[0] + point[1])
-            place = ", ".join(f"{x}={value}" for x, value in values)
-            raise InvalidArgumentError(
-                f"every instance must run once, but the map gives {name} {fault}"
-                + (f" at {place}" if place else "")
-            )
-    return [_one_form(name, times, position) for position in range(length)]
+            raise not_once(name, fault, domain, point)
+    forms = [_one_form(times, position) for position in range(length)]
+    if None not in forms:
+        return [(EVERYWHERE, [form for form in forms if form is not None])]
+    cases: dict[tuple[Linear, ...], Region] = {}
+    pieces: list[tuple[isl.Set, isl.MultiAff]] = []
+    times.as_pw_multi_aff().coalesce().foreach_piece(lambda *piece: pieces.append(piece))
+    for where, function in pieces:
+        time = tuple(form_of(function.get_at(i).floor()) for i in range(length))
+        region = conjunctions(where.gist(instances).compute_divs().make_disjoint())
+        cases[time] = (*cases.get(time, ()), *region)
+    return [(region, list(time)) for time, region in cases.items()]
 
 
-def _one_form(name: str, times: isl.Map, position: int) -> Linear:
+def not_once(
+    name: str, fault: str, domain: PointSet, point: tuple[list[int], list[int]]
+) -> InvalidArgumentError:
+    """The error for a map that gives this instance no time or several."""
+    values = zip((*domain.dim_names, *domain.symbol_names), point[0] + point[1])
+    place = ", ".join(f"{x}={value}" for x, value in values)
+    return InvalidArgumentError(
+        f"every instance must run once, but the map gives {name} {fault}"
+        + (f" at {place}" if place else "")
+    )
+
+
+def _one_form(times: isl.Map, position: int) -> Linear | None:
     times = times.project_out(OUT, position + 1, times.dim(OUT) - position - 1)
     times = times.project_out(OUT, 0, position)
     if times.is_empty():
@@ -125,9 +147,7 @@ def _one_form(name: str, times: isl.Map, position: int) -> Linear:
         whole = isl.Map.from_aff(function.floor())
         if times.is_subset(whole):
             return form_of(function.floor())
-    raise UnsupportedError(
-        f"the time of {name} is affine only piece by piece; split it with an if in the source"
-    )
+    return None
 
 
 class Found(NamedTuple):

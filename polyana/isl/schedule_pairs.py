@@ -80,11 +80,18 @@ def restricted(points: isl.Set, region: Region) -> isl.Set:
 
 
 class Gap(NamedTuple):
-    """The sink's time minus the source's in one loop, and which of its signs are sought."""
+    """The sink's time minus the source's in one loop, and which of its signs are sought.
+
+    With a `width`, only gaps that are smaller are sought. A form may need more `dims` than a pair
+    has, of which no more is known than is `given`.
+    """
 
     form: Linear
     negative: bool = False
     positive: bool = False
+    width: int = 0
+    dims: int = 0
+    given: Region = EVERYWHERE
 
 
 class Generator(NamedTuple):
@@ -128,14 +135,18 @@ class Pairs:
 
     def _sought(self, gaps: Sequence[Gap], ties: bool) -> isl.Set:
         rest = self._points()
+        if (more := max((gap.dims for gap in gaps), default=0) - rest.dim(SET)) > 0:
+            rest = rest.add_dims(SET, more)
         space = rest.get_space()
         found = isl.Set.empty(space)
-        for form, negative, positive in gaps:
-            gap = affine(form, space)
+        for form, negative, positive, width, _, given in gaps:
+            gap, rest = affine(form, space), restricted(rest, given)
             if negative:
                 found = found.union(rest.intersect(isl.Set.from_basic_set(gap.neg_basic_set())))
             if positive:
                 ahead = isl.Set.from_basic_set(gap.neg().neg_basic_set())
+                if width:
+                    ahead = restricted(ahead, ((form.shifted(-width).negated(),),))
                 found = found.union(rest.intersect(ahead))
             rest = rest.intersect(isl.Set.from_basic_set(gap.zero_basic_set()))
         return found.union(rest) if ties else found

@@ -87,10 +87,14 @@ def _private(body: Body) -> list[str]:
     return [name for node in nodes_in(body) if isinstance(node, Loop) for name in node.private]
 
 
-def notes(program: Program) -> list[str]:
-    """The lines of a comment that states what the code assumes and does not test."""
+def conditions(program: Program) -> list[Expr]:
+    """The assumptions, except that an array's extent is not negative."""
     extents = [x for array in program.arrays for x in array.shape if isinstance(x, Parameter)]
     evident = [op(">=", extent, 0) for extent in extents]
+    return [x for x in dict.fromkeys(program.assumptions) if x not in evident]
+
+
+def notes(program: Program) -> list[str]:
+    """The lines of a comment that states what the code assumes and does not test."""
     facts = [f"{name} == {value}" for name, value in program.bound]
-    facts += [show(x) for x in guarded(program).assumptions if x not in evident]
-    return [f"Assumes {fact}" for fact in dict.fromkeys(facts)]
+    return [f"Assumes {fact}" for fact in (*facts, *map(show, conditions(guarded(program))))]

@@ -15,9 +15,9 @@ from polyana.constraints.union import Relation
 from polyana.errors import UnsupportedError
 from polyana.isl.dependence import Distance, Meetings, meetings
 from polyana.isl.storage import image
+from polyana.transform.forms import has_named_size
 from polyana.transform.legality.order import DependenceGraph
 from polyana.transform.plan import Plan, shared_depth
-from polyana.transform.references import has_named_size
 
 
 class Arc(NamedTuple):

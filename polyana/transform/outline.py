@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from polyana.analysis.formulas import expr_of
+from polyana.constraints.region import EVERYWHERE
+from polyana.ir.piecewise import Scope
 from polyana.ir.text import show
+from polyana.transform.forms import condition_of
 from polyana.transform.plan import Axis, Plan, Row, shared_depth
 
 
@@ -15,12 +18,16 @@ def outline(plan: Plan) -> Iterator[str]:
             yield "  " * depth + _header(row.loops[depth], plan.axes[row.loops[depth]])
         statement = plan.model.statements[row.statement]
         indices = ", ".join(statement.scope.indices)
-        values = ", ".join(show(expr_of(value, statement.scope)) for value in row.values)
-        yield f"{'  ' * len(row.loops)}{statement.name}({indices}) at ({values})"
+        scope = Scope(statement.scope.indices, (*plan.model.parameters, *plan.sizes))
+        values = ", ".join(show(expr_of(value, scope)) for value in row.values)
+        where = "" if row.where == EVERYWHERE else f" where {show(condition_of(row.where, scope))}"
+        yield f"{'  ' * len(row.loops)}{plan.name(row)}({indices}) at ({values}){where}"
 
 
 def _header(name: str, axis: Axis) -> str:
-    notes = ["downward"] * axis.downward + ["parallel"] * bool(axis.mark)
+    notes = ["downward"] * axis.downward + ["full tiles apart"] * axis.separate
+    if axis.mark:
+        notes += ["parallel"] * axis.mark.threads + ["vectorized"] * axis.mark.vector
     notes += [f"unrolled {axis.unroll} times"] * (axis.unroll > 1)
     notes += [f"packs {x.array}" for x in axis.packs]
     return ", ".join([f"for {name}", *notes]) + ":"

@@ -19,7 +19,8 @@ from polyana.analysis.witness import Witness
 from polyana.constraints.region import EVERYWHERE, Region, intersect
 from polyana.constraints.union import PointSet
 from polyana.errors import InvalidArgumentError, Location, UnknownNameError
-from polyana.ir.nodes import NOWHERE, Parallel
+from polyana.ir.nodes import NOWHERE, Loop
+from polyana.transform.forms import substituted
 from polyana.transform.storage import Pack, Storage
 
 OptIn = bool | tuple[str, ...]
@@ -44,7 +45,8 @@ class Axis(NamedTuple):
     """A loop of the schedule. `variable` is the name that its index would like.
 
     A loop with `jam` holds the copies that unroll-and-jam makes of the loop with that variable. It
-    runs `unroll` times at most, in steps of `step`, and users cannot name it.
+    runs `unroll` times at most, in steps of `step`, and users cannot name it. A loop over `tiles`
+    may `separate` the full ones from the rest.
     """
 
     variable: str
@@ -55,6 +57,8 @@ class Axis(NamedTuple):
     jam: str = ""
     step: int = 1
     packs: tuple[Pack, ...] = ()
+    tiles: bool = False
+    separate: bool = False
 
 
 class Row(NamedTuple):
@@ -102,7 +106,10 @@ class Collision(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """`aliases` gives the loop that has absorbed another. The dicts are never changed."""
+    """`aliases` gives the loop that has absorbed another. The dicts are never changed.
+
+    `sizes` names the tile sizes that are not numbers. As symbols, they follow the parameters.
+    """
 
     model: Model
     rows: tuple[Row, ...]
@@ -110,6 +117,7 @@ class Plan(NamedTuple):
     aliases: Mapping[str, str]
     collision: Collision | None = None
     storage: Storage = Storage()
+    sizes: tuple[str, ...] = ()
 
     def loop(self, name: str) -> Span:
         name = self.aliases.get(name, name)
@@ -209,7 +217,7 @@ class Plan(NamedTuple):
 def source_plan(model: Model) -> Plan:
     """The order in which the kernel runs, with the parallel marks that it already has."""
     axes = {
-        node.name: Axis(node.index, node.step < 0, node.location, _mark_of(node.parallel))
+        node.name: Axis(node.index, node.step < 0, node.location, _mark_of(node))
         for node in (loop.node for loop in model.loops)
     }
     dims = [dim_form(depth) for depth in range(max((x.depth for x in model.loops), default=0))]
@@ -220,11 +228,13 @@ def source_plan(model: Model) -> Plan:
     return Plan(model, tuple(rows), axes, {})
 
 
-def _mark_of(parallel: Parallel | None) -> Mark | None:
-    if parallel is None:
+def _mark_of(loop: Loop) -> Mark | None:
+    if (clauses := loop.parallel or loop.vector) is None:
         return None
-    reduced = tuple(array for _, array in parallel.reductions)
-    return Mark(reduced or False, parallel.private + parallel.last_private or False)
+    reduced = tuple(array for _, array in clauses.reductions)
+    private = clauses.private + clauses.last_private
+    width = loop.vector.lanes * abs(loop.step) if loop.vector else 0
+    return Mark(reduced or False, private or False, bool(loop.parallel), bool(loop.vector), width)
 
 
 def shared_depth(first: Row, second: Row) -> int:
@@ -235,6 +245,32 @@ def shared_depth(first: Row, second: Row) -> int:
             break
         depth += 1
     return depth
+
+
+def times_of(plan: Plan) -> list[list[Linear]]:
+    """A time of one length for each row, in which a loop follows its place among its neighbours."""
+    length = 2 * max((len(row.loops) for row in plan.rows), default=0) + 1
+    times, places = [], [-1]
+    for before, row in zip((Row(-1, (), ()), *plan.rows), plan.rows):
+        depth = shared_depth(before, row)
+        places = [*places[:depth], places[depth] + 1] + [0] * (len(row.loops) - depth)
+        time = [Linear()] * length
+        time[: 2 * len(places) : 2] = [Linear((), place) for place in places]
+        time[1 : 2 * len(row.loops) : 2] = plan.times(row)
+        times.append(time)
+    return times
+
+
+def at_sizes(plan: Plan, sizes: Sequence[int]) -> Plan:
+    """The plan with numbers for its named tile sizes."""
+
+    def tile(value: Linear, size: int) -> Linear:
+        return value.floordiv(sizes[size - len(plan.model.parameters)])
+
+    rows = [
+        x._replace(values=tuple(substituted(v, None, tile) for v in x.values)) for x in plan.rows
+    ]
+    return plan._replace(rows=tuple(rows), sizes=())
 
 
 def copy_name(name: str, taken: Container[str]) -> str:

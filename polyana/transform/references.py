@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from polyana.affine.expr import Constant, FloorDiv
-from polyana.affine.linear import Linear, as_sum
+from polyana.affine.linear import Linear
 from polyana.analysis.builder import build_model
 from polyana.analysis.formulas import expr_of
 from polyana.analysis.model import AccessModel, Model, StatementModel
-from polyana.constraints.forms import Forms
 from polyana.constraints.region import Conjunction
 from polyana.constraints.union import PointSet
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Literal, Op, Ref, op
+from polyana.ir.expressions import Expr, Literal, Ref, op
 from polyana.ir.nodes import Array, Body, If, Loop, Node, Statement, nodes_in
 from polyana.ir.piecewise import Scope
 from polyana.ir.text import show
@@ -23,6 +21,7 @@ from polyana.ir.traversal import rewrite_refs, rewrite_values
 from polyana.ir.uses import parameters_in
 from polyana.isl.ast import extremes
 from polyana.transform.codegen.rewriting import from_term, tidy, tidy_bound
+from polyana.transform.forms import condition_of
 
 Change = Callable[[StatementModel, Ref, bool], Ref]
 """A reference for a statement's own, or with the flag for one in a test or bound around it."""
@@ -85,15 +84,6 @@ def like(variable: Array) -> str | None:
     return variable.name if given else variable.like
 
 
-def has_named_size(form: Linear) -> bool:
-    """Whether the form counts tiles whose size is a parameter."""
-    return any(
-        isinstance(atom, FloorDiv)
-        and (not isinstance(atom.rhs, Constant) or has_named_size(as_sum(atom.lhs)))
-        for atom, _ in form.terms
-    )
-
-
 def access_to(statement: StatementModel, ref: Ref) -> AccessModel | None:
     return next((x for x in statement.accesses if x.ref == ref), None)
 
@@ -134,18 +124,3 @@ def under(cases: Sequence[Conjunction], scope: Scope, statement: Statement) -> B
     if not cases or () in cases:
         return (statement,) if cases else ()
     return (If(condition_of(cases, scope), (statement,), (), statement.location),)
-
-
-def condition_of(cases: Sequence[Conjunction], scope: Scope) -> Expr:
-    def junction(name: str, tests: Sequence[Expr]) -> Expr:
-        return Op(name, tuple(tests)) if len(tests) > 1 else tests[0]
-
-    def compared(name: str, form: Linear) -> Expr:
-        left = Linear(tuple(term for term in form.terms if term[1] > 0))
-        return op(name, expr_of(left, scope), expr_of(left.minus(form), scope))
-
-    every = []
-    for equalities, inequalities in map(Forms.paired, cases):
-        tests = [compared("==", x) for x in equalities] + [compared(">=", x) for x in inequalities]
-        every.append(junction("and", tests or [compared(">=", Linear())]))
-    return junction("or", every)

@@ -1,7 +1,7 @@
 """Small kernels, random steps, and what runs say about a schedule."""
 
 import polyana as pa
-from polyana.transform.steps.maps import times_of
+from polyana.transform.plan import times_of
 from tests.support.external import EXAMPLES
 from tests.support.nests import dependent_pairs
 
@@ -56,16 +56,23 @@ def random_schedule(kernel, rng, most=3):
 def traced_faults(nest, schedule, sizes):
     """The pairs (statement, indices) of the trace that the schedule reorders or runs at once."""
     plan, values = schedule._plan, [sizes.get(name, 0) for name in schedule.kernel.parameters]
-    forms = {n: [form.to_expr() for form in time] for n, time in times_of(plan).items()}
-    loops = {row.statement: row.loops for row in plan.rows}
+    forms = {row: [form.to_expr() for form in x] for row, x in zip(plan.rows, times_of(plan))}
+    domains = {row: plan.domain(row) for row in plan.rows}
     touches, _ = nest.trace(**sizes)
     instances = {(touch.statement, touch.indices) for touch in touches}
-    times = {x: [form.evaluate(x[1], values) for form in forms[x[0]]] for x in instances}
+    rows = {}
+    for number, indices in instances:
+        own = [row for row in plan.rows if row.statement == number]
+        (rows[number, indices],) = [
+            x for x in own if not own[1:] or domains[x].contains(indices, values)
+        ]
+    values += [sizes.get(name, 2) for name in plan.sizes]
+    times = {x: [form.evaluate(x[1], values) for form in forms[rows[x]]] for x in instances}
     faults = set()
     for pair in dependent_pairs(touches):
         a, b = ((touch.statement, touch.indices) for touch in pair)
         split = next((i for i, (x, y) in enumerate(zip(times[a], times[b])) if x != y), 0)
-        at_once = split % 2 and plan.axes[loops[a[0]][split // 2]].mark
+        at_once = split % 2 and plan.axes[rows[a].loops[split // 2]].mark
         if times[a] >= times[b] or at_once:
             faults.add((a, b))
     return faults, times

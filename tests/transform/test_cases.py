@@ -59,6 +59,6 @@ def test_unrolling_a_loop_whose_bounds_may_cross(n):
     assert np.flatnonzero(cells == 0).tolist() == list(range(6, n))
 
 
-@pytest.mark.parametrize(("factor", "loops"), [(5, 1), (4, 2), (2, 2), (8, 1)])
+@pytest.mark.parametrize(("factor", "loops"), [(5, 0), (4, 0), (2, 1), (8, 0)])
 def test_unrolling_five_iterations(factor, loops):
     assert len(agrees(case("trip-step-not-dividing.mlir").unroll("k", factor)).loops) == loops

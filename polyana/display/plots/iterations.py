@@ -28,9 +28,8 @@ from polyana.display.plots.layout import (
 )
 from polyana.display.plots.panel import Panel, draw_panel, legend_keys, panel_of
 from polyana.display.plots.request import KINDS, Request, TooManyPointsError, caption
-from polyana.errors import InvalidArgumentError
-from polyana.transform.plan import Plan
-from polyana.transform.steps.maps import times_of
+from polyana.errors import InvalidArgumentError, UnsupportedError
+from polyana.transform.plan import Plan, times_of
 
 _MOST_STEPS = 4
 _SCALES = {"order": "execution order", "wavefront": "wavefront: the earliest possible step"}
@@ -153,22 +152,43 @@ def _arrows(instances: Instances, change: Change | None, request: Request) -> Ar
 
 def _broken(instances: Instances, change: Change) -> Iterator[int]:
     """The pairs that would run in the wrong order, or at once with no opt-in to excuse it."""
-    times = instances.evaluate(times_of(change.plan))
+    rows, times = _placed(instances, change.plan)
     unexcused = {dependence[:3] for dependence in change.violated}
     marks = _parallel_positions(change.plan)
     for position, (source, sink, dependence) in enumerate(instances.pairs):
         first, second = times[source], times[sink]
         level = next((i for i, (a, b) in enumerate(zip(first, second)) if a != b), None)
-        at_once = level in marks[instances.points[source][0]] and dependence[:3] in unexcused
+        at_once = level in marks[rows[source]] and dependence[:3] in unexcused
         if first >= second or at_once:
             yield position
 
 
+def _placed(instances: Instances, plan: Plan) -> tuple[list[int], list[tuple[int, ...]]]:
+    """For each instance, the position of its row in the plan, and its time."""
+    if plan.sizes:
+        raise UnsupportedError(f"a picture needs a number for the tile size {plan.sizes[0]}")
+    rows, times = [0] * len(instances.points), [tuple[int, ...]()] * len(instances.points)
+    symbols, forms = list(instances.parameters.values()), times_of(plan)
+    pieces: dict[int, list[int]] = {}
+    for position, row in enumerate(plan.rows):
+        pieces.setdefault(row.statement, []).append(position)
+    for turn in range(max(map(len, pieces.values()), default=0)):
+        chosen = {number: own[min(turn, len(own) - 1)] for number, own in pieces.items()}
+        domains = {number: plan.domain(plan.rows[position]) for number, position in chosen.items()}
+        values = instances.evaluate(
+            {number: forms[position] for number, position in chosen.items()}
+        )
+        for i, (number, indices) in enumerate(instances.points):
+            if not turn or domains[number].contains(indices, symbols):
+                rows[i], times[i] = chosen[number], values[i]
+    return rows, times
+
+
 def _parallel_positions(plan: Plan) -> dict[int, set[int]]:
-    """For each statement, the entries of its time that belong to parallel loops."""
+    """For each row, the entries of its time that belong to parallel loops."""
     return {
-        row.statement: {2 * i + 1 for i, name in enumerate(row.loops) if plan.axes[name].mark}
-        for row in plan.rows
+        n: {2 * i + 1 for i, name in enumerate(row.loops) if plan.axes[name].mark}
+        for n, row in enumerate(plan.rows)
     }
 
 
@@ -177,14 +197,16 @@ def _shades(
 ) -> Any:
     """For each member, its step in time. The iterations of a parallel loop share their steps."""
     if color == "wavefront":
-        times, depths = instances.evaluate(times_of(source)), [0] * len(instances.points)
+        times, depths = _placed(instances, source)[1], [0] * len(instances.points)
         for earlier, later, _ in sorted(instances.pairs, key=lambda pair: times[pair.sink]):
             depths[later] = max(depths[later], depths[earlier] + 1)
         return np.array(depths)[members]
     if color == "order":
-        marks, forms = _parallel_positions(plan), times_of(plan)
-        serial = {n: [x.times(i not in marks[n]) for i, x in enumerate(forms[n])] for n in forms}
-        times = instances.evaluate(serial)
+        marks = _parallel_positions(plan)
+        times = [
+            tuple(0 if i in marks[row] else x for i, x in enumerate(time))
+            for row, time in zip(*_placed(instances, plan))
+        ]
         ranks = {time: rank for rank, time in enumerate(sorted({times[i] for i in members}))}
         return np.array([ranks[times[i]] for i in members])
     return None

@@ -2,28 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from polyana.ir.nodes import Body, If, Loop, Node, Parallel, Program, Statement, nodes_in
+from polyana.analysis.builder import build_model
+from polyana.ir.expressions import Parameter, op
+from polyana.ir.nodes import Body, If, Loop, Node, Parallel, Program, Statement, Vector, nodes_in
 from polyana.ir.traversal import rewrite_bodies, rewrite_nodes, rewrite_values
+from polyana.passes.premises import with_premises
+from polyana.transform.bounds import without_products
 from polyana.transform.codegen.clauses import with_clauses
 from polyana.transform.codegen.generation import Variables, generated_body
 from polyana.transform.codegen.packing import packed
-from polyana.transform.codegen.products import without_products
 from polyana.transform.codegen.unrolling import unrolled
 from polyana.transform.plan import Mark, OptIn, Plan, copy_name
 
 
-def applied(plan: Plan) -> Program:
-    source = plan.model.program
-    parameters = source.parameters
+def applied(plan: Plan, kernel: Program | None = None) -> Program:
+    """`kernel` is the program before any step, which runs wherever a premise fails."""
+    program = plan.model.program
+    kernel = kernel or program
+    if plan.sizes:
+        program = replace(program, parameters=(*program.parameters, *plan.sizes))
+        program = with_premises(program, [op(">=", Parameter(name), 1) for name in plan.sizes])
+        plan = plan._replace(model=build_model(program))
+    parameters = program.parameters
     plan, products = without_products(plan)
     program = _applied(plan)
     if products:
         program = rewrite_values(program, lambda expr: products.get(expr, expr))
     # The new loops rest on the premises, even if the old ones did not.
-    fallback = source.fallback or source if source.premises else None
+    fallback = (
+        replace(kernel.fallback or kernel, parameters=parameters) if program.premises else None
+    )
     return replace(program, parameters=parameters, transformed=True, fallback=fallback)
 
 
@@ -37,7 +48,7 @@ def _applied(plan: Plan) -> Program:
         if not any(isinstance(x, Statement) for x in nodes_in((node,))):
             return ()
         if isinstance(node, Loop):
-            node = replace(node, parallel=plan.axes[node.name].mark and Parallel())
+            node = replace(node, parallel=plan.axes[node.name].mark and Parallel(), vector=None)
         return (node,)
 
     def with_copies(opt_in: OptIn) -> OptIn:
@@ -47,18 +58,41 @@ def _applied(plan: Plan) -> Program:
 
     body = rewrite_nodes(generated_body(plan, variables), marked)
     body = packed(plan, body, variables, program)
-    if factors := {name: x.unroll for name, x in plan.axes.items() if x.unroll > 1 and not x.jam}:
-        body = unrolled(program(body), factors, variables)
-    taken = plan.names_taken() | {statement.name for statement in plan.model.statements}
+    jams = {name for name, axis in plan.axes.items() if axis.jam}
+    factors = {name: x.unroll for name, x in plan.axes.items() if x.unroll > 1 and not x.jam}
+    if factors or jams:
+        body = unrolled(program(body), factors, jams, variables)
+    taken = plan.names_taken() | {*map(plan.name, plan.rows)}
     body, origins = _with_distinct_names(body, taken)
-    marks = {name: plan.mark(origin) for name, origin in origins.items() if origin in plan.axes}
-    if opt_ins := {
-        name: Mark(with_copies(x.reductions), with_copies(x.private))
-        for name, x in marks.items()
-        if x and any(x[:2])
-    }:
+    marks = {name: mark for name, x in origins.items() if x in plan.axes and (mark := plan.mark(x))}
+    if any(x.reductions or x.private for x in marks.values()):
+        opt_ins = {
+            name: x._replace(reductions=with_copies(x.reductions), private=with_copies(x.private))
+            for name, x in marks.items()
+        }
         body, _ = _with_distinct_names(with_clauses(program(body), opt_ins, variables), taken)
-    return program(body)
+    rolled = {name for name, origin in origins.items() if origin in jams}
+    return program(_with_vectors(body, marks, rolled))
+
+
+def _with_vectors(body: Body, marks: Mapping[str, Mark], rolled: Container[str]) -> Body:
+    """So far every mark has stood as a parallel one. `rolled` loops hold what a jam leaves over."""
+
+    def change(node: Node) -> Node:
+        if not (isinstance(node, Loop) and node.parallel and marks[node.name].vector):
+            return node
+        mark, clauses = marks[node.name], node.parallel
+        lanes = 0 if mark.threads else mark.width // abs(node.step)
+        too_narrow = mark.width and not mark.threads and lanes < 2
+        leftover = any(isinstance(x, Loop) and x.name in rolled for x in nodes_in(node.body))
+        vector = Vector(clauses.reductions, clauses.private, clauses.last_private, lanes)
+        return replace(
+            node,
+            parallel=clauses if mark.threads else None,
+            vector=None if too_narrow or leftover else vector,
+        )
+
+    return rewrite_nodes(body, change) if any(x.vector for x in marks.values()) else body
 
 
 def _with_distinct_names(body: Body, taken: set[str]) -> tuple[Body, dict[str, str]]:

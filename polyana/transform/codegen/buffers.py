@@ -13,8 +13,8 @@ from polyana.ir.expressions import Expr, Literal, op
 from polyana.ir.piecewise import Scope
 from polyana.isl.storage import image, ranges, shadows
 from polyana.transform.codegen.rewriting import tidy_bound
+from polyana.transform.forms import dims_in
 from polyana.transform.references import extent_of
-from polyana.transform.steps.tiling import dims_in
 from polyana.transform.storage import Pack
 
 

@@ -29,13 +29,13 @@ from polyana.ir.traversal import rewrite_nodes, rewrite_values
 from polyana.isl.schedule_cells import occupied
 from polyana.isl.storage import Visit, image, simplified, visited
 from polyana.passes.normalize import fresh_name, name_nodes
+from polyana.transform.bounds import has_affine_bounds
 from polyana.transform.codegen.buffers import Side, box_around, subscripts_of
 from polyana.transform.codegen.generation import Variables, generated_body
-from polyana.transform.codegen.units import has_affine_bounds
+from polyana.transform.forms import condition_of
 from polyana.transform.plan import Plan, Span, source_plan
 from polyana.transform.references import (
     access_to,
-    condition_of,
     coordinates,
     like,
     redirected,

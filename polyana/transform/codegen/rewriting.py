@@ -33,7 +33,7 @@ def from_term(term: Term, iterators: Mapping[str, Expr], parameters: Sequence[st
     if isinstance(term, int):
         return Literal(term)
     if isinstance(term, str):
-        return iterators[term] if term[0] == "c" else Parameter(parameters[int(term[1:])])
+        return iterators[term] if term in iterators else Parameter(parameters[int(term[1:])])
     return Op(term[0], tuple(from_term(x, iterators, parameters) for x in term[1:]))
 
 
@@ -85,6 +85,11 @@ def _upright(form: Linear) -> Linear:
                 opposite = numerator.times(-1).ceildiv(divisor)
                 form = form.plus(Linear.atom(atom).plus(opposite), -factor)
     return form
+
+
+def at_indices(expr: Expr, values: Mapping[str, Expr]) -> Expr:
+    """The expression with values in place of indices."""
+    return rewrite_values(expr, lambda x: values.get(x.name, x) if isinstance(x, Index) else x)
 
 
 def with_indices(body: Body, values: Mapping[str, Expr], scope: Scope, typed: bool) -> Body:

@@ -9,16 +9,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import combinations, zip_longest
 from typing import NamedTuple
 
 from polyana.affine.linear import Linear
 from polyana.analysis.formulas import expr_of
 from polyana.analysis.model import LoopModel
 from polyana.analysis.regions import dim_form
+from polyana.constraints.region import Region, has_points, intersect
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Index, Literal, Op, op, subexpressions
-from polyana.ir.nodes import Array, Loop, nodes_in
+from polyana.ir.expressions import Expr, Index, Literal, Op, Parameter, op, subexpressions
+from polyana.ir.nodes import Array, Loop
 from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import walk
 from polyana.isl.schedule_pairs import Timed, spreads
@@ -26,9 +27,9 @@ from polyana.passes.inference import is_typed
 from polyana.transform.codegen.contraction import folds, home_depth
 from polyana.transform.codegen.rewriting import tidy
 from polyana.transform.codegen.units import Unit
+from polyana.transform.forms import as_named_tile, dims_in, has_named_size
 from polyana.transform.plan import Plan
 from polyana.transform.references import extent_of, offset
-from polyana.transform.steps.tiling import dims_in
 
 
 class Home(NamedTuple):
@@ -57,25 +58,43 @@ class Home(NamedTuple):
                 yield Literal(0)
 
 
-def homes_of(plan: Plan, units: Mapping[int, Unit]) -> dict[str, Home]:
-    """For the variables of the loops that are generated anew."""
-    model = plan.model
-    kept = {id(x) for unit in units.values() for x in nodes_in((unit.node,)) if isinstance(x, Loop)}
-    owners = {number: first for first, unit in units.items() for number in unit.statements}
-    homes = {}
+def homes_of(plan: Plan, units: Mapping[int, Unit]) -> dict[str, dict[int, Home]]:
+    """For the variables of the loops that are generated anew: the home for each unit."""
+    model, homes = plan.model, dict[str, dict[int, Home]]()
+
+    def users_of(name: str) -> dict[int, Unit]:
+        numbers = {x.statement.number for x in model.accesses.get(name, ())}
+        return {n: unit for n, unit in units.items() if not numbers.isdisjoint(unit.statements)}
+
     for loop in model.loops:
-        for name in () if id(loop.node) in kept else loop.node.private:
-            numbers = {owners[x.statement.number] for x in model.accesses.get(name, ())}
-            if numbers:
-                homes[name] = _home(model.arrays[name], loop, [units[n] for n in sorted(numbers)])
+        for name in loop.node.private:
+            users = {n: unit for n, unit in users_of(name).items() if unit.depth >= loop.depth}
+            together = name in plan.storage.contracted
+            for family in _families(users, 0 if together else loop.depth):
+                home = _home(model.arrays[name], loop, list(family.values()))
+                homes.setdefault(name, {}).update(dict.fromkeys(family, home))
     for name in dict.fromkeys(plan.storage.contracted):
-        users = {owners[x.statement.number] for x in model.accesses[name]}
         if name in homes or not model.accesses[name][0].private_depth:
-            deepest = min(len(units[n].row.loops) for n in users)
-            homes[name] = _contracted(
-                plan, homes.get(name, Home(model.arrays[name], 0, ())), deepest
-            )
+            users = users_of(name)
+            deepest = min(len(unit.row.loops) for unit in users.values())
+            home = next(iter(homes.get(name, {}).values()), Home(model.arrays[name], 0, ()))
+            homes[name] = dict.fromkeys(homes.get(name, users), _contracted(plan, home, deepest))
     return homes
+
+
+def _families(users: Mapping[int, Unit], depth: int) -> list[dict[int, Unit]]:
+    """Pieces that hold different iterations of the first `depth` loops share no value."""
+    families: dict[Region, dict[int, Unit]] = {}
+    for number, unit in users.items():
+        families.setdefault(unit.row.where, {})[number] = unit
+    inner = any(x >= depth for where in families for forms in where for x in dims_in(forms))
+    pairs = combinations(families.items(), 2)
+    if len(families) > 1 and (
+        inner
+        or any(has_points(intersect(x.region, b)) for (_, a), (b, _) in pairs for x in a.values())
+    ):
+        return [dict(users)]
+    return list(families.values())
 
 
 def _contracted(plan: Plan, home: Home, deepest: int) -> Home:
@@ -114,19 +133,27 @@ def _home(array: Array, loop: LoopModel, users: Sequence[Unit]) -> Home:
     times = first.values[:depth]
     if all(any(x.terms == dim_form(i).terms for x in times) for i in range(loop.depth)):
         return Home(array, depth, ())
-    dims = list(_extra_dims(array, loop, [Timed(user.domain, times) for user in users]))
+    tiles = dict(filter(None, map(as_named_tile, times)))
+    affine = [x for x in times if not has_named_size(x)]
+    dims = list(_extra_dims(array, loop, [Timed(user.domain, affine) for user in users], tiles))
     shape = tuple(extent for _, extent in dims) + array.shape
     return Home(replace(array, shape=shape), depth, tuple(subscript for subscript, _ in dims))
 
 
 def _extra_dims(
-    array: Array, loop: LoopModel, uses: Sequence[Timed]
+    array: Array, loop: LoopModel, uses: Sequence[Timed], tiles: Mapping[Linear, int]
 ) -> Iterator[tuple[Expr, Expr]]:
-    """Subscripts and extents. An index with a constant spread wraps around, as in a tile."""
+    """Subscripts and extents. An index with a constant spread wraps around, as in a tile.
+
+    `tiles` gives the position of the size for each value that is in one tile of a named size.
+    """
     scope = Scope((*loop.scope.indices, loop.node.index), loop.scope.parameters)
     for level, spread in enumerate(spreads(uses, loop.depth)):
         index = Index(scope.indices[level])
-        if spread is None:
+        if spread is None and dim_form(level) in tiles:
+            size = Parameter(scope.parameters[tiles[dim_form(level)]])
+            yield op("mod", index, size), size
+        elif spread is None:
             extent = extent_of([use.domain for use in uses], level, scope)
             if extent is None:
                 raise UnsupportedError(

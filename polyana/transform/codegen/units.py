@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from polyana.analysis.model import LoopModel, Model
 from polyana.analysis.regions import dim_form, points_of
-from polyana.constraints.region import EVERYWHERE
+from polyana.constraints.region import EVERYWHERE, Region, intersect
 from polyana.constraints.union import PointSet
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, op
-from polyana.ir.nodes import Body, If, Loop, Statement, iterations_of
+from polyana.ir.nodes import Body, If, Loop, Node, Statement, iterations_of
 from polyana.ir.piecewise import Scope
+from polyana.ir.traversal import rewrite_nodes
 from polyana.isl.schedule_pairs import is_bounded
+from polyana.transform.bounds import has_affine_bounds
+from polyana.transform.forms import dims_in
 from polyana.transform.plan import Plan, Row
-from polyana.transform.steps.tiling import dims_in
 
 
 class Unit(NamedTuple):
-    """`row` has the loops around it. It runs where `tests` hold, which `domain` cannot state."""
+    """`row` has the loops around it. It runs where `tests` hold, which `domain` cannot state.
+
+    `region` is the domain as forms. Its first `depth` indices are the kernel's. Tiles of a named
+    size add more, and the constraints of the `frame`.
+    """
 
     node: Statement | Loop
     statements: range
@@ -27,71 +35,106 @@ class Unit(NamedTuple):
     indices: tuple[str, ...]
     domain: PointSet
     tests: tuple[Expr, ...]
+    region: Region
+    depth: int
+    frame: Region = EVERYWHERE
 
 
 def units_of(plan: Plan) -> dict[int, Unit]:
-    """In the plan's order, by the number of their first statement."""
+    """By the position of their first row. Their nodes have the names that the plan gives them."""
     model, units = plan.model, {}
     tests = {} if all(s.exact for s in model.statements) else dict(_tests(model))
     position = 0
     while position < len(plan.rows):
         row = plan.rows[position]
         statement = model.statements[row.statement]
-        whole = (x for x in statement.loops if _stays(plan, x, position))
-        if loop := next(whole, None):
-            depth = len(row.loops) - len(statement.loops) + len(loop.outer)
-            unit = Unit(
-                loop.node,
-                range(row.statement, row.statement + len(loop.statements)),
-                Row(row.statement, row.loops[:depth], row.values[:depth]),
-                loop.scope.indices,
-                points_of(loop.reach, loop.scope.indices, model.parameters),
-                tests.get(id(loop.node), ()),
-            )
-        else:
-            own = range(row.statement, row.statement + 1)
-            facts = statement.scope.indices, statement.domain, tests.get(id(statement.node), ())
-            unit = Unit(statement.node, own, row, *facts)
-        if unit.tests and not is_bounded(unit.domain):
-            node = next(x.node for x in statement.loops if not has_affine_bounds(x))
+        loop = next((x for x in statement.loops if _stays(plan, x, position)), None)
+        source: Statement | Loop = loop.node if loop else statement.node
+        count, scope = (len(loop.statements), loop.scope) if loop else (1, statement.scope)
+        region = intersect(loop.reach, row.where) if loop else plan.region(row)
+        domain = points_of(region, scope.indices, model.parameters) if loop else plan.domain(row)
+        depth = len(row.loops) - len(statement.loops) + len(scope.indices)
+        units[position] = Unit(
+            _renamed(plan, source, plan.rows[position : position + count], depth),
+            range(row.statement, row.statement + count),
+            row._replace(loops=row.loops[:depth], values=row.values[:depth]),
+            scope.indices,
+            domain,
+            tests.get(id(source), ()),
+            region,
+            len(scope.indices),
+        )
+        # A condition that ends a loop cannot be repeated as a test, since the body changes it.
+        moved = statement.loops[: len(scope.indices)]
+        ending = next((x.node for x in moved if x.node.condition), None)
+        if ending or (units[position].tests and not is_bounded(domain)):
+            node = ending or next(x.node for x in moved if not has_affine_bounds(x))
             raise UnsupportedError(
                 f"{node.location}: the bounds of the loop {node.name} are not affine, so code can "
                 "be generated only if it stays as it is, with all that it holds"
             )
-        units[row.statement] = unit
-        position += len(unit.statements)
+        position += count
     return units
 
 
-def has_affine_bounds(loop: LoopModel) -> bool:
-    return loop.exact or loop.scope.inside(loop.node.index).region(iterations_of(loop.node))[1]
+def _loop_names(plan: Plan, rows: Sequence[Row], depth: int) -> set[tuple[str, str]]:
+    """The kernel's name and the plan's, for each loop from `depth` inward."""
+    return {
+        (loop.node.name, name)
+        for row in rows
+        for loop, name in zip(
+            plan.model.statements[row.statement].loops[::-1], row.loops[depth:][::-1]
+        )
+    }
+
+
+def _renamed(
+    plan: Plan, node: Statement | Loop, rows: Sequence[Row], depth: int
+) -> Statement | Loop:
+    loops = dict(_loop_names(plan, rows, depth))
+    statements = {plan.model.statements[x.statement].name: x.piece for x in rows if x.piece}
+    if not statements and all(old == new for old, new in loops.items()):
+        return node
+
+    def change(part: Node) -> Node:
+        if isinstance(part, Loop | Statement):
+            names = loops if isinstance(part, Loop) else statements
+            return replace(part, name=names.get(part.name, part.name))
+        return part
+
+    (renamed,) = rewrite_nodes((node,), change)
+    assert isinstance(renamed, Statement | Loop)
+    return renamed
 
 
 def _stays(plan: Plan, loop: LoopModel, position: int) -> bool:
     """Whether the loop, which would start at this row, is untouched and is better left so."""
-    level, first = len(loop.outer), plan.rows[position]
-    if level and has_affine_bounds(loop):
+    level, first, affine = len(loop.outer), plan.rows[position], has_affine_bounds(loop)
+    if level and affine:
         return False
     used = {access.array for statement in loop.statements for access in statement.accesses}
-    if not used.isdisjoint(plan.storage.contracted) and has_affine_bounds(loop):
+    if affine and not used.isdisjoint(plan.storage.contracted):
         return False  # a contracted variable is declared in a generated loop
     depth = len(first.loops) - len(loop.statements[0].loops) + level
-    rows = plan.rows[position : position + len(loop.statements) + 1]
-    if depth < 0 or any(x >= level for x in dims_in(first.values[:depth])):
+    if first.statement != loop.statements[0].number or depth < 0:
         return False
-    if [loop.node.name in row.loops for row in rows].count(True) != len(loop.statements):
+    if any(x >= level for x in dims_in([*first.values[:depth], *chain(*first.where)])):
         return False
-    for row, statement in zip(rows, loop.statements):
-        inner = [x.node for x in statement.loops[level:]]
-        names = first.loops[:depth] + tuple(node.name for node in inner)
-        values = first.values[:depth] + tuple(map(dim_form, range(level, len(statement.loops))))
-        if row[:4] != (statement.number, names, values, EVERYWHERE):
+    rows = [row for row in plan.rows[max(0, position - 1) :] if first.loops[depth] in row.loops]
+    names = _loop_names(plan, rows, depth)
+    if not len(names) == len(dict(names)) == len({new for _, new in names}):
+        return False  # loops have been fused or distributed
+    for row, statement in zip_longest(rows, loop.statements):
+        if row is None or statement is None:
             return False
-        for node in inner:
-            axis = plan.axes[node.name]
+        values = first.values[:depth] + tuple(map(dim_form, range(level, len(statement.loops))))
+        if (row.statement, row.values, row.where) != (statement.number, values, first.where):
+            return False
+        for inner, name in zip(statement.loops[level:], row.loops[depth:]):
+            axis = plan.axes[name]
             # New code has no idle iterations, of which a last one would lose a private value.
-            tighten = axis.mark and axis.mark.private and has_affine_bounds(loop)
-            if tighten or axis.downward != (node.step < 0):
+            tighten = affine and axis.mark and axis.mark.private
+            if tighten or axis.jam or axis.downward != (inner.node.step < 0):
                 return False
     return True
 

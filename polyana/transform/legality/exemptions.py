@@ -9,6 +9,7 @@ from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.model import AccessModel
 from polyana.analysis.privatization import Private, private_variable
 from polyana.analysis.reductions import Update, reductions_among, update_of
+from polyana.transform.forms import at_one
 from polyana.transform.legality.order import DependenceGraph, Level, levels_of
 from polyana.transform.plan import OptIn, Plan, Span
 
@@ -75,9 +76,13 @@ def justified(
 ) -> Exemptions:
     """Those of the variables opted in that the loop carries a dependence on, and that qualify."""
     rows = {row.statement: row for row in plan.rows_of(loop)}
-    iterations = {n: plan.times(row, loop.depth + 1) for n, row in rows.items()}
+    # What is private in tiles of size 1 is so in larger ones.
+    iterations = {n: [*map(at_one, plan.times(row, loop.depth + 1))] for n, row in rows.items()}
     dependences = graph.among(list(rows))
-    if any(plan.times(x, loop.depth + 1) != iterations[x.statement] for x in plan.rows_of(loop)):
+    if any(
+        x.values[: loop.depth + 1] != rows[x.statement].values[: loop.depth + 1]
+        for x in plan.rows_of(loop)
+    ):
         return Exemptions([], [])
     if any(x.statement in rows for x in plan.rows[: loop.start] + plan.rows[loop.stop :]):
         private = False  # what holds of whole statements need not hold of their pieces

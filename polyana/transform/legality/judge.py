@@ -7,7 +7,8 @@ changed storage, that must lose no value, and the dependences are those of the n
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -24,10 +25,11 @@ from polyana.transform.legality.order import (
     gaps,
     narrowed,
 )
-from polyana.transform.plan import Plan, Row, shared_depth
+from polyana.transform.plan import Plan, Row, at_sizes, shared_depth
 from polyana.transform.steps.collisions import size_of
 
 Status = Literal["legal", "illegal", "unknown"]
+_LARGE = 1024  # a tile that holds the whole of most dependences
 
 
 class Judgement(NamedTuple):
@@ -52,7 +54,7 @@ def questions(graph: DependenceGraph, plan: Plan) -> Iterator[Question]:
     for position, row in enumerate(plan.rows):
         places.setdefault(row.statement, []).append((position, row))
     times = [plan.times(row) for row in plan.rows]
-    marked = {name for name, axis in plan.axes.items() if axis.mark}
+    marked = {name: x.mark.width * (not x.mark.threads) for name, x in plan.axes.items() if x.mark}
     exemptions = exemptions_of(graph, plan) if marked else {}
     pairs = (
         (x, *ends) for (a, b), x in graph.alike.items() for ends in product(places[a], places[b])
@@ -62,7 +64,7 @@ def questions(graph: DependenceGraph, plan: Plan) -> Iterator[Question]:
         if not loops and before <= after:
             continue
         levels = [
-            Level(x, y, True, name in marked)
+            Level(x, y, True, name in marked, marked.get(name, 0))
             for name, x, y in zip(loops, times[before], times[after])
         ]
         if not free and exemptions.keys().isdisjoint(loops):
@@ -82,6 +84,32 @@ def questions(graph: DependenceGraph, plan: Plan) -> Iterator[Question]:
 
 def judge(graph: DependenceGraph, plan: Plan, *, fast: bool = True) -> Judgement:
     """Without `fast`, isl answers every question."""
+    verdict = _judge(graph, plan, fast)
+    if plan.sizes and verdict.status == "illegal" and failing_sizes(graph, plan) is None:
+        return Judgement(
+            "unknown", "the tiles are not proved legal at all sizes; tile with numbers"
+        )
+    return verdict
+
+
+def failing_sizes(
+    graph: DependenceGraph, plan: Plan, status: Status = "illegal"
+) -> Sequence[int] | None:
+    """Numbers for the named tile sizes at which the plan has this status, by a short search."""
+    count = len(plan.sizes)
+    alike = [(size,) * count for size in (2, 1, 3, 4, 8, _LARGE)]
+    one_apart = [
+        tuple(own if i == position else rest for i in range(count))
+        for own, rest in ((1, 2), (1, _LARGE), (_LARGE, 1), (2, 3))
+        for position in range(count)
+    ]
+    for sizes in dict.fromkeys(alike + one_apart):
+        if _judge(graph, at_sizes(plan, sizes), True).status == status:
+            return sizes
+    return None
+
+
+def _judge(graph: DependenceGraph, plan: Plan, fast: bool) -> Judgement:
     if plan.collision or any(loss.witness.exact for loss in plan.storage.losses):
         return Judgement("illegal")
     graph, verdict = graph.of(plan), Judgement("unknown" if plan.storage.losses else "legal")
@@ -127,6 +155,13 @@ class Violation(NamedTuple):
 
 def violations(graph: DependenceGraph, plan: Plan) -> list[Violation]:
     """Each violated dependence at its smallest sizes: exact, runnable and small ones first."""
+    if plan.sizes:
+        sizes = failing_sizes(graph, plan) or failing_sizes(graph, plan, "unknown")
+        named = tuple(zip(plan.sizes, sizes or ()))
+        return [
+            x._replace(witness=replace(x.witness, _parameters=x.witness._parameters + named))
+            for x in (violations(graph, at_sizes(plan, sizes)) if sizes else ())
+        ]
     graph, free, found = graph.of(plan), reassociated(plan), []
     for groups, loops, levels, ties in questions(graph, plan):
         estimated = estimates(groups[0][0], levels)

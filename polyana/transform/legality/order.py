@@ -10,24 +10,29 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from polyana.affine.expr import Dim, FloorDiv
-from polyana.affine.linear import Linear, division_of
+from polyana.affine.expr import Dim, FloorDiv, Symbol
+from polyana.affine.linear import Linear, as_sum, division_of
 from polyana.analysis.dependences import DependenceModel, memory_dependences
 from polyana.analysis.model import Model
-from polyana.analysis.regions import moved
-from polyana.constraints.region import EVERYWHERE, intersect
+from polyana.analysis.regions import dim_form, moved
+from polyana.constraints.region import EVERYWHERE, intersect, where
 from polyana.isl.dependence import Distance
 from polyana.isl.schedule_pairs import Gap, Pairs
+from polyana.transform.forms import has_named_size, substituted
 from polyana.transform.plan import Plan, Row, source_plan
 
 
 class Level(NamedTuple):
-    """A loop around both ends: the time of each, and the signs of their gap that are sought."""
+    """A loop around both ends: the time of each, and the signs of their gap that are sought.
+
+    With a `width`, a positive gap is sought only if it is smaller.
+    """
 
     source: Linear
     sink: Linear
     negative: bool = False
     positive: bool = False
+    width: int = 0
 
 
 class DependenceGraph:
@@ -105,11 +110,43 @@ def levels_of(plan: Plan, source: Row, sink: Row, depth: int) -> list[Level]:
 
 def gaps(dependence: DependenceModel, levels: Sequence[Level]) -> list[Gap]:
     offset = len(dependence.source.statement.loops)
-    return [Gap(moved(sink, offset).minus(source), *signs) for source, sink, *signs in levels]
+    if not any(has_named_size(level.source, level.sink) for level in levels):
+        return [Gap(moved(x.sink, offset).minus(x.source), *x[2:]) for x in levels]
+    count = offset + len(dependence.sink.statement.loops)
+    ends = None, [dim_form(i) for i in range(offset, count)]
+    dims: dict[tuple[Linear, int], Linear] = {}
+
+    def unfolded(form: Linear, end: int) -> tuple[Linear, list[tuple[Linear, int]]]:
+        """The form with a further dim for each tile of a named size, and those tiles."""
+        tiles: list[tuple[Linear, int]] = []
+
+        def dim_for(value: Linear, size: int) -> Linear:
+            tiles.append((value, size))
+            return dims.setdefault((value, size), dim_form(count + len(dims)))
+
+        return substituted(form, ends[end], dim_for), tiles
+
+    found = []
+    for level in levels:
+        (source, earlier), (sink, later) = unfolded(level.source, 0), unfolded(level.sink, 1)
+        given = EVERYWHERE
+        for a, b in zip(earlier, later):
+            if (
+                a[1] == b[1]
+            ):  # at any one size, tiles are in their values' order, and no further apart
+                tiles, values = dims[b].minus(dims[a]), b[0].minus(a[0])
+                ahead = where(tiles, values.minus(tiles))
+                behind = where(tiles.times(-1), tiles.minus(values), values.negated())
+                given = intersect(given, ahead + behind)
+        found.append(Gap(sink.minus(source), *level[2:], count + len(dims), given))
+    return found
 
 
 class Estimate(NamedTuple):
-    """A gap as a sum over distances; with a `divisor`, as the gap between two such quotients."""
+    """A gap as a sum over distances; with a `divisor`, as the gap between two such quotients.
+
+    The divisor 0 stands for any from 1 up.
+    """
 
     terms: tuple[tuple[int, int], ...]
     constant: int
@@ -122,12 +159,20 @@ Estimates = list[tuple[Estimate | None, bool, bool]]
 
 def estimates(dependence: DependenceModel, levels: Sequence[Level]) -> Estimates:
     common = len(dependence.distance)
-    return [(_estimate(a, b, common), negative, positive) for a, b, negative, positive in levels]
+    return [
+        (None if x.width else _estimate(*x[:2], common), x.negative, x.positive) for x in levels
+    ]
 
 
 @lru_cache(maxsize=1024)
 def _estimate(source: Linear, sink: Linear, common: int) -> Estimate | None:
     match source.terms, sink.terms:
+        case ((FloorDiv() as a, 1 | -1 as sign),), ((FloorDiv() as b, other),) if isinstance(
+            a.rhs, Symbol
+        ) or isinstance(b.rhs, Symbol):
+            alike = (a.rhs, sign, source.constant) == (b.rhs, other, sink.constant)
+            inner = _estimate(as_sum(a.lhs), as_sum(b.lhs), common) if alike else None
+            return inner._replace(divisor=0, sign=sign) if inner and inner.divisor == 1 else None
         case ((FloorDiv() as a, 1 | -1 as sign),), ((FloorDiv() as b, other),) if sign == other:
             (first, divisor), (second, also) = division_of(a), division_of(b)
             whole = (sink.constant - source.constant) * sign * divisor
@@ -165,8 +210,10 @@ def by_ranges(distance: Distance, levels: Estimates, ties: bool) -> bool | None:
             varying += low is None or low != high
             least = None if least is None or low is None else least + factor * low
             most = None if most is None or high is None else most + factor * high
-        if divisor > 1:
-            least, most, varying = least and least // divisor, most and -(-most // divisor), 2
+        if divisor != 1:
+            varying = 2
+            least = least and (least // divisor if divisor else min(least, 0))
+            most = most and (-(-most // divisor) if divisor else max(most, 0))
             if sign < 0:
                 least, most = most and -most, least and -least
         if (negative and (least is None or least < 0)) or (positive and (most is None or most > 0)):

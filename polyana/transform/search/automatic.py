@@ -16,7 +16,7 @@ from polyana.analysis.trip_counts import trip_facts
 from polyana.constraints.union import PointSet
 from polyana.errors import LimitError, UnsupportedError
 from polyana.isl.schedule_maps import Found, computed_schedule
-from polyana.transform.codegen.units import has_affine_bounds
+from polyana.transform.bounds import has_affine_bounds
 from polyana.transform.legality.order import DependenceGraph
 from polyana.transform.legality.questions import (
     components,

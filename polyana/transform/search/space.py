@@ -21,6 +21,7 @@ from polyana.isl.schedule_pairs import Generator
 from polyana.passes.normalize import fresh_name
 from polyana.transform.legality.order import DependenceGraph, Level, gaps
 from polyana.transform.legality.questions import is_legal
+from polyana.transform.plan import Row
 from polyana.transform.search.heuristics import rank
 from polyana.transform.steps.maps import plan_of
 
@@ -118,4 +119,5 @@ class Coefficients:
                 n for n in range(len(rows), len(time) + 1) if rank(time[:n], size) == size
             )
             short[statement.number] = [*time[:needed], Linear((), statement.number)]
-        return short if is_legal(self.graph, plan_of(self.graph.plan, short)) else whole
+        pieces = {Row(number, (), ()): time for number, time in short.items()}
+        return short if is_legal(self.graph, plan_of(self.graph.plan, pieces)) else whole

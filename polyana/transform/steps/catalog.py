@@ -10,7 +10,18 @@ from typing import Any
 from polyana.affine.expr import integer, listed, positive
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.transform.plan import OptIn, Plan
-from polyana.transform.steps import copies, indices, maps, requests, structure, tiling
+from polyana.transform.steps import (
+    copies,
+    diamond,
+    indices,
+    maps,
+    requests,
+    splitting,
+    structure,
+    tiling,
+)
+from polyana.transform.steps.maps import MapText
+from polyana.transform.steps.tiling import Size
 
 VERSION = 1
 _TABLES = ("sizes", "maps", "panels")  # the arguments that users give as dicts
@@ -45,9 +56,11 @@ class Step:
             return [shown(x) for x in value] if isinstance(value, tuple) else value
 
         texts = [
-            f"{key}={shown(value)!r}" if key in _KEYWORDS else repr(shown(value))
+            f"{key}={shown(value)!r}"
+            if key in _KEYWORDS or key in _OWN_DEFAULTS.get(self.name, ())
+            else repr(shown(value))
             for key, value in self.arguments.items()
-            if key == "factor" or value != _defaults(self.name).get(key, ...)
+            if key in ("factor", "size") or value != _defaults(self.name).get(key, ...)
         ]
         return f"{self.name}({', '.join(texts)})"
 
@@ -70,10 +83,49 @@ def _table(value: Any, what: str, entry: Callable[[Any], Any]) -> tuple[tuple[st
     return tuple([(_name(key, f"a key of {what}"), entry(x)) for key, x in value.items()])
 
 
-def _tile_size(value: Any) -> int | tuple[int, ...]:
-    if isinstance(value, list | tuple) and value:
-        return tuple(positive(x, "a tile size") for x in value)
-    return positive(value, "a tile size")
+def _size(value: Any, what: str) -> Size:
+    if not isinstance(value, str):
+        return positive(value, "a tile size")
+    if not value.isidentifier():
+        raise InvalidArgumentError(
+            f'a tile size must be a positive integer, or a name such as "Ti", not {value!r}'
+        )
+    return value
+
+
+def _sizes(value: Any, what: str) -> tuple[Size, ...]:
+    return tuple(_size(x, what) for x in (value if isinstance(value, list | tuple) else [value]))
+
+
+def _tile_size(value: Any) -> Size | tuple[Size, ...]:
+    return (_sizes if isinstance(value, list | tuple) and value else _size)(value, "")
+
+
+def _count(value: Any, what: str) -> int:
+    if (number := integer(value, what)) < 0:
+        raise InvalidArgumentError(f"{what} counts iterations, so it cannot be {number}")
+    return number
+
+
+def _condition(value: Any, what: str) -> str:
+    if not isinstance(value, str):
+        raise InvalidArgumentError(f'{what} must be text such as "2 * i < N", not {value!r}')
+    return value
+
+
+def _amount(value: Any, what: str) -> int | str:
+    return value if isinstance(value, str) else integer(value, what)
+
+
+def _map(value: Any) -> MapText:
+    """A map, or pairs of a condition and a map."""
+    if not isinstance(value, list | tuple):
+        return str(value)
+    if not value or any(not isinstance(x, list | tuple) or len(x) != 2 for x in value):
+        raise InvalidArgumentError(
+            f"give a map, or a list of pairs of a condition and a map, not {value!r}"
+        )
+    return tuple((_condition(test, "a condition"), str(text)) for test, text in value)
 
 
 def _matrix(value: Any, what: str) -> tuple[tuple[int, ...], ...]:
@@ -134,10 +186,10 @@ _STEPS: dict[str, tuple[Callable[..., Plan], dict[str, _Reader]]] = {
     "skew": (indices.skew, {"loop": _name, "by": _name, "factor": integer}),
     "shift": (
         indices.shift,
-        {"loop": _name, "amount": integer, "statement": _optional(_name)},
+        {"loop": _name, "amount": _amount, "statement": _optional(_name)},
     ),
     "transform": (indices.transform, {"loops": names, "matrix": _matrix}),
-    "strip_mine": (tiling.strip_mine, {"loop": _name, "size": positive}),
+    "strip_mine": (tiling.strip_mine, {"loop": _name, "size": _size}),
     "tile": (tiling.tile, {"sizes": lambda x, what: _table(x, what, _tile_size)}),
     "fuse": (structure.fuse, {"first": _name, "second": _name}),
     "distribute": (structure.distribute, {"loop": _name, "groups": _groups}),
@@ -151,7 +203,15 @@ _STEPS: dict[str, tuple[Callable[..., Plan], dict[str, _Reader]]] = {
     ),
     "serialize": (indices.serialize, {"loop": _name}),
     "wavefront": (indices.wavefront, {"loops": names, "parallel": _flag}),
-    "reschedule": (maps.reschedule, {"maps": lambda x, what: _table(x, what, str)}),
+    "reschedule": (maps.reschedule, {"maps": lambda x, what: _table(x, what, _map)}),
+    "split": (splitting.split, {"part": _name, "condition": _condition}),
+    "peel": (splitting.peel, {"loop": _name, "first": _count, "last": _count}),
+    "diamond": (
+        diamond.diamond,
+        {"time": _name, "space": _name, "size": _size, "slope": positive, "inner": _sizes},
+    ),
+    "separate_full_tiles": (tiling.separate_full_tiles, {"loop": _optional(_name)}),
+    "vectorize": (indices.vectorize, {"loop": _name, "width": _optional(positive)}),
     "privatize": (copies.privatize, {"array": _variable, "at": _optional(_name)}),
     "expand": (copies.expand, {"array": _variable, "along": _one_or_more}),
     "contract": (requests.contract, {"array": _variable}),
@@ -164,6 +224,13 @@ _STEPS: dict[str, tuple[Callable[..., Plan], dict[str, _Reader]]] = {
 STEP_NAMES = tuple(_STEPS)
 _DEFAULTS = {"factor": 1, "statement": None, "groups": None, "at": 0, "parallel": True}
 _DEFAULTS |= {"reductions": False, "private": False, "order": None, "panels": None}
+_OWN_DEFAULTS: dict[str, dict[str, Any]] = {
+    "privatize": {"at": None},
+    "peel": {"first": 0, "last": 0},
+    "diamond": {"size": 32, "slope": 1, "inner": ()},
+    "separate_full_tiles": {"loop": None},
+    "vectorize": {"width": None},
+}
 _KEYWORDS = {"by", "into", "along", *_DEFAULTS}
 
 
@@ -171,7 +238,7 @@ def _defaults(name: str) -> dict[str, Any]:
     """`at` is an iteration to `sink`, and a loop to the steps that move storage."""
     if name == "pack":
         return {key: value for key, value in _DEFAULTS.items() if key != "at"}
-    return _DEFAULTS | {"at": None} if name == "privatize" else _DEFAULTS
+    return _DEFAULTS | _OWN_DEFAULTS.get(name, {})
 
 
 def step(name: str, *values: Any) -> Step:

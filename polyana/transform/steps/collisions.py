@@ -8,6 +8,7 @@ from itertools import combinations
 from polyana.analysis.model import StatementModel
 from polyana.analysis.witness import Instance, Witness
 from polyana.isl.schedule_pairs import Timed, smallest_tie
+from polyana.transform.forms import at_one
 from polyana.transform.plan import Plan, Row
 
 
@@ -30,13 +31,19 @@ def size_of(parameters: Sequence[int]) -> tuple[int, int]:
 def first_tie(plan: Plan, groups: Iterable[Sequence[Row]]) -> Witness | None:
     """The smallest tie within any group of rows, which have as many loops as each other."""
     model, ties = plan.model, []
+    ones = dict.fromkeys(plan.sizes, 1)  # a tie with a named size is shown at that size
     for group in groups:
-        timed = [(model.statements[x.statement], Timed(plan.domain(x), x.values)) for x in group]
+        timed = [
+            (model.statements[x.statement], Timed(plan.domain(x), [at_one(v) for v in x.values]))
+            for x in group
+        ]
         for (a, first), (b, second) in [*zip(timed, timed), *combinations(timed, 2)]:
             if point := smallest_tie(first, None if first is second else second):
                 pair, sizes = point
                 ends = _instance(a, pair[: len(a.loops)]), _instance(b, pair[len(a.loops) :])
-                ties.append(Tie(tuple(zip(model.parameters, sizes)), *ends, "", (), True))
+                ties.append(
+                    Tie((*zip(model.parameters, sizes), *ones.items()), *ends, "", (), True)
+                )
     return min(ties, key=lambda tie: size_of(list(tie.parameters.values())), default=None)
 
 

@@ -28,10 +28,10 @@ from polyana.isl.schedule_cells import occupied
 from polyana.isl.storage import image, ranges, reached
 from polyana.passes.normalize import fresh_name
 from polyana.transform import lifetimes
+from polyana.transform.forms import has_named_size
 from polyana.transform.plan import Plan, Row, Span, nested, shared_depth
 from polyana.transform.references import (
     extent_of,
-    has_named_size,
     like,
     offset,
     rebuilt,

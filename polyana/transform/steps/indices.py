@@ -9,6 +9,7 @@ from polyana.affine.linear import Linear
 from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.transform.plan import Collision, Mark, OptIn, Plan, Span, band, nested, regrouped
+from polyana.transform.steps.arguments import read_amount
 from polyana.transform.steps.collisions import first_tie
 
 
@@ -32,13 +33,12 @@ def skew(plan: Plan, loop: str, by: str, factor: int) -> Plan:
     return plan.with_rows(span, rows)
 
 
-def shift(plan: Plan, loop: str, amount: int, statement: str | None) -> Plan:
+def shift(plan: Plan, loop: str, amount: int | str, statement: str | None) -> Plan:
     span = moved = plan.loop(loop)
     if statement is not None and not span.holds(moved := plan.part(statement)):
         raise InvalidArgumentError(f"{statement} is not inside {span.name}")
-    rows = [
-        x.with_value(span.depth, x.values[span.depth].shifted(amount)) for x in plan.rows_of(moved)
-    ]
+    form = read_amount(amount, plan.model.program)
+    rows = [x.with_value(span.depth, x.values[span.depth].plus(form)) for x in plan.rows_of(moved)]
     return plan.with_rows(moved, rows)
 
 
@@ -118,7 +118,18 @@ def parallelize(plan: Plan, loop: str, reductions: OptIn, private: OptIn) -> Pla
             if array not in plan.model.arrays:
                 raise UnknownNameError("variable", array, plan.model.arrays)
     name = plan.loop(loop).name
-    return plan.with_axes({name: plan.axes[name]._replace(mark=Mark(reductions, private))})
+    mark = (plan.axes[name].mark or Mark())._replace(
+        reductions=reductions, private=private, threads=True
+    )
+    return plan.with_axes({name: plan.axes[name]._replace(mark=mark)})
+
+
+def vectorize(plan: Plan, loop: str, width: int | None) -> Plan:
+    if width == 1:
+        raise InvalidArgumentError("a vector needs a width of 2 or more; leave it out to allow any")
+    name = plan.loop(loop).name
+    mark = (plan.axes[name].mark or Mark(threads=False))._replace(vector=True, width=width or 0)
+    return plan.with_axes({name: plan.axes[name]._replace(mark=mark)})
 
 
 def serialize(plan: Plan, loop: str) -> Plan:

@@ -1,123 +1,180 @@
-"""A plan as one time for each instance, and back. Times compare lexicographically."""
+"""A plan from a time for each instance. Times compare lexicographically."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Container, Iterator, Sequence
+from itertools import chain, combinations, groupby
 
-from polyana.affine.expr import FloorDiv
+from polyana.affine.expr import FloorDiv, Symbol
 from polyana.affine.linear import Linear, linearize
 from polyana.affine.map import AffineMap
-from polyana.analysis.model import LoopModel, Model
+from polyana.analysis.model import LoopModel, Model, StatementModel
+from polyana.analysis.regions import dim_form, points_of
 from polyana.budget import check_limit
+from polyana.constraints.region import EVERYWHERE, intersect, subtract
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.ir.nodes import NOWHERE
-from polyana.transform.plan import Axis, Collision, Plan, Row, copy_name, shared_depth
+from polyana.ir.piecewise import Scope
+from polyana.ir.text import show
+from polyana.isl.schedule_maps import Cases, not_once
+from polyana.isl.values import smallest_point
+from polyana.transform.forms import condition_of, dims_in
+from polyana.transform.plan import Axis, Collision, Plan, Row, copy_name
+from polyana.transform.steps.arguments import own_indices, read_region
 from polyana.transform.steps.collisions import first_tie
-from polyana.transform.steps.tiling import dims_in
+
+MapText = str | tuple[tuple[str, str], ...]
+"""An affine map in MLIR's syntax, or several, each after the condition under which it holds."""
 
 
-def times_of(plan: Plan) -> dict[int, list[Linear]]:
-    """Times of one length, in which each loop follows its position among its neighbours."""
-    length = 2 * max((len(row.loops) for row in plan.rows), default=0) + 1
-    times, places = {}, [-1]
-    for before, row in zip((Row(-1, (), ()), *plan.rows), plan.rows):
-        depth = shared_depth(before, row)
-        places = [*places[:depth], places[depth] + 1] + [0] * (len(row.loops) - depth)
-        time = [Linear()] * length
-        time[: 2 * len(places) : 2] = [Linear((), place) for place in places]
-        time[1 : 2 * len(row.loops) : 2] = plan.times(row)
-        times[row.statement] = time
-    return times
+def as_texts(model: Model, times: dict[int, list[Linear]]) -> tuple[tuple[str, MapText], ...]:
+    """The argument of `reschedule`, from a time for each statement."""
+    statements = (model.statements[number] for number in sorted(times))
+    return tuple((x.name, as_text(x, [(EVERYWHERE, times[x.number])])) for x in statements)
 
 
-def as_texts(model: Model, times: dict[int, list[Linear]]) -> tuple[tuple[str, str], ...]:
-    """The argument of `reschedule`: an affine map for each statement, in MLIR's syntax."""
+def as_text(statement: StatementModel, cases: Cases) -> MapText:
+    inputs = len(statement.loops), len(statement.scope.parameters)
+    maps = [str(AffineMap(*inputs, [form.to_expr() for form in time])) for _, time in cases]
+    if len(cases) == 1:
+        return maps[0]
+    scope = Scope([f"d{i}" for i in range(inputs[0])], [f"s{i}" for i in range(inputs[1])])
+    return tuple(
+        (show(condition_of(region, scope)), text) for (region, _), text in zip(cases, maps)
+    )
 
-    def text(number: int) -> str:
-        inputs = len(model.statements[number].loops), len(model.parameters)
-        return str(AffineMap(*inputs, [form.to_expr() for form in times[number]]))
 
-    return tuple((model.statements[number].name, text(number)) for number in sorted(times))
-
-
-def reschedule(plan: Plan, maps: Sequence[tuple[str, str]]) -> Plan:
+def reschedule(plan: Plan, maps: Sequence[tuple[str, MapText]]) -> Plan:
     """A new plan, with no marks. Short times are padded with zeros."""
     model, texts = plan.model, dict(maps)
-    names = {statement.name: statement for statement in model.statements}
-    for name in texts.keys() - names.keys():
-        raise UnknownNameError("statement", name, names)
-    times = {}
-    for name, statement in names.items():
-        if name not in texts and name in plan.storage.saves:
-            continue
-        if name not in texts:
-            raise InvalidArgumentError(f"every instance must run once, but {name} has no map")
-        parsed = AffineMap.parse(texts[name])
-        if parsed.num_dims != len(statement.loops) or parsed.num_symbols > len(model.parameters):
-            raise InvalidArgumentError(
-                f"the map of {name} needs {len(statement.loops)} dims, "
-                f"and at most {len(model.parameters)} symbols"
-            )
-        times[statement.number] = list(map(linearize, parsed.results))
+    taken = {*map(plan.name, plan.rows), *(statement.name for statement in model.statements)}
+    for name in texts.keys() - taken:
+        raise UnknownNameError("statement", name, taken)
+    times: dict[Row, list[Linear]] = {}
+    for statement in model.statements:
+        for row in _pieces(plan, statement, texts):
+            name = plan.name(row)
+            if name not in texts and name in plan.storage.saves:
+                continue
+            if name not in texts:
+                raise InvalidArgumentError(f"every instance must run once, but {name} has no map")
+            for number, (region, time) in enumerate(_cases(plan, row, texts[name])):
+                piece = row._replace(where=intersect(row.where, region))
+                if number:
+                    piece = piece._replace(piece=copy_name(name, taken))
+                    taken.add(piece.piece)
+                times[piece] = list(time)
     length = max(map(len, times.values()), default=0)
-    for number in sorted({*range(len(names))} - times.keys()):  # it follows what it saves
-        before = times[number - 1] + [Linear()] * length
-        times[number] = [*before[:length], Linear((), number)]
+    for number in sorted({*range(len(model.statements))} - {row.statement for row in times}):
+        for row in [row for row in times if row.statement == number - 1]:  # what it saves
+            name = row.piece and copy_name(model.statements[number].name, taken)
+            taken.add(name)
+            before = (times[row] + [Linear()] * length)[:length]
+            times[row._replace(statement=number, piece=name)] = [*before, Linear((), number)]
     return plan_of(plan, times)
 
 
-def plan_of(plan: Plan, times: dict[int, list[Linear]]) -> Plan:
-    model = plan.model
+def _pieces(plan: Plan, statement: StatementModel, named: Container[str]) -> list[Row]:
+    """The statement, less those of its pieces that have maps of their own, and then those."""
+    rows = [
+        Row(x.statement, (), (), x.where, x.piece)
+        for x in plan.rows
+        if x.statement == statement.number
+    ]
+    own = [row for row in rows if row.piece and row.piece in named]
+    rest = tuple(part for row in rows if row not in own for part in row.where)
+    return [Row(statement.number, (), (), rest if own else EVERYWHERE), *own]
+
+
+def _cases(plan: Plan, row: Row, text: MapText) -> Cases:
+    statement, name = plan.model.statements[row.statement], plan.name(row)
+    depth, count = len(statement.loops), len(plan.model.parameters)
+
+    def time(text: str) -> list[Linear]:
+        parsed = AffineMap.parse(text)
+        if parsed.num_dims != depth or parsed.num_symbols > count:
+            raise InvalidArgumentError(
+                f"the map of {name} needs {depth} dims, and at most {count} symbols"
+            )
+        return list(map(linearize, parsed.results))
+
+    if isinstance(text, str):
+        return [(EVERYWHERE, time(text))]
+    names = own_indices(statement) | {f"d{i}": dim_form(i) for i in range(depth)}
+    names |= {f"s{i}": Linear.atom(Symbol(i)) for i in range(count)}
+    cases = [
+        (read_region(test, names, plan.model.program, f"split {name} at"), time(x))
+        for test, x in text
+    ]
+    instances, regions = plan.region(row), [region for region, _ in cases]
+    faults = {"no time": subtract(instances, tuple(chain(*regions)))}
+    overlaps = (intersect(instances, intersect(a, b)) for a, b in combinations(regions, 2))
+    for fault, region in (faults | {"several times": tuple(chain(*overlaps))}).items():
+        points = points_of(region, statement.scope.indices, plan.model.parameters)
+        if point := smallest_point(points):
+            raise not_once(name, fault, points, point)
+    return cases
+
+
+def plan_of(plan: Plan, times: dict[Row, list[Linear]]) -> Plan:
+    """The plan in which rows that have no loops yet run at these times."""
     length = max(map(len, times.values()), default=0)
     check_limit("nesting", length, "the length of a time")
-    builder = _Builder(model, {n: x + [Linear()] * (length - len(x)) for n, x in times.items()})
-    rows = tuple(builder.rows([Row(number, (), ()) for number in sorted(times)], 0))
+    padded = {_key(row): x + [Linear()] * (length - len(x)) for row, x in times.items()}
+    builder = _Builder(plan.model, padded)
+    rows = tuple(builder.rows(list(times), 0))
+    plan = plan._replace(rows=rows, axes=builder.axes, aliases={}, sizes=())
     tie = first_tie(plan, builder.together)
-    collision = Collision("it is not one-to-one", tie) if tie else None
-    return plan._replace(rows=rows, axes=builder.axes, aliases={}, collision=collision)
+    return plan._replace(collision=Collision("it is not one-to-one", tie) if tie else None)
+
+
+_Key = tuple[int, str]
+
+
+def _key(row: Row) -> _Key:
+    return row.statement, row.piece
 
 
 class _Builder:
     """Entries that are constant for all the statements in a loop order them; others are loops."""
 
-    def __init__(self, model: Model, times: dict[int, list[Linear]]) -> None:
+    def __init__(self, model: Model, times: dict[_Key, list[Linear]]) -> None:
         self.model, self.times = model, times
         self.axes: dict[str, Axis] = {}
         self.together: list[list[Row]] = []
         self.reserved = {loop.node.name for loop in model.loops}
 
     def rows(self, rows: list[Row], position: int) -> Iterator[Row]:
-        if not rows or position == len(self.times[rows[0].statement]):
+        if not rows or position == len(self.times[_key(rows[0])]):
             self.together.append(rows)
             yield from rows
             return
-        forms = {row.statement: self.times[row.statement][position] for row in rows}
+        forms = {_key(row): self.times[_key(row)][position] for row in rows}
         if not any(form.terms for form in forms.values()):
-            ordered = sorted(rows, key=lambda row: forms[row.statement].constant)
-            for _, group in groupby(ordered, lambda row: forms[row.statement].constant):
+            ordered = sorted(rows, key=lambda row: forms[_key(row)].constant)
+            for _, group in groupby(ordered, lambda row: forms[_key(row)].constant):
                 yield from self.rows(list(group), position + 1)
             return
         check_limit("loop_depth", len(rows[0].loops) + 1, "the depth of this schedule")
         downward = all(c < 0 for form in forms.values() for _, c in form.terms)
         values = {n: form.times(-1) if downward else form for n, form in forms.items()}
         name = self.new_loop(rows, values, downward)
-        inner = [x.with_loops(len(x.loops), [name], [values[x.statement]]) for x in rows]
+        inner = [x.with_loops(len(x.loops), [name], [values[_key(x)]]) for x in rows]
         yield from self.rows(inner, position + 1)
 
-    def new_loop(self, rows: list[Row], values: dict[int, Linear], downward: bool) -> str:
+    def new_loop(self, rows: list[Row], values: dict[_Key, Linear], downward: bool) -> str:
         """It is named after the kernel's loop that it adds to those around it."""
         statements = self.model.statements
         deepest = sorted(rows, key=lambda row: -len(statements[row.statement].loops))
-        sources = [x for row in deepest for x in self.sources(row, values[row.statement])]
-        name, index, location = "time", "time", NOWHERE
+        sources = [x for row in deepest for x in self.sources(row, values[_key(row)])]
+        name, index, location, tiles = "time", "time", NOWHERE, False
         if sources:
             (loop, tiles), *_ = [x for x in sources if x[0].node.name not in self.axes] or sources
             name, index = (x + "_tile" * tiles for x in (loop.node.name, loop.node.index))
             location = loop.node.location
         if name in self.axes:
             name = copy_name(name, {*self.axes, *self.reserved})
-        self.axes[name] = Axis(index, downward, location)
+        self.axes[name] = Axis(index, downward, location, tiles=tiles)
         return name
 
     def sources(self, row: Row, value: Linear) -> list[tuple[LoopModel, bool]]:

@@ -1,10 +1,10 @@
-"""The text of `Kernel.assume`: a condition on parameters, in Python's or C's spelling."""
+"""Conditions that users type, as for `assume` and `split`, in Python's or C's spelling."""
 
 from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from polyana.budget import check_limit
@@ -35,8 +35,19 @@ def read_assumption(text: str, parameters: Sequence[str], bound: dict[str, int])
     """Parse `text`. A parameter that has been bound stands for its value."""
     if not isinstance(text, str):
         raise InvalidArgumentError(f'an assumption is text such as "N >= 4", not {text!r}')
+    leaves = named_values(parameters, bound)
+    return read_expression(text, leaves, "assume", "parameter", "N >= 4 and N % 4 == 0")
+
+
+def named_values(parameters: Sequence[str], bound: Mapping[str, int]) -> dict[str, Expr]:
     leaves: dict[str, Expr] = {name: Parameter(name) for name in parameters}
-    leaves |= {name: Literal(value) for name, value in bound.items()}
+    return leaves | {name: Literal(value) for name, value in bound.items()}
+
+
+def read_expression(
+    text: str, leaves: Mapping[str, Expr], purpose: str, kind: str, example: str
+) -> Expr:
+    """Parse an integer expression over named `leaves`. The other arguments are for messages."""
     # A parameter may be `lambda` or `A.shape[0]`, so placeholders go to Python's parser.
     names = sorted((name for name in leaves if not name.isdigit()), key=len, reverse=True)
     words = "|".join([*map(re.escape, names), "mod", "floordiv"])
@@ -46,7 +57,7 @@ def read_assumption(text: str, parameters: Sequence[str], bound: dict[str, int])
         return f" parameter__{names.index(word)} " if word in names else _SPELLINGS[word]
 
     def convert(node: ast.expr, depth: int) -> Expr:
-        check_limit("nesting", depth, "the nesting of this assumption")
+        check_limit("nesting", depth, "the nesting of this condition")
 
         def apply(name: str | ast.AST, *operands: ast.expr) -> Op:
             name = name if isinstance(name, str) else _OPERATORS[type(name)]
@@ -58,7 +69,9 @@ def read_assumption(text: str, parameters: Sequence[str], bound: dict[str, int])
             case ast.Name(name) if name in placeholders:
                 return placeholders[name]
             case ast.Name(name):
-                raise UnknownNameError("parameter", name, parameters)
+                raise UnknownNameError(
+                    kind, name, [x for x in leaves if not isinstance(leaves[x], Literal)]
+                )
             case ast.BinOp(lhs, operator, rhs) if type(operator) in _OPERATORS:
                 return apply(operator, lhs, rhs)
             case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
@@ -71,7 +84,7 @@ def read_assumption(text: str, parameters: Sequence[str], bound: dict[str, int])
             case ast.Call(ast.Name("min" | "max" as name), [_, _, *_] as operands, []):
                 return apply(name, *operands)
         raise InvalidArgumentError(
-            f"cannot assume {text!r}: use integers, parameters, +, -, *, //, %, min, max, "
+            f"cannot {purpose} {text!r}: use integers, names, +, -, *, //, %, min, max, "
             "comparisons, and, or and not"
         )
 
@@ -81,7 +94,7 @@ def read_assumption(text: str, parameters: Sequence[str], bound: dict[str, int])
         tree = ast.parse(" ".join(source.split()), mode="eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise InvalidArgumentError(
-            f'cannot read the assumption {text!r}; write one like "N >= 4 and N % 4 == 0"'
+            f'cannot read {text!r}; {purpose} something like "{example}"'
         ) from None
     return convert(tree.body, 0)
 
