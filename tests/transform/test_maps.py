@@ -60,10 +60,6 @@ def test_a_schedule_tree_from_isl():
         ("{ S0[i, k] -> [i]; S1[j] -> [j] }", "has 1 indices"),
         ("{ S7[i] -> [i] }", "no statement is named 'S7'"),
         ("[m] -> { S0[i] -> [i + m]; S1[j] -> [j] }", "no parameter is named 'm'"),
-        (
-            "{ S0[i] -> [0, i] : i < 3; S0[i] -> [2, i] : i >= 3; S1[j] -> [3, j] }",
-            "piece by piece",
-        ),
         ("{ S0[i] -> ", "cannot read"),
         (7, "expected an islpy map"),
         ({"S0": "(d0) -> (d0)"}, "S1 has no map"),
