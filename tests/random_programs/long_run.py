@@ -1,0 +1,46 @@
+"""Judges many random kernels: `python -m tests.random_programs.long_run COUNT [FIRST_SEED]`."""
+
+import faulthandler
+import multiprocessing
+import os
+import sys
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+
+from tests.random_programs.judge import judge
+
+BATCH = 250
+
+
+def guarded(seeds):
+    faulthandler.dump_traceback_later(30 + len(seeds), exit=True)
+    return judge(seeds)
+
+
+def judged_apart(seeds):
+    """In a process of its own. If that crashes or hangs, halving the seeds finds the cause."""
+    try:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            return pool.submit(guarded, seeds).result()
+    except (BrokenProcessPool, AssertionError) as error:
+        if len(seeds) == 1:
+            return [f"seed {seeds[0]} does not compile, crashes or hangs: {error}"], Counter()
+    half = len(seeds) // 2
+    (faults, tally), (more, rest) = judged_apart(seeds[:half]), judged_apart(seeds[half:])
+    return faults + more, tally + rest
+
+
+def main(count, first=0):
+    seeds, total = range(first, first + count), Counter()
+    for start in range(0, count, BATCH):
+        faults, tally = judged_apart(seeds[start : start + BATCH])
+        total += tally + Counter(faults=len(faults))
+        print(*faults, f"{seeds[start]}: {total['faults']} faults so far", sep="\n", flush=True)
+    print(*(f"{number:8} {what}" for what, number in total.most_common()), sep="\n")
+    print(f"{sum(os.times()[:4]):.0f} s of CPU")
+    return total["faults"] > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
