@@ -13,6 +13,7 @@ from polyana.ir.expressions import Expr, Ref, subexpressions
 from polyana.ir.nodes import Body, If, Loop, Program, Statement, expressions_of, iterations_of
 from polyana.ir.piecewise import Scope
 from polyana.ir.text import show
+from polyana.ir.uses import loads_of
 
 
 class _Place(NamedTuple):
@@ -49,10 +50,6 @@ def build_model(program: Program) -> Model:
     return model
 
 
-def _reading(*tests: Expr) -> tuple[Expr, ...]:
-    return tuple(x for x in tests if any(isinstance(part, Ref) for part in subexpressions(x)))
-
-
 class _Builder:
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -60,6 +57,11 @@ class _Builder:
         # Large programs repeat the same few loop headers and subscripts.
         self.cases: dict[tuple[Scope, Region], KnownCases] = {}
         self.insides: dict[object, tuple[Scope, Region, bool, tuple[Expr, ...]]] = {}
+
+    def reading(self, *tests: Expr) -> tuple[Expr, ...]:
+        """Those of the tests that read memory, and the scalars of their loaded parameters."""
+        reads = (x for x in tests if any(isinstance(part, Ref) for part in subexpressions(x)))
+        return *reads, *loads_of(self.model.program, *tests)
 
     def visit(self, body: Body, place: _Place) -> None:
         for node in body:
@@ -83,9 +85,11 @@ class _Builder:
         if inside is None:
             scope = place.scope.inside(node.index)
             region, exact = self.narrowed(place.region, scope, iterations_of(node))
-            inside = self.insides[key] = scope, region, exact, _reading(*expressions_of(node))
+            inside = self.insides[key] = scope, region, exact, self.reading(*expressions_of(node))
         scope, region, exact, tested = inside
-        loop = LoopModel(node, place.loops, place.scope, place.region, place.exact and exact)
+        loop = LoopModel(
+            node, place.loops, place.scope, place.region, place.exact and exact, place.guards
+        )
         self.model.loops.append(loop)
         for name in node.private:
             self.private_depth[name] = loop.depth
@@ -99,7 +103,7 @@ class _Builder:
                 region=region,
                 exact=place.exact and exact,
                 guards=(*place.guards, (node.condition, holds)),
-                tested=place.tested + _reading(node.condition),
+                tested=place.tested + self.reading(node.condition),
             )
             self.visit(body, inner)
 
@@ -112,6 +116,7 @@ class _Builder:
         for loop in place.loops:
             loop.statements.append(statement)
         known = self.cases.setdefault((place.scope, place.region), {})
-        statement.accesses = accesses_of(statement, place.tested, self.private_depth, known)
+        tested = place.tested + loads_of(model.program, *node.targets, *node.values)
+        statement.accesses = accesses_of(statement, tested, self.private_depth, known)
         for access in statement.accesses:
             model.accesses.setdefault(access.array, []).append(access)

@@ -41,6 +41,7 @@ class LoopModel:
     scope: Scope
     reach: Region
     exact: bool
+    guards: tuple[tuple[Expr, bool], ...] = ()
     statements: list[StatementModel] = field(default_factory=list)
 
     @property

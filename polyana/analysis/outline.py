@@ -8,10 +8,13 @@ from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.describe import clearest, describe
 from polyana.analysis.formulas import as_text, expr_of, trip_formula
 from polyana.analysis.model import LoopModel, Model
+from polyana.analysis.reasons import reasons_of
 from polyana.analysis.witness import witness_of
 from polyana.ir.expressions import Expr
 from polyana.ir.nodes import Body, If, Loop, Statement
 from polyana.ir.text import show, show_header, show_statement
+
+_MOST_REASONS = 3
 
 
 def nest_lines(
@@ -30,10 +33,15 @@ def nest_lines(
             elif isinstance(node, Loop):
                 loop = next(loops)
                 yield row(_header(model, loop, carried.get(loop, ())), node.location.line)
+                doubts = reasons_of(model, loop)
                 if loop in carried:
                     reason = clearest(carried[loop])
+                    doubts += reasons_of(model, reason)
                     yield row(f"  # {describe(reason)}")
                     yield row(f"  # {witness_of(reason)}")
+                yield from (
+                    row(f"  # not exact: {x}") for x in list(dict.fromkeys(doubts))[:_MOST_REASONS]
+                )
                 yield from visit(node.body, depth + 1)
             elif isinstance(node, If):
                 yield row(f"if {show(node.condition)}:", node.location.line)

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from polyana.analysis.describe import region_text
 from polyana.analysis.formulas import as_text, trip_formula
 from polyana.analysis.model import AccessModel
+from polyana.analysis.reasons import reasons_of
 from polyana.analysis.trip_counts import trip_facts
 from polyana.analysis.witness import Instance, Witness, witness_of
+from polyana.api.base import KernelBase
 from polyana.api.kernel import Kernel
 from polyana.api.loading import Defines, Includes, PathLike, listed, load_all
 from polyana.api.views import Loop
@@ -62,7 +64,7 @@ def kernel_record(kernel: Kernel, witnesses: bool = False) -> Record:
     def access(model: AccessModel) -> Record:
         node = model.statement.node
         place = {"statement": node.name, "array": model.array, "line": node.location.line}
-        return {**place, "text": show(model.ref), "exact": model.exact}
+        return {**place, "text": show(model.ref), "exact": model.exact, **_reasons(kernel, model)}
 
     source, domain = kernel._program.source, cache(region_text)
     return {
@@ -79,6 +81,7 @@ def kernel_record(kernel: Kernel, witnesses: bool = False) -> Record:
                 "loops": [loop.name for loop in s.loops],
                 "domain": domain(s._model.region, s._model.scope),
                 "exact": s.exact,
+                **_reasons(kernel, s._model),
                 "reads": [access(a._model) for a in s.reads],
                 "writes": [access(a._model) for a in s.writes],
             }
@@ -93,11 +96,17 @@ def kernel_record(kernel: Kernel, witnesses: bool = False) -> Record:
                 "distance": list(map(list, d.distance)),
                 "direction": list(d.direction),
                 "exact": d.exact,
+                **_reasons(kernel, d),
                 **({"witness": _witness_record(witness_of(d))} if witnesses else {}),
             }
             for d in kernel._dependences
         ],
     }
+
+
+def _reasons(kernel: KernelBase, part: Any) -> Record:
+    """A key that only what is not exact has."""
+    return {} if part.exact else {"reasons": [x._asdict() for x in reasons_of(kernel._model, part)]}
 
 
 def _loop_record(loop: Loop) -> Record:
@@ -111,6 +120,7 @@ def _loop_record(loop: Loop) -> Record:
         "constant_trip_count": facts.constant,
         "trip_count_divisor": facts.divisor,
         "exact": loop.exact,
+        **_reasons(loop._kernel, loop._model),
         "parallel": loop.parallel,
         "reductions": [{**x._asdict(), "statements": list(x.statements)} for x in loop.reductions],
     }

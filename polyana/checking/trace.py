@@ -34,6 +34,7 @@ from polyana.ir.expressions import (
 )
 from polyana.ir.nodes import Body, If, Loop, Program, Statement, step_of
 from polyana.ir.types import is_float, type_of
+from polyana.ir.uses import loads_of
 
 _DATA = range(4)
 _FLOPS = {"+", "-", "*", "/", "floordiv", "mod"} | UNARY_MATH | BINARY_MATH
@@ -214,6 +215,8 @@ class _Tracer:
     ) -> tuple[list[int], list[Touch]]:
         touches: list[Touch] = []
         values = [self.value(expr, touches) for expr in exprs]
+        for scalar in loads_of(self.program, *exprs, *targets):
+            self.touch(scalar, False, touches)
         for target in targets:
             self.touch(target, True, touches)
         self.trace.touches += sorted(touches, key=lambda touch: touch.is_write)

@@ -35,6 +35,12 @@ def parameters_in(*exprs: Expr) -> set[str]:
     return {part.name for part in subexpressions(*exprs) if isinstance(part, Parameter)}
 
 
+def loads_of(program: Program, *exprs: Expr) -> tuple[Ref, ...]:
+    """The scalars that hold the loaded parameters in these expressions."""
+    used = parameters_in(*exprs) if program.loaded else ()
+    return tuple(Ref(name) for name in program.loaded if name in used)
+
+
 def used_arrays(program: Program) -> set[str]:
     """The variables whose cells the kernel reads or writes."""
     touched = {part.array for part in expressions_in(program.body) if isinstance(part, Ref)}

@@ -23,5 +23,6 @@ def bind(program: Program, values: Mapping[str, int]) -> Program:
     return replace(
         rewrite_values(program, change),
         parameters=tuple(name for name in program.parameters if name not in values),
+        loaded=tuple(name for name in program.loaded if name not in values),
         bound=program.bound + tuple(values.items()),
     )

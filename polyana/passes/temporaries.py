@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import TypeGuard
 
 from polyana.ir.expressions import (
     BINARY_MATH,
@@ -115,8 +116,11 @@ class Propagation:
             nodes.append(node)
         return tuple(nodes)
 
+    def _is_saved(self, expr: Expr) -> TypeGuard[Parameter]:
+        return isinstance(expr, Parameter) and expr.name in self.saved
+
     def _lookup(self, expr: Expr, values: _Values) -> Expr:
-        if isinstance(expr, Parameter) and expr.name in self.saved:
+        if self._is_saved(expr):
             return values.get(expr.name, expr)
         return values.get(expr.array, expr) if isinstance(expr, Ref) else expr
 
@@ -127,7 +131,8 @@ class Propagation:
             if is_temporary(target, value, self.arrays) and name not in self._tested:
                 value = collected(value) if self.saved else value
                 dtype = self.arrays[name].dtype
-                if dtype not in (None, "int32", type_of(value, self.arrays)):
+                held = Ref(value.name) if self._is_saved(value) else value
+                if dtype not in (None, "int32", type_of(held, self.arrays)):
                     value = Cast(str(dtype), value)
                 if is_small(value):
                     values[name] = value

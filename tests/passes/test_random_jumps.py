@@ -8,6 +8,7 @@ import pytest
 
 from polyana.api.kernel import Kernel
 from polyana.passes.finishing import finish, resolve_scalars
+from polyana.passes.loaded import unloaded
 from polyana.runtime.interpreter import interpret
 from tests.support import jumps, native
 
@@ -35,12 +36,11 @@ def memory(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_it_runs_as_gcc_runs_it_even_with_its_parallel_loops_reversed(seed, library):
     program = finish(resolve_scalars(made(seed)))
-    loops = [loop for loop in Kernel(program).loops if loop.parallel]
-    parallel = {x.name for x in loops if any(s.region for s in x._model.statements)}
+    parallel = {loop.name for loop in Kernel(program).loops if loop.parallel}
     for n, m in SIZES:
         expected = memory(seed)
         native.call(library[program.name], n, m, *expected.values())
         for version in (program, jumps.with_loops_reversed(program, parallel)):
             found = memory(seed)
-            interpret(version, {"n": n, "m": m}, found)
+            interpret(unloaded(version), {"n": n, "m": m}, found)
             assert all((found[name] == expected[name]).all() for name in "AH"), (n, m)

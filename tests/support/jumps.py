@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import count
 
 from polyana.ir.expressions import Cast, Index, Literal, Op, Parameter, Ref, op
-from polyana.ir.nodes import Array, Goto, If, Label, Loop, Program, Statement, While
+from polyana.ir.nodes import Array, Goto, If, Label, Loop, Program, Statement, While, stop_of
 from polyana.ir.traversal import rewrite_nodes
 
 CELLS = 64
@@ -204,12 +204,15 @@ def _text(expr):
 
 
 def with_loops_reversed(program, names):
-    """The program with these loops, which have a step of one size, run backwards."""
+    """The program with these loops run backwards."""
 
     def reverse(node):
         if not isinstance(node, Loop) or node.name not in names:
             return node
-        assert node.condition is None, "a loop that data ends cannot run backwards"
+        if node.condition:  # it is parallel only if it never comes to a second iteration
+            once = op("+", node.start, node.step)
+            bound = op("min" if node.step > 0 else "max", node.bound or once, once)
+            return replace(node, stop=stop_of(node.condition, bound))
         step = op("*", node.step, node.scale or 1)
         trips = op("ceildiv", op("-", node.stop, node.start), step)
         last = op("+", node.start, op("*", step, op("-", trips, 1)))

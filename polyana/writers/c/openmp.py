@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Index, op
-from polyana.ir.nodes import Array, Loop
+from polyana.ir.nodes import Array, Loop, step_of
 from polyana.writers.c.language import c_type
 from polyana.writers.c.statements import Statements
 
@@ -61,7 +61,7 @@ class ParallelStatements(Statements):
         spare = replace(array, name=f"<{name}>")
         self.names.arrays[spare.name] = name
         test = self.continues(loop)
-        more = self.text(op(test.name, op("+", Index(loop.index), loop.step), test.operands[1]))
+        more = self.text(op(test.name, op("+", Index(loop.index), step_of(loop)), test.operands[1]))
         rows = "".join(f"[{self.text(x)}]" for x in array.shape[1:] if x is not None)
         pointer = f"*{self.names.arrays[array.name]}"
         declarator = f"({pointer}){rows}" if rows else pointer
