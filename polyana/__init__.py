@@ -28,6 +28,7 @@ from polyana.affine.symbolic import from_sympy, to_sympy
 from polyana.affine.values import AffineValueMap, IntegerValueSet
 from polyana.affine.visitor import AffineExprVisitor
 from polyana.analysis.counts.bounds import BoundsWitness, OutOfBounds
+from polyana.analysis.reasons import Reason
 from polyana.analysis.reductions import Reduction
 from polyana.analysis.witness import Instance, Witness
 from polyana.api.accesses import Access, Dependence
@@ -125,6 +126,7 @@ __all__ = [
     "Mul",
     "OutOfBounds",
     "PolyanaError",
+    "Reason",
     "Reduction",
     "Relation",
     "RunError",

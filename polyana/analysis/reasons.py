@@ -116,7 +116,7 @@ def _of_access(access: AccessModel) -> Iterator[Reason]:
     line = statement.node.location.line
     calls = [x for x in subexpressions(*statement.node.values) if isinstance(x, Opaque)]
     calls = [x for x in calls if ref in (x.writes if access.is_write else x.reads) and not x.exact]
-    found = [f"the call of {call.name} is not modelled" for call in calls]
+    found = [_not_modelled(call) for call in calls]
     for subscript in ref.subscripts:
         if isinstance(subscript, Span):
             found += [f"any cell of {ref.array} may be touched"] * (not found)
@@ -125,6 +125,12 @@ def _of_access(access: AccessModel) -> Iterator[Reason]:
     if not found and statement.exact:
         found.append(f"a test that is not affine decides whether {show(ref)} is evaluated")
     return (Reason(line, text) for text in found)
+
+
+def _not_modelled(call: Opaque) -> str:
+    if call.name.startswith("linalg."):
+        return f"{call.name} is not modelled; try mlir-opt --linalg-generalize-named-ops"
+    return f"the call of {call.name} is not modelled"
 
 
 def _fault(expr: Expr) -> str:

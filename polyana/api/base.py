@@ -10,6 +10,7 @@ from polyana.analysis.counts.evaluations import with_evaluations
 from polyana.analysis.dataflow import dataflow_dependences
 from polyana.analysis.dependences import DependenceModel, memory_dependences
 from polyana.analysis.model import LoopModel, Model
+from polyana.analysis.reasons import Reason, reasons_of
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.ir.nodes import Program
 from polyana.transform.legality.order import DependenceGraph
@@ -93,6 +94,17 @@ class View(Viewable):
 
     def __init__(self, kernel: KernelBase, model: Any) -> None:
         self._kernel, self._model = kernel, model
+
+    @property
+    def reasons(self) -> tuple[Reason, ...]:
+        """The constructs that keep it from being exact, with their lines. Empty if it is exact.
+
+        >>> import polyana as pa
+        >>> k = pa.loads("def f(A, B, n):\\n  for i in range(n):\\n    if B[i] > 0:\\n      A[i] = 0")
+        >>> print(*k.statements[0].reasons)
+        line 3: the test B[i] > 0 depends on data
+        """
+        return reasons_of(self._kernel._model, self._model)
 
     def _key(self) -> Any:
         """Plain data from which `_find` recovers the model."""

@@ -146,7 +146,7 @@ class _Tracer:
     def __init__(
         self, program: Program, sizes: Mapping[str, int], steps: int, first: int | None
     ) -> None:
-        self.arrays = {array.name: array for array in program.arrays}
+        self.program, self.arrays = program, {array.name: array for array in program.arrays}
         self.trace, self.steps, self.first = Trace(dict(sizes)), steps, first
         self.indices: dict[str, int] = {}
         self.iteration: dict[str, int] = {}

@@ -18,6 +18,7 @@ from polyana.ir.types import is_float
 from polyana.ir.uses import is_internal, parameters_in, used_arrays, used_parameters
 from polyana.passes.inference import is_typed
 from polyana.passes.kinds import kind_named
+from polyana.passes.loaded import unloaded
 from polyana.runtime.interpreter import evaluate
 
 NumPyArray = np.ndarray[Any, Any]
@@ -26,6 +27,7 @@ Engine = Callable[[Program, Mapping[str, int], dict[str, Any]], tuple[Any, ...]]
 
 def call(engine: Engine, program: Program, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Run the kernel as its function would run: in place, and with its result."""
+    program = unloaded(program)
     refuse_opaque(program)
     given = _by_name(program, args, kwargs)
     used, written = used_arrays(program), written_arrays(program.body)

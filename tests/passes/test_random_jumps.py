@@ -2,11 +2,13 @@
 
 import os
 import random
+from functools import partial
 
 import numpy as np
 import pytest
 
 from polyana.api.kernel import Kernel
+from polyana.errors import PolyanaError
 from polyana.passes.finishing import finish, resolve_scalars
 from polyana.passes.loaded import unloaded
 from polyana.runtime.interpreter import interpret
@@ -44,3 +46,50 @@ def test_it_runs_as_gcc_runs_it_even_with_its_parallel_loops_reversed(seed, libr
             found = memory(seed)
             interpret(unloaded(version), {"n": n, "m": m}, found)
             assert all((found[name] == expected[name]).all() for name in "AH"), (n, m)
+
+
+def agrees(run, kernel, seed, library):
+    for n, m in SIZES:
+        expected, found = memory(seed), memory(seed)
+        native.call(library[kernel.name], n, m, *expected.values())
+        run(n, m, *found.values())
+        assert all((found[name] == expected[name]).all() for name in "AH"), (n, m)
+
+
+def test_what_is_printed_in_c_and_python_runs_as_the_original(library, tmp_path):
+    kernels = {
+        seed: Kernel(finish(resolve_scalars(made(seed)))) for seed in SEEDS[: len(SEEDS) // 2]
+    }
+    printed = native.build("".join(k.to_c() for k in kernels.values()), tmp_path)
+    for seed, kernel in kernels.items():
+        assert Kernel.from_program(kernel.program) == kernel
+        agrees(partial(native.call, printed[kernel.name]), kernel, seed, library)
+        exec(kernel.to_python(), module := {})
+        agrees(module[kernel.name], kernel, seed, library)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 4])
+def test_a_step_gives_the_same_results_or_is_refused(seed, library):
+    kernel, rng = Kernel(finish(resolve_scalars(made(seed)))), random.Random(seed)
+    for loop in rng.sample(list(kernel.loops), min(2, len(kernel.loops))):
+        step, *arguments = rng.choice(
+            [
+                ("reverse", loop),
+                ("parallelize", loop),
+                ("unroll", loop, 2),
+                ("tile", {loop.name: 2}),
+            ]
+        )
+        try:
+            result = getattr(kernel.schedule(), step)(*arguments).apply()
+        except PolyanaError:
+            continue
+        agrees(result.run, kernel, seed, library)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:10])
+def test_all_that_is_not_exact_says_why(seed):
+    kernel = Kernel(finish(resolve_scalars(made(seed))))
+    accesses = [x for s in kernel.statements for x in (*s.reads, *s.writes)]
+    for part in (*kernel.loops, *kernel.statements, *accesses, *kernel.dependences()[:50]):
+        assert part.exact != bool(part.reasons), part

@@ -23,6 +23,7 @@ from polyana.ir.uses import (
     used_parameters,
 )
 from polyana.passes.inference import with_types
+from polyana.passes.loaded import unloaded
 from polyana.passes.normalize import fresh_name
 from polyana.writers.c.language import AS_MACROS, LIBRARY, RESERVED, c_name, c_type
 from polyana.writers.c.openmp import ParallelStatements
@@ -48,7 +49,7 @@ def to_c(program: Program, openmp: bool = True) -> str:
 def write_function(program: Program, openmp: bool, externals: Collection[str] = ()) -> Function:
     """`externals` are functions that the caller will define, for opaque operations to call."""
     check_repetition(program, AS_MACROS)
-    program = _with_extents(_without_array_results(with_types(program)), openmp)
+    program = _with_extents(_without_array_results(with_types(unloaded(program))), openmp)
     function, called = _write(program, openmp, externals, frozenset())
     # Which library functions are called shows only in the writing, and no variable may hide one.
     return _write(program, openmp, externals, called)[0] if called else function

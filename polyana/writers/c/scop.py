@@ -8,6 +8,7 @@ from polyana.ir.expressions import Opaque, Ref
 from polyana.ir.nodes import WORLD, Program
 from polyana.ir.uses import expressions_in, parameters_in, shared_locals
 from polyana.passes.inference import with_types
+from polyana.passes.loaded import unloaded
 from polyana.writers.c.language import AS_MACROS, RESERVED, c_name
 from polyana.writers.c.openmp import ParallelStatements
 from polyana.writers.c.statements import INDENT, Statements, declared_in_loops, names_in_c
@@ -23,6 +24,7 @@ def to_c_body(program: Program, openmp: bool = True) -> str:
 
     Whatever else they need is declared in place, and macros last only for these lines.
     """
+    program = unloaded(program)
     check_repetition(program, AS_MACROS)
     program = with_types(program)
     existing = {array.name for array in program.arrays if array.storage != "local"}

@@ -16,6 +16,7 @@ from polyana.ir.nodes import WORLD, Array, Program, written_arrays
 from polyana.ir.text import show
 from polyana.ir.uses import expressions_in, is_internal, shared_locals
 from polyana.passes.inference import with_types
+from polyana.passes.loaded import unloaded
 from polyana.writers.mlir.output import INDEX, Value, element_type, memref_type, not_modelled
 from polyana.writers.mlir.statements import Statements
 from polyana.writers.names import Identifiers, ascii_name
@@ -23,6 +24,7 @@ from polyana.writers.names import Identifiers, ascii_name
 
 def to_mlir(program: Program) -> str:
     """The kernel as MLIR that `mlir-opt` accepts."""
+    program = unloaded(program)
     if isinstance(program.source, MlirSource):
         _check_modelled(program)
     try:
