@@ -100,9 +100,9 @@ class View(Viewable):
         """The constructs that keep it from being exact, with their lines. Empty if it is exact.
 
         >>> import polyana as pa
-        >>> k = pa.loads("def f(A, B, n):\\n  for i in range(n):\\n    if B[i] > 0:\\n      A[i] = 0")
+        >>> k = pa.loads("void f(int *A) { for (int i = 0; i < 9; i++) if (A[i] < 0) A[i] = 0; }")
         >>> print(*k.statements[0].reasons)
-        line 3: the test B[i] > 0 depends on data
+        line 1: the test A[i] < 0 depends on data
         """
         return reasons_of(self._kernel._model, self._model)
 

@@ -6,10 +6,11 @@ Code that is run or printed reads that scalar.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Parameter, Ref
+from polyana.ir.expressions import Expr, Literal, Parameter, Ref
 from polyana.ir.nodes import (
     Array,
     Body,
@@ -94,8 +95,8 @@ def _with_copies(
     return inline_temporaries(replace(program, body=body, arrays=arrays), (), origins), origins
 
 
-def unloaded(program: Program) -> Program:
-    """The program with scalars for its loaded parameters, as it is run and printed."""
+def unloaded(program: Program, values: Mapping[str, int] = {}) -> Program:
+    """The program as it is run and printed: a loaded parameter is its scalar, or is in `values`."""
     names = set(program.loaded).intersection(program.parameters)
     if not names:
         return program
@@ -106,9 +107,10 @@ def unloaded(program: Program) -> Program:
         assumptions=tuple(x for x in program.assumptions if names.isdisjoint(parameters_in(x))),
         loaded=(),
     )
-    return rewrite_values(
-        plain, lambda x: Ref(x.name) if isinstance(x, Parameter) and x.name in names else x
-    )
+    leaves: dict[Expr, Expr] = {
+        Parameter(x): Literal(values[x], "int64") if x in values else Ref(x) for x in names
+    }
+    return rewrite_values(plain, lambda x: leaves.get(x, x) if isinstance(x, Parameter) else x)
 
 
 def _check_order(program: Program, names: set[str]) -> None:

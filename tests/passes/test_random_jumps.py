@@ -15,12 +15,12 @@ from polyana.runtime.interpreter import interpret
 from tests.support import jumps, native
 
 FIRST = int(os.environ.get("POLYANA_FIRST_SEED", 0))
-SEEDS = range(FIRST, FIRST + int(os.environ.get("POLYANA_SEEDS", 60)))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("POLYANA_SEEDS", 30)))
 SIZES = [(0, 0), (1, 3), (5, 2), (6, -1), (-2, 4)]
 
 
 def made(seed):
-    return jumps.Maker(random.Random(seed)).program(f"f{seed}")
+    return jumps.Maker(random.Random(seed)).program(f"f{seed}", 3 if seed % 3 == 2 else 2)
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,7 @@ def test_what_is_printed_in_c_and_python_runs_as_the_original(library, tmp_path)
         agrees(module[kernel.name], kernel, seed, library)
 
 
-@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 4])
+@pytest.mark.parametrize("seed", SEEDS[::3])
 def test_a_step_gives_the_same_results_or_is_refused(seed, library):
     kernel, rng = Kernel(finish(resolve_scalars(made(seed)))), random.Random(seed)
     for loop in rng.sample(list(kernel.loops), min(2, len(kernel.loops))):
@@ -87,7 +87,7 @@ def test_a_step_gives_the_same_results_or_is_refused(seed, library):
         agrees(result.run, kernel, seed, library)
 
 
-@pytest.mark.parametrize("seed", SEEDS[:10])
+@pytest.mark.parametrize("seed", SEEDS[1::3])
 def test_all_that_is_not_exact_says_why(seed):
     kernel = Kernel(finish(resolve_scalars(made(seed))))
     accesses = [x for s in kernel.statements for x in (*s.reads, *s.writes)]

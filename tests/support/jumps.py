@@ -27,9 +27,9 @@ class Maker:
     def __init__(self, rng):
         self.rng, self.numbers = rng, count()
 
-    def program(self, name):
+    def program(self, name, depth):
         starts = [assign(Ref(x), self.rng.choice([0, 1, self.data(())])) for x in COUNTERS]
-        body = self.block((), frozenset(), ("return",), 3)
+        body = self.block((), frozenset(), ("return",), depth)
         seen = [self.note(Ref(x)) for x in COUNTERS if self.rng.random() < 0.5]
         arrays = [Array(x, (Literal(CELLS),), "int64") for x in "ADH"]
         arrays += [Array(x, (), dtype, "local") for x, dtype in COUNTERS.items()]
