@@ -37,7 +37,8 @@ class Straightener:
         if not labels_in(body):
             return body
         while span := _jumped_back_over(body):
-            body = (*body[: span.start], *self._repeated(body[span]), *body[span.stop :])
+            starts, loop = self._repeated(body[span])
+            body = (*starts, *body[: span.start], *loop, *body[span.stop :])
         done: Body = ()
         for node in body:
             inside = [] if isinstance(node, Label) else labels_in((node,))
@@ -47,27 +48,28 @@ class Straightener:
             done += (rewrite_bodies(node, self.straightened),)
         return done
 
-    def _repeated(self, span: Body) -> Body:
-        """The nodes as a `while`, each iteration of which ends at a jump back."""
+    def _repeated(self, span: Body) -> tuple[Body, Body]:
+        """The first values of new flags, and the nodes as a `while` that jumps back repeat."""
         first, location = span[0], span[0].location
         again, end = self.new_label("again"), self.new_label("end")
         ways: dict[str, Body] = {}
-        before: Body = ()
+        starts: Body = ()
         dispatch: Body = ()
         body: Body = ()
         for position, node in enumerate(span):
             for label in labels_in((node,)):
                 if node is first and isinstance(first, Label):
-                    ways[label], before = (Goto(again),), (first,)
+                    ways[label] = (Goto(again),)
                 elif label in _wanted_from(span, position):
                     flag = self.scalars.add("back", "int32")
                     ways[label] = implied(flag, 1, NOWHERE), Goto(again)
-                    before += (implied(flag, 0, location),)
+                    starts += (implied(flag, 0, location),)
                     dispatch += (_passing_on(flag, label, node),)
             if not (position == 0 and isinstance(node, Label)):
                 body += redirected((node,), ways)
         body = (*dispatch, *body, Goto(end, location), Label(again))
-        return *before, While(Literal(1), body, location), Label(end)
+        entry = (first,) if isinstance(first, Label) else ()
+        return starts, (*entry, While(Literal(1), body, location), Label(end))
 
     def _entered(self, before: Body, node: Node, label: str) -> tuple[Body, Node]:
         """Send the jumps in `before` to the start of the node that holds their label."""
