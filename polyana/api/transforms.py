@@ -50,7 +50,7 @@ class KernelTransforms(KernelBase):
         return self.schedule().legal_permutations(loops)
 
     def tilable_bands(self) -> list[tuple[str, ...]]:
-        """The longest runs of perfectly nested loops that can be tiled with any sizes."""
+        """The largest sets of nested loops that can be tiled together with any sizes."""
         return self.schedule().tilable_bands()
 
     def fusable_loops(self) -> list[tuple[str, str]]:

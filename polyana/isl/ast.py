@@ -358,6 +358,8 @@ def extremes(domains: Sequence[PointSet], position: int) -> tuple[Term, Term] | 
     parts = [x.project_out(SET, position + 1, x.dim(SET) - position - 1) for x in parts]
     values = reduce(isl.Set.union, parts).project_out(SET, 0, position)
     values = isl.Set.from_basic_set(values.remove_divs().polyhedral_hull())
+    if values.is_empty():
+        return 0, 0
     if not values.is_bounded():
         return None
     context().set_ast_build_detect_min_max(1)

@@ -6,15 +6,27 @@ from tests.support.external import EXAMPLES
 from tests.support.nests import dependent_pairs
 
 
-def random_step(schedule, rng):
-    """The schedule after one more step. Steps that do not fit its loops are drawn again."""
-    statements = [statement.name for statement in schedule.kernel.statements]
+def random_step(schedule, rng, named=False):
+    """The schedule after one more step. Steps that do not fit its loops are drawn again.
+
+    With `named`, tile sizes may be the names `Ta` and `Tb`.
+    """
+    statements = list(map(schedule._plan.name, schedule._plan.rows))
 
     def loop():
         return rng.choice(schedule.loops)
 
     def part():
         return rng.choice([*statements, *schedule.loops])
+
+    def size():
+        return rng.choice([2, 3, 4, *["Ta", "Tb"] * named])
+
+    def condition():
+        index, other = loop(), rng.choice([*schedule.kernel.parameters, *schedule.loops, "3"])
+        return rng.choice(
+            [f"2 * {index} < {other}", f"{index} >= {other} - 1", f"{index} % 2 == 0"]
+        )
 
     def matrix():
         return [[rng.randint(-1, 2) for _ in range(2)] for _ in range(2)]
@@ -36,20 +48,26 @@ def random_step(schedule, rng):
         lambda: schedule.unroll_and_jam(loop(), 2),
         lambda: schedule.parallelize(loop()),
         lambda: schedule.wavefront(loop(), loop()),
+        lambda: schedule.split(part(), condition()),
+        lambda: schedule.peel(loop(), rng.randint(0, 2), rng.randint(0, 1)),
+        lambda: schedule.diamond(loop(), loop(), size()),
+        lambda: schedule.tile({loop(): size(), loop(): size()}),
+        lambda: schedule.tile({loop(): size(), loop(): size()}).separate_full_tiles(),
+        lambda: schedule.vectorize(loop()),
     ]
     while True:
         draw = rng.choice(steps)
         for _ in range(6):
             try:
                 return draw()
-            except pa.InvalidArgumentError:
+            except (pa.InvalidArgumentError, pa.UnsupportedError):
                 pass
 
 
-def random_schedule(kernel, rng, most=3):
+def random_schedule(kernel, rng, most=3, named=False):
     schedule = kernel.schedule()
     for _ in range(rng.randint(1, most)):
-        schedule = random_step(schedule, rng)
+        schedule = random_step(schedule, rng, named)
     return schedule
 
 

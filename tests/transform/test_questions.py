@@ -15,7 +15,7 @@ def test_tilable_bands_are_maximal():
     skewed = kernel.schedule().skew("i", by="t")
     assert skewed.tilable_bands() == [("t", "i"), ("i", "j")]
     assert skewed.skew("j", by="t").tilable_bands() == [("t", "i", "j")]
-    assert example("matmul.c").tilable_bands() == [("i", "j"), ("k",)]
+    assert example("matmul.c").tilable_bands() == [("i", "j", "k")]
 
 
 def test_fusable_loops():

@@ -21,7 +21,7 @@ from polyana.affine.expr import Symbol
 from polyana.affine.linear import Linear
 from polyana.analysis.formulas import expr_of
 from polyana.analysis.regions import dim_form, equal, points_of
-from polyana.constraints.region import EVERYWHERE, intersect, where
+from polyana.constraints.region import EVERYWHERE, bounds_in, intersect, where
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Index, Literal, Op, Parameter, op, subexpressions
 from polyana.ir.nodes import Body, If, Loop, Node, Statement, nodes_in
@@ -71,13 +71,16 @@ class NamedTiles:
                 if self.by_first:
                     last = dim.plus(Linear.atom(Symbol(size))).shifted(-1)
                     frame = intersect(frame, where(value.minus(dim), last.minus(value)))
+                    least, _ = bounds_in(region, value) or (None, None)
                     region = intersect(region, frame)
+                    if least is not None and least >= 0:  # which saves a max in every tile
+                        region = intersect(region, where(dim))
                 else:
                     values = points_of(
                         intersect(region, (equal(dim, value),)), indices, self.parameters
                     )
-                    least, greatest = self.range_of(extremes([values], len(indices) - 1), size)
-                    region = intersect(region, where(dim.minus(least), greatest.minus(dim)))
+                    first, final = self.range_of(extremes([values], len(indices) - 1), size)
+                    region = intersect(region, where(dim.minus(first), final.minus(dim)))
             return dim_form(unit.depth + tiles.index((value, size)))
 
         row = unit.row._replace(
@@ -185,7 +188,11 @@ def _stepped(loop: Loop, tile: _Tile, scope: Scope) -> Loop | None:
         return None
     # Rounding up adds `T - 1`, which mostly cancels what isl has subtracted.
     start = op("-", op("+", loop.start, tile.size), 1) if loop.step > 0 else loop.start
+    lowest = tidy_bound(op("-", tile.size, 1), scope)  # it is in the tile that 0 is in
     start = tidy_bound(start, scope)
+    if isinstance(start, Op) and start.name == "max":
+        start = Op("max", tuple(Literal(0) if x == lowest else x for x in start.operands))
+    start = Literal(0) if start == lowest else start
     if start != Literal(0):
         start = op("*", op("floordiv", start, tile.size), tile.size)
     return replace(loop, start=start, scale=tile.size)

@@ -116,7 +116,7 @@ def _judge(graph: DependenceGraph, plan: Plan, fast: bool) -> Judgement:
     undecided = []
     try:
         for groups, _, levels, ties in questions(graph, plan):
-            estimated = estimates(groups[0][0], levels)
+            estimated = estimates(groups[0][0].distance, levels)
             for group in groups:
                 violated = by_distance(group[0], estimated, ties) if fast else None
                 if violated is None:
@@ -130,7 +130,11 @@ def _judge(graph: DependenceGraph, plan: Plan, fast: bool) -> Judgement:
     for dependence, levels, ties in undecided:
         if dependence.exact or verdict.status == "legal":
             try:
-                if graph.pairs(dependence).has_sought(gaps(dependence, levels), ties):
+                if (
+                    graph.has_sought(dependence, levels, ties)
+                    if fast
+                    else graph.pairs(dependence).has_sought(gaps(dependence, levels), ties)
+                ):
                     if dependence.exact:
                         return Judgement("illegal")
                     verdict = Judgement("unknown")
@@ -164,7 +168,7 @@ def violations(graph: DependenceGraph, plan: Plan) -> list[Violation]:
         ]
     graph, free, found = graph.of(plan), reassociated(plan), []
     for groups, loops, levels, ties in questions(graph, plan):
-        estimated = estimates(groups[0][0], levels)
+        estimated = estimates(groups[0][0].distance, levels)
         suspects = [x for x in groups if by_distance(x[0], estimated, ties) is not False]
         for dependence in (dependence for group in suspects for dependence in group):
             asked = gaps(dependence, levels)

@@ -10,8 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from polyana.affine.expr import Dim, FloorDiv, Symbol
-from polyana.affine.linear import Linear, as_sum, division_of
+from polyana.affine.linear import Linear
 from polyana.analysis.dependences import DependenceModel, memory_dependences
 from polyana.analysis.model import Model
 from polyana.analysis.regions import dim_form, moved
@@ -19,6 +18,7 @@ from polyana.constraints.region import EVERYWHERE, intersect, where
 from polyana.isl.dependence import Distance
 from polyana.isl.schedule_pairs import Gap, Pairs
 from polyana.transform.forms import has_named_size, substituted
+from polyana.transform.legality.estimates import Estimates, by_ranges, estimate, with_offsets
 from polyana.transform.plan import Plan, Row, source_plan
 
 
@@ -82,10 +82,13 @@ class DependenceGraph:
         return self._pairs[key].within(dependence.within)
 
     def has_sought(self, dependence: DependenceModel, levels: Sequence[Level], ties: bool) -> bool:
-        answer = by_distance(dependence, estimates(dependence, levels), ties)
-        if answer is None:
-            return self.pairs(dependence).has_sought(gaps(dependence, levels), ties)
-        return answer
+        answer = by_distance(dependence, estimates(dependence.distance, levels), ties)
+        if answer is not None:
+            return answer
+        cover = with_offsets(dependence)
+        if by_ranges(cover, estimates(cover, levels), ties) is False:
+            return False
+        return self.pairs(dependence).has_sought(gaps(dependence, levels), ties)
 
 
 @lru_cache(maxsize=64)
@@ -142,83 +145,12 @@ def gaps(dependence: DependenceModel, levels: Sequence[Level]) -> list[Gap]:
     return found
 
 
-class Estimate(NamedTuple):
-    """A gap as a sum over distances; with a `divisor`, as the gap between two such quotients.
-
-    The divisor 0 stands for any from 1 up.
-    """
-
-    terms: tuple[tuple[int, int], ...]
-    constant: int
-    divisor: int = 1
-    sign: int = 1
-
-
-Estimates = list[tuple[Estimate | None, bool, bool]]
-
-
-def estimates(dependence: DependenceModel, levels: Sequence[Level]) -> Estimates:
-    common = len(dependence.distance)
-    return [
-        (None if x.width else _estimate(*x[:2], common), x.negative, x.positive) for x in levels
-    ]
-
-
-@lru_cache(maxsize=1024)
-def _estimate(source: Linear, sink: Linear, common: int) -> Estimate | None:
-    match source.terms, sink.terms:
-        case ((FloorDiv() as a, 1 | -1 as sign),), ((FloorDiv() as b, other),) if isinstance(
-            a.rhs, Symbol
-        ) or isinstance(b.rhs, Symbol):
-            alike = (a.rhs, sign, source.constant) == (b.rhs, other, sink.constant)
-            inner = _estimate(as_sum(a.lhs), as_sum(b.lhs), common) if alike else None
-            return inner._replace(divisor=0, sign=sign) if inner and inner.divisor == 1 else None
-        case ((FloorDiv() as a, 1 | -1 as sign),), ((FloorDiv() as b, other),) if sign == other:
-            (first, divisor), (second, also) = division_of(a), division_of(b)
-            whole = (sink.constant - source.constant) * sign * divisor
-            inner = _estimate(first, second.shifted(whole), common)
-            plain = inner and inner.divisor == 1 and divisor == also
-            return inner._replace(divisor=divisor, sign=sign) if inner and plain else None
-    terms = [(x.position, c) for x, c in sink.terms if isinstance(x, Dim) and x.position < common]
-    if source.terms != sink.terms or len(terms) < len(sink.terms):
-        return None
-    return Estimate(tuple(terms), sink.constant - source.constant)
+def estimates(distance: Distance, levels: Sequence[Level]) -> Estimates:
+    known = len(distance)
+    return [(None if x.width else estimate(x[0], x[1], known), x[2], x[3]) for x in levels]
 
 
 def by_distance(dependence: DependenceModel, levels: Estimates, ties: bool) -> bool | None:
     """As `by_ranges`. The pair that the ranges prove may lie outside a piece."""
     answer = by_ranges(dependence.distance, levels, ties)
     return None if answer and dependence.within != EVERYWHERE else answer
-
-
-def by_ranges(distance: Distance, levels: Estimates, ties: bool) -> bool | None:
-    """Whether there is a sought pair; None if the ranges do not say.
-
-    The ends of each range are attained. So are those of a gap in which only one distance varies,
-    and that proves a pair as long as every gap before it is zero for all pairs.
-    """
-    every = True
-    for estimate, negative, positive in levels:
-        if estimate is None:
-            return None
-        terms, constant, divisor, sign = estimate
-        least: int | None = constant
-        most: int | None = constant
-        varying = 0
-        for position, factor in terms:
-            low, high = distance[position] if factor > 0 else distance[position][::-1]
-            varying += low is None or low != high
-            least = None if least is None or low is None else least + factor * low
-            most = None if most is None or high is None else most + factor * high
-        if divisor != 1:
-            varying = 2
-            least = least and (least // divisor if divisor else min(least, 0))
-            most = most and (-(-most // divisor) if divisor else max(most, 0))
-            if sign < 0:
-                least, most = most and -most, least and -least
-        if (negative and (least is None or least < 0)) or (positive and (most is None or most > 0)):
-            return True if every and varying < 2 else None
-        if (least is not None and least > 0) or (most is not None and most < 0):
-            return False
-        every = every and least == 0 == most
-    return ties and (True if every else None)

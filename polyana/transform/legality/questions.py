@@ -12,9 +12,10 @@ from polyana.errors import LimitError
 from polyana.transform.legality.exemptions import is_reordered, reassociated
 from polyana.transform.legality.judge import judge
 from polyana.transform.legality.order import DependenceGraph, levels_of
-from polyana.transform.plan import Plan, Row, Span, nested
+from polyana.transform.plan import Plan, Row, Span, nested, shared_depth
 from polyana.transform.steps.indices import permute
 from polyana.transform.steps.structure import fuse
+from polyana.transform.steps.tiling import tile
 
 _MOST_PERMUTED = 8
 
@@ -79,18 +80,49 @@ def runs_forward(graph: DependenceGraph, plan: Plan, loop: Span, outside: int) -
 
 
 def tilable_bands(graph: DependenceGraph, plan: Plan) -> list[tuple[str, ...]]:
-    """The runs of perfectly nested loops that are fully permutable, and in no longer such run."""
-    bands = []
-    for nest in perfect_nests(plan):
-        reached = 0
-        for start, first in enumerate(nest):
-            stop = start
-            while stop < len(nest) and runs_forward(graph, plan, nest[stop], first.depth):
-                stop += 1
-            if stop > max(start, reached):
-                bands.append(tuple(span.name for span in nest[start:stop]))
-                reached = stop
-    return bands
+    """The sets of loops that `tile` can take with any sizes, and that are in no larger such set.
+
+    Each is a loop and some levels inside it: one loop of each level, or all that a level has.
+    """
+    found: dict[tuple[str, ...], None] = {}
+
+    def grow(band: tuple[str, ...], last: Sequence[Span]) -> None:
+        found[band] = None
+        inner = [child for loop in last for child in loops_in(plan, loop)]
+        for level in dict.fromkeys([tuple(inner), *((x,) for x in inner if len(last) == 1)]):
+            names = (*band, *(loop.name for loop in level))
+            if level and _is_tilable(graph, plan, names):
+                grow(names, level)
+
+    for name in plan.loop_names():
+        covered = any(band[0] != name and name in band for band in found)
+        if (not covered or loops_in(plan, plan.loop(name))) and _is_tilable(graph, plan, [name]):
+            grow((name,), [plan.loop(name)])
+    order = {name: position for position, name in enumerate(plan.loop_names())}
+    largest = [band for band in found if not any({*band} < {*other} for other in found)]
+    return [tuple(sorted(band, key=order.__getitem__)) for band in largest]
+
+
+def _is_tilable(graph: DependenceGraph, plan: Plan, names: Sequence[str]) -> bool:
+    """No dependence may go back in a tile loop, or to a part that tiling would put first."""
+    root = plan.loop(names[0])
+    # Tiles of size 1 have the indices that they are cut from. Older tile loops do not count.
+    plain = plan.with_axes({name: x._replace(tiles=False) for name, x in plan.axes.items()})
+    tiled, graph = tile(plain, [(name, 1) for name in names]), graph.of(plan)
+    for (before, source), (after, sink) in product(enumerate(tiled.rows_of(root)), repeat=2):
+        shared = shared_depth(source, sink)
+        tiles = [x for x in range(root.depth, shared) if tiled.axes[source.loops[x]].tiles]
+        levels = levels_of(tiled, source, sink, shared)
+        outside, apart = levels[: root.depth], shared == root.depth + len(tiles)
+        for dependence in graph.joining(source, sink):
+            if apart and before > after and graph.has_sought(dependence, outside, True):
+                return False
+            for level in tiles:
+                if graph.has_sought(
+                    dependence, [*outside, levels[level]._replace(negative=True)], False
+                ):
+                    return False
+    return True
 
 
 def fusable_loops(graph: DependenceGraph, plan: Plan) -> list[tuple[str, str]]:
