@@ -77,12 +77,17 @@ def verify(
     seed: int = 0,
     tolerance: float | None = None,
     compiled: bool | None = None,
+    layouts: Mapping[str, Callable[[Any], Any]] | None = None,
     **sizes: float,
 ) -> Verification:
     """Run two kernels on the same random data, and report the first cell that differs.
 
     Parameters go by keyword, or in `values` if their names are taken or are not identifiers.
     So may scalar inputs, which are otherwise random.
+
+    Where the second kernel stores an argument in another way, `layouts` gives the function that
+    turns the first kernel's NumPy array into the second's, as in `{"A": numpy.transpose}`. It is
+    applied to the input, and to the first kernel's result before they are compared.
     """
     from polyana.runtime import verification
 
@@ -94,5 +99,9 @@ def verify(
         raise InvalidArgumentError(f"give sizes by name, as in N=37, not as {values!r}")
     if tolerance is not None and not (isinstance(tolerance, Real) and float(tolerance) >= 0):
         raise InvalidArgumentError(f"the tolerance must be a number from 0 up, not {tolerance!r}")
+    if layouts and not (isinstance(layouts, Mapping) and all(map(callable, layouts.values()))):
+        raise InvalidArgumentError(f"layouts must map names of arrays to functions: {layouts!r}")
     programs, sizes = (first._program, second._program), {**(values or {}), **sizes}
-    return verification.verify(*programs, sizes, integer(seed, "the seed"), tolerance, compiled)
+    return verification.verify(
+        *programs, sizes, integer(seed, "the seed"), tolerance, compiled, layouts
+    )

@@ -201,6 +201,8 @@ class Program(Code):
 
     A parameter in `loaded` is not given by the caller. One statement, outside all loops and before
     all its uses, stores its value in the local scalar of the same name.
+
+    The updates of the `reassociated` variables may run in another order than in the source.
     """
 
     name: str
@@ -217,6 +219,7 @@ class Program(Code):
     premises: tuple[Expr, ...] = ()
     fallback: Program | None = field(default=None, repr=False)
     loaded: tuple[str, ...] = ()
+    reassociated: tuple[str, ...] = field(default=(), compare=False)
 
 
 def nodes_in(body: Body) -> Iterator[Node]:

@@ -97,4 +97,6 @@ def conditions(program: Program) -> list[Expr]:
 def notes(program: Program) -> list[str]:
     """The lines of a comment that states what the code assumes and does not test."""
     facts = [f"{name} == {value}" for name, value in program.bound]
-    return [f"Assumes {fact}" for fact in (*facts, *map(show, conditions(guarded(program))))]
+    facts += map(show, conditions(guarded(program)))
+    facts += [f"that the updates of {name} may be reordered" for name in program.reassociated]
+    return [f"Assumes {fact}" for fact in facts]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from math import prod
 from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError, UnknownNameError
@@ -34,6 +36,9 @@ from polyana.runtime.interpreter import evaluate
 from polyana.runtime.reach import Reach, reach
 from polyana.writers.names import ascii_name
 
+Layouts = Mapping[str, Callable[[Any], Any]]
+"""For some arrays, what turns the first kernel's array into the second's."""
+
 
 @dataclass
 class Side:
@@ -53,7 +58,9 @@ class Side:
 class Pairing:
     """An array gets the cells that either kernel touches, within its declared shape."""
 
-    def __init__(self, first: Program, second: Program, sizes: Mapping[str, Any]) -> None:
+    def __init__(
+        self, first: Program, second: Program, sizes: Mapping[str, Any], layouts: Layouts
+    ) -> None:
         renamed = _renaming(first, second)
         known = [n for p in (first, second) for n in (*p.parameters, *dict(p.bound))]
         scalars = [a for p in (first, second) for a in p.arrays if not (a.shape or is_internal(a))]
@@ -66,6 +73,11 @@ class Pairing:
         self.values = values
         """Those of the parameters, and of the scalars that are not to be random."""
         self.sides = _side(first, values, {}), _side(second, values, renamed)
+        self.layouts = layouts
+        for name in layouts.keys() - self.sides[0].keys.keys():
+            raise UnknownNameError(
+                "array", name, [x for x, key in self.sides[0].keys.items() if x == key]
+            )
         self._choose_types()
         self.shapes: dict[str, list[int]] = {}
         self.declared: dict[tuple[str, int], int] = {}
@@ -77,6 +89,13 @@ class Pairing:
         for (key, axis), extent in self.declared.items():
             self.shapes[key][axis] = min(self.shapes[key][axis], extent)
         self._check_size()
+
+    def rearranged(self, data: dict[str, Any]) -> dict[str, Any]:
+        """The first kernel's variables as the second kernel lays them out."""
+        changed = (key for key in self.layouts if key in data)
+        return data | {
+            key: np.array(self.layouts[key](data[key].copy()), order="C") for key in changed
+        }
 
     def _choose_types(self) -> None:
         declared = {
@@ -97,16 +116,20 @@ class Pairing:
         reached = reach(program, side.parameters)
         for array in (array for array in program.arrays if array.name in side.keys):
             key = side.keys[array.name]
+            if key in self.layouts and side is self.sides[1]:
+                continue
             shape = self.shapes.setdefault(key, [0] * len(array.shape))
             if len(shape) != len(array.shape):
-                raise InvalidArgumentError(f"the kernels give {key} different ranks")
+                raise InvalidArgumentError(
+                    f"the kernels give {key} different ranks; say how it is stored with layouts="
+                )
             for axis, extent in enumerate(array.shape):
                 found = reached.get((array.name, axis), Reach())
                 needed = found.greatest + 1 if found.whole else max(found.greatest + 1, self.below)
                 if extent is not None and parameters_in(extent) <= side.parameters.keys():
                     declared = max(0, evaluate(extent, side.parameters))
                     self.declared.setdefault((key, axis), declared)
-                    needed = needed if found.whole else declared
+                    needed = needed if found.whole and key not in self.layouts else declared
                 shape[axis] = max(shape[axis], needed)
         choosers = sources_of(arrays_in(*positions(program)), program.body) & side.keys.keys()
         self.choosers |= {side.keys[n] for n in choosers if not is_float(side.dtypes[n])}
@@ -118,6 +141,8 @@ class Pairing:
     def make_room(self, side: Side, fault: SubscriptError) -> bool:
         """Change the data, if that can bring a subscript that is not affine into range."""
         key = side.keys.get(fault.array)
+        if key in self.layouts and side is self.sides[1]:
+            return False
         if reach(side.program, side.parameters)[fault.array, fault.axis].whole:
             return False
         if key is not None and fault.position >= 0 and (key, fault.axis) not in self.declared:

@@ -26,7 +26,7 @@ from polyana.runtime.coverage import (
 from polyana.runtime.errors import RunError, SubscriptError
 from polyana.runtime.interpreter import interpret
 from polyana.runtime.native import run_compiled
-from polyana.runtime.pairing import Pairing, Side
+from polyana.runtime.pairing import Layouts, Pairing, Side
 from polyana.runtime.report import Difference, Verification
 from polyana.runtime.samples import STYLES, sample
 
@@ -43,9 +43,10 @@ def verify(
     seed: int = 0,
     tolerance: float | None = None,
     compiled: bool | None = None,
+    layouts: Layouts | None = None,
 ) -> Verification:
     """Compare on each style of data. A style counts only if most results are finite."""
-    pairing = Pairing(first, second, sizes)
+    pairing = Pairing(first, second, sizes, layouts or {})
     if compiled is None:
         halves = any("float16" in side.dtypes.values() for side in pairing.sides)
         compiled = compiler() is not None and not halves
@@ -110,7 +111,9 @@ def _run_both(pairing: Pairing, style: str, seed: int, compiled: bool) -> tuple[
         outcomes: list[Data] = []
         try:
             for side in pairing.sides:
-                outcomes.append(_run(side, inputs, compiled))
+                outcomes.append(
+                    _run(side, pairing.rearranged(inputs) if outcomes else inputs, compiled)
+                )
         except RunError as error:
             # Wide data would have arrays grow for subscripts that no real data gives.
             if (
@@ -129,7 +132,7 @@ def _run_both(pairing: Pairing, style: str, seed: int, compiled: bool) -> tuple[
                     theirs[_result(position)] = (
                         value.reshape(shape) if value.size == prod(shape) else value
                     )
-        return inputs, outcomes[0], outcomes[1]
+        return pairing.rearranged(inputs), pairing.rearranged(outcomes[0]), outcomes[1]
 
 
 def _marks(program: Program) -> list[Parallel]:
@@ -163,12 +166,13 @@ def _compared(pairing: Pairing, ours: Data, theirs: Data) -> list[str]:
 
 
 def _tolerances(pairing: Pairing, outcome: Data, tolerance: float | None) -> dict[str, float]:
-    """Unless the caller sets one for all: for what is computed from a parallel sum or product."""
+    """Unless the caller sets one for all: for what is computed from a reordered sum or product."""
     if tolerance is not None:
         return dict.fromkeys([*outcome, *pairing.shapes], tolerance)
     allowed: dict[str, float] = {}
     for side in pairing.sides:
         reductions = [pair for mark in _marks(side.program) for pair in mark.reductions]
+        reductions += [("+", name) for name in side.program.reassociated if name in side.dtypes]
         for name in {n for sign, n in reductions if sign in "+*" and is_float(side.dtypes[n])}:
             reached = computed_from([name], side.program.body)
             keys = [side.keys[n] for n in reached if n in side.keys]

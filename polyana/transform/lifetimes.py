@@ -9,11 +9,13 @@ from functools import lru_cache
 from polyana.affine.linear import Linear
 from polyana.analysis.dataflow import dataflow_dependences
 from polyana.analysis.dependences import DependenceModel, memory_dependences
-from polyana.analysis.model import AccessModel, LoopModel, Model
+from polyana.analysis.model import AccessModel, LoopModel, Model, StatementModel
 from polyana.analysis.privatization import is_one_cell, is_written_first
 from polyana.analysis.regions import anonymous, dim_form, moved
 from polyana.analysis.witness import Instance, Witness, sizes_to_avoid, witness_at
+from polyana.constraints.region import intersect
 from polyana.constraints.union import PointSet, union_of
+from polyana.ir.piecewise import Scope
 from polyana.ir.uses import arrays_in, written_first
 from polyana.isl.schedule_pairs import Gap, Pairs
 from polyana.isl.storage import reached, unmatched
@@ -51,6 +53,26 @@ def flows(model: Model, array: str) -> list[DependenceModel]:
 def is_visible(model: Model, array: str) -> bool:
     """Whether the variable's last values are seen once the kernel has run."""
     return model.arrays[array].storage != "local" or array in arrays_in(*model.program.returns)
+
+
+def is_filled(model: Model, array: str, before: StatementModel) -> bool:
+    """Whether every cell has a value before the outermost loop around a statement starts."""
+    variable, scope = model.arrays[array], Scope((), model.parameters)
+    if variable.storage != "local" or variable.contents is not None:
+        return True
+    earlier = [x for x in model.accesses[array] if x.statement.number < before.number]
+    writes = [x for x in earlier if x.is_write and x.exact and not x.statement.common_loops(before)]
+    if not writes or writes[0].private_depth or writes[0].strides:
+        return False
+    box = model.context
+    for position, extent in enumerate(variable.shape):
+        cell, sizes = dim_form(position), (extent and scope.value(extent)) or [((), None)]
+        ends = [
+            (*when, cell, *([size.minus(cell).shifted(-1)] if size else [])) for when, size in sizes
+        ]
+        box = intersect(box, tuple(ends))
+    every = anonymous(box, len(variable.shape), model.parameters)
+    return unmatched(every, [x.relation() for x in writes], True).is_empty()
 
 
 def instances_of(access: AccessModel) -> PointSet:
@@ -112,8 +134,10 @@ def lost_to_caller(
         caller = _Caller(CALLER, found.source.line, (), (), not access.is_write)
         writes = [x for x in model.accesses[access.array] if x.is_write]
         exact = access.exact and all(x.exact for x in writes)
-        ends = (found.source, caller) if access.is_write else (caller, found.sink)
-        yield Loss(_WithCaller(found._parameters, *ends, found.array, found.cell, exact), effect)
+        source, sink = (found.source, caller) if access.is_write else (caller, found.sink)
+        yield Loss(
+            _WithCaller(found._parameters, source, sink, found.array, found.cell, exact), effect
+        )
 
 
 def outgoing(model: Model, array: str, keys: Keys) -> dict[AccessModel, PointSet]:

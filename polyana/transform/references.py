@@ -108,7 +108,13 @@ def extent_of(
     if not values:
         return Literal(0), Literal(1)
     if (ends := extremes(values, position)) is None:
-        return None
+        # A union of ranges up to N and up to M has no one bound, though each of them has.
+        pieces = [piece for x in values for piece in x.pieces if not piece.is_empty()]
+        found = [x for piece in pieces if (x := extremes([piece], position))]
+        if len(found) < len(pieces):
+            return None
+        lows, highs = (tuple(dict.fromkeys(side)) for side in zip(*found))
+        ends = ("min", *lows) if lows[1:] else lows[0], ("max", *highs) if highs[1:] else highs[0]
     least, greatest = (from_term(end, {}, scope.parameters) for end in ends)
     least = Literal(0) if from_zero else least
     size = op("max", 1, op("+", op("-", greatest, least), 1))

@@ -72,7 +72,9 @@ def _applied(plan: Plan) -> Program:
         }
         body, _ = _with_distinct_names(with_clauses(program(body), opt_ins, variables), taken)
     rolled = {name for name, origin in origins.items() if origin in jams}
-    return program(_with_vectors(body, marks, rolled))
+    free = {*plan.model.program.reassociated, *plan.storage.family(*plan.storage.reassociated)}
+    reassociated = tuple(x for x in variables.arrays if variables.origins.get(x, x) in free)
+    return replace(program(_with_vectors(body, marks, rolled)), reassociated=reassociated)
 
 
 def _with_vectors(body: Body, marks: Mapping[str, Mark], rolled: Container[str]) -> Body:

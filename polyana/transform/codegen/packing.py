@@ -12,12 +12,10 @@ from dataclasses import replace
 from itertools import groupby
 
 from polyana.affine.linear import Linear
-from polyana.analysis.accesses import uses_of
 from polyana.analysis.builder import build_model
 from polyana.analysis.dataflow import source_order
 from polyana.analysis.formulas import expr_of
 from polyana.analysis.model import AccessModel, LoopModel, StatementModel
-from polyana.analysis.privatization import is_one_cell
 from polyana.analysis.regions import anonymous, dim_form, relation_of
 from polyana.constraints.region import Region, intersect
 from polyana.constraints.union import PointSet
@@ -29,7 +27,6 @@ from polyana.ir.traversal import rewrite_nodes, rewrite_values
 from polyana.isl.schedule_cells import occupied
 from polyana.isl.storage import Visit, image, simplified, visited
 from polyana.passes.normalize import fresh_name, name_nodes
-from polyana.transform.bounds import has_affine_bounds
 from polyana.transform.codegen.buffers import Side, box_around, subscripts_of
 from polyana.transform.codegen.generation import Variables, generated_body
 from polyana.transform.forms import condition_of
@@ -41,6 +38,7 @@ from polyana.transform.references import (
     redirected,
     under,
 )
+from polyana.transform.steps.requests import is_sure, limits_of
 from polyana.transform.storage import Pack
 
 _COPY = "copy.0"  # the name of every copy loop, until they are told apart
@@ -134,7 +132,11 @@ class _Packer:
     def __init__(self, loop: LoopModel, request: Pack, variables: Variables) -> None:
         self.loop, self.request, self.variables = loop, request, variables
         self.array, self.scope = variables.arrays[request.array], loop.scope.inside(loop.node.index)
-        self.iterations = intersect(loop.reach, self.scope.region(iterations_of(loop.node))[0])
+        first, *others = intersect(loop.reach, self.scope.region(iterations_of(loop.node))[0]) or [
+            ()
+        ]
+        self.known = tuple(form for form in first if all(form in forms for forms in others))
+        """What holds in every iteration."""
 
     def loop_with_buffers(self, accesses: Sequence[AccessModel]) -> Loop:
         node, before, after = self.loop.node, list[Node](), list[Node]()
@@ -148,8 +150,10 @@ class _Packer:
             shape = tuple(x.size(box, self.scope) for x in self.subscripts)
             name = self.declare(shape)
             buffers |= dict.fromkeys(group, (name, box))
-            sure = [visits[x] for x in group if x.is_write and self.is_sure(x)]
-            if needed := [visits[x] for x in group if not (x.is_write and self.is_sure(x))]:
+            sure = [visits[x] for x in group if x.is_write and is_sure(x, self.loop.depth)]
+            if needed := [
+                visits[x] for x in group if not (x.is_write and is_sure(x, self.loop.depth))
+            ]:
                 before += self.copy(visited(needed, self.loop.depth, sure), name, box, inward=True)
             if writes := [visits[x] for x in group if x.is_write]:
                 after += self.copy(visited(writes, self.loop.depth), name, box, inward=False)
@@ -178,31 +182,13 @@ class _Packer:
         variables.origins[name] = variables.origins.get(array.name, array.name)
         return name
 
-    def is_sure(self, access: AccessModel) -> bool:
-        """Whether each instance in an iteration that runs touches the one cell that is modelled."""
-        statement = access.statement
-        if access.exact or not is_one_cell(access):
-            return is_one_cell(access)
-        use = uses_of(statement).get((access.ref, access.is_write))
-        return (
-            bool(use and use.certain)
-            and all(map(has_affine_bounds, statement.loops[self.loop.depth :]))
-            and all(statement.scope.region(test)[1] for test, _ in statement.guards)
-        )
-
     def visit(self, access: AccessModel) -> Visit:
         """An access that may not happen could be out of range, so it is cut off at the shape."""
         statement, skipped = access.statement, access.private_depth
         rank, depth = access.rank - skipped, len(statement.loops)
         cases = tuple(case._replace(cell=case.cell[skipped:]) for case in access.cases)
         region = replace(access, cases=cases, rank=rank).region()
-        for position in () if self.is_sure(access) else range(rank):
-            extent = None if self.strides else self.array.shape[position]
-            if not (sizes := extent and statement.scope.value(extent)):
-                raise UnsupportedError(
-                    f"{statement.node.location}: the cells of {self.array.name} that are used "
-                    "depend on data, so it can be packed only if its shape is declared"
-                )
+        for position, sizes in enumerate(limits_of(access, self.loop.depth)):
             cell = dim_form(depth + position)
             within: Region = tuple(
                 (*when, cell, size.minus(cell).shifted(-1)) for when, size in sizes
@@ -277,15 +263,18 @@ class _Packer:
         ]
         points = image(cells, [*map(dim_form, range(depth)), *places])
         sizes = [x.size(box, scope) for x in self.subscripts]
-        whole = self.iterations
+        whole: Region = (self.known,)
         for index, size in zip(indices, sizes):
             inside = op("and", op(">=", Index(index), 0), op("<", Index(index), size))
             whole = intersect(whole, scope.region(inside)[0])
-        cases = occupied([points], anonymous(whole, depth + count, scope.parameters))
-        body = under(cases, scope, statement)
-        for index, size in zip(indices[::-1], sizes[::-1]):
-            body = (Loop(index, Literal(0), size, 1, body, statement.location, name=_COPY),)
-        return body if () in cases else self.tightened(body)
+        nodes: Body = ()
+        # Pieces may overlap, but copying a cell twice does no harm.
+        for forms in occupied([points], anonymous(whole, depth + count, scope.parameters)):
+            body = under([forms], scope, statement)
+            for index, size in zip(indices[::-1], sizes[::-1]):
+                body = (Loop(index, Literal(0), size, 1, body, statement.location, name=_COPY),)
+            nodes += self.tightened(body) if forms and indices else body
+        return nodes
 
     def subscripts_at(self, cell: Sequence[Expr]) -> tuple[Expr, ...]:
         """A cell as the source writes it."""
@@ -305,7 +294,7 @@ class _Packer:
             taken.add(name := fresh_name(f"{index}'", taken))
             outer[Index(index)] = Parameter(name)
         back = {parameter: index for index, parameter in outer.items()}
-        known = rewrite_values(condition_of(self.iterations, self.scope), lambda x: outer.get(x, x))
+        known = rewrite_values(condition_of([self.known], self.scope), lambda x: outer.get(x, x))
         arrays = tuple(
             replace(x, shape=(None,) * len(x.shape)) for x in self.variables.arrays.values()
         )

@@ -5,14 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import lru_cache
 
-from polyana.analysis.model import Model, StatementModel
+from polyana.analysis.accesses import uses_of
+from polyana.analysis.model import AccessModel, Model, StatementModel
+from polyana.analysis.privatization import is_one_cell
 from polyana.analysis.reductions import update_of
 from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
-from polyana.ir.expressions import Ref
+from polyana.ir.expressions import Op, Ref, subexpressions
 from polyana.ir.nodes import WORLD
-from polyana.ir.piecewise import Scope
+from polyana.ir.piecewise import Piecewise, Scope
 from polyana.isl.storage import reached
-from polyana.transform.lifetimes import is_visible, last_writes, lost_to_caller
+from polyana.transform.bounds import has_affine_bounds
+from polyana.transform.lifetimes import is_filled, is_visible, last_writes, lost_to_caller
 from polyana.transform.plan import Plan
 from polyana.transform.references import (
     access_to,
@@ -80,6 +83,13 @@ def pack(
     accesses = [x for x in plan.model.accesses[name] if x.statement.number in inside]
     if not accesses:
         raise InvalidArgumentError(f"the loop {span.name} does not use {array}")
+    for access in accesses:
+        limits_of(access, 0)
+        if not is_sure(access, 0) and not is_filled(plan.model, name, accesses[0].statement):
+            raise UnsupportedError(
+                f"which cells of {array} have values depends on data, so they cannot be copied; "
+                "give all of them a value first"
+            )
     dimensions = list(range(accesses[0].rank - accesses[0].private_depth))
     if order is not None and sorted(order) != dimensions:
         raise InvalidArgumentError(
@@ -100,6 +110,37 @@ def pack(
     )
     packs = (*(x for x in axis.packs if x.array != name), request)
     return plan.with_axes({span.name: axis._replace(packs=packs)})
+
+
+def is_sure(access: AccessModel, depth: int) -> bool:
+    """Whether each instance touches its one cell, once the outer `depth` loops have come to it."""
+    statement = access.statement
+    if access.exact or not is_one_cell(access):
+        return is_one_cell(access)
+    if not all(map(has_affine_bounds, statement.loops[depth:])):
+        return False
+    tests = [test for test, _ in statement.guards if not statement.scope.region(test)[1]]
+    if not tests:
+        use = uses_of(statement).get((access.ref, access.is_write))
+        return bool(use and use.certain)
+    parts = list(subexpressions(tests[0]))
+    skips = any(isinstance(x, Op) and x.name in ("and", "or", "select") for x in parts)
+    return not access.is_write and access.ref in parts and not skips
+
+
+def limits_of(access: AccessModel, depth: int) -> list[Piecewise]:
+    """The extents that a copy must keep within, if the access may be skipped where it is beyond."""
+    statement = access.statement
+    if any(x.ref == access.ref and is_sure(x, depth) for x in statement.accesses):
+        return []
+    shape = statement.scope.arrays[access.array].shape
+    sizes = [size for extent in shape if (size := extent and statement.scope.value(extent))]
+    if access.strides or len(sizes) < len(shape):
+        raise UnsupportedError(
+            f"{statement.node.location}: the cells of {access.array} that are used depend on data, "
+            "so it can be packed only if its shape is declared"
+        )
+    return sizes
 
 
 def reassociate(plan: Plan, array: str) -> Plan:

@@ -48,6 +48,7 @@ from polyana.writers.forms import (
     update_of,
 )
 from polyana.writers.names import Identifiers, Names, ascii_name
+from polyana.writers.python.accumulators import operands_of
 from polyana.writers.python.conversions import Conversions
 from polyana.writers.python.expressions import OPERATORS, Expressions
 
@@ -166,6 +167,13 @@ class _Writer(Expressions):
         dtype = f", {self.member('numpy', array.dtype)}" if array.dtype else ""
         if array.like and not dtype:
             dtype = f", {self.names.arrays[array.like]}.dtype"
+        elif not dtype and array.contents is None:
+            terms = [
+                f"{self.names.arrays[x]}.dtype.type(0)" if isinstance(x, str) else repr(x)
+                for x in operands_of(array.name, self.program) or ()
+            ]
+            held = self.builtin("type", Code(" + ".join(terms))).text if terms else '"object"'
+            dtype = f", {held}"
         extents = [self.position(x).text for x in array.shape if x is not None]
         if array.contents is not None:
             cells = [self.literal(value).text for value in array.contents]
