@@ -8,13 +8,15 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from polyana.affine.expr import integer
-from polyana.affine.linear import Linear
+from polyana.affine.linear import Linear, linearize
 from polyana.api.accesses import Dependence
 from polyana.api.base import KernelBase
 from polyana.api.tables import TupleTable
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.rows import unit
+from polyana.constraints.text import read_expr
 from polyana.errors import InvalidArgumentError
+from polyana.isl.storage import least_values
 from polyana.transform.search.space import Coefficients, Point
 
 Row = dict[str, dict[str, int]]
@@ -149,17 +151,14 @@ class ScheduleSpace:
         Each objective, such as `"S0_i + S0_j"`, is minimised in turn, and then each coefficient.
         It is an error if one has no least value; bound the space with `within` first.
         """
-        system, least = self.constraints, {}
-        if system.is_empty():
-            return None
-        for objective in (*objectives, *system.dim_names):
-            least[objective] = value = system.bounds_of(objective)[0]
-            if value is None:
-                raise InvalidArgumentError(
-                    f"{objective} has no least value; bound the space first, as with within(0, 4)"
-                )
-            system = system.intersect(f"{objective} == {value}")
-        return self._unknowns.row([least[name] or 0 for name in system.dim_names])
+        names = self.constraints.dim_names
+        texts = *objectives, *names
+        least = least_values(self.constraints, [linearize(read_expr(x, names, ())) for x in texts])
+        if least is not None and len(least) < len(texts):
+            raise InvalidArgumentError(
+                f"{texts[len(least)]} has no least value; bound the space first, as with within(0, 4)"
+            )
+        return None if least is None else self._unknowns.row(least[len(objectives) :])
 
     def points(self) -> Iterator[Row]:
         """Every row, in lexicographic order. Bound the space with `within` first."""

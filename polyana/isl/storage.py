@@ -12,7 +12,7 @@ from polyana.constraints.region import Conjunction
 from polyana.constraints.union import PointSet, Relation
 from polyana.isl.context import budgeted
 from polyana.isl.library import IN, OUT, SET, isl
-from polyana.isl.matrices import from_set, to_map, to_set
+from polyana.isl.matrices import from_set, number, to_map, to_set
 from polyana.isl.regions import conjunctions
 from polyana.isl.schedule_pairs import Timed, affine, form_of, graph
 from polyana.isl.values import range_of, without_parameters
@@ -134,6 +134,21 @@ def ranges(points: PointSet, forms: Sequence[Linear]) -> list[Bounds]:
     """The least and greatest value of each form, over all parameter values."""
     every = to_set(points)
     return [range_of(every, affine(form, every.get_space())) for form in forms]
+
+
+@budgeted()
+def least_values(points: PointSet, forms: Sequence[Linear]) -> list[int] | None:
+    """The least value of each form in turn, up to one that has none; None if there is no point."""
+    rest, found = to_set(points), list[int]()
+    if rest.is_empty():
+        return None
+    for form in forms:
+        if (least := number(rest.min_val(affine(form, rest.get_space())))) is None:
+            break
+        found.append(least)
+        level = affine(form.shifted(-least), rest.get_space()).zero_basic_set()
+        rest = rest.intersect(isl.Set.from_basic_set(level))
+    return found
 
 
 @budgeted()

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import reduce
 from itertools import pairwise
 
 from polyana.constraints.flat import FlatAffineConstraints
@@ -18,6 +19,7 @@ from polyana.isl.schedule_pairs import least_solution
 from polyana.transform.legality.order import DependenceGraph, Level, gaps, levels_of
 from polyana.transform.legality.questions import inside, is_legal, loops_in, perfect_nest
 from polyana.transform.plan import Plan, Row, Span, nested
+from polyana.transform.search.remedies import with_copies
 from polyana.transform.steps.catalog import Step, after, step
 from polyana.transform.steps.tiling import outermost, tile_groups
 
@@ -26,6 +28,18 @@ _REPAIRABLE = ("tile", "fuse", *_PERMUTING)
 
 
 def repaired(graph: DependenceGraph, steps: Sequence[Step]) -> list[Step] | None:
+    """Copies of variables are tried first, since they leave the loops as they were asked for."""
+    plan = reduce(after, steps, graph.plan)
+    copied, copies = with_copies(graph, plan)
+    if copies and is_legal(graph, copied):
+        return [*steps, *copies]
+    found = _skewed(graph, steps)
+    if found is None and copies:
+        found = _skewed(graph, [*copies, *steps])
+    return found
+
+
+def _skewed(graph: DependenceGraph, steps: Sequence[Step]) -> list[Step] | None:
     """Later steps are mended first, since a schedule may be illegal on the way on purpose."""
     starts = [i for i, item in enumerate(steps) if item.name in _REPAIRABLE]
     for widen in (False, True):
