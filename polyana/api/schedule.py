@@ -247,7 +247,11 @@ class Schedule(CuttingSteps, StorageSteps, Viewable):
         return Verdict(self, judge(self._kernel._graph, self._plan))
 
     def repair(self) -> Schedule:
-        """A legal schedule with these steps, and skews and shifts among them; or an error."""
+        """A legal schedule with these steps and some more, or else an `IllegalScheduleError`.
+
+        It privatises the variables whose reuse is in the way, skews and shifts loops, or splits
+        a loop between the two ends of a dependence.
+        """
         from polyana.transform.search.repair import repaired
 
         verdict = self.check()
@@ -255,7 +259,7 @@ class Schedule(CuttingSteps, StorageSteps, Viewable):
             return self
         steps = repaired(self._kernel._graph, self._steps)
         if steps is None:
-            problem = "no skews and shifts were found that make this schedule legal"
+            problem = "no skews and shifts were found that make this legal, nor copies or splits"
             raise IllegalScheduleError(problem, verdict)
         return self._kernel.schedule(steps)
 

@@ -156,7 +156,7 @@ class ScheduleSpace:
         least = least_values(self.constraints, [linearize(read_expr(x, names, ())) for x in texts])
         if least is not None and len(least) < len(texts):
             raise InvalidArgumentError(
-                f"{texts[len(least)]} has no least value; bound the space first, as with within(0, 4)"
+                f"{texts[len(least)]} has no least value; bound the space first, with within()"
             )
         return None if least is None else self._unknowns.row(least[len(objectives) :])
 

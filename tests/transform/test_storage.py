@@ -94,20 +94,17 @@ def test_a_value_that_data_may_carry_is_unknown():
 def test_the_caller_keeps_the_last_values_and_cannot_lose_its_own():
     kernel = c_kernel(
         """for (int r = 0; r < n; r++) {
-          for (int p = 0; p < n; p++) { x[p] = 0; for (int s = 0; s < n; s++) x[p] += A[r][s] * B[s][p]; }
+          for (int p = 0; p < n; p++) {
+            x[p] = 0;
+            for (int s = 0; s < n; s++) x[p] += A[r][s] * B[s][p];
+          }
           for (int q = 0; q < n; q++) A[r][q] = x[q];
         }"""
     )
     private = kernel.schedule().privatize("x")
     assert texts(agrees(private.reverse("r")))[-1] == "x[q] = x_copy[q]"
-    agrees(
-        private.reschedule(
-            {
-                x.name: f"({', '.join(y.name for y in x.loops)}) -> (-r, {n // 2}, {x.loops[1].name}, {n}, {x.loops[-1].name})"
-                for n, x in enumerate(kernel.statements)
-            }
-        )
-    )
+    maps = {"S0": "(r, p) -> (-r, 0, p)", "S1": "(r, p, s) -> (-r, 1, s, p)"}
+    agrees(private.reschedule(maps | {"S2": "(r, q) -> (-r, 2, q)"}))
     assert "the caller writes B[0, 0]" in kernel.schedule().privatize("B", at="r").check().reason
     verdict = kernel.schedule().contract("x").check()
     assert verdict.status == "illegal" and "x[0], and the caller reads it" in verdict._repr_html_()
@@ -194,7 +191,8 @@ def test_panels_and_a_register_tile_with_partial_tiles():
 
 def test_only_values_that_are_read_come_in_and_only_written_cells_go_back():
     kernel = c_kernel(
-        "for (int i = 0; i < n; i++) for (int j = 0; j <= i; j += 2) { B[i][j] = A[i][j]; B[i][j] *= 2; }"
+        "for (int i = 0; i < n; i++) for (int j = 0; j <= i; j += 2)"
+        " { B[i][j] = A[i][j]; B[i][j] *= 2; }"
     )
     result = agrees(kernel.schedule().pack("A", "i").pack("B", "i"))
     assert [len([x for s in result.statements for x in s.reads if x.array == a]) for a in "AB"] == [
@@ -206,7 +204,7 @@ def test_only_values_that_are_read_come_in_and_only_written_cells_go_back():
             next(x for s in k.statements for x in getattr(s, side) if x.array == name).relation
             for k in (result, kernel)
         )
-        assert {x[2:] for x in ours.points([6])} == {x[2:] for x in theirs.points([6])}
+        assert {x[-2:] for x in ours.points([6])} == {x[-2:] for x in theirs.points([6])}
 
 
 def test_reads_that_move_apart_get_a_buffer_each():
@@ -229,9 +227,8 @@ def test_a_sum_is_reordered_only_by_opt_in():
     verdict = swapped.reassociate("x").check()
     assert verdict and "rounding may change" in repr(verdict)
     result = agrees(verdict.schedule)
-    assert "updates of x may be reordered" in result.to_c() or not pa.verify(
-        total, result, n=7, tolerance=0
-    )
+    assert "updates of x may be reordered" in result.to_c()
+    assert not pa.verify(total, result, n=7, tolerance=0, compiled=False)
     assert total.schedule().reassociate("x").tilable_bands() == [("i", "j")]
     assert "reduction(+" in total.schedule().reassociate("x").parallelize("i").apply().to_c()
     assert not total.schedule().reassociate("x").parallelize("i").pack("x", "i").check()
@@ -337,3 +334,40 @@ def test_verify_compares_an_argument_across_layouts(name):
     assert not pa.verify(blur, other, n=6, compiled=False, layouts={name: np.flipud})
     with pytest.raises(pa.UnknownNameError):
         pa.verify(blur, other, n=6, layouts={"Q": np.transpose})
+
+
+@pytest.mark.parametrize(
+    ("body", "count"),
+    [
+        ("x[i] = x[n - 1 - i] + 1;", 1),
+        ("{ t = x[n - 1 - i]; x[i] = t * t; }", 1),
+        ("x[i] += x[3];", 2),
+    ],
+)
+def test_repair_splits_a_loop_between_sources_and_sinks(body, count):
+    kernel = c_kernel(f"double t; for (int i = 0; i < n; i++) {body}").assume("n > 3")
+    repaired = kernel.schedule().parallelize("i").repair()
+    assert [step.name for step in repaired.steps].count("split") == count
+    assert all(loop.parallel for loop in agrees(repaired, 9).loops)
+    with pytest.raises(pa.IllegalScheduleError):
+        total.schedule().parallelize("i").repair()
+
+
+def test_a_peeled_loop_still_has_private_variables():
+    kernel = c_kernel("double t; for (int i = 0; i < n; i++) { t = x[i]; y[i] = t * t; }")
+    agrees(kernel.schedule().peel("i", first=1).parallelize("i", private=True))
+    assert (
+        not kernel.schedule()
+        .split("S0", "i < 2")
+        .distribute("i")
+        .parallelize("i", private=True)
+        .check()
+    )
+
+
+@pytest.mark.parametrize("at", ["i_tile", "j_tile", "k_tile", "i"])
+def test_tiles_of_named_sizes_are_packed(at):
+    tiled = product.schedule().privatize("acc").tile({"i": "Ti", "j": "Tj", "k": "Tk"})
+    result = tiled.pack("B", at, [1, 0]).pack("C", "j_tile").apply()
+    assert pa.verify(product, result, N=7, Ti=2, Tj=3, Tk=4, compiled=False)
+    assert "Tj" in shape(result, "C_packed")[1]

@@ -29,6 +29,7 @@ from polyana.isl.storage import Visit, image, simplified, visited
 from polyana.passes.normalize import fresh_name, name_nodes
 from polyana.transform.codegen.buffers import Side, box_around, subscripts_of
 from polyana.transform.codegen.generation import Variables, generated_body
+from polyana.transform.codegen.rewriting import with_indices
 from polyana.transform.forms import condition_of
 from polyana.transform.plan import Plan, Span, source_plan
 from polyana.transform.references import (
@@ -56,7 +57,9 @@ def packed(
         for request in reversed(plan.axes[span.name].packs):
             names = plan.storage.family(request.array)
             for array in [name for name, origin in origins.items() if origin in names]:
-                body = _pack(program(body), span.name, request._replace(array=array), variables)
+                body = _pack(
+                    program(body), span.name, request._replace(array=array), variables, plan.sizes
+                )
         body = _without_loop(body, once)
     return body
 
@@ -111,7 +114,9 @@ def _without_loop(body: Body, index: str) -> Body:
     return tuple(unwrap(body, []))
 
 
-def _pack(program: Program, name: str, request: Pack, variables: Variables) -> Body:
+def _pack(
+    program: Program, name: str, request: Pack, variables: Variables, tiles: Sequence[str]
+) -> Body:
     loops = iter(x for x in build_model(program).loops if x.node.name == name)
 
     def change(node: Node) -> Node:
@@ -121,7 +126,7 @@ def _pack(program: Program, name: str, request: Pack, variables: Variables) -> B
         accesses = [x for s in loop.statements for x in s.accesses if x.array == request.array]
         if not accesses or accesses[0].private_depth > loop.depth:
             return node  # the variable is the iteration's own already
-        return _Packer(loop, request, variables).loop_with_buffers(accesses)
+        return _Packer(loop, request, variables, tiles).loop_with_buffers(accesses)
 
     return rewrite_nodes(program.body, change)
 
@@ -129,7 +134,10 @@ def _pack(program: Program, name: str, request: Pack, variables: Variables) -> B
 class _Packer:
     """Packs one array in one loop. A point is the indices up to the loop's, and then a cell."""
 
-    def __init__(self, loop: LoopModel, request: Pack, variables: Variables) -> None:
+    def __init__(
+        self, loop: LoopModel, request: Pack, variables: Variables, tiles: Sequence[str]
+    ) -> None:
+        self.tiles = tiles
         self.loop, self.request, self.variables = loop, request, variables
         self.array, self.scope = variables.arrays[request.array], loop.scope.inside(loop.node.index)
         first, *others = intersect(loop.reach, self.scope.region(iterations_of(loop.node))[0]) or [
@@ -150,11 +158,10 @@ class _Packer:
             shape = tuple(x.size(box, self.scope) for x in self.subscripts)
             name = self.declare(shape)
             buffers |= dict.fromkeys(group, (name, box))
-            sure = [visits[x] for x in group if x.is_write and is_sure(x, self.loop.depth)]
-            if needed := [
-                visits[x] for x in group if not (x.is_write and is_sure(x, self.loop.depth))
-            ]:
-                before += self.copy(visited(needed, self.loop.depth, sure), name, box, inward=True)
+            sure = [x for x in group if x.is_write and is_sure(x, self.loop.depth, self.tiles)]
+            if needed := [visits[x] for x in group if x not in sure]:
+                cells = visited(needed, self.loop.depth, [visits[x] for x in sure])
+                before += self.copy(cells, name, box, inward=True)
             if writes := [visits[x] for x in group if x.is_write]:
                 after += self.copy(visited(writes, self.loop.depth), name, box, inward=False)
 
@@ -188,7 +195,7 @@ class _Packer:
         rank, depth = access.rank - skipped, len(statement.loops)
         cases = tuple(case._replace(cell=case.cell[skipped:]) for case in access.cases)
         region = replace(access, cases=cases, rank=rank).region()
-        for position, sizes in enumerate(limits_of(access, self.loop.depth)):
+        for position, sizes in enumerate(limits_of(access, self.loop.depth, self.tiles)):
             cell = dim_form(depth + position)
             within: Region = tuple(
                 (*when, cell, size.minus(cell).shifted(-1)) for when, size in sizes
@@ -272,8 +279,11 @@ class _Packer:
         for forms in occupied([points], anonymous(whole, depth + count, scope.parameters)):
             body = under([forms], scope, statement)
             for index, size in zip(indices[::-1], sizes[::-1]):
-                body = (Loop(index, Literal(0), size, 1, body, statement.location, name=_COPY),)
-            nodes += self.tightened(body) if forms and indices else body
+                if size == Literal(1):
+                    body = with_indices(body, {index: Literal(0)}, scope, typed=False)
+                else:
+                    body = (Loop(index, Literal(0), size, 1, body, statement.location, name=_COPY),)
+            nodes += self.tightened(body) if forms and isinstance(body[0], Loop) else body
         return nodes
 
     def subscripts_at(self, cell: Sequence[Expr]) -> tuple[Expr, ...]:

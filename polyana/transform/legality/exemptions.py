@@ -9,7 +9,8 @@ from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.model import AccessModel
 from polyana.analysis.privatization import Private, private_variable
 from polyana.analysis.reductions import Update, reductions_among, update_of
-from polyana.transform.forms import at_one
+from polyana.analysis.regions import dim_form
+from polyana.transform.forms import at_one, dims_in
 from polyana.transform.legality.order import DependenceGraph, Level, levels_of
 from polyana.transform.plan import OptIn, Plan, Span
 
@@ -84,7 +85,8 @@ def justified(
         for x in plan.rows_of(loop)
     ):
         return Exemptions([], [])
-    if any(x.statement in rows for x in plan.rows[: loop.start] + plan.rows[loop.stop :]):
+    is_piece = any(x.statement in rows for x in plan.rows[: loop.start] + plan.rows[loop.stop :])
+    if is_piece and not _has_whole_iterations(plan, loop):
         private = False  # what holds of whole statements need not hold of their pieces
 
     def levels(dependence: DependenceModel) -> list[Level]:
@@ -116,5 +118,13 @@ def justified(
             found.reductions.extend(groups)
             copies = copies and not groups
         if copies and (variable := private_variable(plan.model, array, iterations, own)):
-            found.private.append(variable)
+            found.private.extend([] if is_piece and variable.keeps_last else [variable])
     return found
+
+
+def _has_whole_iterations(plan: Plan, loop: Span) -> bool:
+    """Whether the loop's pieces were all cut by one condition on its own and outer indices."""
+    (where, values), *others = {(x.where, x.values[: loop.depth + 1]) for x in plan.rows_of(loop)}
+    known = {value.terms for value in values}
+    dims = dims_in(form for forms in where for form in forms)
+    return not others and all(dim_form(position).terms in known for position in dims)

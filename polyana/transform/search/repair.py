@@ -1,4 +1,4 @@
-"""The skews and shifts that make a tiling, a fusion or a permutation legal.
+"""Repair: copies and splits from `remedies`, and the skews and shifts that make a band legal.
 
 A band can be tiled or permuted when no dependence goes back in any of its loops. Taking the loops
 from the outermost, each gets multiples of those before it and a shift for each part that it
@@ -19,7 +19,7 @@ from polyana.isl.schedule_pairs import least_solution
 from polyana.transform.legality.order import DependenceGraph, Level, gaps, levels_of
 from polyana.transform.legality.questions import inside, is_legal, loops_in, perfect_nest
 from polyana.transform.plan import Plan, Row, Span, nested
-from polyana.transform.search.remedies import with_copies
+from polyana.transform.search.remedies import splits, with_copies
 from polyana.transform.steps.catalog import Step, after, step
 from polyana.transform.steps.tiling import outermost, tile_groups
 
@@ -36,6 +36,8 @@ def repaired(graph: DependenceGraph, steps: Sequence[Step]) -> list[Step] | None
     found = _skewed(graph, steps)
     if found is None and copies:
         found = _skewed(graph, [*copies, *steps])
+    if found is None and (cuts := splits(graph, copied)):
+        found = [*steps, *copies, *cuts]
     return found
 
 

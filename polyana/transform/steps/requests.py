@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -10,7 +11,7 @@ from polyana.analysis.model import AccessModel, Model, StatementModel
 from polyana.analysis.privatization import is_one_cell
 from polyana.analysis.reductions import update_of
 from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
-from polyana.ir.expressions import Op, Ref, subexpressions
+from polyana.ir.expressions import Op, Parameter, Ref, subexpressions
 from polyana.ir.nodes import WORLD
 from polyana.ir.piecewise import Piecewise, Scope
 from polyana.isl.storage import reached
@@ -112,12 +113,16 @@ def pack(
     return plan.with_axes({span.name: axis._replace(packs=packs)})
 
 
-def is_sure(access: AccessModel, depth: int) -> bool:
-    """Whether each instance touches its one cell, once the outer `depth` loops have come to it."""
+def is_sure(access: AccessModel, depth: int, tiles: Sequence[str] = ()) -> bool:
+    """Whether each instance touches its one cell, once the outer `depth` loops have come to it.
+
+    A loop that steps by one of the sizes of `tiles` is not affine, but it skips no cell.
+    """
     statement = access.statement
     if access.exact or not is_one_cell(access):
         return is_one_cell(access)
-    if not all(map(has_affine_bounds, statement.loops[depth:])):
+    steps = [Parameter(name) for name in tiles]
+    if not all(has_affine_bounds(x) or x.node.scale in steps for x in statement.loops[depth:]):
         return False
     tests = [test for test, _ in statement.guards if not statement.scope.region(test)[1]]
     if not tests:
@@ -128,10 +133,10 @@ def is_sure(access: AccessModel, depth: int) -> bool:
     return not access.is_write and access.ref in parts and not skips
 
 
-def limits_of(access: AccessModel, depth: int) -> list[Piecewise]:
+def limits_of(access: AccessModel, depth: int, tiles: Sequence[str] = ()) -> list[Piecewise]:
     """The extents that a copy must keep within, if the access may be skipped where it is beyond."""
     statement = access.statement
-    if any(x.ref == access.ref and is_sure(x, depth) for x in statement.accesses):
+    if any(x.ref == access.ref and is_sure(x, depth, tiles) for x in statement.accesses):
         return []
     shape = statement.scope.arrays[access.array].shape
     sizes = [size for extent in shape if (size := extent and statement.scope.value(extent))]
