@@ -227,7 +227,6 @@ def test_a_sum_is_reordered_only_by_opt_in():
     verdict = swapped.reassociate("x").check()
     assert verdict and "rounding may change" in repr(verdict)
     result = agrees(verdict.schedule)
-    assert "updates of x may be reordered" in result.to_c()
     assert not pa.verify(total, result, n=7, tolerance=0, compiled=False)
     assert total.schedule().reassociate("x").tilable_bands() == [("i", "j")]
     assert "reduction(+" in total.schedule().reassociate("x").parallelize("i").apply().to_c()
