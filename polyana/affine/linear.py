@@ -84,6 +84,11 @@ class Linear(NamedTuple):
     def mod(self, divisor: int) -> Linear:
         return self.plus(self.floordiv(divisor), -divisor)
 
+    def balanced(self) -> tuple[Linear, Linear]:
+        """Two sides whose difference this is, with no negative term and the constant second."""
+        left = Linear(tuple([term for term in self.terms if term[1] > 0]))
+        return left, left.minus(self)
+
     def at(self, symbols: Callable[[int], int]) -> int:
         """The value of a form that has no dim, given each symbol's by its position."""
         total = self.constant

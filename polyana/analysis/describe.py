@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from polyana.affine.linear import Linear
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.formulas import expr_of
-from polyana.constraints.region import Conjunction, Region
+from polyana.constraints.region import Region
+from polyana.constraints.text import condition_text
 from polyana.ir.piecewise import Scope
 from polyana.ir.text import show
 from polyana.isl.dependence import Distance
@@ -48,15 +49,6 @@ def region_text(region: Region, scope: Scope) -> str:
     """A region as a Python condition over the scope's names."""
 
     def comparison(form: Linear, sign: str) -> str:
-        left = Linear(tuple(term for term in form.terms if term[1] > 0))
-        return f"{show(expr_of(left, scope))} {sign} {show(expr_of(left.minus(form), scope))}"
+        return f" {sign} ".join(show(expr_of(side, scope)) for side in form.balanced())
 
-    def conjunction(forms: Conjunction) -> str:
-        tests = [
-            comparison(form, "==" if form.times(-1) in forms else ">=")
-            for i, form in enumerate(forms)
-            if form.times(-1) not in forms[:i]
-        ]
-        return " and ".join(tests) or "True"
-
-    return " or ".join(map(conjunction, region)) or "False"
+    return " or ".join(condition_text(forms, comparison) for forms in region) or "False"

@@ -29,4 +29,4 @@ def crosscheck(x: object, points: int = 200) -> CrosscheckReport:
     check_limit("trace_steps", points * STEPS_PER_POINT, f"the work for {points:,} points")
     if type(x).__module__.partition(".")[0] == "islpy":
         x = from_isl(x)
-    return check_kernel(x, points) if isinstance(x, Kernel) else check_value(x, points)
+    return check_kernel(x, x._model, points) if isinstance(x, Kernel) else check_value(x, points)

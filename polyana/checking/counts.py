@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from polyana.analysis.counts.footprints import cell_bytes
+from polyana.checking.answers import KernelAnswers
 from polyana.checking.dependences import edge_of, traced_pairs
 from polyana.checking.evaluation import count_case, formula_at
 from polyana.checking.report import ENUMERATION, Comparison, Outcome, Outcomes, compare
@@ -32,6 +33,7 @@ def check_counts(runs: Runs) -> Iterator[Comparison]:
         count = partial(getattr, statement, "count")
         yield check(f"count of {name}", count, partial(_instances, name))
     yield check("flops", kernel.flops, lambda run: run.flops)
+    yield compare("operations", ENUMERATION, _operations(runs))
     for name, array in runs.arrays.items():
         footprint, traced = partial(kernel.footprint, name), partial(_cells, runs, name)
         yield check(f"footprint of {name}", footprint, partial(traced, "all"))
@@ -56,6 +58,17 @@ def _counts(runs: Runs, ours: Callable[[], Any], theirs: Callable[[Trace], int |
             yield count_case(run.sizes, formula, traced)
 
 
+def _operations(runs: Runs) -> Outcomes:
+    complete, formulas = runs.complete(), runs.kernel.operations()
+    for run in complete:
+        yield AGREED
+        for name in sorted({*formulas, *run.operations}):
+            if name in formulas:
+                yield count_case(run.sizes, formulas[name], run.operations[name], f" of {name}")
+            else:
+                yield Outcome(run.sizes, f"no {name}", run.operations[name], False)
+
+
 def _instances(statement: str, run: Trace) -> int:
     return len(run.instances[statement])
 
@@ -76,7 +89,7 @@ def _bytes(runs: Runs, run: Trace) -> int | None:
         if array.shape:
             if (cells := _cells(runs, array.name, "all", run)) is None:
                 return None
-            total += cells * cell_bytes(runs.kernel._model, array.name)
+            total += cells * cell_bytes(runs.model, array.name)
     return total
 
 
@@ -93,7 +106,7 @@ def _intensities(runs: Runs) -> Outcomes:
             yield count_case(run.sizes, formula, sympy.Rational(run.flops, touched))
 
 
-def _strays(kernel: Any, traces: list[Trace]) -> Outcomes:
+def _strays(kernel: KernelAnswers, traces: list[Trace]) -> Outcomes:
     faults = kernel.out_of_bounds()
     for run in traces:
         theirs = {(show(touch.ref), touch.is_write) for touch in run.strays}
@@ -111,7 +124,7 @@ def _pair_counts(runs: Runs) -> Outcomes:
     pairs = [(run, traced_pairs(run)) for run in runs.complete()]
     for dependence in runs.kernel.dependences():
         if dependence.exact:
-            edge = edge_of(dependence._model)
+            edge = edge_of(dependence)
             formula = dependence.count
             for run, found in pairs:
                 yield count_case(run.sizes, formula, len(found.get(edge, ())), f" for the {edge}")

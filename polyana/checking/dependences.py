@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from polyana.analysis.dependences import memory_dependences
-from polyana.analysis.witness import witness_of
+from polyana.analysis.witness import Witness, witness_of
+from polyana.checking.answers import DependenceAnswers
 from polyana.checking.evaluation import Point
 from polyana.checking.report import ENUMERATION, ISL, Comparison, Outcome, Outcomes, compare, equal
 from polyana.checking.runs import Runs
@@ -38,9 +39,10 @@ class Edge(NamedTuple):
         return f"{_KINDS[self.source.is_write, self.sink.is_write]} from {ends} {depth}"
 
 
-def edge_of(model: Any) -> Edge:
-    source, sink = (End(x.statement.name, x.ref, x.is_write) for x in (model.source, model.sink))
-    return Edge(source, sink, model.depth)
+def edge_of(dependence: DependenceAnswers) -> Edge:
+    ends = dependence.source, dependence.sink
+    source, sink = (End(x.statement, Ref(x.array, x.subscripts), x.is_write) for x in ends)
+    return Edge(source, sink, dependence.depth)
 
 
 def traced_pairs(run: Trace, dataflow: bool = False) -> dict[Edge, set[Point]]:
@@ -79,7 +81,7 @@ def _depth(source: Event, sink: Event) -> int | None:
 def check_dependences(runs: Runs) -> Iterator[Comparison]:
     checks = _Checks(runs)
     witnesses = compare("witnesses", ENUMERATION, checks.witnesses())
-    exact = all(access.exact for s in runs.kernel.statements for access in s.reads + s.writes)
+    exact = all(access.exact for s in runs.kernel.statements for access in (*s.reads, *s.writes))
     note = runs.note() if exact else "those that are not exact cover the trace"
     yield compare("dependences", ISL, checks.general_test())
     yield compare("dependences", ENUMERATION, checks.relations(False), note)
@@ -99,8 +101,8 @@ class _Checks:
             self._pairs[id(run), dataflow] = traced_pairs(run, dataflow)
         return self._pairs[id(run), dataflow]
 
-    def ours(self, dataflow: bool = False) -> dict[Edge, Any]:
-        return {edge_of(d._model): d for d in self.kernel.dependences(dataflow)}
+    def ours(self, dataflow: bool = False) -> dict[Edge, DependenceAnswers]:
+        return {edge_of(d): d for d in self.kernel.dependences(dataflow)}
 
     def named(self, run: Trace, edge: Edge, pair: Point) -> dict[str, int]:
         source, sink = (self.kernel.statement(end.statement).domain.dim_names for end in edge[:2])
@@ -108,9 +110,12 @@ class _Checks:
 
     def general_test(self) -> Outcomes:
         ours = self.ours()
-        theirs = {edge_of(d): d for d in memory_dependences(self.kernel._model, fast=False)}
+        theirs = {}
+        for d in memory_dependences(self.runs.model, fast=False):
+            source, sink = (End(x.statement.name, x.ref, x.is_write) for x in (d.source, d.sink))
+            theirs[Edge(source, sink, d.depth)] = d
         yield AGREED
-        for edge in ours | theirs:
+        for edge in {**ours, **theirs}:
             mine, general = (
                 f"{edge}, distance {found[edge].distance}"
                 if edge in found
@@ -138,9 +143,10 @@ class _Checks:
                 yield case if case.agrees else case._replace(ours=f"{case.ours} in the {edge}")
 
     def distances(self) -> Outcomes:
+        nests = {statement.name: statement.loops for statement in self.runs.model.statements}
         for edge, dependence in self.ours().items():
-            loops, direction = dependence._model.loops, dependence.direction
-            first = len(dependence._model.source.statement.loops)
+            loops, direction = nests[edge.source.statement], dependence.direction
+            first = len(loops)
             for run in self.runs.traces:
                 pairs = self.pairs(run).get(edge, ())
                 for level, (least, greatest) in enumerate(dependence.distance):
@@ -183,7 +189,7 @@ class _Checks:
                     yield Outcome(_point_of(witness), f"a pair of the {edge}", "no such pair", seen)
 
 
-def _point_of(witness: Any) -> dict[str, int]:
+def _point_of(witness: Witness) -> dict[str, int]:
     source, sink = witness.source, witness.sink
     names = [*source.index_names, *(f"{name}'" for name in sink.index_names)]
     return {**witness.parameters, **dict(zip(names, source.indices + sink.indices))}

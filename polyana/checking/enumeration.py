@@ -8,11 +8,11 @@ from itertools import islice, product
 from operator import mul
 from typing import NamedTuple
 
+from polyana.affine.interval import Bounds
 from polyana.checking.evaluation import Point
 from polyana.constraints.union import PointSet
 
 Row = tuple[int, ...]
-Interval = tuple[int | None, int | None]
 
 _MOST_TRIES = 2000  # of values, for one question
 _GLANCE = 4  # values tried of a variable that has no bounds to go by
@@ -102,7 +102,7 @@ def _solutions(rows: Sequence[Row], tries: Iterator[int]) -> Iterator[Point]:
         raise _UndecidedError
 
 
-def _intervals(rows: Sequence[Row]) -> list[Interval] | None:
+def _intervals(rows: Sequence[Row]) -> list[Bounds] | None:
     """The bounds that rows on a single column give; None if they leave no value."""
     lows: list[int | None] = [None] * (len(rows[0]) - 1)
     highs = lows.copy()

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 from math import gcd
-from typing import Any
 
+from polyana.analysis.model import Model
+from polyana.checking.answers import KernelAnswers, LoopAnswers, StatementAnswers
 from polyana.checking.counts import check_counts
 from polyana.checking.dependences import check_dependences
 from polyana.checking.evaluation import formula_at
@@ -29,15 +30,20 @@ from polyana.ir.nodes import Loop
 from polyana.isl.judge import IslFunction, IslSet
 
 
-def check_kernel(kernel: Any, points: int) -> CrosscheckReport:
-    runs = Runs(kernel, points)
+def check_kernel(kernel: KernelAnswers, model: Model, points: int) -> CrosscheckReport:
+    runs = Runs(kernel, model, points)
     # Dependences go first, because their witnesses suggest sizes to trace at.
     dependences, comparisons = list(check_dependences(runs)), list[Comparison]()
     loops, statements = iter(kernel.loops), iter(kernel.statements)
     for node, place in places(runs.program.body, Place()):
         nest = Nest(runs.program, place)
         if isinstance(node, Loop):
-            comparisons += _check_loop(next(loops), node, nest, runs)
+            loop = next(loops)
+            inside = Nest(runs.program, place._replace(loops=(*place.loops, node)))
+            comparisons += [
+                *_check_range(loop, node, nest, inside),
+                *_check_loop(loop, node, nest, runs),
+            ]
         else:
             comparisons += _check_domain(next(statements), nest, runs)
     return CrosscheckReport(
@@ -46,7 +52,7 @@ def check_kernel(kernel: Any, points: int) -> CrosscheckReport:
     )
 
 
-def _check_domain(statement: Any, nest: Nest, runs: Runs) -> Iterator[Comparison]:
+def _check_domain(statement: StatementAnswers, nest: Nest, runs: Runs) -> Iterator[Comparison]:
     def by_isl() -> Outcomes:
         judged = same_sets if statement.exact else covers
         yield from judged(IslSet.of(statement.domain), nest.reached(), nest.names)
@@ -57,7 +63,29 @@ def _check_domain(statement: Any, nest: Nest, runs: Runs) -> Iterator[Comparison
     yield compare(f"domain of {statement.name}", ENUMERATION, cases, runs.note(statement.exact))
 
 
-def _check_loop(loop: Any, node: Loop, nest: Nest, runs: Runs) -> Iterator[Comparison]:
+def _check_range(loop: LoopAnswers, node: Loop, nest: Nest, inside: Nest) -> Iterator[Comparison]:
+    def domain() -> Outcomes:
+        judged = same_sets if loop.exact else covers
+        yield from judged(IslSet.of(loop.domain), inside.reached(), inside.names)
+
+    def bounds() -> Outcomes:
+        depth = len(nest.indices)
+        ours = theirs = nest.reached().with_free(depth)
+        index, ascends = ours.variable(depth), node.step > 0
+        theirs &= index.where(">=" if ascends else "<=", inside.value(node.start))
+        theirs &= index.where("<" if ascends else ">", inside.value(node.stop))
+        for comparison, side in ((">=", loop.lower), ("<=", loop.upper)):
+            if side is None:
+                raise UnsupportedError("a bound is not the min or max of affine expressions")
+            for bound in side.map.results:
+                ours &= index.where(comparison, ours.function(bound, depth + 1))
+        yield from same_sets(ours, theirs, inside.names)
+
+    yield compare(f"domain of loop {loop.name}", ISL, domain())
+    yield compare(f"bounds of {loop.name}", ISL, bounds())
+
+
+def _check_loop(loop: LoopAnswers, node: Loop, nest: Nest, runs: Runs) -> Iterator[Comparison]:
     entries = [
         (run.sizes | outer, count) for run in runs.traces for outer, count in run.trips[loop.name]
     ]
@@ -99,17 +127,27 @@ def _check_loop(loop: Any, node: Loop, nest: Nest, runs: Runs) -> Iterator[Compa
             yield Outcome(dict(zip(nest.names, other)), ours, trips.at(other), ours is None)
 
     def divisor_by_isl() -> Outcomes:
-        reached, trips, point = in_isl()
-        ours, theirs = loop.trip_count_divisor, 0
-        while True:  # each trip count that the divisor so far does not divide at least halves it
-            count, at = trips.at(point), dict(zip(nest.names, point))
-            yield Outcome(at, ours, f"{count} trips", gcd(ours, count) == ours)
-            theirs = gcd(theirs, count)
-            rest = trips.apply("mod", theirs) if theirs else trips
-            if (found := (reached & rest.where("!=", 0)).sample()) is None:
-                yield Outcome(at, ours, theirs, ours == theirs or not loop.exact)
-                return
-            point = found
+        # We find the divisor from samples. This proves it instead: it divides every count, and
+        # no prime that is left in one count divides them all.
+        from sympy import factorint
+
+        reached, trips, first = in_isl()
+        ours = loop.trip_count_divisor
+
+        def not_divided_by(factor: int) -> tuple[int, ...] | None:
+            return (
+                reached & (trips.apply("mod", factor) if factor else trips).where("!=", 0)
+            ).sample()
+
+        if (point := not_divided_by(ours)) is not None:
+            yield Outcome(dict(zip(nest.names, point)), ours, f"{trips.at(point)} trips", False)
+        yield AGREED
+        if loop.exact and ours:
+            point = not_divided_by(0)
+            at = dict(zip(nest.names, first if point is None else point))
+            yield Outcome(at, ours, "0, as the loop never runs", point is not None)
+            for prime in factorint(trips.at(point or first) // ours):
+                yield Outcome(at, ours, ours * prime, not_divided_by(ours * prime) is not None)
 
     yield compare(f"trip_count of {loop.name}", ENUMERATION, formula())
     yield compare(f"constant_trip_count of {loop.name}", ISL, constant_by_isl())

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
+from polyana.analysis.counts.footprints import cell_bytes
 from polyana.checking.evaluation import Point, count_case
 from polyana.checking.report import ENUMERATION, Comparison, Outcome, Outcomes, compare
 from polyana.checking.runs import Runs
 from polyana.checking.trace import Trace
+from polyana.errors import InvalidArgumentError
 
 _TILE = 2  # small enough for the traced sizes to have full tiles and partial ones
 
@@ -38,6 +40,7 @@ def check_regions(runs: Runs) -> Iterator[Comparison]:
             loops = ", ".join(sizes)
             yield compare(f"tile_region of {loops}", ENUMERATION, _regions(runs, nest, sizes))
             yield compare(f"tile_footprint of {loops}", ENUMERATION, _full_tiles(runs, nest, sizes))
+            yield compare(f"tile_sizes of {loops}", ENUMERATION, _fitting(runs, nest, sizes))
 
 
 def _traced(
@@ -88,3 +91,37 @@ def _full_tiles(runs: Runs, nest: tuple[str, ...], sizes: Mapping[str, int]) -> 
             full = (tile for tile in tiles.values() if len(tile.iterations) == prod(sizes.values()))
             for cells in {len(tile.cells[array]) for tile in full}:
                 yield count_case(run.sizes, formula, cells, f" cells of {array}")
+
+
+def _fitting(runs: Runs, nest: tuple[str, ...], small: Mapping[str, int]) -> Outcomes:
+    """For caches that just hold a traced tile: our sizes fit, and no loop could take one more."""
+    from polyana.counting.labels import Label
+
+    def traced_bytes(sizes: Mapping[str, int]) -> list[tuple[int, dict[str, int]]]:
+        """Those of each full tile, with the parameters of its run."""
+        totals: dict[tuple[int, Point], int] = defaultdict(int)
+        for array, traced in _traced(runs, nest, sizes).items():
+            for run, tiles in traced:
+                for place, tile in tiles.items():
+                    if len(tile.iterations) == prod(sizes.values()):
+                        size = len(tile.cells[array]) * cell_bytes(runs.model, array)
+                        totals[id(run), place] += size
+        parameters = {id(run): run.sizes for run in runs.traces}
+        return [(total, parameters[run]) for (run, _), total in totals.items()]
+
+    for tile in (dict.fromkeys(small, 1), small):
+        if not (room := max((total for total, _ in traced_bytes(tile)), default=0)):
+            continue
+        try:
+            sizes = runs.kernel.tile_sizes(list(small), room)
+        except InvalidArgumentError:  # a bound on the footprint may be more than any tile needs
+            continue
+        claim, used = f"{sizes} for {room} bytes", traced_bytes(sizes)
+        yield from (Outcome(at, claim, f"a tile of {n} bytes", n <= room) for n, at in used)
+        for loop in sizes:
+            larger = {**sizes, loop: sizes[loop] + 1}
+            ours, more = (runs.kernel.tile_footprint(x) for x in (sizes, larger))
+            # A loop that adds no cells keeps the size that all have in common.
+            if not isinstance(more, Label) and more != ours and (found := traced_bytes(larger)):
+                total, at = max(found, key=lambda each: each[0])
+                yield Outcome(at, claim, f"{larger} in {total} bytes", total > room)

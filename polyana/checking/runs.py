@@ -8,13 +8,14 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from polyana.analysis.model import Model
+from polyana.checking.answers import KernelAnswers
 from polyana.checking.enumeration import Enumerated
 from polyana.checking.evaluation import Point
 from polyana.checking.report import Outcomes, equal
 from polyana.checking.trace import Trace, allows, trace
 from polyana.constraints.union import PointSet
 from polyana.errors import LimitError, UnsupportedError
-from polyana.ir.nodes import Program
 from polyana.isl.judge import IslSet
 from polyana.isl.values import smallest_point
 
@@ -23,13 +24,13 @@ _RUNS = 6  # at sizes of our own choosing, and at most as many again that the an
 
 
 class Runs:
-    """`kernel` is an `api.Kernel`, so that the answers checked are the ones that users see."""
+    """`kernel` gives the answers to check. `model` is its own, for the program and its sizes."""
 
-    def __init__(self, kernel: Any, points: int) -> None:
-        self.kernel, self.points = kernel, points
-        self.program: Program = kernel._program
+    def __init__(self, kernel: KernelAnswers, model: Model, points: int) -> None:
+        self.kernel, self.model, self.points = kernel, model, points
+        self.program = model.program
         self.traces: list[Trace] = []
-        accesses = [access for s in kernel.statements for access in s.reads + s.writes]
+        accesses = [access for s in kernel.statements for access in (*s.reads, *s.writes)]
         touched = {access.array for access in accesses}
         self.arrays = {x.name: x for x in self.program.arrays if x.shape and x.name in touched}
         self._inexact = {access.array for access in accesses if not access.exact}
@@ -63,7 +64,7 @@ class Runs:
         yield from ((size,) * count for size in (1, 0, 6))
         yield from (tuple(rng.randint(-2, 5) for _ in range(count)) for _ in range(20))
         # The assumptions have ruled those out.
-        _, least = smallest_point(self.kernel._model.assumed) or ((), [0] * count)
+        _, least = smallest_point(self.model.assumed) or ((), [0] * count)
         for step in (0, 1, 2, 3, 4, 8, 16, 32):
             yield tuple(x + step for x in least)
             yield from (

@@ -19,7 +19,7 @@ from polyana.isl.judge import IslFunction, IslSet
 
 Check = Callable[[], Iterator[Comparison]]
 AGREED = Outcome({}, "", "", True)
-_SIDES = ("outside", "inside")
+SIDES = ("outside", "inside")
 _FEW = 4  # values of the symbols for a formula
 
 
@@ -89,6 +89,11 @@ class SetChecks:
         found = ((point, self.enumerated.has(point)) for point in self.nearby)
         return {point: member for point, member in found if member is not None}
 
+    @cached_property
+    def some_symbols(self) -> list[Point]:
+        values = list(dict.fromkeys(point[self.num_dims :] for point in self.nearby))
+        return list(dict.fromkeys([*values[:: max(1, len(values) // _FEW)], values[-1]]))
+
     def inside(self) -> Iterator[Point]:
         return (point for point, member in self.members.items() if member)
 
@@ -120,7 +125,7 @@ class SetChecks:
                 # A system's sample has its locals too, so nothing is left to search for.
                 member = self.enumerated._replace(width=len(point)).has(point)
                 if member is not None:
-                    yield equal(self.named(point), "inside", _SIDES[member])
+                    yield equal(self.named(point), "inside", SIDES[member])
 
         yield compare("is_empty", ISL, by_isl(is_empty, ("not empty", "empty")))
         yield compare("is_empty", ENUMERATION, by_enumeration())
@@ -200,7 +205,7 @@ class SetChecks:
                 member = truth.has(point)
                 found = claimed.has(point) if member or (exact and member is False) else None
                 if member is not None and found is not None:
-                    yield equal(dict(zip(names, point)), _SIDES[found], _SIDES[member])
+                    yield equal(dict(zip(names, point)), SIDES[found], SIDES[member])
 
         note = "" if exact else "ours covers the set"
         yield compare(answer, ISL, by_isl(), note)
@@ -211,9 +216,7 @@ class SetChecks:
 
     def counts(self, make: Callable[[], Any]) -> Outcomes:
         """A formula for the number of points, at a few values of the symbols."""
-        values = list(dict.fromkeys(point[self.num_dims :] for point in self.nearby))
-        chosen = dict.fromkeys([*values[:: max(1, len(values) // _FEW)], values[-1]])
-        found = {symbols: self.enumerated.all_given(symbols) for symbols in chosen}
+        found = {symbols: self.enumerated.all_given(symbols) for symbols in self.some_symbols}
         if all(points is None for points in found.values()):
             raise UnsupportedError("there are too many points to list")
         try:

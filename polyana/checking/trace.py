@@ -115,6 +115,8 @@ class Trace:
     iterations: list[dict[str, int]] = field(default_factory=list)
     """For each of `touches`, the index values of the loops around it, by loop name."""
     flops: int = 0
+    operations: Counter[str] = field(default_factory=Counter)
+    """By name, those on floats, and those on integer data outside subscripts."""
     strays: list[Touch] = field(default_factory=list)
     """The touches outside their arrays."""
 
@@ -153,7 +155,7 @@ class _Tracer:
         self.copies: dict[str, Point] = {}
         self.memory: dict[Cell, int] = {}
         self.writes: Counter[Cell] = Counter()
-        self.flop_weights: dict[int, int] = {}
+        self.weights: dict[tuple[int, bool], tuple[Expr, int, int]] = {}
         self.rng = random.Random(repr(sorted(sizes.items())))
 
     def spend(self, steps: int = 1) -> None:
@@ -274,13 +276,13 @@ class _Tracer:
                 return int(all(lazily) if name == "and" else any(lazily))
             case Op(name, operands):
                 values = [self.value(operand, touches, in_subscript) for operand in operands]
-                self.count_flop(expr, in_subscript)
+                self.count(expr, in_subscript)
                 if name in _OPERATIONS and not (name in DIVISIONS and not values[1]):
                     return int(_OPERATIONS[name](*values))
             case Opaque(_, operands, reads, writes):
                 for operand in operands:
                     self.value(operand, touches, in_subscript)
-                self.count_flop(expr, in_subscript)
+                self.count(expr, in_subscript)
                 for ref, is_write in [*product(reads, [False]), *product(writes, [True])]:
                     self.touch(ref, is_write, touches)
         return self.rng.choice(_DATA)
@@ -297,14 +299,20 @@ class _Tracer:
             self.memory[cell] = self.rng.choice(_DATA)
         return self.memory[cell]
 
-    def count_flop(self, expr: Op | Opaque, in_subscript: bool) -> None:
-        if id(expr) not in self.flop_weights:  # by identity, since hashing a tree walks all of it
-            dtype = type_of(expr, self.arrays)
+    def count(self, expr: Op | Opaque, in_subscript: bool) -> None:
+        key = id(expr), in_subscript  # by identity, since hashing a tree walks all of it
+        if key not in self.weights:
+            dtype, parts = type_of(expr, self.arrays), list(subexpressions(expr))
             if isinstance(expr, Op):
-                constant = all(isinstance(x, Literal | Op | Cast) for x in subexpressions(expr))
-                counts = expr.name in _FLOPS and not constant
+                constant = all(isinstance(x, Literal | Op | Cast) for x in parts)
+                times = 0 if constant or expr.name == "not" else max(1, len(expr.operands) - 1)
             else:
-                counts = bool(expr.operands) and not (expr.reads or expr.writes)
+                times = int(bool(expr.operands) and not (expr.reads or expr.writes))
             on_floats = is_float(dtype) or (dtype is None and not in_subscript)
-            self.flop_weights[id(expr)] = int(counts and on_floats)
-        self.trace.flops += self.flop_weights[id(expr)]
+            on_data = not in_subscript and any(isinstance(x, Ref | Opaque) for x in parts)
+            is_flop = on_floats and (isinstance(expr, Opaque) or expr.name in _FLOPS)
+            self.weights[key] = expr, times * is_flop, times * (on_floats or on_data)
+        _, flops, times = self.weights[key]
+        self.trace.flops += flops
+        if times:
+            self.trace.operations[expr.name] += times

@@ -10,6 +10,7 @@ from polyana.affine.integer_set import IntegerSet
 from polyana.affine.map import AffineMap
 from polyana.affine.values import AffineValueMap, IntegerValueSet
 from polyana.budget import current_limits, limits
+from polyana.checking.algebra import AlgebraChecks
 from polyana.checking.boxes import BoxChecks
 from polyana.checking.expressions import check_integer_set, check_map, expression_checks
 from polyana.checking.report import Comparison, CrosscheckReport
@@ -54,7 +55,8 @@ def _comparisons(value: object, points: int) -> Iterator[Comparison]:
                 yield from (c for c in _comparisons(flat, points) if c.answer != "contains")
         case Points():
             kinds = {FlatAffineConstraints: SystemChecks, HyperRectangularSet: BoxChecks}
-            for check in kinds.get(type(value), SetChecks)(value, points).all():
+            checks = kinds.get(type(value), SetChecks)(value, points)
+            for check in [*checks.all(), *AlgebraChecks(checks).all()]:
                 yield from check()
         case _:
             raise InvalidArgumentError(

@@ -26,7 +26,7 @@ from polyana.constraints.names import Names, Values
 from polyana.constraints.points import Points, box_around
 from polyana.constraints.rows import Row, System
 from polyana.constraints.steps import Steps
-from polyana.constraints.text import conditions, read_expr
+from polyana.constraints.text import condition_text, read_expr
 from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.viewable import Mathematical
 
@@ -217,12 +217,16 @@ class HyperRectangularSet(Points, Mathematical):
             parts = ", ".join(print_expr(bound, (), self.symbol_names) for bound in bounds)
             return f"{function}({parts})" if len(bounds) > 1 else parts
 
+        def comparison(form: Linear, sign: str) -> str:
+            return f"{text('', [form.to_expr().simplify()])} {sign} 0"
+
         lines = [
             " <= ".join(filter(None, [text("max", lower), name, text("min", upper)]))
             for name, lower, upper in zip(self.dim_names, self.lower, self.upper)
         ] or ["(no dims)"]
         if self.context is not None:
-            lines.append(f"where {conditions(self.context._forms(Steps()), self.symbol_names)}")
+            forms = tuple(self.context._forms(Steps()).as_inequalities())
+            lines.append(f"where {condition_text(forms, comparison)}")
         return "\n".join(lines)
 
     @property

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 from polyana.affine.expr import AffineExpr
 from polyana.affine.inputs import counts_of, variables
+from polyana.affine.linear import Conjunction, Linear
 from polyana.affine.parser import AffineParser, Resolver, parse_expr
-from polyana.affine.printer import print_expr
 from polyana.constraints.forms import Forms
 from polyana.constraints.names import Names, numbered
 from polyana.constraints.rows import System
@@ -108,10 +109,14 @@ def labelled_matrix(system: System, dims: Names, symbols: Names) -> str:
     return "\n".join(lines if system.rows() else [*lines, "(no constraints)"])
 
 
-def conditions(forms: Forms, symbols: Names) -> str:
-    """Forms over symbols as comparisons."""
-    return " and ".join(
-        f"{print_expr(form.to_expr().simplify(), (), symbols)} {relation} 0"
-        for relation, group in zip(("==", ">="), forms)
-        for form in group
-    )
+def condition_text(forms: Conjunction, comparison: Callable[[Linear, str], str]) -> str:
+    """A conjunction as text, with each pair of opposite forms as one equality.
+
+    `comparison` spells a form with its sign, `==` or `>=`, in the caller's language.
+    """
+    tests = [
+        comparison(form, "==" if form.times(-1) in forms else ">=")
+        for i, form in enumerate(forms)
+        if form.times(-1) not in forms[:i]
+    ]
+    return " and ".join(tests) or "True"

@@ -104,8 +104,7 @@ class Writer:
         relation = sympy.Ge
         if form.terms[0][1] < 0:
             form, relation = form.times(-1), sympy.Le
-        left = Linear(tuple([term for term in form.terms if term[1] > 0]))
-        sides = (self._expanded(Polynomial.of(side)) for side in (left, left.minus(form)))
+        sides = (self._expanded(Polynomial.of(side)) for side in form.balanced())
         return Basic.__new__(sympy.Eq if equal else relation, *sides)
 
     def _remainder_test(self, form: Linear, equal: bool) -> Any:

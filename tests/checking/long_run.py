@@ -14,6 +14,7 @@ from functools import cache
 
 import polyana as pa
 from polyana.affine.expr import constant
+from polyana.checking.algebra import AlgebraChecks
 from polyana.checking.boxes import BoxChecks, between
 from polyana.checking.expressions import expression_checks
 from polyana.checking.report import ISL, compare, equal
@@ -69,7 +70,7 @@ def system(seed, rng, thorough):
     equalities = [row() for _ in range(rng.choice([0, 0, 1, 1, 2]))]
     made = pa.FlatAffineConstraints(dims, symbols, locals_, equalities, inequalities)
     checks = SystemChecks(made, POINTS)
-    return made, checks.all() if thorough else [checks.emptiness]
+    return made, [*checks.all(), *AlgebraChecks(checks).all()] if thorough else [checks.emptiness]
 
 
 def box(seed, rng, thorough):

@@ -100,6 +100,12 @@ def dataflow_as(change):
 
 
 WRONG = [
+    (STENCIL, "operations", pa.Kernel, "operations", method(lambda _: {})),
+    (STENCIL, "operations", pa.Kernel, "operations", method(lambda x: {"+": x["+"] + 1})),
+    (STENCIL, "tile_sizes", pa.Kernel, "tile_sizes", method(lambda x: {**x, "i": x["i"] + 1})),
+    (STENCIL, "tile_sizes", pa.Kernel, "tile_sizes", method(lambda x: dict.fromkeys(x, 1))),
+    (STENCIL, "domain of loop", pa.Loop, "domain", attribute(lambda d: d.intersect("t >= 1"))),
+    (STENCIL, "bounds", pa.Loop, "upper", lambda _: pa.Loop.lower),
     (STENCIL, "intensity", pa.Kernel, "intensity", method(lambda ratio: 2 * ratio)),
     (STENCIL, "region of", pa.ArrayRegion, "count", attribute(lambda n: n + 1)),
     (STENCIL, "tile_region", pa.ArrayRegion, "cells", attribute(lambda c: c.intersect("d0 >= 2"))),

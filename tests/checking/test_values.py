@@ -3,7 +3,6 @@ import pickle
 import pytest
 
 import polyana as pa
-from polyana.affine import divisibility, simplify
 from polyana.checking import expressions, sets
 from polyana.constraints.flat import Elimination, SymbolicBounds
 from tests.checking.long_run import KINDS, run_case
@@ -14,6 +13,9 @@ MAP = pa.AffineMap.parse("(i, j) -> (i + j, (i * 3) floordiv 2)")
 SET = pa.IntegerSet.parse("(i)[N] : (i >= 0, N - i * 2 >= 0)")
 SYSTEM = Flat.parse("(i, j)[N] : (0 <= i <= 5, i == 2 * j, i <= N)")
 UNION = Flat.parse("(i) : (0 <= i <= 2)").union("(i) : (2 <= i <= 4)")
+RELATION = pa.Relation(
+    Flat.parse("(i, j)[N] : (0 <= i < j <= 2 * i, j < N)").pieces, ("i", "j"), ("N",), 1
+)
 BOX = Box([[0], [1]], [["N"], [4, "N + 1"]], "N >= 0", symbol_names=["N"])
 
 
@@ -25,6 +27,7 @@ BOX = Box([[0], [1]], [["N"], [4, "N + 1"]], "N >= 0", symbol_names=["N"])
         SET,
         SYSTEM,
         UNION,
+        RELATION,
         BOX,
         pa.constant(3),
         pa.AffineMap(0, 0, []),
@@ -79,10 +82,26 @@ def loosened(system):
 
 
 WRONG = [
-    (EXPR, "simplify", simplify, "simplify", changed(lambda e: e + pa.dim(0) % 5 // 4)),
+    (SYSTEM, "difference", Flat, "difference", changed(lambda c: c.intersect("i > 0"))),
+    (UNION, "is_subset", pa.ConstraintUnion, "is_subset", changed(lambda _: True)),
+    (UNION, "is_equal", pa.ConstraintUnion, "is_equal", changed(lambda _: True)),
+    (SYSTEM, "lexmin", Flat, "lexmin", lambda _: Flat.lexmax),
+    (BOX, "lexmax", Box, "lexmax", changed(lambda c: c.intersect("N > 0"))),
+    (SYSTEM, "points", Flat, "points", changed(lambda found: found[::-1])),
+    (RELATION, "inverse", pa.Relation, "inverse", lambda _: lambda r: r),
+    (RELATION, "then", pa.Relation, "then", lambda _: lambda r, other: r),
+    (
+        RELATION,
+        "apply",
+        pa.Relation,
+        "apply",
+        lambda _: lambda r, c: c if c.num_dims == 1 else r.targets(),
+    ),
+    (RELATION, "deltas", pa.Relation, "deltas", changed(lambda c: c.intersect("i > 1"))),
+    (EXPR, "simplify", pa.AffineExpr, "simplify", changed(lambda e: e + pa.dim(0) % 5 // 4)),
     (EXPR, "flattening", expressions, "linearize", changed(lambda form: form.shifted(1))),
     (EXPR, "evaluate", pa.AffineExpr, "evaluate", changed(lambda x: x - 8 * (x > 0))),
-    (EXPR, "largest_known", divisibility, "largest_known_divisor", changed(lambda k: 2 * k)),
+    (EXPR, "largest_known", pa.AffineExpr, "largest_known_divisor", changed(lambda k: 2 * k)),
     (EXPR, "text", pa.AffineExpr, "__str__", changed(lambda t: t.replace("mod", "floordiv"))),
     (EXPR, "to_sympy", expressions, "to_sympy", changed(lambda formula: -formula)),
     (
@@ -140,7 +159,7 @@ def test_a_wrong_answer_is_caught_at_a_point(monkeypatch, value, answer, owner, 
 def test_isl_finds_the_point_that_enumeration_misses(monkeypatch):
     d0 = pa.dim(0)
     wrong = d0 + d0 % 10**9 // (10**9 - 1)
-    monkeypatch.setattr(simplify, "simplify", lambda *_: wrong)
+    monkeypatch.setattr(pa.AffineExpr, "simplify", lambda *_: wrong)
     [found] = pa.crosscheck(d0 + 10**6 - 10**6, points=1).disagreements[:1]
     assert found.judge == "isl"
     assert wrong.evaluate([found.point["d0"]]) == int(found.ours) != int(found.theirs)
