@@ -45,7 +45,7 @@ class DependenceModel(NamedTuple):
     @property
     def kind(self) -> str:
         if not self.source.is_write:
-            return "anti"
+            return "anti" if self.sink.is_write else "input"
         return "output" if self.sink.is_write else "flow"
 
     @property
@@ -145,8 +145,13 @@ class _Pattern:
 _APART: Sequence[Arc] = ((True, None, ()),)
 
 
-def memory_dependences(model: Model, *, fast: bool = True) -> list[DependenceModel]:
-    """Every dependence, per pair of accesses and depth. Without `fast`, isl finds them all."""
+def memory_dependences(
+    model: Model, *, fast: bool = True, reuse: bool = False
+) -> list[DependenceModel]:
+    """Every dependence, per pair of accesses and depth. Without `fast`, isl finds them all.
+
+    With `reuse`, it gives instead the pairs of reads of one cell of an array.
+    """
     solver = DifferenceSolver()
     patterns: dict[tuple[int, tuple[AccessPiece, ...]], _Pattern] = {}
     result = []
@@ -166,7 +171,9 @@ def memory_dependences(model: Model, *, fast: bool = True) -> list[DependenceMod
         return list(arcs_of(found, loops, a is not b))
 
     for accesses in model.accesses.values():
-        if not any(access.is_write for access in accesses):
+        if reuse:
+            accesses = [x for x in accesses if x.ref.subscripts and not x.is_write]
+        elif not any(access.is_write for access in accesses):
             continue
         earlier: list[tuple[AccessModel, _Pattern]] = []
         writers: list[tuple[AccessModel, _Pattern]] = []
@@ -177,7 +184,7 @@ def memory_dependences(model: Model, *, fast: bool = True) -> list[DependenceMod
             earlier.append((second, pattern))
             if second.is_write:
                 writers.append((second, pattern))
-            for first, other in earlier if second.is_write else writers:
+            for first, other in earlier if second.is_write or reuse else writers:
                 a = first.statement
                 loops = a.common_loops(b)
                 exact = first.exact and second.exact

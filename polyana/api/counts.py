@@ -6,7 +6,7 @@ on an inexact access or condition is wrapped in `UpperBound`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from polyana.affine.expr import integer, listed, positive
@@ -17,7 +17,7 @@ from polyana.analysis.counts import footprints
 from polyana.analysis.counts.bounds import OutOfBounds, out_of_bounds
 from polyana.analysis.counts.cells import Cells, touched_arrays
 from polyana.analysis.counts.operations import flop_count, operation_counts
-from polyana.analysis.counts.tile_sizes import fitting_sizes, full_tile_footprint
+from polyana.analysis.counts.tile_sizes import full_tile_flops, full_tile_footprint
 from polyana.analysis.model import Model
 from polyana.api.base import KernelBase
 from polyana.api.regions import ArrayRegion
@@ -130,14 +130,19 @@ class KernelCounts(KernelBase):
         known = {name: _tile_size(size) for name, size in self._by_loop(sizes)}
         return full_tile_footprint(self._evaluated, known, self._arrays(array), kind, in_bytes)
 
-    def tile_sizes(
-        self, loops: Iterable[str], cache_bytes: int, *, multiple_of: int = 1
-    ) -> dict[str, int]:
-        """Sizes for `loops`, nearly equal and as large as lets a full tile fit in the cache."""
-        given = [loops] if isinstance(loops, str) else listed(loops, "loops")
-        names = list(dict.fromkeys(self._find_loop(name).node.name for name in given))
-        room = positive(cache_bytes, "cache_bytes"), positive(multiple_of, "multiple_of")
-        return fitting_sizes(self._evaluated, names, self._arrays(None), *room)
+    def tile_intensity(self, sizes: Mapping[str, Any]) -> Any:
+        """The flops of a full tile for each byte of its `tile_footprint`, which is its traffic if
+        it fits in the cache. It is labelled as `intensity` is.
+
+        >>> import polyana as pa
+        >>> pa.load("examples/matmul_update.c").tile_intensity({"i": "T", "j": "T", "k": "T"})
+        T/12
+        """
+        from polyana.counting.labels import ratio
+
+        known = {name: _tile_size(size) for name, size in self._by_loop(sizes)}
+        flops = full_tile_flops(self._evaluated, known)
+        return ratio(flops, self.tile_footprint(sizes, in_bytes=True))
 
     def out_of_bounds(
         self, shapes: Mapping[str, Sequence[int | str | None]] | None = None

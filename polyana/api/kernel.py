@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
 from polyana.affine.expr import in_order, integer
 from polyana.analysis.builder import context_of
+from polyana.analysis.dependences import memory_dependences
 from polyana.analysis.loops import band_box
 from polyana.analysis.outline import nest_lines
 from polyana.api.accesses import Dependence
 from polyana.api.code import KernelCode
 from polyana.api.counts import KernelCounts
+from polyana.api.locality import Locality
 from polyana.api.tables import ListTable, TupleTable
 from polyana.api.transforms import KernelTransforms
 from polyana.api.views import Loop, Statement
@@ -29,7 +31,7 @@ from polyana.passes.bind import bind
 from polyana.viewable import viewable_graph
 
 
-class Kernel(KernelCode, KernelCounts, KernelTransforms):
+class Kernel(KernelCode, KernelCounts, KernelTransforms, Locality):
     """An immutable loop nest. Get one from `load`, `loads` or the `kernel` decorator."""
 
     @classmethod
@@ -151,25 +153,31 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms):
                 return statement
         raise UnknownNameError("statement", name, [s.name for s in self.statements])
 
-    def dependences(self, dataflow: bool = False) -> ListTable[Dependence]:
+    def dependences(self, dataflow: bool = False, *, reuse: bool = False) -> ListTable[Dependence]:
         """One for each pair of accesses and each depth, ordered by source and sink statement.
 
-        With `dataflow`, only the pairs with no write to their cell in between.
+        With `dataflow`, only the pairs with no write to their cell between. With `reuse`, the
+        pairs of reads of one cell follow. Their kind is "input", and they constrain no schedule.
         """
         models = self._dataflow if dataflow else self._dependences
+        if reuse:
+            models = models + memory_dependences(self._model, reuse=True)
         return ListTable([Dependence(self, d) for d in models])
 
-    def dependence_graph(self, dataflow: bool = False) -> Any:
+    def dependence_graph(self, dataflow: bool = False, *, reuse: bool = False) -> Any:
         """A new `networkx.MultiDiGraph` over statement names, with an edge per dependence."""
         import networkx
 
         graph = networkx.MultiDiGraph(name=self.name)
         for statement in self.statements:
             graph.add_node(statement.name, line=statement.line, text=statement.text)
-        for d in self.dependences(dataflow):
+        for d in self.dependences(dataflow, reuse=reuse):
             facts = {name: getattr(d, name) for name in _EDGE_ATTRIBUTES}
             graph.add_edge(d.source.statement, d.sink.statement, dependence=d, **facts)
         return viewable_graph(graph)
+
+    def _as_run(self) -> tuple[Program, str, Mapping[str, str]]:
+        return self._program, self.name + ", transformed" * self._program.transformed, {}
 
     def __str__(self) -> str:
         return "\n".join(nest_lines(self._model, self._carried))

@@ -11,12 +11,14 @@ from polyana.analysis.model import AccessModel
 from polyana.api.accesses import Access
 from polyana.api.cutting import CuttingSteps
 from polyana.api.distances import ScheduledDependence
+from polyana.api.locality import Locality
 from polyana.api.space import times_of_rows
 from polyana.api.storage import StorageSteps
 from polyana.api.tables import ListTable
 from polyana.api.verdict import IllegalScheduleError, Verdict
 from polyana.api.views import Loop, Statement
 from polyana.errors import InvalidArgumentError, UnsupportedError
+from polyana.ir.nodes import Program
 from polyana.isl.schedule_maps import from_schedule_map, to_schedule_map
 from polyana.isl.schedule_pairs import Timed
 from polyana.transform.distances import direction_of, distances_in
@@ -35,7 +37,7 @@ LoopName = str | Loop
 PartName = str | Loop | Statement
 
 
-class Schedule(CuttingSteps, StorageSteps, Viewable):
+class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
     """An immutable order for a kernel's instances. Get one from `Kernel.schedule`.
 
     Every step gives a new schedule, which may be illegal on the way to a legal one.
@@ -270,6 +272,14 @@ class Schedule(CuttingSteps, StorageSteps, Viewable):
         if not (verdict := self.check()):
             raise IllegalScheduleError("only a legal schedule can be applied", verdict)
         return self._kernel._derive(applied(self._plan, self._kernel._program))
+
+    def _as_run(self) -> tuple[Program, str, Mapping[str, str]]:
+        if not self._steps:
+            return self._kernel._as_run()
+        applied, own = self.apply(), {statement.name for statement in self._kernel.statements}
+        copies = [x.name for x in applied.statements if x.name not in own]
+        origins = {x: stem for x in copies if (stem := x.rpartition(".")[0]) in own}
+        return applied.program, ".".join(map(repr, self._steps)), origins
 
     def __eq__(self, other: object) -> bool:
         same = isinstance(other, Schedule) and other._steps == self._steps

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from polyana.affine.expr import integer
+from polyana.affine.expr import integer, listed, positive
+from polyana.analysis.counts.cells import touched_arrays
+from polyana.analysis.counts.tile_sizes import fitting_sizes
+from polyana.analysis.locality.caches import caches_of, size_of
 from polyana.api.base import KernelBase
 from polyana.api.schedule import LoopName, Schedule
 from polyana.api.search import Trial, search
 from polyana.api.space import ScheduleSpace
-from polyana.errors import InvalidArgumentError
+from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.transform.steps.catalog import Step, names
 
 if TYPE_CHECKING:
@@ -38,6 +41,46 @@ class KernelTransforms(KernelBase):
         if size is not False and size < 1:
             raise InvalidArgumentError(f"a tile size must be positive, not {size}")
         return self.schedule(automatic_steps(self._graph, size, parallel))
+
+    def tile_sizes(
+        self,
+        loops: Iterable[str],
+        cache_bytes: int | str | None = None,
+        *,
+        multiple_of: int = 1,
+        by: str = "footprint",
+        **sizes: Any,
+    ) -> dict[str, int]:
+        """Sizes for `loops`, nearly equal and as large as lets a full tile fit in the cache.
+
+        With `by="misses"` it goes on from those to the sizes with the fewest predicted misses.
+        That takes the kernel's sizes as `cache_misses` does, and raises IllegalScheduleError if
+        the loops cannot be tiled. With no `cache_bytes`, the cache is this machine's first.
+
+        >>> import polyana as pa
+        >>> pa.load("examples/matmul_update.c").tile_sizes(["i", "j", "k"], 32768, multiple_of=8)
+        {'i': 32, 'j': 32, 'k': 48}
+        """
+        if by not in ("footprint", "misses"):
+            raise UnknownNameError("way to choose sizes", by, ("footprint", "misses"))
+        given = [loops] if isinstance(loops, str) else listed(loops, "loops")
+        tiled = list(dict.fromkeys(self._find_loop(name).node.name for name in given))
+        room = caches_of(None, 1)[0].size if cache_bytes is None else size_of(cache_bytes)
+        multiple, model = positive(multiple_of, "multiple_of"), self._evaluated
+        if sizes or by == "misses":
+            from polyana.analysis.locality.layout import at_sizes
+
+            model = self._derive(at_sizes(self._program, sizes))._evaluated
+        fitting = fitting_sizes(model, tiled, touched_arrays(model), room, multiple)
+        if by == "footprint":
+            return fitting
+        from polyana.transform.search.tile_sizes import fewest_misses
+
+        def misses(trial: dict[str, int]) -> int:
+            profile = self.schedule().tile(trial)._quick_profile(sizes)
+            return int(profile.misses(max(room - room % 64, 64)))
+
+        return fewest_misses(fitting, multiple, misses)
 
     def legal_matrices(self, loops: Sequence[LoopName], matrices: Any) -> Any:
         """For K integer matrices, K booleans: whether `transform` with each is proved legal."""

@@ -14,6 +14,7 @@ from polyana.api.loading import FORMATS
 from polyana.api.report import Record, document, error_record, kernel_record
 from polyana.cli import options
 from polyana.cli.batch import exit_if_any_failed, for_each_file
+from polyana.cli.cache import add_misses, miss_lines
 from polyana.cli.counts import add_counts, count_lines
 from polyana.cli.files import replace_file
 from polyana.display import page
@@ -42,12 +43,23 @@ def analyze(
     jobs: options.Jobs = 1,
     timeout: options.Timeout = None,
     limit: options.Limit = None,
+    cache: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZES", help="Predict misses in caches such as 32K,1M, or `machine`."
+        ),
+    ] = None,
+    line_bytes: Annotated[int, typer.Option(min=1, help="The size of a cache line.")] = 64,
 ) -> None:
     """Show each kernel's loops, trip counts and dependences."""
     if html:
         _check_page(html)
     selection = options.Selection(function, include, define, param, assume)
-    work = partial(_reports, selection, _Contents(as_json, witnesses, counts, html is not None))
+    work = partial(
+        _reports,
+        selection,
+        _Contents(as_json, witnesses, counts, html is not None, cache, line_bytes),
+    )
     results = for_each_file(context, work, files, jobs)
     reports = [x for result in results if not isinstance(result, PolyanaError) for x in result]
     failures = [(path, x) for path, x in zip(files, results) if isinstance(x, PolyanaError)]
@@ -67,6 +79,8 @@ class _Contents(NamedTuple):
     witnesses: bool
     counts: bool
     html: bool
+    cache: str | None
+    line_bytes: int
 
 
 class _Report(NamedTuple):
@@ -95,6 +109,8 @@ def _reports(selection: options.Selection, contents: _Contents, path: str) -> li
 
 def _record(kernel: Kernel, contents: _Contents) -> Record:
     record = kernel_record(kernel, contents.witnesses)
+    if contents.cache is not None:
+        record = add_misses(record, kernel, contents.cache, contents.line_bytes)
     return add_counts(record, kernel) if contents.counts else record
 
 
@@ -112,4 +128,6 @@ def _text(path: str, kernel: Kernel, contents: _Contents) -> str:
         lines += [f"  {describe(d._model)}\n    {d.witness()}" for d in dependences]
     if contents.counts:
         lines += count_lines(kernel)
+    if contents.cache is not None:
+        lines += miss_lines(kernel, contents.cache, contents.line_bytes)
     return "\n".join(lines)

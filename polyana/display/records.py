@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import isfinite
 from typing import Any
 
 from polyana.analysis.describe import distance_text, region_text
 from polyana.analysis.formulas import as_text, trip_formula
+from polyana.analysis.locality.misses import CacheMisses
 from polyana.api.accesses import Access, Dependence
 from polyana.api.distances import ScheduledDependence
 from polyana.api.search import Trial
@@ -49,6 +51,16 @@ def record_of(item: object) -> Record:
                 **_end("sink", item.sink),
                 "loop": item.depth and names[item.depth - 1],
                 **_attributes(item, "depth", "distance", "direction", "exact"),
+            }
+        case CacheMisses():
+            flops = float(item.intensity)
+            counts = ("accesses", "misses", "compulsory", "capacity", "traffic")
+            return {
+                **_attributes(item, "cache_bytes", "line_bytes", "ways", "exact", "error", "notes"),
+                **{name: int(getattr(item, name)) for name in counts},
+                "intensity": flops if isfinite(flops) else None,
+                "by_array": {name: int(count) for name, count in item.by_array.items()},
+                "by_statement": {name: int(count) for name, count in item.by_statement.items()},
             }
         case Trial():
             steps = ".".join(map(repr, item.schedule.steps))
@@ -97,9 +109,25 @@ def row_of(item: object) -> dict[str, str]:
                 "distance": distance_text(item.distance),
                 "direction": f"({', '.join(item.direction)})",
             }
+        case CacheMisses():
+            flops = float(item.intensity)
+            counts = ("accesses", "misses", "compulsory", "capacity", "traffic")
+            return {
+                **_attributes(item, "cache_bytes", "line_bytes", "ways", "exact", "error", "notes"),
+                **{name: int(getattr(item, name)) for name in counts},
+                "intensity": flops if isfinite(flops) else None,
+                "by_array": {name: int(count) for name, count in item.by_array.items()},
+                "by_statement": {name: int(count) for name, count in item.by_statement.items()},
+            }
         case Trial():
             row = record_of(item)
             row["score"] = row.pop("error", item.score)
+        case CacheMisses():
+            about = "" if item.exact else "about "
+            row = {"cache": item._cache, "accesses": f"{int(item.accesses):,}"}
+            for name in ("misses", "compulsory", "traffic"):
+                row[name] = f"{about}{int(getattr(item, name)):,}"
+            row["flops a byte"] = f"{about}{float(item.intensity):.3g}"
         case _:
             row = record_of(item)
     return {column: _words(value) for column, value in row.items()}

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from polyana.analysis.describe import clearest, describe
+from polyana.analysis.locality.misses import CacheMisses
+from polyana.analysis.locality.profile import ReuseProfile
+from polyana.analysis.locality.roofline import Roofline
 from polyana.analysis.witness import Witness
 from polyana.api.accesses import Access, Dependence
 from polyana.api.kernel import Kernel
@@ -19,6 +22,7 @@ from polyana.constraints.union import ConstraintUnion
 from polyana.display import code, html, listing
 from polyana.display.constraints import constraints_html
 from polyana.display.html import Html, tag
+from polyana.display.locality import chart_html, misses_html
 from polyana.display.records import mark_of, row_of, trips_of
 from polyana.display.reports import crosscheck_html, verification_html
 from polyana.ir.nodes import Program, nodes_in
@@ -55,6 +59,10 @@ def html_of(value: object) -> Html:
             return verdict_html(value)
         case Schedule():
             return _schedule(value)
+        case CacheMisses():
+            return misses_html(value)
+        case ReuseProfile() | Roofline():
+            return chart_html(value)
         case CrosscheckReport():
             return crosscheck_html(value)
         case Verification():

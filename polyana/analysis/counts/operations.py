@@ -41,9 +41,12 @@ class _Operation(NamedTuple):
 
 
 def flop_count(model: Model, statements: Iterable[StatementModel]) -> Any:
+    return _total(model, flops_in(model, statements), "the number of floating-point operations")
+
+
+def flops_in(model: Model, statements: Iterable[StatementModel]) -> list[_Operation]:
     arrays = _typed_arrays(model)
-    found = [x for statement in statements for x in _operations(statement, arrays) if x.is_flop]
-    return _total(model, found, "the number of floating-point operations")
+    return [x for statement in statements for x in _operations(statement, arrays) if x.is_flop]
 
 
 def operation_counts(model: Model) -> dict[str, Any]:

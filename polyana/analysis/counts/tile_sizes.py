@@ -17,8 +17,9 @@ from polyana.affine.linear import Linear
 from polyana.analysis.counts.amounts import labelled, no_bound
 from polyana.analysis.counts.cells import hidden, rank_of
 from polyana.analysis.counts.footprints import cell_bytes
+from polyana.analysis.counts.operations import flops_in
 from polyana.analysis.counts.tiles import accesses_in, nest_of
-from polyana.analysis.model import AccessModel, AccessPiece, Model, Stretch, covers
+from polyana.analysis.model import AccessModel, Model, Stretch, covers
 from polyana.analysis.regions import dim_form
 from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.flat import FlatAffineConstraints
@@ -41,13 +42,26 @@ def full_tile_footprint(
         for array in arrays
         for points in tile.groups(array, kind)
     ]
+    return _total(tile, parts, "the footprint of this tile")
+
+
+def full_tile_flops(model: Model, sizes: Mapping[str, int | str]) -> Any:
+    """The flops of the statements inside all the tiled loops."""
+    tile, parts = _FullTile(model, sizes), []
+    for flop in flops_in(model, tile.nest[-1].statements):
+        tile.exact &= flop.exact and len(flop.region) < 2
+        parts += [(tile.points(*tile.instances(flop.depth, x)), 1) for x in flop.region]
+    return _total(tile, parts, "the flops of this tile")
+
+
+def _total(tile: _FullTile, parts: Sequence[tuple[PointSet, int]], what: str) -> Any:
     positive = tuple(size.shifted(-1) for size in tile.sizes.values() if size.terms)
-    context = [forms + positive for forms in model.context]
+    context = [forms + positive for forms in tile.model.context]
     try:
         return labelled(count_total(parts, tile.symbols, context), tile.exact)
     except UnboundedError:
         why = "a loop inside it has no bound in the parameters; tile that loop too"
-        raise no_bound("the footprint of this tile", why) from None
+        raise no_bound(what, why) from None
 
 
 class _FullTile:
@@ -77,7 +91,7 @@ class _FullTile:
             self.exact &= access.exact
             for case in access.cases:
                 demands.add(frozenset(filter(self.is_placed, case.where)))
-                forms, width = self.instances(access, case)
+                forms, width = self.instances(len(access.statement.loops), case.where)
                 cell = case.cell[access.private_depth :]
                 if (motion := self.motion(cell)) is None:
                     self.exact = False
@@ -94,15 +108,14 @@ class _FullTile:
         """Whether it depends on where the tile is."""
         return any(part in self.placing for atom, _ in form.terms for part in atom.walk())
 
-    def instances(self, access: AccessModel, case: AccessPiece) -> tuple[Conjunction, int]:
+    def instances(self, depth: int, where: Conjunction) -> tuple[Conjunction, int]:
         """The forms on the offsets and the untiled indices, and the number of those dims."""
-        depth = len(access.statement.loops)
-        placed = list(filter(self.is_placed, case.where))
+        placed = list(filter(self.is_placed, where))
         atoms = {atom for form in placed for atom, _ in form.terms}
         if all(atom in self.placing or atom.is_symbolic_or_constant for atom in atoms):
-            forms = tuple(form for form in case.where if form not in placed)
+            forms = tuple(form for form in where if form not in placed)
         else:  # a stride, or an inner range that varies: take all that any tile may have
-            forms, self.exact = case.where, False
+            forms, self.exact = where, False
         for offset, size in enumerate(self.sizes.values(), depth):
             forms += (dim_form(offset), size.minus(dim_form(offset)).shifted(-1))
         return forms, depth + len(self.sizes)
@@ -133,6 +146,10 @@ class _FullTile:
         """The instances in the tile, which are at least as many as the cells of one access."""
         if any(isinstance(subscript, Span) for subscript in access.ref.subscripts):
             raise no_bound("the footprint of this tile", f"any part of {access.array} may be used")
+        return self.points(forms, width)
+
+    def points(self, forms: Conjunction, width: int) -> PointSet:
+        """What `instances` gave, without the dims that place the tile."""
         own = [i for i in range(width) if Dim(i) not in self.placing]
         for position, i in enumerate(own):
             gap = dim_form(width + position).minus(dim_form(i))

@@ -65,6 +65,12 @@ class Canvas(NamedTuple):
             left += max(width, _TITLE) + 0.7
         return panels
 
+    def chart(self) -> Any:
+        """Axes for curves, whose two scales are not tied."""
+        if self.axes:
+            return self.axes[0]
+        return self.new_figure(figsize=(1, 1), layout="none").add_axes((0, 0, 4.8, 2.9))
+
     def finish(self, ax: Axes) -> Axes:
         """Fit a new figure around its contents. Layout engines clip text beside square axes."""
         if not self.axes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from io import BytesIO
-from typing import Any
+from typing import Any, cast
 
 from matplotlib.axes import Axes
 
@@ -13,6 +13,8 @@ from polyana.affine.expr import integer, listed
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.values import IntegerValueSet
 from polyana.analysis.counts import footprints
+from polyana.analysis.locality.profile import ReuseProfile
+from polyana.analysis.locality.roofline import Roofline
 from polyana.api.accesses import Dependence
 from polyana.api.kernel import Kernel
 from polyana.api.regions import ArrayRegion
@@ -26,6 +28,7 @@ from polyana.constraints.union import PointSet, union
 from polyana.display.plots.canvas import Canvas
 from polyana.display.plots.cells import Touched, draw_cells
 from polyana.display.plots.iterations import Change, draw_iterations
+from polyana.display.plots.locality import draw_profiles, draw_rooflines
 from polyana.display.plots.request import COLOURINGS, KINDS, Request
 from polyana.display.plots.sets import draw_set
 from polyana.errors import InvalidArgumentError, UnknownNameError
@@ -93,6 +96,12 @@ def draw_on(x: object, request: Request, where: Canvas) -> Axes:
         case Dependence():
             assert isinstance(x._kernel, Kernel)
             return draw_iterations(x._kernel._graph.plan, [x._model], None, request, where)
+        case ReuseProfile() | Roofline():
+            return draw_on([x], request, where)
+        case [ReuseProfile(), *_] if all(isinstance(each, ReuseProfile) for each in x):
+            return draw_profiles(cast(Any, x), where)
+        case [Roofline(), *_] if all(isinstance(each, Roofline) for each in x):
+            return draw_rooflines(cast(Any, x), where)
         case ArrayRegion():
             return draw_cells(_touched(x), request, where)
     return draw_set(_points(x), request, where)
@@ -120,8 +129,8 @@ def _points(x: object) -> PointSet:
         return from_isl(x)
     hint = "; to_svg draws a graph" * (library == "networkx")
     raise InvalidArgumentError(
-        "plot takes a set, a kernel, a statement, a dependence, a schedule, a verdict or an "
-        f"array region, not {type(x).__name__}{hint}"
+        "plot takes a set, a kernel, a statement, a dependence, a schedule, a verdict, an "
+        f"array region, or reuse profiles or rooflines, not {type(x).__name__}{hint}"
     )
 
 

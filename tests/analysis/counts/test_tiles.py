@@ -106,7 +106,7 @@ def test_bad_arguments(matmul):
         (lambda: matmul.tile_sizes(["i", "j"], 4096), "depends on n; bind it"),
         (lambda: matmul.tile_sizes(["i", "j", "k"], 8), "needs 24 bytes"),
         (lambda: matmul.tile_sizes([], 4096), "at least one loop"),
-        (lambda: matmul.tile_sizes(["i"], "32K"), "must be an integer"),
+        (lambda: matmul.tile_sizes(["i"], 0.5), "must be an integer"),
         (lambda: matmul.tile_region({"i": 0}, "A"), "positive"),
         (lambda: matmul.tile_region({"i": "T"}, "A"), "must be an integer"),
         (lambda: matmul.tile_region({"x": 2}, "A"), "no loop"),

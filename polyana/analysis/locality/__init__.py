@@ -1,0 +1,1 @@
+"""What a cache does with the accesses of a kernel: predicted, and simulated."""

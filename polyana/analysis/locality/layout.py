@@ -1,0 +1,148 @@
+"""A kernel at given sizes, and where its arrays lie in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from operator import mul
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polyana.affine.expr import integer
+from polyana.analysis.builder import build_model
+from polyana.analysis.counts.evaluations import with_evaluations
+from polyana.analysis.counts.operations import flop_count
+from polyana.analysis.locality.caches import MissingSizeError
+from polyana.analysis.model import Model
+from polyana.errors import InvalidArgumentError, Location, UnknownNameError
+from polyana.ir.expressions import Literal
+from polyana.ir.nodes import Array, Program
+from polyana.ir.piecewise import Scope
+from polyana.ir.types import dtype_name
+from polyana.ir.uses import is_internal, used_arrays
+from polyana.passes.bind import bind
+from polyana.passes.inference import with_types
+from polyana.passes.premises import guarded
+from polyana.runtime.arguments import check_assumptions, needed_parameters, parameters_from
+from polyana.runtime.errors import SubscriptError
+from polyana.runtime.interpreter import evaluate
+from polyana.runtime.reach import Reach, reach
+
+
+class Placed(NamedTuple):
+    """An array in row-major order. Its first axis runs from `first`, which a pointer allows to be
+    negative, for `shape[0]` positions."""
+
+    shape: tuple[int, ...]
+    item_bytes: int
+    first: int = 0
+
+    @property
+    def radices(self) -> tuple[int, ...]:
+        """The cells that one step along each axis moves over."""
+        return (*reversed(list(accumulate(self.shape[:0:-1], mul))), 1)
+
+
+@dataclass(frozen=True)
+class SizedKernel:
+    """A program with no parameters, and each array that it touches, in declared order."""
+
+    program: Program
+    line_bytes: int
+
+    @cached_property
+    def model(self) -> Model:
+        """With a statement for each test that reads memory."""
+        return with_evaluations(build_model(self.program))
+
+    @cached_property
+    def arrays(self) -> dict[str, Placed]:
+        used, reached, arrays = used_arrays(self.program), reach(self.program, {}), {}
+        for array in with_types(self.program).arrays:
+            if array.shape and array.name in used:
+                reaches = [reached.get((array.name, x), Reach()) for x in range(len(array.shape))]
+                arrays[array.name] = placed = _placed(self.model, array, reaches)
+                if self.line_bytes % placed.item_bytes:
+                    raise InvalidArgumentError(
+                        f"a line of {self.line_bytes} bytes does not hold whole cells of "
+                        f"{array.name}; pass a line_bytes that is a multiple of {placed.item_bytes}"
+                    )
+        return arrays
+
+    @cached_property
+    def flops(self) -> Any:
+        count = flop_count(self.model, self.model.statements)
+        return int(count) if count.is_Integer else count
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SizedKernel, (self.program, self.line_bytes)
+
+
+def at_sizes(program: Program, given: Mapping[str, Any]) -> Program:
+    """The program with values for its parameters, and the shapes and types that `given` has.
+
+    A value for an array is the array, or only its shape.
+    """
+    arrays = {array.name: array for array in program.arrays}
+    known = [*program.parameters, *dict(program.bound), *arrays]
+    for name in given.keys() - set(known):
+        raise UnknownNameError("parameter or array", name, known)
+    passed = [arrays[x] for x in given if x in arrays and x not in program.parameters]
+    shapes = {x.name: _shape(x, given[x.name]) for x in passed if x.shape}
+    values = parameters_from(program, given, shapes)
+    # The first extent of an array does not move its cells, so it is not asked for.
+    inner = [
+        replace(arrays[x], shape=arrays[x].shape[1:]) for x in used_arrays(program) - {*shapes}
+    ]
+    if missing := [name for name in needed_parameters(program, inner) if name not in values]:
+        raise MissingSizeError(program.name, missing)
+    if program.fallback and not all(evaluate(premise, values) for premise in program.premises):
+        return at_sizes(program.fallback, given)
+    check_assumptions(guarded(program), values)
+    for name, shape in shapes.items():
+        arrays[name] = replace(arrays[name], shape=tuple(map(Literal, shape)))
+    for array in passed:
+        if isinstance(value := given[array.name], np.ndarray) and not array.dtype:
+            arrays[array.name] = replace(arrays[array.name], dtype=dtype_name(value.dtype))
+    plain = replace(program, arrays=tuple(arrays.values()), assumptions=(), premises=())
+    return bind(replace(plain, fallback=None), values)
+
+
+def _shape(array: Array, value: Any) -> tuple[int, ...]:
+    shape = value if isinstance(value, tuple) else (value,) if np.isscalar(value) else None
+    extents = tuple(integer(x, f"an extent of {array.name}") for x in shape or np.shape(value))
+    if len(extents) != len(array.shape) or min(extents) < 0:
+        raise InvalidArgumentError(
+            f"{array.name} has {len(array.shape)} dimensions, so its shape cannot be {extents}"
+        )
+    return extents
+
+
+def _placed(model: Model, array: Array, reaches: list[Reach]) -> Placed:
+    scope, first, shape = Scope((), model.parameters), 0, []
+    for axis, (extent, found) in enumerate(zip(array.shape, reaches)):
+        try:
+            form = None if extent is None else scope.form(extent)
+        except ValueError:  # it depends on the index of a loop that has the array afresh
+            form = None
+        if form is not None and not form.terms:
+            shape.append(max(0, form.constant))
+        elif found.whole and (not axis or is_internal(array)):
+            first = first if axis else found.least
+            shape.append(found.greatest + 1 - (0 if axis else first))
+            continue
+        else:
+            example = (1000,) * len(array.shape)
+            raise InvalidArgumentError(
+                f"the extents of {array.name} are not known; pass the array or its shape, "
+                f"as in {array.name}={example}"
+            )
+        for end in (found.least, found.greatest):
+            # A test on data may keep a subscript in range that `reach` finds outside it.
+            sure = all(access.exact for access in model.accesses.get(array.name, ()))
+            if sure and found.greatest >= 0 and not 0 <= end < shape[-1]:
+                raise SubscriptError(array.name, axis, end, shape[-1], Location())
+    return Placed(tuple(shape), np.dtype(array.dtype).itemsize, first)

@@ -1,0 +1,162 @@
+"""What caches do with a kernel or a schedule. NumPy and the analysis load on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from polyana.affine.expr import positive
+from polyana.analysis.locality.caches import caches_of
+from polyana.analysis.locality.misses import CacheMisses
+from polyana.analysis.locality.profile import ReuseProfile
+from polyana.analysis.locality.roofline import Roofline, roofline_of
+from polyana.api.tables import TupleTable
+from polyana.errors import InvalidArgumentError
+from polyana.ir.nodes import Program
+
+if TYPE_CHECKING:
+    from polyana.analysis.locality.layout import SizedKernel
+
+Values = Mapping[str, Any] | None
+
+
+class Locality:
+    """The questions that `Kernel` and `Schedule` both answer.
+
+    Sizes go by keyword, or in `values` if their names are taken. Where the source gives no shape
+    for an array, pass the array or its shape in the same way.
+    """
+
+    __slots__ = ()
+
+    def _as_run(self) -> tuple[Program, str, Mapping[str, str]]:
+        """The program that runs, a label for it, and the statement that each copy is of."""
+        raise NotImplementedError
+
+    def cache_misses(
+        self,
+        /,
+        cache_bytes: int | str | None = None,
+        line_bytes: int = 64,
+        values: Values = None,
+        **sizes: Any,
+    ) -> CacheMisses:
+        """Predict the misses of a fully associative LRU cache, at a cost that sizes do not raise.
+
+        With no `cache_bytes`, the size is that of this machine's first cache. A missing size or
+        shape raises InvalidArgumentError, and a subscript that is not affine UnsupportedError.
+
+        >>> import polyana as pa
+        >>> pa.load("examples/matmul_update.c").cache_misses(4096, n=48)
+        4 KiB: 14,400 misses in 442,368 accesses (3.26%); 864 compulsory
+        """
+        cache, *more = caches_of(cache_bytes, line_bytes)
+        if cache_bytes is not None and (more or cache.ways):
+            raise InvalidArgumentError(
+                f"cache_misses takes one size, not {cache_bytes!r}; traffic takes several, and "
+                "simulate_cache takes ways"
+            )
+        return self.reuse_profile(line_bytes, values, **sizes).at(cache)
+
+    def reuse_profile(
+        self, /, line_bytes: int = 64, values: Values = None, **sizes: Any
+    ) -> ReuseProfile:
+        """The misses at every cache size, from one analysis. `polyana.plot` draws it.
+
+        It takes sizes, and raises errors, as `cache_misses` does.
+
+        >>> import polyana as pa
+        >>> profile = pa.load("examples/matmul_update.c").reuse_profile(n=48)
+        >>> profile.misses("4K"), profile.misses("32K")
+        (14400, 864)
+        """
+        from polyana.analysis.locality.sampling import distances_of
+
+        kernel, label, origins = self._sized(line_bytes, values, sizes)
+        return ReuseProfile(label, kernel, distances_of(kernel), origins)
+
+    def traffic(
+        self, /, caches: Any = None, line_bytes: int = 64, values: Values = None, **sizes: Any
+    ) -> TupleTable[CacheMisses]:
+        """`cache_misses` for each level, whose `traffic` and `intensity` describe that level.
+
+        `caches` is a list of sizes, or text such as "32K,1M"; by default, this machine's.
+
+        >>> import polyana as pa
+        >>> levels = pa.load("examples/matmul_update.c").traffic("4K,1M", n=48)
+        >>> [(level.traffic, round(level.intensity, 2)) for level in levels]
+        [(921600, 0.24), (55296, 4.0)]
+        """
+        levels = caches_of(caches, line_bytes)
+        profile = self.reuse_profile(line_bytes, values, **sizes)
+        return TupleTable(map(profile.at, levels))
+
+    def roofline(
+        self,
+        /,
+        caches: Any = None,
+        line_bytes: int = 64,
+        values: Values = None,
+        *,
+        peak: float | None = None,
+        bandwidths: Sequence[float] | None = None,
+        **sizes: Any,
+    ) -> Roofline:
+        """The speed that each level's predicted traffic allows. `polyana.plot` draws it.
+
+        `peak` is in flops a second, and `bandwidths` has the bytes a second that can be brought
+        into each cache. What is left out is measured on this machine, on one core.
+
+        >>> import polyana as pa
+        >>> k = pa.load("examples/matmul_update.c")
+        >>> k.roofline(["4K"], peak=50e9, bandwidths=[20e9], n=48).attainable
+        4800000000.0
+        """
+        levels = self.traffic(caches, line_bytes, values, **sizes)
+        return roofline_of(self._as_run()[1], levels, peak, bandwidths)
+
+    def simulate_cache(
+        self,
+        /,
+        caches: Any = None,
+        line_bytes: int = 64,
+        values: Values = None,
+        *,
+        progress: bool | None = None,
+        **sizes: Any,
+    ) -> TupleTable[CacheMisses]:
+        """The exact misses of each level of LRU caches, from a compiled trace of the accesses.
+
+        A level is its bytes and its ways, or its bytes alone if it is fully associative; by
+        default the levels are this machine's. Arrays whose values decide what is touched are
+        passed by name, and are not changed. A long run shows its progress unless that is False.
+
+        >>> import polyana as pa
+        >>> k = pa.load("examples/matmul_update.c")
+        >>> [level.misses for level in k.simulate_cache([4096, (32768, 8)], n=48)]
+        [14400, 864]
+        """
+        from polyana.analysis.locality.simulation import simulated
+
+        levels = caches_of(caches, line_bytes)
+        kernel, _, origins = self._sized(line_bytes, values, sizes)
+        found = simulated(kernel, levels, {**(values or {}), **sizes}, progress)
+        return TupleTable(level._with_origins(origins) for level in found)
+
+    def _quick_profile(self, sizes: Mapping[str, Any]) -> ReuseProfile:
+        """From a small sample and with nothing to compile, for a search to rank schedules by."""
+        from polyana.analysis.locality.sampling import distances_of
+
+        kernel, label, origins = self._sized(64, sizes, {})
+        return ReuseProfile(label, kernel, distances_of(kernel, few=0, groups=512), origins)
+
+    def _sized(
+        self, line_bytes: int, values: Values, sizes: Mapping[str, Any]
+    ) -> tuple[SizedKernel, str, Mapping[str, str]]:
+        from polyana.analysis.locality.layout import SizedKernel, at_sizes
+
+        if not isinstance(values, Mapping | None):
+            raise InvalidArgumentError(f"give sizes by name, as in N=1000, not as {values!r}")
+        program, label, origins = self._as_run()
+        program = at_sizes(program, {**(values or {}), **sizes})
+        return SizedKernel(program, positive(line_bytes, "line_bytes")), label, origins
