@@ -128,6 +128,35 @@ def _compare(name: str, difference: Linear) -> Region:
     return where(difference.shifted(-1)) + where(difference.negated())
 
 
+def candidates(expr: Expr, kind: str) -> list[Expr]:
+    """Expressions whose "min" or "max", as `kind` says, is `expr`.
+
+    >>> from polyana.ir.expressions import op
+    >>> candidates(op("-", Parameter("n"), op("max", Index("i"), 2)), "min")
+    [n - i, n - 2]
+    """
+    other = "max" if kind == "min" else "min"
+    match expr:
+        case Op(name, operands) if name == kind:
+            return [part for operand in operands for part in candidates(operand, kind)]
+        case Op("+" | "-" as name, (lhs, rhs)):
+            parts = [candidates(lhs, kind), candidates(rhs, kind if name == "+" else other)]
+        case Op("neg", (operand,)):
+            parts = [candidates(operand, other)]
+        case Op("*", (Literal(int(c)) as factor, operand)):
+            parts = [[factor], candidates(operand, kind if c > 0 else other)]
+        case Op("*" | "floordiv" | "ceildiv", (operand, Literal(int(c)) as factor)):
+            parts = [candidates(operand, kind if c > 0 else other), [factor]]
+        case Cast("int32" | "int64", operand):
+            return candidates(operand, kind)
+        case _:
+            return [expr]
+    if (cases := len(parts[0]) * len(parts[-1])) == 1:
+        return [expr]
+    check_limit("cases", cases if parts[1:] else len(parts[0]), "the number of cases of a bound")
+    return [Op(expr.name, operands) for operands in product(*parts)]
+
+
 class Scope:
     """Reads expressions at one place in a kernel. None means "not affine"."""
 
@@ -150,29 +179,12 @@ class Scope:
 
     def extremes(self, expr: Expr, kind: str) -> list[Linear] | None:
         """Forms whose "min" or "max", as `kind` says, is the expression."""
-        other = "max" if kind == "min" else "min"
-        match expr:
-            case Op(name, operands) if name == kind:
-                parts = [self.extremes(operand, kind) for operand in operands]
-                return [form for part in parts for form in part or ()] if all(parts) else None
-            case Op("+" | "-" as name, (lhs, rhs)):
-                first = self.extremes(lhs, kind)
-                second = self.extremes(rhs, kind if name == "+" else other)
-                if not first or not second:
-                    return None
-                check_limit("cases", len(first) * len(second), "the number of cases of a bound")
-                return [a.plus(b, 1 if name == "+" else -1) for a in first for b in second]
-            case Op("neg", (operand,)):
-                return self.extremes(Op("-", (Literal(0), operand)), kind)
-            case Op("*", (Literal() as factor, operand)) if not isinstance(operand, Literal):
-                return self.extremes(Op("*", (operand, factor)), kind)
-            case Op("*" | "floordiv" | "ceildiv" as name, (operand, Literal(int(c), dtype))) if (
-                c > 0 and dtype in _WIDE_SIGNED
-            ):
-                scale = {"*": Linear.times, "floordiv": Linear.floordiv, "ceildiv": Linear.ceildiv}
-                return [scale[name](form, c) for form in self.extremes(operand, kind) or ()] or None
-        form = self.form(expr)
-        return None if form is None else [form]
+        forms = []
+        for candidate in candidates(expr, kind):
+            if (form := self.form(candidate)) is None:
+                return None
+            forms.append(form)
+        return forms
 
     def value(self, expr: Expr) -> Piecewise | None:
         """The value of an integer expression."""

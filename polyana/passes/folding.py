@@ -62,6 +62,23 @@ def folded(name: str, *operands: Expr | int) -> Expr:
     return fold(op(name, *operands))
 
 
+def on_integers(name: str, lhs: Expr, rhs: Expr) -> Expr:
+    """`folded`, for operands that are known to be integers: `x + 0` is `x`, and `x * 0` is 0."""
+    a, b = constant(lhs), constant(rhs)
+    if a is not None and b is not None:
+        result = folded(name, a, b)
+        return result if isinstance(result, Literal) else Op(name, (lhs, rhs))
+    if (name, b) in (("+", 0), ("-", 0), ("*", 1), ("floordiv", 1), ("ceildiv", 1)):
+        return lhs
+    if (name, a) in (("+", 0), ("*", 1)):
+        return rhs
+    if name == "*" and 0 in (a, b):
+        return ZERO
+    if name == "+" and b is not None and -(2**31) < b < 0:
+        return op("-", lhs, -b)
+    return Op(name, (lhs, rhs))
+
+
 def plus(expr: Expr, amount: int) -> Expr:
     """`expr + amount`, merged with a constant that `expr` ends in."""
     match expr:

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from polyana.affine.linear import Linear
 from polyana.constraints.flat import from_forms
 from polyana.constraints.points import EmptySetError
-from polyana.constraints.region import EVERYWHERE, Conjunction, Region, intersect
+from polyana.constraints.region import Conjunction, Region, intersect
 from polyana.errors import LimitError
-from polyana.ir.expressions import Expr, Op, Ref, children
-from polyana.ir.nodes import Body, If, Loop, Program, Statement, expressions_of, iterations_of
+from polyana.ir.expressions import Expr, Ref
+from polyana.ir.nodes import Body, Program, Statement, expressions_of
 from polyana.ir.piecewise import Scope
+from polyana.ir.places import Place, placed, placed_parts
 from polyana.passes.bind import bind
 
 
@@ -36,12 +37,14 @@ def reach(program: Program, parameters: Mapping[str, int]) -> Mapping[tuple[str,
 @lru_cache(maxsize=32)
 def _reach(program: Program, values: tuple[tuple[str, int], ...]) -> dict[tuple[str, int], Reach]:
     program = bind(program, dict(values))
-    scope = Scope((), program.parameters, {array.name: array for array in program.arrays})
     body = (*program.body, Statement((), program.returns))
     found: dict[tuple[str, int], Reach] = {}
-    for ref, inner, region in _accesses(body, scope, EVERYWHERE):
+    for ref, place in _accesses(body, Place.top(program)):
         for axis, subscript in enumerate(ref.subscripts):
-            known, new = found.get((ref.array, axis), Reach()), _range(subscript, inner, region)
+            known, new = (
+                found.get((ref.array, axis), Reach()),
+                _range(subscript, place.scope, place.region),
+            )
             found[ref.array, axis] = Reach(
                 min(known.least, new.least),
                 max(known.greatest, new.greatest),
@@ -50,39 +53,11 @@ def _reach(program: Program, values: tuple[tuple[str, int], ...]) -> dict[tuple[
     return found
 
 
-def _where(condition: Expr, holds: bool, scope: Scope, region: Region) -> Region:
-    try:
-        return intersect(region, scope.region(condition, holds)[0])
-    except LimitError:
-        return region  # more points than the true ones, which is safe
-
-
-def _accesses(body: Body, scope: Scope, region: Region) -> Iterator[tuple[Ref, Scope, Region]]:
-    for node in body:
+def _accesses(body: Body, top: Place) -> Iterator[tuple[Ref, Place]]:
+    for node, place in placed(body, top):
         for expr in expressions_of(node) + (node.targets if isinstance(node, Statement) else ()):
-            yield from _refs(expr, scope, region)
-        if isinstance(node, If):
-            for branch, holds in ((node.body, True), (node.orelse, False)):
-                if branch:
-                    yield from _accesses(
-                        branch, scope, _where(node.condition, holds, scope, region)
-                    )
-        elif isinstance(node, Loop):
-            inner = scope.inside(node.index)
-            yield from _accesses(node.body, inner, _where(iterations_of(node), True, inner, region))
-
-
-def _refs(expr: Expr, scope: Scope, region: Region) -> Iterator[tuple[Ref, Scope, Region]]:
-    if isinstance(expr, Ref):
-        yield expr, scope, region
-    name = expr.name if isinstance(expr, Op) else ""
-    parts = children(expr)
-    for position, part in enumerate(parts):
-        inner = region
-        if position and name in ("select", "and", "or"):
-            holds = name == "and" or (name == "select" and position == 1)
-            inner = _where(parts[0], holds, scope, region)
-        yield from _refs(part, scope, inner)
+            parts = placed_parts(expr, place)
+            yield from ((part, where) for part, where in parts if isinstance(part, Ref))
 
 
 def _range(subscript: Expr, scope: Scope, region: Region) -> Reach:

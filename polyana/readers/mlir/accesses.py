@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from polyana.affine.expr import Constant, Dim
 from polyana.ir.dense import first_of
 from polyana.ir.expressions import Expr, Literal, Opaque, Ref
+from polyana.passes.folding import ZERO
 from polyana.readers.mlir.arithmetic import literal
 from polyana.readers.mlir.bufferization import element, view_of
 from polyana.readers.mlir.buffers import table
 from polyana.readers.mlir.builder import Builder, Rule
 from polyana.readers.mlir.handles import View
 from polyana.readers.mlir.indexing import applied, indices, mixed
-from polyana.readers.mlir.integers import ZERO
 from polyana.readers.mlir.opaque import opaque, writable
 from polyana.readers.mlir.syntax.tree import Map, Number, Operation, Type, Value
 from polyana.readers.mlir.views import extents

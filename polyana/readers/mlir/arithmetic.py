@@ -13,8 +13,8 @@ from math import inf
 from polyana.ir.expressions import UNARY_MATH, Cast, Expr, Literal, Op, Opaque, Ref, subexpressions
 from polyana.ir.intervals import overflows, range_of, type_range
 from polyana.ir.types import is_float, type_of
+from polyana.passes.folding import ONE, ZERO, constant, on_integers
 from polyana.readers.mlir.builder import Builder, Rule
-from polyana.readers.mlir.integers import ONE, ZERO, constant, fold
 from polyana.readers.mlir.opaque import opaque
 from polyana.readers.mlir.syntax.tree import Number, Operation, Type
 from polyana.readers.mlir.views import choose
@@ -65,7 +65,7 @@ def literal(value: int | float, type: Type) -> Literal:
 
 
 def _as_signed(expr: Expr, dtype: str) -> Expr:
-    return fold("-", ZERO, expr) if dtype == "bool" else expr
+    return on_integers("-", ZERO, expr) if dtype == "bool" else expr
 
 
 def as_unsigned(b: Builder, expr: Expr, dtype: str) -> Expr:
@@ -106,7 +106,7 @@ def _wrap(b: Builder, expr: Expr, type: Type, dtype: str) -> Expr:
     if (value := constant(expr)) is not None:
         return literal(_wrapped(value, dtype), type)
     if dtype == "bool":
-        return Op("!=", (fold("&", expr, ONE), ZERO))
+        return Op("!=", (on_integers("&", expr, ONE), ZERO))
     values, (low, high), held = range_of(expr, b.ranges), type_range(dtype), type_of(expr, b.arrays)
     inside = low <= values[0] and values[1] <= high
     if (
@@ -136,7 +136,7 @@ def binary(b: Builder, name: str, lhs: Expr, rhs: Expr, type: Type) -> Expr:
             lhs, rhs = (Cast("u" + dtype.removeprefix("u"), x) for x in (lhs, rhs))
     else:
         lhs, rhs = _as_signed(lhs, dtype), _as_signed(rhs, dtype)
-    result = fold(sign, lhs, rhs)
+    result = on_integers(sign, lhs, rhs)
     if dtype == "int64" and isinstance(result, Op) and type_of(result, b.arrays) == "int32":
         result = Op(sign, (Cast(dtype, lhs), rhs))
     return _wrap(b, result, type, dtype)

@@ -13,10 +13,10 @@ from dataclasses import replace
 from polyana.ir.expressions import Expr, Index, Literal, Opaque, Ref, subexpressions
 from polyana.ir.intervals import index_range
 from polyana.ir.nodes import Array
+from polyana.passes.folding import ZERO
 from polyana.passes.indexed import Axis, Indexed, lower
 from polyana.readers.mlir.builder import Builder
 from polyana.readers.mlir.handles import Unresolved, View
-from polyana.readers.mlir.integers import ZERO
 from polyana.readers.mlir.syntax.named import STRUCTURED
 from polyana.readers.mlir.syntax.tree import Operation, Value
 

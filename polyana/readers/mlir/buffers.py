@@ -9,10 +9,10 @@ from polyana.budget import check_limit, current_limits
 from polyana.ir.dense import DenseElements
 from polyana.ir.expressions import Expr, Literal, Opaque, Ref, subexpressions
 from polyana.ir.nodes import WORLD, Array
+from polyana.passes.folding import constant
 from polyana.readers.mlir.builder import Builder, Rule
 from polyana.readers.mlir.handles import Handle, Unresolved, View
 from polyana.readers.mlir.indexing import indices
-from polyana.readers.mlir.integers import constant
 from polyana.readers.mlir.syntax.tree import Operation, Type, Value
 from polyana.readers.mlir.views import filled
 

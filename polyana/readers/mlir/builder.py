@@ -14,8 +14,9 @@ from polyana.ir.expressions import Expr, Index, Op, Opaque, Parameter, Ref, Span
 from polyana.ir.intervals import index_range
 from polyana.ir.nodes import WORLD, Array, Body, Loop, Node, Statement
 from polyana.ir.types import is_float
+from polyana.passes.folding import ZERO, larger_than
 from polyana.readers.mlir.handles import Handle, Unresolved, View
-from polyana.readers.mlir.integers import ZERO, collected, larger_than
+from polyana.readers.mlir.integers import collected
 from polyana.readers.mlir.symbols import File
 from polyana.readers.mlir.syntax.tree import Map, Operation, Value
 

@@ -11,6 +11,7 @@ from polyana.ir.intervals import type_range
 from polyana.ir.nodes import WORLD, If
 from polyana.ir.piecewise import Scope
 from polyana.ir.types import is_float
+from polyana.passes.folding import ZERO, constant, extremum, on_integers
 from polyana.readers.mlir.arithmetic import as_unsigned, binary, literal
 from polyana.readers.mlir.bufferization import (
     assign,
@@ -24,7 +25,6 @@ from polyana.readers.mlir.buffers import static
 from polyana.readers.mlir.builder import Builder, Rule
 from polyana.readers.mlir.handles import Handle, Unresolved
 from polyana.readers.mlir.indexing import applied, condition, indices, mixed
-from polyana.readers.mlir.integers import ZERO, constant, extreme, fold
 from polyana.readers.mlir.opaque import opaque
 from polyana.readers.mlir.syntax.tree import Block, Map, Operation, Region, Type, Value
 from polyana.readers.mlir.views import either
@@ -73,9 +73,9 @@ def _open(b: Builder, op: Operation, stack: ExitStack, index: Value, bounds: Bou
     start, stop, step = bounds
     name, size = index.name[1:], constant(step)
     if size is None:
-        trips = fold("ceildiv", fold("-", stop, start), step)
+        trips = on_integers("ceildiv", on_integers("-", stop, start), step)
         counter = stack.enter_context(b.loop(op, name, ZERO, trips, 1))
-        b.define(op, index, fold("+", start, fold("*", counter, step)))
+        b.define(op, index, on_integers("+", start, on_integers("*", counter, step)))
     elif size > 0:
         b.values[index] = stack.enter_context(b.loop(op, name, start, stop, size))
     else:
@@ -153,7 +153,7 @@ def _bound(b: Builder, op: Operation, key: str, operands: Sequence[Value]) -> Ex
     results = applied(b, op, key, operands)
     if not results:
         raise b.error(op, f"a bound of {op.name} needs a result")
-    return extreme("max" if key.startswith("lower") else "min", results)
+    return extremum("max" if key.startswith("lower") else "min", *results)
 
 
 def _inputs(b: Builder, op: Operation, key: str) -> int:
@@ -210,7 +210,8 @@ def _parallel_bounds(b: Builder, op: Operation, side: str, operands: Sequence[Va
         raise b.error(op, f"the {side} bounds of {op.name} do not match their groups")
     rest = iter(results)
     return [
-        extreme("max" if side == "lower" else "min", [next(rest) for _ in range(n)]) for n in groups
+        extremum("max" if side == "lower" else "min", *[next(rest) for _ in range(n)])
+        for n in groups
     ]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from polyana.ir.expressions import Expr, Index, Literal, Op, Ref, Span, subexpressions
 from polyana.ir.traversal import rewrite_values
-from polyana.readers.mlir.integers import ONE, constant, fold
+from polyana.passes.folding import ONE, constant, on_integers
 
 _MOST_LANES = 64
 
@@ -54,7 +54,7 @@ class View(NamedTuple):
             if isinstance(node, Index) and node.name[0] == "#":
                 return indices[int(node.name[1:])]
             if isinstance(node, Op) and node.name in ("+", "*", "floordiv", "mod"):
-                return fold(node.name, *node.operands)
+                return on_integers(node.name, *node.operands)
             return node
 
         return tuple(rewrite_values(subscript, change) for subscript in self.subscripts)
@@ -70,7 +70,7 @@ class View(NamedTuple):
             moved = [k for k, x in enumerate(mapping) if axis(position) in subexpressions(x)]
             stride = _stride(mapping[moved[0]], position) if len(moved) == 1 else None
             if stride and stride == constant(spans.get(moved[0], ONE)):
-                spans[moved[0]] = fold("*", spans.get(moved[0], ONE), length)
+                spans[moved[0]] = on_integers("*", spans.get(moved[0], ONE), length)
             else:
                 lanes[position] = constant(length) or _MOST_LANES + 1
         if prod(lanes.values()) > _MOST_LANES:
@@ -78,7 +78,7 @@ class View(NamedTuple):
         refs = []
         for lane in product(*map(range, lanes.values())):
             shifts = dict(zip(lanes, lane))
-            first = [fold("+", x, Literal(shifts.get(k, 0))) for k, x in enumerate(starts)]
+            first = [on_integers("+", x, Literal(shifts.get(k, 0))) for k, x in enumerate(starts)]
             cell = [Span(x, spans[k]) if k in spans else x for k, x in enumerate(self.at(first))]
             refs.append(Ref(self.array, tuple(cell)))
         return tuple(refs)

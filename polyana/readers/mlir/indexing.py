@@ -8,8 +8,9 @@ from polyana.affine.expr import Add, AffineExpr, Binary, Constant, Dim, Mul, Sym
 from polyana.affine.linear import linearize
 from polyana.budget import check_limit
 from polyana.ir.expressions import Expr, Literal, Op, Opaque
+from polyana.passes.folding import ONE, ZERO, extremum, on_integers
 from polyana.readers.mlir.builder import Builder, Rule
-from polyana.readers.mlir.integers import ONE, ZERO, delinearized, extreme, fold, linearized
+from polyana.readers.mlir.integers import delinearized, linearized
 from polyana.readers.mlir.opaque import opaque
 from polyana.readers.mlir.syntax.tree import DYNAMIC, INDEX, UNDEFINED, Map, Operation, Value
 
@@ -38,9 +39,9 @@ def results_of(b: Builder, op: Operation, found: Map, values: Sequence[Expr]) ->
             case Symbol(position) if node is not UNDEFINED:
                 return inputs[found.dims + position]
             case Add(lhs, Mul(_, Constant(factor)) as rhs) if factor < 0:
-                return fold("-", convert(lhs), convert(-rhs))
+                return on_integers("-", convert(lhs), convert(-rhs))
             case Binary():
-                return fold(node.keyword, convert(node.lhs), convert(node.rhs))
+                return on_integers(node.keyword, convert(node.lhs), convert(node.rhs))
         return Opaque("undefined", dtype="int64")
 
     # Most subscripts and bounds recur, so they are converted once and then shared.
@@ -89,7 +90,7 @@ def _apply(b: Builder, op: Operation) -> None:
     results = applied(b, op, "map", op.operands)
     if not results or (op.name == "affine.apply" and len(results) > 1):
         raise b.error(op, f"{op.name} cannot take a map with {len(results)} results")
-    b.define(op, op.results[0], extreme(op.name.removeprefix("affine."), results))
+    b.define(op, op.results[0], extremum(op.name.removeprefix("affine."), *results))
 
 
 def _basis(b: Builder, op: Operation, count: int, skip: int) -> list[Expr]:

@@ -13,6 +13,7 @@ from polyana.ir.mlir_source import Declared, MlirSource
 from polyana.ir.nodes import Array, Body, Loop, Node, Program, Statement, written_arrays
 from polyana.ir.traversal import rewrite_nodes
 from polyana.ir.uses import arrays_in, expressions_in
+from polyana.passes.folding import ZERO
 from polyana.passes.normalize import normalize
 from polyana.readers.mlir import (
     accesses,
@@ -28,7 +29,6 @@ from polyana.readers.mlir import (
 from polyana.readers.mlir.bufferization import duplicate, view_of
 from polyana.readers.mlir.builder import Builder, Rule
 from polyana.readers.mlir.handles import View
-from polyana.readers.mlir.integers import ZERO
 from polyana.readers.mlir.opaque import opaque, unstructured
 from polyana.readers.mlir.reach import with_reach
 from polyana.readers.mlir.symbols import File

@@ -12,10 +12,10 @@ from dataclasses import replace
 
 from polyana.ir.expressions import Opaque, Ref
 from polyana.ir.nodes import WORLD, If
+from polyana.passes.folding import ZERO
 from polyana.readers.mlir.bufferization import unknown_tensor
 from polyana.readers.mlir.builder import Builder
 from polyana.readers.mlir.handles import Handle, Unresolved, View
-from polyana.readers.mlir.integers import ZERO
 from polyana.readers.mlir.syntax.tree import Block, Operation, Region, Value, descendants
 
 _KEEP_TO_OPERANDS = (

@@ -9,6 +9,7 @@ from math import prod
 from polyana.ir.dense import first_of
 from polyana.ir.expressions import Expr, Literal, Opaque, Ref
 from polyana.ir.nodes import Array
+from polyana.passes.folding import ZERO, on_integers
 from polyana.readers.mlir import arithmetic, views
 from polyana.readers.mlir.bufferization import (
     Assignment,
@@ -24,7 +25,6 @@ from polyana.readers.mlir.builder import Builder, Rule
 from polyana.readers.mlir.control import lower_block, only_block
 from polyana.readers.mlir.handles import View, axes
 from polyana.readers.mlir.indexing import indices, mixed
-from polyana.readers.mlir.integers import ZERO, fold
 from polyana.readers.mlir.opaque import opaque
 from polyana.readers.mlir.syntax.tree import Operation, Value
 
@@ -91,7 +91,7 @@ def _generate(b: Builder, op: Operation) -> None:
 
 def _shifted(target: View, offsets: Sequence[Expr]) -> View:
     own = axes(len(offsets))
-    return target._replace(subscripts=tuple(fold("+", x, y) for x, y in zip(own, offsets)))
+    return target._replace(subscripts=tuple(on_integers("+", x, y) for x, y in zip(own, offsets)))
 
 
 def _pad(b: Builder, op: Operation, source: View) -> None:
@@ -100,7 +100,9 @@ def _pad(b: Builder, op: Operation, source: View) -> None:
     if not len(lows) == len(highs) == len(source.shape) == len(op.results[0].type.shape or ()):
         raise b.error(op, f"{op.name} needs a low and a high padding for each dimension")
     inner = views.extents(b, source)
-    sizes = [fold("+", fold("+", n, low), high) for n, low, high in zip(inner, lows, highs)]
+    sizes = [
+        on_integers("+", on_integers("+", n, low), high) for n, low, high in zip(inner, lows, highs)
+    ]
     target = fresh(b, op.results[0], sizes)
     _fill_from_region(b, op, target)
     copy(b, op, source, _shifted(target, lows))
@@ -113,7 +115,7 @@ def _concat(b: Builder, op: Operation, *sources: View) -> None:
         raise b.error(op, f"{op.name} needs tensors of one rank, which is above {along}")
     ends = [ZERO]
     for source in sources:
-        ends.append(fold("+", ends[-1], b.extent(source, along)))
+        ends.append(on_integers("+", ends[-1], b.extent(source, along)))
     target = fresh(b, op.results[0], [*sizes[:along], ends[-1], *sizes[along + 1 :]])
     for source, start in zip(sources, ends):
         offsets = [start if k == along else ZERO for k in range(len(sizes))]

@@ -7,19 +7,11 @@ from functools import reduce
 
 from polyana.affine.expr import Dim
 from polyana.ir.expressions import Expr, Literal, Opaque
+from polyana.passes.folding import ONE, ZERO, constant, larger_than, on_integers
 from polyana.readers.mlir.builder import Builder, Rule
 from polyana.readers.mlir.handles import Handle, Unresolved, View, axes
 from polyana.readers.mlir.indexing import indices, mixed
-from polyana.readers.mlir.integers import (
-    ONE,
-    ZERO,
-    collected,
-    constant,
-    delinearized,
-    fold,
-    larger_than,
-    linearized,
-)
+from polyana.readers.mlir.integers import collected, delinearized, linearized
 from polyana.readers.mlir.syntax.tree import Map, Operation
 
 Shape = Sequence[int | None]
@@ -79,7 +71,7 @@ def sliced(b: Builder, op: Operation, source: View, shape: Shape, skip: int = 1)
     ):
         # The only index of a unit dimension is 0, so it matters not which ones are dropped.
         if len(kept) < len(shape) and (static != 1 or shape[len(kept)] == 1):
-            offset = fold("+", offset, fold("*", own[len(kept)], stride))
+            offset = on_integers("+", offset, on_integers("*", own[len(kept)], stride))
             kept.append(size)
         elif static != 1:
             break
@@ -102,7 +94,7 @@ def _groups(b: Builder, op: Operation, count: int, rank: int) -> list[list[int]]
 
 
 def _product(factors: Sequence[Expr]) -> Expr:
-    return reduce(lambda a, b: fold("*", a, b), factors, ONE)
+    return reduce(lambda a, b: on_integers("*", a, b), factors, ONE)
 
 
 def _expand(b: Builder, op: Operation, source: View, shape: Shape) -> View | None:
@@ -140,7 +132,9 @@ def _reshape(b: Builder, op: Operation, source: View, shape: Shape) -> View | No
     if shape.count(None) > 1 or 0 in shape:
         return None
     known = _product([Literal(n) for n in shape if n is not None])
-    rest = [fold("floordiv", _product(extents(b, source)), known) for n in shape if n is None]
+    rest = [
+        on_integers("floordiv", _product(extents(b, source)), known) for n in shape if n is None
+    ]
     sizes = filled(b, op, shape, rest)
     return _at_position(b, source, sizes, linearized(axes(len(shape)), sizes[1:]))
 
@@ -157,8 +151,10 @@ def _reinterpret(b: Builder, op: Operation, source: View, shape: Shape) -> View 
     natural = [_product(inner[k:]) for k in range(len(buffer.shape))]
     if constant(offsets[0]) == 0 and strides == natural and sizes[1:] == inner:
         return _derived(buffer, sizes, own)
-    terms = [fold("*", index, stride) for index, stride in zip(own, strides)]
-    return _at_position(b, buffer, sizes, reduce(lambda a, b: fold("+", a, b), terms, offsets[0]))
+    terms = [on_integers("*", index, stride) for index, stride in zip(own, strides)]
+    return _at_position(
+        b, buffer, sizes, reduce(lambda a, b: on_integers("+", a, b), terms, offsets[0])
+    )
 
 
 def _of_bytes(b: Builder, op: Operation, source: View, shape: Shape) -> View | None:
@@ -168,8 +164,8 @@ def _of_bytes(b: Builder, op: Operation, source: View, shape: Shape) -> View | N
     contiguous = source.subscripts is None and len(source.shape) == 1
     if not contiguous or number is None or number.size not in (1, 2, 4, 8):
         return None
-    position = fold("*", linearized(axes(len(shape)), sizes[1:]), Literal(number.size))
-    return _derived(source, sizes, [fold("+", shift, position)])._replace(width=number.size)
+    position = on_integers("*", linearized(axes(len(shape)), sizes[1:]), Literal(number.size))
+    return _derived(source, sizes, [on_integers("+", shift, position)])._replace(width=number.size)
 
 
 def _transpose(b: Builder, op: Operation, source: View, shape: Shape) -> View | None:

@@ -12,9 +12,9 @@ from polyana.analysis.regions import dim_form, points_of
 from polyana.constraints.region import EVERYWHERE, Region, intersect
 from polyana.constraints.union import PointSet
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, op
-from polyana.ir.nodes import Body, If, Loop, Node, Statement, iterations_of
-from polyana.ir.piecewise import Scope
+from polyana.ir.expressions import Expr
+from polyana.ir.nodes import Loop, Node, Statement
+from polyana.ir.places import Place, placed
 from polyana.ir.traversal import rewrite_nodes
 from polyana.isl.schedule_pairs import is_bounded
 from polyana.transform.bounds import has_affine_bounds
@@ -141,20 +141,5 @@ def _stays(plan: Plan, loop: LoopModel, position: int) -> bool:
 
 def _tests(model: Model) -> Iterator[tuple[int, tuple[Expr, ...]]]:
     """By the identity of each node, the tests on the way to it that are not affine."""
-
-    def visit(
-        body: Body, scope: Scope, tests: tuple[Expr, ...]
-    ) -> Iterator[tuple[int, tuple[Expr, ...]]]:
-        for node in body:
-            yield id(node), tests
-            if isinstance(node, Loop):
-                inner, test = scope.inside(node.index), iterations_of(node)
-                yield from visit(node.body, inner, tests + (test,) * (not inner.region(test)[1]))
-            elif isinstance(node, If):
-                for part, test in (
-                    (node.body, node.condition),
-                    (node.orelse, op("not", node.condition)),
-                ):
-                    yield from visit(part, scope, tests + (test,) * (not scope.region(test)[1]))
-
-    return visit(model.program.body, Scope((), model.parameters, model.arrays), ())
+    places = placed(model.program.body, Place.top(model.program))
+    return ((id(node), place.doubts) for node, place in places)

@@ -8,9 +8,9 @@ from polyana.affine.expr import AffineExpr, Constant, Dim, Symbol
 from polyana.affine.printer import print_expr
 from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, Parameter
 from polyana.ir.intervals import range_of
+from polyana.ir.operators import OPPOSITE
+from polyana.ir.piecewise import candidates
 
-_OPPOSITE = {"min": "max", "max": "min"}
-_NEGATION = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "!=": "=="}
 _MOST_BOUNDS = 256
 
 
@@ -55,27 +55,7 @@ class Maps:
 
     def extremes(self, expr: Expr, kind: str) -> list[AffineExpr] | None:
         """Forms whose "min" or "max", as `kind` says, is the expression."""
-        if (form := self.form(expr)) is not None:
-            return [form]
-        found: list[AffineExpr | None] = []
-        match expr:
-            case Op(name, operands) if name == kind:
-                for operand in operands:
-                    found += self.extremes(operand, kind) or [None]
-            case Cast("int32" | "int64", operand):
-                return self.extremes(operand, kind)
-            case Op("neg", (operand,)):
-                found += [-x for x in self.extremes(operand, _OPPOSITE[kind]) or ()]
-            case Op("+" | "-" as name, (lhs, rhs)):
-                first = self.extremes(lhs, kind) or ()
-                second = self.extremes(rhs, kind if name == "+" else _OPPOSITE[kind]) or ()
-                found += [_combined(name, a, b) for a in first for b in second]
-            case Op("*", (Literal() as factor, operand)) if not isinstance(operand, Literal):
-                return self.extremes(Op("*", (operand, factor)), kind)
-            case Op("*" | "floordiv" | "ceildiv" as name, (operand, Literal(int(c)) as factor)):
-                inner = self.extremes(operand, kind if c > 0 else _OPPOSITE[kind]) or ()
-                if self.form(factor) is not None:
-                    found += [_combined(name, x, Constant(c)) for x in inner]
+        found = [self.form(candidate) for candidate in candidates(expr, kind)]
         forms = [x for x in found if x is not None]
         return list(dict.fromkeys(forms)) if 0 < len(found) == len(forms) <= _MOST_BOUNDS else None
 
@@ -85,8 +65,8 @@ class Maps:
             case Op("and", operands):
                 parts = [self.constraints(operand) for operand in operands]
                 return [row for part in parts for row in part or ()] if all(parts) else None
-            case Op("not", (Op(name, operands),)) if name in _NEGATION:
-                return self.constraints(Op(_NEGATION[name], operands))
+            case Op("not", (Op(name, operands),)) if name in OPPOSITE:
+                return self.constraints(Op(OPPOSITE[name], operands))
             case Op("==", operands):
                 form = self.form(Op("-", operands))
                 return None if form is None else [(form, "==")]
