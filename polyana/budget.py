@@ -36,6 +36,7 @@ class Limits(NamedTuple):
     simulated_accesses: int = 100_000_000_000
     simulated_lines: int = 2**28
     seconds: float | None = None
+    inlined_tokens: int = 5_000
 
 
 _DEFAULTS = Limits()

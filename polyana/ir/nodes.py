@@ -177,13 +177,29 @@ Body = tuple[Node, ...]
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """The text that a kernel was read from, and the first and last line that it covers."""
+    """The text that a kernel was read from, and the first and last line that it covers.
+
+    `spellings` is for the variables that the text reaches in another way than by name and
+    subscripts: `b[{}].pos`, with `{}` for each subscript. None says that it cannot reach one.
+    """
 
     language: OneOf["c", "python", "mlir"]
     file: str
     text: str = field(repr=False)
     first_line: int
     last_line: int
+    spellings: tuple[tuple[str, str | None], ...] = field(default=(), kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Something that a reader took for granted, and that is no condition on parameters."""
+
+    text: str
+    location: Location = NOWHERE
+
+    def __str__(self) -> str:
+        return f"line {self.location.line}: {self.text}" if self.location.line else self.text
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -220,6 +236,7 @@ class Program(Code):
     fallback: Program | None = field(default=None, repr=False)
     loaded: tuple[str, ...] = ()
     reassociated: tuple[str, ...] = field(default=(), compare=False)
+    notes: tuple[Note, ...] = field(default=(), compare=False)
 
 
 def nodes_in(body: Body) -> Iterator[Node]:

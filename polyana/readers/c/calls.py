@@ -1,212 +1,231 @@
-"""Translates calls: math functions, small functions of the file's own, and unknown ones."""
+"""Translates calls: the file's own functions are inlined, and unknown ones touch all they can."""
 
 from __future__ import annotations
 
 from itertools import islice
-from typing import TYPE_CHECKING
-
-from pycparser import c_ast
 
 from polyana.budget import current_limits
-from polyana.errors import SourceError
-from polyana.ir.expressions import (
-    BINARY_MATH,
-    UNARY_MATH,
-    Expr,
-    Literal,
-    Opaque,
-    Ref,
-    op,
-    subexpressions,
-)
+from polyana.ir.expressions import Expr, Opaque, subexpressions
 from polyana.ir.nodes import WORLD
-from polyana.passes.folding import folded, has_call
-from polyana.passes.reach import whole
-from polyana.passes.temporaries import is_small
-from polyana.readers.c import library, values
-from polyana.readers.c.syntax import Syntax, descendants, sequence, spelled
+from polyana.passes.folding import has_call
+from polyana.readers.c import access, flow, library, pointers, values
+from polyana.readers.c.areas import Area, Pointer, is_pointer_variable
+from polyana.readers.c.context import Activation, Context, Operand, Unmodelled, Whole
+from polyana.readers.c.declarations import initialise
+from polyana.readers.c.heap import managed
+from polyana.readers.c.mathematics import mathematical
+from polyana.readers.c.syntax.tree import (
+    DOUBLE,
+    INT,
+    UNDECLARED,
+    VOID,
+    Branch,
+    Call,
+    Constant,
+    CType,
+    Foreign,
+    Jump,
+    Name,
+    PointerTo,
+    Record,
+    Scalar,
+    Signature,
+    Syntax,
+    sequence,
+    symbol_of,
+)
+from polyana.readers.c.syntax.unit import Function
 from polyana.readers.c.values import Value
-from polyana.readers.c.variables import CType, Variable
 
-if TYPE_CHECKING:
-    from polyana.readers.c.expressions import Expressions
-
-_ARITIES = dict.fromkeys([*UNARY_MATH, "fabs", "nearbyint"], 1) | dict.fromkeys(BINARY_MATH, 2)
-_ARITIES |= library.OTHER_MATH
-_RENAMED = {"fabs": "abs", "nearbyint": "rint"}
-_ABSOLUTE = {"abs": "int32", "labs": "int64", "llabs": "int64"}
-_TO_LONG = {"lround": "round", "llround": "round", "lrint": "rint", "llrint": "rint"}
+END = "the end of the kernel"
 _COST_OF_A_CALL = 32  # an argument may be read twice, so nested calls can take exponential time
-_ROUNDED = {"floord": "floordiv", "ceild": "ceildiv"}
-_EXTREMES = {"min": "min", "max": "max", "MIN": "min", "MAX": "max"}
+_DEEPEST = 8
 
 
-def translate_call(reader: Expressions, node: Syntax) -> Value:
-    if not isinstance(node.name, c_ast.ID):
-        raise reader.unit.error("a call through a pointer", node, "call the function by name")
-    name, arguments = node.name.name, sequence(node.args)
-    reader.charge(_COST_OF_A_CALL, node)
-    if name in library.NEVER_RETURN:
-        raise reader.unit.error(f"a call to {name}", node, "check for errors before the loops")
-    if reader.names.find(name) is not None:  # a pointer to some function
-        known = None
-    elif name in reader.region.function.neighbours:
-        known = _inlined(reader, name, arguments)
-    else:
-        known = _standard(reader, name, arguments)
-    return known or _unknown(reader, name, arguments, node)
+def translate_call(reader: Context, call: Call) -> Operand:
+    reader.charge(_COST_OF_A_CALL)
+    symbol = symbol_of(call.callee)
+    if not symbol or not (isinstance(symbol.ctype, Signature) or symbol.ctype is UNDECLARED):
+        return _through_pointer(reader, call)
+    result = symbol.ctype.result if isinstance(symbol.ctype, Signature) else None
+    if definitions := reader.unit.definitions.get(symbol.name):
+        if len(definitions) > 1:
+            problem = f"the overloaded function {symbol.name} is C++ that polyana does not read"
+            raise reader.unit.fault(problem, call, "give each a name of its own")
+        function = definitions[0]
+        if _can_inline(reader, function, call):
+            return _inlined(reader, function, call)
+        _forget_global_pointers(reader)
+        return _unknown(reader, symbol.name, call, result or INT, is_library=False)
+    name = symbol.name.removeprefix("std::").removeprefix("__builtin_")
+    if known := mathematical(reader, symbol.name, call, result) or managed(reader, name, call):
+        return known
+    is_builtin = symbol.name != name
+    is_library = is_builtin or library.is_function(name)
+    is_library |= symbol.from_system and not reader.unit.source.system.has_others
+    guess = DOUBLE if name in ("drand48", "atof") else PointerTo(VOID) if name == "realloc" else INT
+    value = _unknown(reader, symbol.name.removeprefix("std::"), call, result or guess, is_library)
+    if name in library.NEVER_RETURN and isinstance(value, Value):
+        reader.emit(None, value.expr)
+        flow.jump(reader, END)
+        return access.ZERO
+    return value
 
 
-def _standard(reader: Expressions, name: str, arguments: list[Syntax]) -> Value | None:
-    count = len(arguments)
-    base = name if name in _ARITIES else name.removesuffix("f")
-    if name in ("floor", "ceil") and count == 1 and (pair := _ratio(reader, arguments[0])):
-        return values.as_double(Value(folded(f"{name}div", *pair), "int32"))
-    if _ARITIES.get(base) == count:
-        operands = [reader.value(x) for x in arguments]
-        if name in ("fmin", "fmax") and all(x.whole or x.dtype == "int32" for x in operands):
-            wholes = [x if x.whole else values.as_double(x) for x in operands]
-            return values.extreme(name[1:], wholes)
-        single = reader.unit.generic_math and all(x.dtype == "float32" for x in operands)
-        dtype = "float32" if single or base != name else "float64"
-        exprs = tuple(values.convert(x, dtype).expr for x in operands)
-        if base in library.OTHER_MATH:
-            return Value(Opaque(name, exprs, dtype=dtype), dtype)
-        return Value(op(_RENAMED.get(base, base), *exprs), dtype)
-    if count == 1 and (rounding := _TO_LONG.get(base)):
-        dtype = "float64" if base == name else "float32"
-        real = op(rounding, values.convert(reader.value(arguments[0]), dtype).expr)
-        return values.convert(Value(real, dtype), "int64")
-    if name in library.CLASSIFIERS and count == 1:
-        return Value(Opaque(name, (reader.value(arguments[0]).expr,), dtype="int32"), "int32")
-    if name in _ABSOLUTE and count == 1:
-        operand = values.convert(reader.value(arguments[0]), _ABSOLUTE[name])
-        return Value(folded("abs", operand.expr), operand.dtype)
-    if name in _EXTREMES and count >= 2:
-        operands = [reader.value(x) for x in arguments]
-        if declared := _result_type(reader, name):
-            operands = [values.convert(x, declared) for x in operands]
-        return values.extreme(_EXTREMES[name], operands)
-    if name in _ROUNDED and count == 2:
-        integers, dtype = values.balanced(*(reader.integer(x, "an argument") for x in arguments))
-        return Value(folded(_ROUNDED[name], *integers), dtype)
-    if name == "isnan" and count == 1:
-        operand = reader.value(arguments[0])
-        if is_small(operand.expr) and not has_call(operand.expr):
-            return values.binary("!=", operand, operand)
-    return None
+def _through_pointer(reader: Context, call: Call) -> Operand:
+    callee = reader.evaluate(call.callee)
+    if not isinstance(callee, Pointer) or not isinstance(callee.target, Signature):
+        raise Unmodelled("a call through a pointer")
+    _forget_global_pointers(reader)
+    evidence = reader.evidence(callee)
+    return _unknown(
+        reader, "a call through a pointer", call, callee.target.result, False, *evidence
+    )
 
 
-def _ratio(reader: Expressions, node: Syntax) -> tuple[Expr, int] | None:
-    """The parts of `(double)n / 32.0`, for an `int` and a positive whole constant."""
-    if not isinstance(node, c_ast.BinaryOp) or node.op != "/":
+def _can_inline(reader: Context, function: Function, call: Call) -> bool:
+    signature = function.signature
+    types = [signature.result, *(x.ctype for x in signature.parameters)]
+    return not (
+        function.error
+        or signature.is_variadic
+        or len(signature.parameters) != len(call.arguments)
+        or any(function is x.function for x in reader.stack)
+        or any(isinstance(x, Foreign) and x != VOID for x in types)
+        or len(reader.stack) > _DEEPEST
+        or len(reader.loops) > current_limits().loop_depth // 2
+        or reader.inlined_tokens + len(function.tokens) > current_limits().inlined_tokens
+    )
+
+
+def _inlined(reader: Context, function: Function, call: Call) -> Operand:
+    reader.unit.check_nesting(*function.items)
+    operands = [reader.evaluate(x) for x in call.arguments]
+    frame, location = (*reader.frame, call), reader.location
+    if formula := _as_formula(reader, Activation(function, frame), operands):
+        return formula
+    reader.inlined_tokens += len(function.tokens)
+    ctype = function.signature.result
+    result = (
+        None
+        if ctype == VOID
+        else reader.temporary(f"{function.name}_result", reader.resolved(ctype), call)
+    )
+    with reader.inside(Activation(function, frame, result)):
+        for parameter, operand in zip(function.signature.parameters, operands):
+            area = reader.variable(parameter)
+            reader.own(area)
+            initialise(reader, area, operand)
+        reader.block(function.items)
+        flow.land(reader, (frame, "return"))
+    reader.location = location
+    value = access.load(reader, pointers.start_of(result, result.ctype)) if result else access.ZERO
+    if reader.pointers:
+        reader.pointers = {
+            x: held
+            for x, held in reader.pointers.items()
+            if x.frame[: len(frame)] != frame or x.origin == "heap"
+        }
+    return value
+
+
+def _as_formula(reader: Context, callee: Activation, operands: list[Operand]) -> Value | None:
+    """The value of a function of numbers that only chooses what to return, as `min` does."""
+    signature = callee.function.signature
+    types = [signature.result, *(x.ctype for x in signature.parameters)]
+    if not all(isinstance(x, Scalar) and not x.spelling for x in types) or callee.function.changes:
         return None
-    if any(isinstance(part, c_ast.FuncCall) for part in descendants(node)):
-        return None  # trying each of nested calls twice would take exponential time
-    top, double = node.left, CType("float64", "double")
-    if cast := isinstance(top, c_ast.Cast) and reader.names.type_of(top.to_type) == double:
-        top = top.expr
-    dividend, divisor = reader.value(top), reader.value(node.right)
-    in_doubles = divisor.dtype == "float64" or (cast and divisor.dtype == "int32")
-    if dividend.dtype != "int32" or not in_doubles or not isinstance(divisor.expr, Literal):
+    if not all(isinstance(x, Value) and not has_call(x.expr) for x in operands):
         return None
-    by = divisor.expr.value
-    return (dividend.expr, int(by)) if 0 < by < 2**20 and by == int(by) else None
-
-
-def _inlined(reader: Expressions, name: str, arguments: list[Syntax]) -> Value | None:
-    """The value of a function of scalars that only chooses what to return, as `min` does."""
-    function = reader.region.function.neighbours[name]
-    if name in reader.inlining or len(function.arguments) != len(arguments):
+    numbers = [
+        reader.number(access.convert(reader, x, ctype)) for x, ctype in zip(operands, types[1:])
+    ]
+    callee = callee._replace(values=dict(zip(signature.parameters, numbers)))
+    spent = reader.inlined_tokens
+    with reader.trial() as nodes, reader.inside(callee):
+        found = _returned(reader, callee.function.items, signature.result)
+    reader.inlined_tokens = spent
+    if found is None or nodes or has_call(found.expr):
         return None
-    result = function.names.type_of(function.node.decl.type.type)
-    types = [variable.ctype for variable in function.arguments]
-    if function.has_loop or any(x.extents or not x.dtype for x in (result, *types)):
-        return None
-    reader.unit.check_nesting(function.node.body)
-    scope = function.names.inner()
-    for variable, argument in zip(function.arguments, arguments):
-        value = values.convert(reader.value(argument), str(variable.ctype.dtype))
-        if has_call(value.expr):
-            return None
-        scope.bind(variable.name, value)
-    reader.inlining.append(name)
-    try:
-        with reader.seeing(scope):
-            found = _returned(reader, sequence(function.node.body), str(result.dtype))
-    except SourceError:
-        return None
-    finally:
-        reader.inlining.pop()
-    if found is None or has_call(found.expr):
-        return None
-    size = sum(1 for _ in islice(subexpressions(found.expr), current_limits().macro_tokens))
-    reader.charge(size, function.node)
+    reader.charge(sum(1 for _ in islice(subexpressions(found.expr), current_limits().macro_tokens)))
     return found
 
 
-def _returned(reader: Expressions, statements: list[Syntax], dtype: str) -> Value | None:
-    match statements:
-        case [c_ast.Return(expr=value), *_] if value is not None:
-            return values.convert(reader.value(value), dtype)
-        case [c_ast.If() as branch, *rest]:
-            then = _returned(reader, sequence(branch.iftrue), dtype)
-            otherwise = then and _returned(reader, sequence(branch.iffalse) or rest, dtype)
+def _returned(reader: Context, items: list[Syntax], ctype: CType) -> Value | None:
+    match items:
+        case [Jump(value=Syntax() as value, label=""), *_]:
+            return reader.number(access.convert(reader, reader.evaluate(value), ctype))
+        case [Branch() as branch, *rest]:
+            then = _returned(reader, sequence(branch.then), ctype)
+            otherwise = then and _returned(reader, sequence(branch.otherwise) or rest, ctype)
             if then and otherwise:
-                return values.conditional(reader.value(branch.cond), then, otherwise)
+                test = access.truth(reader, reader.evaluate(branch.test))
+                return values.conditional(test, then, otherwise)
     return None
 
 
-def _unknown(reader: Expressions, name: str, arguments: list[Syntax], node: Syntax) -> Value:
+def _forget_global_pointers(reader: Context) -> None:
+    """A function of the file that is not followed may set those that any function sets."""
+    for area in list(reader.knowledge.roots.values()):
+        if (
+            area.origin == "global"
+            and is_pointer_variable(area)
+            and reader.region.may_alias(area.symbol)
+        ):
+            reader.learn(area.held, [reader.knowledge.anywhere])
+
+
+def _unknown(
+    reader: Context, name: str, call: Call, result: CType, is_library: bool, *evidence: Expr
+) -> Operand:
     """It may read and write all that it is given, and the state of the world."""
-    operands: list[Expr] = []
-    reached = [Ref(WORLD)]
-    for argument in arguments:
-        if _is_text_or_stream(reader, argument):
-            operands.append(Opaque(getattr(argument, "value", None) or argument.name))
-        elif (array := _pointee(reader, argument, operands)) is None:
-            operands.append(reader.value(argument).expr)
-        elif array.index is not None:
-            problem = f"the address of the index '{array.name}' is passed to {name}"
-            raise reader.unit.error(problem, node, "pass its value")
-        else:
-            reached.append(whole(reader.name_of(array), array.rank))
-    touched = tuple(dict.fromkeys(reached))
-    dtype = _result_type(reader, name) or ("float64" if name == "drand48" else "int32")
-    return Value(Opaque(spelled(name), tuple(operands), touched, touched, dtype), dtype)
+    operands, given, copies = list(evidence), set[Area](), set[Area]()
+    for argument in call.arguments:
+        if spelling := _text_or_stream(reader, argument):
+            operands.append(Opaque(spelling))
+            continue
+        operand = reader.evaluate(argument)
+        if isinstance(operand, Value):
+            operands.append(operand.expr)
+            continue
+        pointer = operand if isinstance(operand, Pointer) else operand.place
+        operands += reader.evidence(pointer) if pointer.at is None else pointer.operands
+        (copies if isinstance(operand, Whole) else given).update(pointer.areas)
+    knowledge, short = reader.knowledge, name.removeprefix("__builtin_")
+    for area in given | copies:
+        reader.learn(area.marks, ["vague"] if isinstance(area.ctype, Record) else [])
+    given |= {x if x is knowledge.anywhere else access.beyond(reader, x) for x in copies}
+    if is_library:
+        only_reads = short in library.PURE | library.PRINTING
+        world = set() if short in library.PURE else {knowledge.world}
+        written = world if only_reads else world | given
+    else:
+        written = given | {knowledge.globals}
+        reader.escape(given)
+    for area in written:
+        if area.symbol.name != WORLD and not isinstance(area.ctype, Scalar):
+            is_own = area.origin == "kernel" and not area.is_behind_pointer
+            if is_pointer_variable(area) or (is_own and not is_library):
+                reader.learn(area.held, [knowledge.anywhere])
+            elif isinstance(area.ctype, Record) and not is_library:
+                reader.learn(area.held, given - {area})
+    reads, writes = ((reader.reach(x),) if x else () for x in (written | given | copies, written))
+    result = reader.resolved(result)
+    dtype = result.dtype if isinstance(result, Scalar) else "int32"
+    expr = Opaque(name, tuple(operands), reads, writes, dtype)
+    if isinstance(result, Scalar) or result == VOID:
+        return Value(expr, dtype)
+    if isinstance(result, Foreign):
+        raise Unmodelled(f"the result of {name}")
+    areas = frozenset(given | {knowledge.world} if is_library else [knowledge.anywhere])
+    target = result.target if isinstance(result, PointerTo) else result
+    pointer = Pointer(target, areas, evidence=(reader.saved(Value(expr, "int64"), "address").expr,))
+    return pointer if isinstance(result, PointerTo) else Whole(pointer)
 
 
-def _result_type(reader: Expressions, name: str) -> str | None:
-    """What the function's prototype says, if it has one."""
-    return reader.region.function.file_scope.type_of(reader.unit.results.get(name)).dtype
-
-
-def _is_text_or_stream(reader: Expressions, node: Syntax) -> bool:
-    if isinstance(node, c_ast.ID):
-        meaning = reader.names.find(node.name)
-        if isinstance(meaning, Variable):
-            return meaning.ctype.dtype is None and meaning.ctype.spelling == "FILE"
-        return meaning is None and node.name in library.STREAMS
-    return isinstance(node, c_ast.Constant) and node.type == "string"
-
-
-def _pointee(reader: Expressions, node: Syntax, operands: list[Expr]) -> Variable | None:
-    """The variable that an argument points into. What finds the place joins `operands`."""
-    match node:
-        case c_ast.Cast() if reader.names.type_of(node.to_type).extents:
-            return _pointee(reader, node.expr, operands)
-        case c_ast.BinaryOp(op="+" | "-") if array := _pointee(reader, node.left, operands):
-            operands.append(reader.integer(node.right, "an offset").expr)
-            return array
-        case c_ast.UnaryOp(op="&"):
-            array, subscripts, _ = reader.place(node.expr)
-        case c_ast.ID() if not isinstance(reader.names.find(node.name), Variable):
-            return None
-        case c_ast.ID() | c_ast.ArrayRef():
-            array, subscripts, _ = reader.place(node)
-            if len(subscripts) == array.rank:
-                return None
-        case _:
-            return None
-    operands += subscripts
-    return array
+def _text_or_stream(reader: Context, node: Syntax) -> str:
+    if isinstance(node, Name) and node.symbol.kind != "local" and not reader.frame:
+        stream = reader.unit.find("FILE")
+        is_stream = stream and node.symbol.ctype == PointerTo(stream.ctype)
+        return node.symbol.name if is_stream else ""
+    return node.text if isinstance(node, Constant) and values.is_text(node.text) else ""

@@ -1,154 +1,193 @@
-"""Translates the declarations inside a kernel, and describes its variables to the IR."""
+"""Translates initialisers, and finds the values of constants."""
 
 from __future__ import annotations
 
+from collections import deque
+from contextlib import suppress
 from itertools import product
 from math import prod
 
-from pycparser import c_ast
-
-from polyana.budget import check_limit
-from polyana.errors import LimitError, SourceError
-from polyana.ir.expressions import Expr, Literal, Ref
-from polyana.ir.nodes import Body, Statement
+from polyana.budget import current_limits
+from polyana.errors import SourceError
+from polyana.ir.expressions import Literal
 from polyana.ir.types import is_float
-from polyana.ir.uses import arrays_in
-from polyana.passes.folding import constant, substitute
-from polyana.passes.temporaries import is_small
-from polyana.readers.c import values
-from polyana.readers.c.expressions import Expressions
-from polyana.readers.c.pointers import NO_POINTERS, check_view
-from polyana.readers.c.syntax import Syntax, position
+from polyana.passes.folding import constant
+from polyana.readers.c import access, pointers, values
+from polyana.readers.c.areas import Area, Pointer
+from polyana.readers.c.context import Context, Operand, Unmodelled
+from polyana.readers.c.sizes import extents_of, size_of, steady
+from polyana.readers.c.syntax.tree import (
+    ArrayOf,
+    Braces,
+    Constant,
+    CType,
+    Declaration,
+    Designated,
+    Record,
+    Scalar,
+    Syntax,
+)
 from polyana.readers.c.values import Value
-from polyana.readers.c.variables import CType, Names, Variable
 
-_COST_OF_A_SIZE = 8
-
-
-def declare_local(reader: Expressions, node: Syntax, private: list[Variable]) -> Body:
-    """Declare it, add what each iteration has afresh to `private`, and initialise it."""
-    variable = reader.names.declare(node, "kernel")
-    if variable is None or variable.is_static:
-        return ()
-    private.append(variable)
-    if variable.ctype.is_pointer or variable.ctype.has_row_pointers:
-        return _point(reader, variable, private)
-    if node.init is None:
-        return ()
-    dtype = reader.dtype_of(variable.ctype, node, f"'{variable.name}'")
-    if variable.rank and contents_of(reader, variable):
-        private.pop()
-        return ()
-    name, cells = reader.name_of(variable), _initial_values(reader, variable)
-    targets = tuple(Ref(name, tuple(map(Literal, cell))) for cell in cells)
-    stored = tuple(values.stored(value, dtype) for value in cells.values())
-    return (Statement(targets, stored, reader.unit.location(node)),)
+_Path = tuple[int | str, ...]
 
 
-def _point(reader: Expressions, pointer: Variable, private: list[Variable]) -> Body:
-    """Resolve `double *row = A[i]` or `= &A[i][j]`, with the subscripts saved in temporaries."""
-    node = pointer.declaration
-    address = isinstance(node.init, c_ast.UnaryOp) and node.init.op == "&"
-    target = node.init.expr if address else node.init
-    if not pointer.ctype.is_pointer or not isinstance(target, c_ast.ID | c_ast.ArrayRef):
-        if isinstance(target, c_ast.BinaryOp):
-            raise reader.unit.error("pointer arithmetic", node, NO_POINTERS)
-        problem = f"the pointer '{pointer.name}' is not set to an array where it is declared"
-        hint = "declare an array, or put #pragma scop and #pragma endscop around the loops alone"
-        raise reader.unit.error(problem, node, hint)
-    array, subscripts, offset = reader.place(target)
-    if address and not subscripts:
-        raise reader.unit.error(f"a pointer to '{array.name}'", node, "use the variable itself")
-    if address:
-        subscripts, offset = subscripts[:-1], subscripts[-1]
-    check_view(reader, pointer, array, len(subscripts), node)
-    if subscripts and all(constant(x) == 0 for x in subscripts):
-        # This is how people walk over all the rows at once, out of the range of the first.
-        problem = f"the pointer '{pointer.name}' may flatten '{array.name}'"
-        raise reader.unit.error(problem, node, "subscript the array itself, as in A[i][j]")
-    saves = []
-
-    def saved(subscript: Expr) -> Expr:
-        if not arrays_in(subscript):
-            return subscript
-        private.append(Variable(node, CType("int64"), "kernel", pointer.names))
-        ref = Ref(reader.name_of(private[-1]))
-        saves.append(Statement((ref,), (subscript,), reader.unit.location(node)))
-        return ref
-
-    pointer.view = array, tuple(map(saved, subscripts)), offset and saved(offset)
-    return tuple(saves)
+def place_of(reader: Context, area: Area) -> Pointer:
+    """A whole variable. An array with no size gets that of its initialiser."""
+    initial = area.symbol.initial
+    if area.sizes[:1] == [None] and initial and isinstance(area.symbol.ctype, ArrayOf):
+        first = [int(path[0]) for path in _leaves(reader, area.symbol.ctype, initial) if path]
+        area.sizes[0] = Constant(initial.token, str(max(first, default=-1) + 1))
+    ctype = area.ctype
+    for size in reversed(area.sizes):
+        ctype = ArrayOf(ctype, size)
+    return pointers.start_of(area, ctype)
 
 
-def _initial_values(reader: Expressions, variable: Variable) -> dict[tuple[int, ...], Value]:
-    """The first value of every cell, in row-major order."""
-    node = variable.declaration
-    sizes = [constant(extent) or 0 for extent in shape_of(reader, variable)]
-    location = reader.unit.location(node)
-    check_limit("macro_tokens", 16 * prod(sizes), "the expansion of this initialiser", location)
-    zero = Value(Literal(0), "int32")
-    cells = dict.fromkeys(product(*map(range, sizes)), zero)
+def declare(reader: Context, node: Declaration) -> None:
+    symbol = node.symbol
+    if symbol.kind == "static" or (
+        symbol.kind == "global" and not reader.region.function.is_fragment
+    ):
+        return
+    area = reader.variable(symbol)
+    if area.origin == "kernel":
+        reader.own(area)
+        extents_of(reader, area)
+    if reader.pointers is not None and area in reader.pointers:
+        reader.pointers = {x: value for x, value in reader.pointers.items() if x is not area}
+    is_table = area.sizes or area.origin != "kernel"
+    if is_table and contents_of(reader, area):
+        reader.owners.pop(area, None)
+        return
+    if node.initial is None:
+        return
+    place = place_of(reader, area)
+    if not isinstance(node.initial, Braces) and not area.sizes:
+        initialise(reader, area, reader.evaluate(node.initial))
+        return
+    leaves = _leaves(reader, place.target, node.initial)
+    cells = [constant(x) for x in extents_of(reader, area)]
+    if (
+        not isinstance(area.ctype, Scalar)
+        or None in cells
+        or len(leaves) < prod(filter(None, cells))
+    ):
+        access.clear(reader, place)
+    for path, item in leaves.items():
+        part = place
+        for key in path:
+            if isinstance(key, str):
+                part = pointers.member(reader, part, key)
+            else:
+                part = pointers.moved(reader, pointers.decayed(part), Literal(key))
+        access.store(reader, part, reader.evaluate(item))
 
-    def fill(cell: tuple[int, ...], item: Syntax) -> None:
-        if isinstance(item, c_ast.InitList) and len(cell) < len(sizes):
-            for at, part in enumerate(item.exprs):
-                fill((*cell, at), part)
-        elif cell in cells and not isinstance(item, c_ast.NamedInitializer):
-            cells[cell] = reader.value(item)
-        elif not (
-            cells and isinstance(item, c_ast.Constant) and item.value == "0" and cell == (0,)
+
+def initialise(reader: Context, area: Area, operand: Operand) -> None:
+    """Give a variable or an argument its first value, and remember one that stays."""
+    ctype = area.ctype
+    stays = area.origin == "kernel" and not reader.region.changes_of(area.symbol)
+    if stays and isinstance(ctype, Scalar) and isinstance(operand, Value):
+        convert = values.convert if isinstance(operand.expr, Literal) else values.implicit
+        is_integer = not (ctype.spelling or is_float(ctype.dtype) or is_float(operand.dtype))
+        value = convert(operand, ctype.dtype).expr
+        if is_integer and (fixed := steady(reader, value, is_own=True)):
+            reader.definitions[area] = fixed
+    access.store(reader, pointers.start_of(area, ctype), operand)
+
+
+def constant_of(reader: Context, area: Area) -> Value | None:
+    """The value of a scalar that starts as a constant and cannot change."""
+    if not isinstance(area.ctype, Scalar) or area.sizes:
+        return None
+    if isinstance(known := reader.definitions.get(area), Literal):
+        return values.number(known.value, area.ctype.dtype)
+    folds = area.symbol.from_system or not is_float(area.ctype.dtype)
+    contents = contents_of(reader, area) if folds else None
+    return values.number(contents[0], area.ctype.dtype) if contents else None
+
+
+def contents_of(reader: Context, area: Area) -> tuple[int | float, ...] | None:
+    """The values of a `const` variable whose initialiser is all constants, in row-major order."""
+    initial = area.symbol.initial
+    if not area.is_const or initial is None or area.symbol.kind == "argument":
+        return None
+    if area not in reader.contents:
+        reader.contents[area] = None  # it may mention itself
+        reader.unit.check_nesting(initial)
+        with suppress(SourceError, Unmodelled), reader.trial():
+            reader.contents[area] = _contents(reader, area, initial)
+    return reader.contents[area]
+
+
+def _contents(reader: Context, area: Area, initial: Syntax) -> tuple[int | float, ...] | None:
+    ctype = place_of(reader, area).target
+    sizes = [constant(extent) or 0 for extent in extents_of(reader, area)]
+    if 16 * prod(sizes) > current_limits().macro_tokens:
+        return None
+    cells: dict[_Path, int | float] = dict.fromkeys(product(*map(range, sizes)), 0)
+    for path, item in _leaves(reader, ctype, initial).items():
+        value = reader.number(access.convert(reader, reader.evaluate(item), area.ctype)).expr
+        if not isinstance(value, Literal) or path not in cells or reader.nodes:
+            return None
+        cells[path] = value.value
+    is_real = isinstance(area.ctype, Scalar) and is_float(area.ctype.dtype)
+    return tuple(float(x) if is_real else x for x in cells.values()) or None
+
+
+def _leaves(reader: Context, ctype: CType, initial: Syntax) -> dict[_Path, Syntax]:
+    """What an initialiser gives to each number, pointer or whole struct that it mentions."""
+    found: dict[_Path, Syntax] = {}
+
+    def take(path: _Path, ctype: CType, items: deque[Syntax]) -> None:
+        """One object's share of the items. Its braces may have been left out."""
+        item = items[0]
+        reader.charge(1)
+        is_text = isinstance(item, Constant) and item.text.startswith('"')
+        if is_text and isinstance(ctype, ArrayOf) and isinstance(ctype.element, Scalar):
+            assert isinstance(item, Constant)
+            codes = [*values.characters(item.text), 0][: constant(size_of(reader, ctype.size))]
+            found.update({(*path, n): Constant(item.token, str(x)) for n, x in enumerate(codes)})
+            items.popleft()
+        elif isinstance(item, Braces):
+            items.popleft()
+            fill(path, ctype, deque(item.items), is_braced=True)
+        elif isinstance(ctype, ArrayOf | Record) and not (
+            isinstance(ctype, Record) and reader.type_of(item) is ctype
         ):
-            problem = f"this initialiser of '{variable.name}'"
-            raise reader.unit.error(problem, node, "list the values in order, each row in braces")
+            fill(path, ctype, items, is_braced=False)
+        else:
+            found[path] = items.popleft()
 
-    fill((), node.init)
-    return cells
+    def fill(path: _Path, ctype: CType, items: deque[Syntax], is_braced: bool) -> None:
+        names = list(ctype.members) if isinstance(ctype, Record) else []
+        length = constant(size_of(reader, ctype.size)) if isinstance(ctype, ArrayOf) else len(names)
+        at, before = 0, len(items)
+        if items and not isinstance(ctype, ArrayOf | Record):
+            return take(path, ctype, items)
+        while items:
+            item = items[0]
+            if isinstance(item, Designated) and is_braced:
+                key = item.key if isinstance(item.key, str) else constant(size_of(reader, item.key))
+                if (
+                    key is None
+                    or isinstance(item.value, Designated)
+                    or (key not in names) != isinstance(ctype, ArrayOf)
+                    or isinstance(key, str) != bool(names)
+                ):
+                    raise Unmodelled("this initialiser")
+                at, items[0] = names.index(key) if isinstance(key, str) else key, item.value
+            elif isinstance(item, Designated) or (length is not None and at >= length):
+                break
+            if isinstance(ctype, Record):
+                take((*path, names[at]), reader.resolved(ctype.members[names[at]]), items)
+                at = len(names) if ctype.is_union else at + 1
+            elif isinstance(ctype, ArrayOf):
+                take((*path, at), ctype.element, items)
+                at += 1
+        if items and (is_braced or len(items) == before):
+            raise Unmodelled("this initialiser")
 
-
-def contents_of(reader: Expressions, variable: Variable) -> tuple[int | float, ...] | None:
-    """The values of a `const` variable whose initialiser is all constants."""
-    ctype, node = variable.ctype, variable.declaration
-    if not ctype.is_const or node.init is None or ctype.is_pointer or ctype.has_row_pointers:
-        return None
-    reader.unit.check_nesting(node.init)
-    try:
-        with reader.seeing(variable.names):
-            cells = _initial_values(reader, variable).values()
-    except (SourceError, LimitError):
-        return None
-    exprs = [values.convert(value, str(ctype.dtype)).expr for value in cells]
-    contents = tuple(x.value for x in exprs if isinstance(x, Literal))
-    return contents if len(contents) == len(exprs) else None
-
-
-def shape_of(reader: Expressions, variable: Variable) -> tuple[Expr | None, ...]:
-    """An extent is None unless it is written in terms of variables that have not changed since."""
-    is_own = variable.origin == "kernel"
-    shape = [_extent(reader, node, names, is_own) for node, names in variable.ctype.extents]
-    start = variable.declaration.init
-    if shape and variable.ctype.extents[0][0] is None and isinstance(start, c_ast.InitList):
-        shape[0] = Literal(len(start.exprs))
-    return tuple(shape)
-
-
-def _extent(reader: Expressions, node: Syntax | None, names: Names, is_own: bool) -> Expr | None:
-    """For the kernel's own arrays, what matters is only whether the kernel changes the size."""
-    value = None if node is None else reader.attempt(node, names)
-    if value is None or is_float(value.dtype):
-        return None
-    expr = value.expr
-    for name in sorted(arrays_in(expr)):
-        variable = reader.variables.get(name)
-        if variable is None or variable.rank or is_float(variable.ctype.dtype):
-            return None
-        changes = reader.region.function.changes[variable.name]
-        if variable.origin == "kernel" and not variable.is_static:
-            start = None if changes else variable.declaration.init
-            reader.charge(_COST_OF_A_SIZE, variable.declaration)
-            if (defined := _extent(reader, start, variable.names, is_own)) is None:
-                return None
-            defined = values.implicit(Value(defined, "int32"), str(variable.ctype.dtype)).expr
-            expr = substitute(expr, Ref(name), defined)
-        elif not is_own and any(position(change) > position(node) for change in changes):
-            return None
-    return expr if is_small(expr) else None
+    take((), ctype, deque([initial]))
+    return found

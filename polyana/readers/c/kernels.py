@@ -4,110 +4,268 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from pycparser import c_ast
-
-from polyana.ir.expressions import Expr
-from polyana.ir.nodes import Array, Body, Program, Source, expressions_of, nodes_in, written_arrays
+from polyana.budget import check_limit
+from polyana.errors import Location
+from polyana.ir.expressions import Expr, Index, Opaque, subexpressions
+from polyana.ir.nodes import (
+    WORLD,
+    Array,
+    Body,
+    Note,
+    Program,
+    Source,
+    Statement,
+    expressions_of,
+    nodes_in,
+    written_arrays,
+)
 from polyana.ir.traversal import rewrite_values
 from polyana.ir.types import is_float
 from polyana.ir.uses import arrays_in
 from polyana.passes.finishing import finish, resolve_scalars, with_parameters, written_by
-from polyana.passes.reach import let_calls_reach
+from polyana.passes.premises import with_premises
+from polyana.passes.scalars import IMPLIED
 from polyana.passes.temporaries import is_closed
-from polyana.readers.c import values
-from polyana.readers.c.declarations import contents_of, shape_of
-from polyana.readers.c.expressions import Expressions
+from polyana.readers.c import access, flow, pointers
+from polyana.readers.c.areas import POINTEE, Area, Pointer, is_pointer_variable
+from polyana.readers.c.calls import END
+from polyana.readers.c.context import Knowledge, Unmodelled, Whole
 from polyana.readers.c.idioms import rounded_division
+from polyana.readers.c.reaches import Reaches, described, spelling_of
 from polyana.readers.c.regions import Scop
 from polyana.readers.c.statements import Statements
-from polyana.readers.c.syntax import Unit, mentions, position
-from polyana.readers.c.variables import Variable
+from polyana.readers.c.syntax.tree import VOID, Jump, PointerTo, Record, Scalar, descendants
 from polyana.readers.c.wrapping import settle_wraps
 
+_COST_OF_A_TRANSLATION = 2_000
 
-def translate(unit: Unit, region: Scop, name: str, source: Source) -> Program:
-    unit.check_nesting(*region.statements)
-    reader = Expressions(unit, region)
-    arguments = [x for x in region.function.arguments if x.ctype.dtype]
-    for argument in arguments:
-        reader.name_of(argument)
-    body, returns = _body(reader)
-    mentioned = arrays_in(*returns, *(x for node in nodes_in(body) for x in expressions_of(node)))
-    mentioned |= written_arrays(body)
-    variables = [
-        x for x, known_as in reader.used.items() if known_as in mentioned or x in arguments
+
+def translate(region: Scop, name: str, source: Source) -> Program:
+    """The kernel. If it rests on assumptions, its fallback is the one that does without them."""
+    region.survey.unit.check_nesting(*region.statements)
+    knowledge = Knowledge()
+    program, premises = _settled(region, name, source, knowledge)
+    if not premises:
+        return program
+    knowledge.may_assume = False
+    return with_premises(program, premises, _settled(region, name, source, knowledge)[0])
+
+
+def _settled(
+    region: Scop, name: str, source: Source, knowledge: Knowledge
+) -> tuple[Program, list[Expr]]:
+    rounds = 0
+    while True:
+        rounds += 1
+        location = Location(source.file, source.first_line)
+        check_limit(
+            "macro_tokens", rounds * _COST_OF_A_TRANSLATION, "the work on pointers", location
+        )
+        reader = Statements(region.survey.unit, region, knowledge)
+        try:
+            body, returns = _body(reader)
+        except pointers.Reshaped:
+            knowledge.joins.clear()
+            continue
+        reaches = Reaches(reader)
+        _review(reader, reaches)
+        if reader.is_stale:
+            continue
+        literal = Program(name, (), (), body, returns=returns, source=source)
+        program, dtypes = _raised(reader, rewrite_values(literal, reaches.expand))
+        program, premises, wrapping = settle_wraps(program, dtypes, knowledge.may_assume)
+        places = reader.places
+        reader.learn(
+            knowledge.general_loops, [key for key, *_ in reader.ranges if places[key] in wrapping]
+        )
+        if not reader.is_stale:
+            return _annotated(reader, finish(program)), premises
+
+
+def _body(reader: Statements) -> tuple[Body, tuple[Expr, ...]]:
+    region, items = reader.region, list(reader.region.statements)
+    for symbol in region.function.signature.parameters:
+        area = reader.variable(symbol)
+        while isinstance(area.ctype, PointerTo):
+            area = reader.child(area, POINTEE, area.ctype.target)
+        if isinstance(area.ctype, Scalar) and symbol.name:
+            reader.name_of(area)
+    ctype = VOID if region.is_scop else region.function.signature.result
+    jumps = [x for x in descendants(*items) if isinstance(x, Jump) and x.token.text == "return"]
+    last = jumps[0].value if jumps and jumps == items[-1:] and isinstance(ctype, Scalar) else None
+    result = None
+    if last is None and ctype != VOID and any(jump.value for jump in jumps):
+        result = reader.temporary("result", reader.resolved(ctype), "result")
+        reader.stack[0] = reader.stack[0]._replace(result=result)
+    reader.block(items[:-1] if last else items)
+    returns: tuple[Expr, ...] = ()
+    if last:
+        reader.location = last.token.location
+        value = reader.computed(
+            last, lambda: reader.number(access.convert(reader, reader.evaluate(last), ctype))
+        )
+        returns = ((reader.saved(value, "result") if END in reader.labels else value).expr,)
+    flow.land(reader, ((), "return"))
+    if result:
+        returns = (_result(reader, result),)
+    flow.land(reader, END)
+    return (*_starts(reader), *reader.nodes), returns
+
+
+def _result(reader: Statements, area: Area) -> Expr:
+    place = pointers.start_of(area, area.ctype)
+    try:
+        operand = access.load(reader, place)
+    except Unmodelled:
+        operand = Whole(place)
+    if not isinstance(operand, Pointer | Whole):
+        return operand.expr
+    if isinstance(operand, Whole):
+        reader.learn(area.marks, ["vague"])
+    areas = operand.areas if isinstance(operand, Pointer) else {area}
+    reader.escape(areas)
+    return Opaque("a result that is no number", (), (reader.reach(areas),), dtype="int64")
+
+
+def _starts(reader: Statements) -> list[Statement]:
+    """The subscripts that the pointers from outside the kernel start with."""
+    starts = []
+    location = (
+        reader.region.statements[0].token.location if reader.region.statements else reader.location
+    )
+    for area in dict.fromkeys(x.parent for x in list(reader.names) if x.origin == "helper"):
+        assert area is not None and is_pointer_variable(area)
+        if reader.owner_of(area) is None:
+            at = flow.initial(reader, area).at or ()
+            pairs = zip(flow.helpers(reader, area, len(at)), at)
+            starts += [Statement((ref,), (x,), location, IMPLIED) for ref, x in pairs]
+            if "vague" in area.marks and not flow.is_seen_afterwards(reader, area):
+                aim = Opaque(f"the pointer {area.title}", dtype="int64")
+                starts.append(
+                    Statement((reader.helper(area, "target"),), (aim,), location, IMPLIED)
+                )
+    return starts
+
+
+def _review(reader: Statements, reaches: Reaches) -> None:
+    """Learn what could only be seen once all was translated."""
+    reader.is_stale |= any(len(area.children) > known for area, known in reader.copied.items())
+    for key, area, header, body in reader.ranges:
+        read = arrays_in(*(rewrite_values(x, reaches.expand) for x in header))
+        if area.is_exposed:
+            reader.name_of(area)
+        index = {reader.names.get(area)} - {None}
+        if not read and not index:
+            continue
+        body = rewrite_values(body, reaches.expand)
+        # C evaluates the test again and again, so the body must leave it alone.
+        if (read | index) & written_arrays(body) or index & _read_by(body):
+            reader.learn(reader.knowledge.general_loops, [key])
+
+
+def _read_by(body: Body) -> set[str]:
+    return arrays_in(*(x for node in nodes_in(body) for x in expressions_of(node)))
+
+
+def _raised(reader: Statements, program: Program) -> tuple[Program, dict[str, str]]:
+    """The program with its variables, after the passes; and the C type of each scalar."""
+    region, written = reader.region, written_by(program)
+    mentioned = written | _read_by(program.body) | arrays_in(*program.returns)
+    areas = [
+        x for x, name in list(reader.names.items()) if name in mentioned or _is_plain_argument(x)
     ]
-
-    arrays = {x: _describe(reader, x) for x in variables}
+    arrays = {area: described(reader, area) for area in areas}
     in_shapes = arrays_in(*(x for array in arrays.values() for x in array.shape if x))
-    arrays |= {x: _describe(reader, x) for x, n in list(reader.used.items()) if n in in_shapes}
-    names = tuple(reader.name_of(argument) for argument in arguments)
-    program = Program(name, (), tuple(arrays.values()), body, names, (), returns, (), source)
-    shared = [arrays[x] for x in variables if x.is_changed_by_calls]
-    program = let_calls_reach(program, shared, reader.reaches_globals)
-    written = written_by(program)
+    arrays |= {
+        x: described(reader, x) for x, name in list(reader.names.items()) if name in in_shapes
+    }
+    order = sorted(arrays, key=_order)
+    world = [Array(WORLD, (), None, "outer")] * (WORLD in mentioned)
+    arguments = tuple(arrays[x].name for x in order if x.origin == "argument")
+    program = replace(program, arrays=(*arrays.values(), *world), arguments=arguments)
+    variables = {x for x in arrays if x.parent is None}
     unseen = {
         x
-        for x in arrays
-        if not x.rank and arrays[x].name in written and not region.is_read_later(x)
+        for x in variables
+        if not x.rank and arrays[x].name in written and not region.is_read_later(x.symbol)
     }
-    parameters = {
-        array.name: str(array.dtype)
-        for x, array in sorted(arrays.items(), key=lambda pair: _order(pair[0]))
-        if not (array.shape or is_float(array.dtype) or array.storage == "local")
+    parameters = [
+        array.name
+        for x, array in ((x, arrays[x]) for x in order)
+        if isinstance(x.ctype, Scalar)
+        and not x.ctype.spelling
+        and not (array.shape or is_float(array.dtype) or array.storage == "local")
         and (array.name not in written or (x in unseen and x.origin == "argument"))
+    ]
+    program = with_parameters(program, parameters)
+    scratch = {
+        arrays[x].name
+        for x in variables
+        if x.origin == "function" and arrays[x].name in written and region.has_sole_use_of(x.symbol)
     }
-    program = with_parameters(program, list(parameters))
-    scratch = {arrays[x].name for x in arrays if region.has_sole_use_of(x)} & written
-    sized = [_sized(reader, array, arrays) for array in program.arrays]
-    program = replace(program, arrays=tuple(_owned(x) if x.name in scratch else x for x in sized))
+    program = replace(program, arrays=tuple(_sized(x, x.name in scratch) for x in program.arrays))
     program = resolve_scalars(
         rewrite_values(program, rounded_division), [arrays[x].name for x in unseen]
     )
-    return finish(settle_wraps(program, {x: parameters[x] for x in program.parameters}, unit))
+    return program, {x.name: str(x.dtype) for x in (*arrays.values(), *program.arrays)}
 
 
-def _body(reader: Expressions) -> tuple[Body, tuple[Expr, ...]]:
-    region, statements, result = reader.region, list(reader.region.statements), None
-    if not region.is_scop and statements and isinstance(statements[-1], c_ast.Return):
-        result = statements.pop().expr
-    for node in statements if region.is_scop else ():
-        if isinstance(node, c_ast.Decl) and mentions(node.name, *region.later[0]):
-            problem = f"'{node.name}' is declared inside the scop and used after it"
-            raise reader.unit.error(problem, node, "declare it before #pragma scop")
-    body = Statements(reader).block(statements)
-    if result is None:
-        return body, ()
-    ctype = reader.names.type_of(region.function.node.decl.type.type)
-    value = reader.value(result)
-    return body, (values.convert(value, reader.dtype_of(ctype, result, "the result")).expr,)
+def _is_plain_argument(area: Area) -> bool:
+    return (
+        area.origin == "argument"
+        and isinstance(area.ctype, Scalar)
+        and all(x.step in ("", POINTEE) for x in area.lineage)
+    )
 
 
-def _owned(array: Array) -> Array:
-    """Scratch space is the kernel's own, if the kernel knows its size."""
-    return array if None in array.shape else replace(array, storage="local")
+def _order(area: Area) -> tuple[object, ...]:
+    """Arguments come first, and the members of a struct in their order."""
+    steps = [
+        [*x.parent.ctype.members, x.step].index(x.step) if isinstance(x.parent.ctype, Record) else 0
+        for x in reversed(area.lineage)
+        if x.parent
+    ]
+    return area.origin != "argument", area.symbol.token.serial, steps
 
 
-def _order(variable: Variable) -> tuple[bool, tuple[int, int]]:
-    return variable.origin != "argument", position(variable.declaration)
+def _sized(array: Array, is_scratch: bool) -> Array:
+    """Forget the extents that are not functions of the parameters. Scratch space needs them."""
+
+    def is_fixed(extent: Expr) -> bool:
+        return is_closed(extent) and not any(isinstance(x, Index) for x in subexpressions(extent))
+
+    shape = tuple(x if x and is_fixed(x) else None for x in array.shape)
+    storage = "local" if is_scratch and None not in shape else array.storage
+    return replace(array, shape=shape, storage=storage)
 
 
-def _describe(reader: Expressions, variable: Variable) -> Array:
-    shape, contents = shape_of(reader, variable), contents_of(reader, variable)
-    array = Array(reader.name_of(variable), shape, variable.ctype.dtype, "argument")
-    if variable.origin == "argument":
-        return array
-    if variable.origin == "kernel" and not variable.is_static:
-        return replace(array, storage="local", contents=contents if shape else None)
-    own = variable.origin == "kernel" and contents is not None
-    return replace(array, storage="local" if own else "outer", contents=contents)
-
-
-def _sized(reader: Expressions, array: Array, arrays: dict[Variable, Array]) -> Array:
-    """Forget the extents that are not functions of the parameters. A local needs its own."""
-    shape = tuple(x if x and is_closed(x) else None for x in array.shape)
-    if array.storage == "local" and None in shape:
-        node = next(x.declaration for x, known in arrays.items() if known.name == array.name)
-        problem = f"the size of '{node.name}' depends on more than parameters"
-        raise reader.unit.error(problem, node, "declare it with the largest size that it needs")
-    return replace(array, shape=shape)
+def _annotated(reader: Statements, program: Program) -> Program:
+    """With what was assumed in reading it, and how its source spells its variables."""
+    source, present = reader.unit.source, {*program.parameters, *(x.name for x in program.arrays)}
+    notes = [Note(text, location) for text, location in reader.notes.items()]
+    guessed = {
+        x.symbol.name: x
+        for x, name in reader.names.items()
+        if x.symbol.kind == "undeclared" and name in present and isinstance(x.ctype, Scalar)
+    }
+    for kind, is_real in (("double", True), ("int", False)):
+        names = [
+            name
+            for name, x in guessed.items()
+            if is_float(getattr(x.ctype, "dtype", None)) == is_real
+        ]
+        if names:
+            notes.append(Note(f"not declared, and taken as {kind}: {', '.join(names)}"))
+    for macro, location in source.guesses.items():
+        notes.append(Note(f"{macro} is taken as undefined, though {source.why_unread}", location))
+    spellings = []
+    for area, name in reader.names.items():
+        is_outer = (name in program.parameters and name not in program.loaded) or any(
+            x.name == name and x.storage != "local" for x in program.arrays
+        )
+        if is_outer and (spelling := spelling_of(reader, area)) != name + "[{}]" * area.rank:
+            spellings.append((name, spelling))
+    assert program.source is not None
+    return replace(
+        program, notes=tuple(notes), source=replace(program.source, spellings=tuple(spellings))
+    )

@@ -1,16 +1,15 @@
-"""Reads the header of a `for` as a start, a stop and a constant step.
+"""Reads the header of a `for` as a start, a stop and a step, where it is that.
 
 C tests before every iteration and stops at the first failure. That is a range only if each part
-of the test is monotone in the index, so everything else is refused.
+of the test is monotone in the index. Any other loop is translated as the `while` that it is.
 """
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from pycparser import c_ast
-
-from polyana.ir.expressions import Cast, Expr, Index, Literal, op, subexpressions
+from polyana.ir.expressions import Cast, Expr, Index, Literal, Opaque, op, subexpressions
+from polyana.ir.nodes import Body
 from polyana.ir.types import is_float, promote
 from polyana.passes.folding import (
     constant,
@@ -22,18 +21,52 @@ from polyana.passes.folding import (
     split,
     substitute,
 )
-from polyana.readers.c import values
-from polyana.readers.c.expressions import Expressions
-from polyana.readers.c.regions import STEPS
-from polyana.readers.c.syntax import Syntax, is_name, mentions
+from polyana.passes.normalize import fresh_name
+from polyana.readers.c import expressions, values
+from polyana.readers.c.areas import Area
+from polyana.readers.c.context import Context, Unmodelled
+from polyana.readers.c.syntax.tree import (
+    Assignment,
+    Binary,
+    Constant,
+    Declaration,
+    Jump,
+    Label,
+    Name,
+    Repetition,
+    Scalar,
+    Switch,
+    Symbol,
+    Syntax,
+    Unary,
+    changed_by,
+    descendants,
+    mentions,
+    sequence,
+    symbol_of,
+)
 from polyana.readers.c.values import Value
-from polyana.readers.c.wrapping import as_bound
+from polyana.readers.c.wrapping import as_bound, checks
 
-FORM = "write for (i = start; i < stop; i += constant)"
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
 
 
-class Bounds(NamedTuple):
+class Range(NamedTuple):
+    """`checks` start each iteration, and `other_steps` end it."""
+
+    area: Area
+    name: str
+    start: Expr
+    stop: Expr
+    step: int
+    scale: Expr | None
+    checks: Body
+    stepping: Assignment
+    other_steps: list[Syntax]
+    is_declared: bool
+
+
+class _Bounds(NamedTuple):
     """`unwrapped` holds the casts of the index that must not wrap for the stop to be right.
 
     Under `!=`, `distance` is how far the index has to go.
@@ -44,75 +77,189 @@ class Bounds(NamedTuple):
     distance: Expr | None
 
 
-def counts_down_in_test(loop: Syntax) -> Syntax | None:
+class _NoRange(Exception):
+    pass
+
+
+def as_range(reader: Context, loop: Repetition) -> Range | None:
+    """The range, after the statements that come before it. With None, nothing is translated."""
+    shifted = _counts_down_in_test(loop)
+    header = shifted or loop
+    steps = sequence(header.step)
+    for step in steps:
+        symbol, others = changed_by(step), [x for x in steps if x is not step]
+        if not (
+            symbol
+            and isinstance(step, Assignment)
+            and header.test
+            and mentions(symbol, header.test)
+        ):
+            continue
+        if mentions(symbol, *steps[steps.index(step) + 1 :]) or not _only_header_moves(
+            reader, header, symbol, others
+        ):
+            continue
+        count, state = len(reader.nodes), reader.pointers
+        try:
+            return _range(reader, header, step, others, shifted is not None)
+        except (_NoRange, Unmodelled):
+            del reader.nodes[count:]
+            reader.pointers = state
+    return None
+
+
+def _counts_down_in_test(loop: Repetition) -> Repetition | None:
     """For `for (i = n; i-- > 0;)`, the loop `for (i = n; i > 0; i--)`, whose index is 1 more."""
-    match loop.cond if loop.next is None else None:
-        case c_ast.UnaryOp(op="p--", expr=c_ast.ID() as name) as step:
-            test = name
-        case c_ast.BinaryOp(op=">" | "!=", left=c_ast.UnaryOp(op="p--", expr=c_ast.ID()) as step):
-            if mentions(step.expr.name, loop.cond.right):
-                return None
-            test = c_ast.BinaryOp(loop.cond.op, step.expr, loop.cond.right, loop.coord)
+    match loop.test if loop.step is None and loop.token.text != "do" else None:
+        case Assignment(sign="-", gives_old=True, target=Name() as name) as step:
+            test: Syntax = name
+        case Binary(
+            sign=">" | "!=" as sign,
+            left=Assignment(sign="-", gives_old=True, target=Name() as name) as step,
+            right=bound,
+        ) if not mentions(name.symbol, bound):
+            test = Binary(name.token, sign, name, bound)
         case _:
             return None
-    return c_ast.For(loop.init, test, step, loop.stmt, loop.coord)
+    return Repetition(loop.token, loop.start, test, step, loop.body)
 
 
-def stepped_name(reader: Expressions, loop: Syntax) -> Syntax:
-    """The variable that the third part of the header changes."""
-    match loop.next:
-        case c_ast.UnaryOp(expr=c_ast.ID() as name) if loop.next.op in STEPS:
-            return name
-        case c_ast.Assignment(lvalue=c_ast.ID() as name):
-            return name
-        case c_ast.ExprList():
-            hint = "step one index, and compute the others from it in the body"
-            raise reader.unit.error("a loop that steps several variables", loop, hint)
-    raise reader.unit.error("a loop that does not step an index", loop, FORM)
+def _only_header_moves(
+    reader: Context, loop: Repetition, symbol: Symbol, others: list[Syntax]
+) -> bool:
+    """Whether nothing else changes the index, and nothing jumps into the loop."""
+    inside = list(descendants(loop.body, loop.test, *others))
+    if any(changed_by(node) is symbol for node in inside):
+        return False
+    if any(isinstance(node, Unary) for node in reader.region.changes_of(symbol)):
+        return False
+    labels = {node for node in inside if isinstance(node, Label)}
+    labels -= {
+        x
+        for node in inside
+        if isinstance(node, Switch)
+        for x in descendants(node)
+        if not getattr(x, "name", "")
+    }
+    names, own = {label.name for label in labels}, set(inside)
+    around = descendants(*reader.stack[-1].function.items) if labels else ()
+    entering = (x for x in around if isinstance(x, Jump) and x not in own)
+    return "" not in names and not any(x.label in names or x.label == "*" for x in entering)
 
 
-def read_step(reader: Expressions, loop: Syntax, name: str) -> int:
-    node, amount, sign = loop.next, None, "+"
-    match node:
-        case c_ast.UnaryOp():
-            return STEPS[node.op]
-        case c_ast.Assignment(op="+=" | "-="):
-            amount, sign = node.rvalue, node.op[0]
-        case c_ast.Assignment(op="=", rvalue=c_ast.BinaryOp(op="+" | "-") as sum_):
-            if is_name(sum_.left, name):
-                amount, sign = sum_.right, sum_.op
-            elif is_name(sum_.right, name) and sum_.op == "+":
-                amount = sum_.left
-    step = None if amount is None else constant(reader.value(amount).expr)
-    if not step:
-        problem = "a loop whose step is " + ("zero" if step == 0 else "not a constant")
-        hint = f"write {name} += 4, or take the step from a macro, as with -D STEP=4"
-        raise reader.unit.error(problem, loop, hint)
-    return step if sign == "+" else -step
+def _range(
+    reader: Context, loop: Repetition, stepping: Assignment, others: list[Syntax], is_shifted: bool
+) -> Range:
+    assert isinstance(stepping.target, Name)
+    symbol, location = stepping.target.symbol, reader.location
+    area = reader.variable(symbol)
+    if (
+        not isinstance(area.ctype, Scalar)
+        or area.ctype.spelling
+        or "int" not in area.ctype.dtype
+        or area.sizes
+    ):
+        raise _NoRange
+    dtype, index = area.ctype.dtype, Index(fresh_name(symbol.name, reader.indices.values()))
+    if area in reader.indices:
+        raise _NoRange
+    first, is_declared = _start(reader, loop, stepping.target)
+    start = as_bound(values.implicit(first, dtype).expr, index, reader.dtypes)
+    moving = {changed_by(x) for x in descendants(loop.body, *others)}
+    header = (x.symbol for x in descendants(loop.test, stepping) if isinstance(x, Name))
+    if any(x in moving for x in header):
+        raise _NoRange
+    reader.indices[area] = index.name
+    try:
+        with reader.trial() as effects:
+            step, scale = _step(reader, stepping, symbol, index)
+            stop, unwrapped, distance = _bounds(reader, loop, index, start, step)
+    finally:
+        del reader.indices[area]
+    wraps = dtype not in ("int32", "int64")
+    if effects or (scale and not _goes_straight(loop, wraps or bool(unwrapped), distance)):
+        raise _NoRange
+    on_entry = [Cast("uint64", distance)] if distance and (wraps or unwrapped) else []
+    reader.nodes += checks(unwrapped + on_entry, index, start, location)
+    each: Body = ()
+    if is_shifted:
+        start, stop = plus(start, -1), plus(stop, -1)
+    else:
+        each = checks(unwrapped + [Cast(dtype, index)] * wraps, index, plus(index, step), location)
+    return Range(area, index.name, start, stop, step, scale, each, stepping, others, is_declared)
 
 
-def read_test(reader: Expressions, loop: Syntax, index: Index, start: Expr, step: int) -> Bounds:
+def _goes_straight(loop: Repetition, may_wrap: bool, distance: Expr | None) -> bool:
+    """Whether a step that is not positive means that the loop is empty, or never ends."""
+    jumps = any(isinstance(x, Jump) and x.token.text != "continue" for x in descendants(loop.body))
+    return not (may_wrap or jumps or distance) and len(_conjuncts(loop.test)) == 1
+
+
+def _start(reader: Context, loop: Repetition, name: Name) -> tuple[Value, bool]:
+    """Translate the header's first part. Give the index's start, and whether it is declared."""
+    parts = [part for item in loop.start for part in sequence(item)]
+    for at, part in enumerate(parts):
+        if isinstance(part, Declaration) and part.symbol is name.symbol:
+            value = part.initial
+        else:
+            sets = (
+                isinstance(part, Assignment) and not part.sign and changed_by(part) is name.symbol
+            )
+            value = getattr(part, "value", None) if sets else None
+        rest = parts[at + 1 :]
+        if value and (
+            not rest or (isinstance(value, Constant) and not mentions(name.symbol, *rest))
+        ):
+            reader.block(parts[:at] + rest)
+            start = reader.value(value)
+            return reader.saved(start, "start") if has_call(start.expr) else start, isinstance(
+                part, Declaration
+            )
+    reader.block(parts)
+    return reader.value(name), False
+
+
+def _step(
+    reader: Context, node: Assignment, symbol: Symbol, index: Index
+) -> tuple[int, Expr | None]:
+    """The constant step; or else its direction and its size."""
+    amount, sign = node.value, node.sign
+    if not sign and isinstance(amount, Binary):
+        if symbol_of(amount.left) is symbol:
+            sign, amount = amount.sign, amount.right
+        elif symbol_of(amount.right) is symbol and amount.sign == "+":
+            amount, sign = amount.left, "+"
+    if sign not in ("+", "-"):
+        raise _NoRange
+    size, direction = reader.value(amount), 1 if sign == "+" else -1
+    if known := constant(size.expr):
+        return known * direction, None
+    parts = list(subexpressions(size.expr))
+    is_fixed = index not in parts and not any(isinstance(x, Opaque) for x in parts)
+    if known == 0 or size.dtype not in ("int32", "int64") or not is_fixed:
+        raise _NoRange
+    return direction, op("max", 1, size.expr)
+
+
+def _bounds(reader: Context, loop: Repetition, index: Index, start: Expr, step: int) -> _Bounds:
     stops: list[Expr] = []
     targets: list[Expr] = []
     guards: list[Expr] = []
     unwrapped: list[Cast] = []
-    for part in _conjuncts(loop.cond):
-        test = reader.value(part).expr
+    for part in _conjuncts(loop.test):
+        test = expressions.test(reader, part).expr
         if has_call(test):
-            hint = "store its result in a variable before the loop"
-            raise reader.unit.error("an unknown call in a loop test", loop, hint)
+            raise _NoRange
         if index not in subexpressions(test):
             guards.append(test)
             continue
         solved = _solve(reader, part, index, unwrapped)
         if solved is None:
-            problem = f"a loop test that is not a bound on '{index.name}'"
-            raise reader.unit.error(problem, loop, f"{FORM}, and test the rest with an if")
+            raise _NoRange
         sign, factor, bound = solved
         if sign == "!=":
             if factor != 1 or abs(step) != 1 or targets:
-                problem = "a loop test with != that the index may step over"
-                raise reader.unit.error(problem, loop, "write < or > instead")
+                raise _NoRange
             targets.append(bound)
         elif ("<" in sign) != (step > 0):  # once true, it stays true
             guards.append(substitute(test, index, start))
@@ -133,8 +280,7 @@ def read_test(reader: Expressions, loop: Syntax, index: Index, start: Expr, step
         if (constant(distance) or 0) < 0:
             stops.clear()
     if not stops:
-        problem = f"a loop whose test does not stop '{index.name}' as it counts"
-        raise reader.unit.error(f"{problem} {'up' if step > 0 else 'down'}", loop, FORM)
+        raise _NoRange
     stop = extremum(nearest, *stops)
     for target in targets:  # one that lies behind the start is never met
         ahead = op("<=" if step > 0 else ">=", start, target)
@@ -142,28 +288,27 @@ def read_test(reader: Expressions, loop: Syntax, index: Index, start: Expr, step
     for guard in guards:
         if not constant(guard):
             stop = op("select", guard, stop, start)
-    return Bounds(stop, unwrapped, distance)
+    return _Bounds(stop, unwrapped, distance)
 
 
-def _conjuncts(node: Syntax) -> list[Syntax]:
-    if isinstance(node, c_ast.BinaryOp) and node.op == "&&":
+def _conjuncts(node: Syntax | None) -> list[Syntax]:
+    if isinstance(node, Binary) and node.sign == "&&":
         return _conjuncts(node.left) + _conjuncts(node.right)
     return [] if node is None else [node]
 
 
 def _solve(
-    reader: Expressions, test: Syntax, index: Index, unwrapped: list[Cast]
+    reader: Context, test: Syntax, index: Index, unwrapped: list[Cast]
 ) -> tuple[str, int, Expr] | None:
     """The test as `factor * index  sign  bound`, with a positive factor."""
-    if isinstance(test, c_ast.BinaryOp) and test.op in _MIRRORED:
-        sign, sides = test.op, [reader.value(test.left), reader.value(test.right)]
+    if isinstance(test, Binary) and test.sign in _MIRRORED:
+        sign, sides = test.sign, [reader.value(test.left), reader.value(test.right)]
     else:
         sign, sides = "!=", [reader.value(test), Value(Literal(0), "int32")]
     sides = values.integral(*sides) or sides
     if is_float(promote(*(side.dtype for side in sides))):
-        hint = "compute an integer bound before the loop"
-        raise reader.unit.error("a loop test on floating-point values", test, hint)
-    operands = [as_bound(x, index, reader.variables) for x in values.balanced(*sides)[0]]
+        raise _NoRange
+    operands = [as_bound(x, index, reader.dtypes) for x in values.balanced(*sides)[0]]
     left, right = (split(x, index, unwrapped) for x in operands)
     if left is None or right is None or left[0] == right[0]:
         return None

@@ -1,238 +1,324 @@
-"""Translates C statements."""
+"""Translates C statements. Every jump becomes a `Goto`, which the passes turn into guards."""
 
 from __future__ import annotations
 
-from pycparser import c_ast
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 
 from polyana.budget import check_limit
-from polyana.ir.expressions import Cast, Expr, Index, Literal, Opaque, Ref
-from polyana.ir.nodes import (
-    Body,
-    If,
-    Loop,
-    Node,
-    Statement,
-    written_arrays,
-)
-from polyana.ir.types import is_float
-from polyana.ir.uses import arrays_in, expressions_in
+from polyana.ir.expressions import Expr, Literal, Opaque, Ref, op
+from polyana.ir.nodes import WORLD, If, Loop, While
 from polyana.passes.exit_values import with_first_failing_value
-from polyana.passes.folding import has_call, plus
-from polyana.passes.normalize import fresh_name
-from polyana.readers.c import loops, values
-from polyana.readers.c.declarations import declare_local
-from polyana.readers.c.expressions import Expressions
-from polyana.readers.c.regions import STEPS
-from polyana.readers.c.syntax import Syntax, descendants, is_name, mentions, sequence, spelled
+from polyana.passes.folding import constant
+from polyana.readers.c import access, expressions, flow, pointers, values
+from polyana.readers.c.areas import is_pointer_variable
+from polyana.readers.c.calls import END
+from polyana.readers.c.context import Context, Operand, Unmodelled
+from polyana.readers.c.declarations import declare
+from polyana.readers.c.loops import Range, as_range
+from polyana.readers.c.syntax.tree import (
+    Branch,
+    Compound,
+    CType,
+    Declaration,
+    Jump,
+    Label,
+    Name,
+    Pragma,
+    Repetition,
+    Scalar,
+    Signature,
+    Switch,
+    Syntax,
+    changed_by,
+    descendants,
+    runs_once,
+    sequence,
+)
 from polyana.readers.c.values import Value
-from polyana.readers.c.variables import Variable
-from polyana.readers.c.wrapping import as_bound, checks
-
-_REFUSED = {
-    "While": ("a while loop", loops.FORM),
-    "DoWhile": ("a do-while loop", loops.FORM),
-    "Break": ("break", "put the condition in the loop's bounds, or guard the body with an if"),
-    "Continue": ("continue from this depth", "guard the rest of the body with an if"),
-    "Goto": ("goto", "use if and for"),
-    "Return": ("return inside the kernel", "guard the rest with an if, and return at the end"),
-    "Switch": ("switch", "use if and else"),
-    "Case": ("case", "use if and else"),
-    "Default": ("default", "use if and else"),
-}
 
 
-class Statements:
-    def __init__(self, reader: Expressions) -> None:
-        self.reader, self.unit = reader, reader.unit
-        self._indices: list[str] = []
-        self._locals: list[Variable] = []
-        self._skips = 0
+class Statements(Context):
+    breaks: tuple[Hashable, ...] = ()
+    continues: tuple[Hashable, ...] = ()
 
-    def block(self, items: list[Syntax], ends_iteration: bool = False) -> Body:
-        """Where the block ends an iteration, `if (c) continue;` guards the rest of it."""
-        nodes: list[Node] = []
-        for at, item in enumerate(items):
-            if ends_iteration and isinstance(item, c_ast.Continue):
-                break
-            if ends_iteration and _skips_the_rest(item):
-                test, then = self.reader.value(item.cond), self.scoped(item.iftrue, True)
-                self._skips += 1
-                check_limit(
-                    "nesting", self._skips, "the nesting of this code", self.unit.location(item)
-                )
-                rest = self.scoped(item.iffalse) + self.block(items[at + 1 :], True)
-                self._skips -= 1
-                if not then:
-                    test, then, rest = values.unary("!", test), rest, ()
-                nodes.append(If(test.expr, then, rest, self.unit.location(item)))
-                break
-            nodes += self._statement(item, ends_iteration and at == len(items) - 1)
-        return tuple(nodes)
+    def evaluate(self, node: Syntax) -> Operand:
+        return expressions.evaluate(self, node)
 
-    def scoped(self, node: Syntax, ends_iteration: bool = False) -> Body:
-        with self.reader.seeing(self.reader.names.inner()):
-            return self.block(sequence(node), ends_iteration)
+    def type_of(self, node: Syntax) -> CType:
+        return expressions.type_of(self, node)
 
-    def _statement(self, node: Syntax, ends_iteration: bool) -> Body:
-        reader, location = self.reader, self.unit.location(node)
+    def block(self, items: list[Syntax]) -> None:
+        for item in items:
+            self.location = item.token.location if not self.frame else self.location
+            self._statement(item)
+
+    def _statement(self, node: Syntax) -> None:
         match node:
-            case c_ast.For():
-                with reader.seeing(reader.names.inner()):
-                    return self._loop(node)
-            case c_ast.If():
-                test = reader.value(node.cond).expr
-                then = self.scoped(node.iftrue, ends_iteration)
-                return (If(test, then, self.scoped(node.iffalse, ends_iteration), location),)
-            case c_ast.Compound() | c_ast.ExprList():
-                return self.scoped(node, ends_iteration)
-            case c_ast.Decl() | c_ast.Typedef():
-                return declare_local(reader, node, self._locals)
-            case c_ast.Label():
-                return self.block([node.stmt] if node.stmt else [])
-            case c_ast.DoWhile(cond=c_ast.Constant(value="0")):
-                return self.scoped(node.stmt)
-            case c_ast.Pragma() | c_ast.EmptyStatement() | c_ast.StaticAssert():
-                return ()
-            case c_ast.FuncCall(name=c_ast.ID(name="assert")) if _is_plain(node.args):
-                return ()
-            case c_ast.Cast(to_type=to) if reader.names.type_of(to).spelling == "void":
-                unused = isinstance(node.expr, c_ast.ID)
-                return () if unused else self._statement(node.expr, False)
-            case c_ast.Assignment() | c_ast.UnaryOp() if _assigns(node):
-                pairs = self._assignment(node)[0]
-                stored = tuple(value for _, value in pairs)
-                if len(set(stored)) > 1 and has_call(*stored):
-                    problem = "an unknown call in a chain of assignments"
-                    raise self.unit.error(problem, node, "assign one variable at a time")
-                stored = stored if len(set(stored)) > 1 else stored[:1]
-                return (Statement(tuple(ref for ref, _ in pairs), stored, location),)
-        if refusal := _REFUSED.get(type(node).__name__):
-            raise self.unit.error(refusal[0], node, refusal[1])
-        return (Statement((), (reader.value(node).expr,), location),)
+            case Compound():
+                self.block(node.items)
+            case Repetition():
+                self._loop(node)
+            case Branch():
+                self._branch(node)
+            case Switch():
+                self._switch(node)
+            case Label():
+                flow.land(self, (self.frame, node.name or node), always=True)
+            case Jump():
+                self._jump(node)
+            case Declaration():
+                self._attempt(node, lambda: declare(self, node))
+            case Pragma():
+                pass
+            case _:
+                self._attempt(node, lambda: expressions.perform(self, node))
 
-    def _assignment(self, node: Syntax) -> tuple[list[tuple[Ref, Expr]], Value]:
-        """The cells that a chain of assignments writes, with their values; and its own value."""
-        reader = self.reader
-        pairs: list[tuple[Ref, Expr]] = []
-        if isinstance(node, c_ast.UnaryOp):
-            target, sign, value = node.expr, "+-"[STEPS[node.op] < 0], Value(Literal(1), "int32")
-        else:
-            target, sign = node.lvalue, node.op[:-1]
-            chained = isinstance(node.rvalue, c_ast.Assignment)
-            pairs, value = (
-                self._assignment(node.rvalue) if chained else ([], reader.value(node.rvalue))
+    def _attempt(self, node: Syntax, translate: Callable[[], None]) -> None:
+        if unmodelled := self._instead(node, translate):
+            self.emit(None, unmodelled)
+
+    def _instead(self, node: Syntax, translate: Callable[[], None]) -> Opaque | None:
+        """Translate; or else undo that, and give what stands for the node."""
+        nodes, count, state, loops = self.nodes, len(self.nodes), self.pointers, self.loops
+        try:
+            translate()
+        except Unmodelled as reason:
+            if any(isinstance(part, Jump | Label) for part in descendants(node)):
+                raise self.unit.fault(f"a jump together with {reason}", node) from None
+            del nodes[count:]
+            self.pointers, self.loops = state, loops
+            return self._anything(node, str(reason))
+        return None
+
+    def _anything(self, node: Syntax, what: str) -> Opaque:
+        """It may change the variables that it assigns, and all that a pointer can reach."""
+        parts = list(descendants(node))
+        changed = {x.symbol if isinstance(x, Declaration) else changed_by(x) for x in parts}
+        touched, operands = {self.knowledge.anywhere}, list[Expr]()
+        for symbol in dict.fromkeys(x.symbol for x in parts if isinstance(x, Name | Declaration)):
+            is_unknown = (
+                symbol.kind == "undeclared" and symbol.name in self.stack[-1].function.words
             )
-        if isinstance(target, c_ast.ID) and reader.variable(target).index is not None:
-            problem = f"the index '{target.name}' is modified inside its loop"
-            raise self.unit.error(problem, node, "change it only in the header of the loop")
-        ref, dtype = reader.cell(target)
-        if sign:
-            if has_call(ref):
-                problem = f"an unknown call in the subscript of a {sign}= target"
-                raise self.unit.error(problem, node, "store its result in a variable first")
-            value = reader.binary(sign, Value(ref, dtype), value, node)
-        return [*pairs, (ref, values.stored(value, dtype))], values.convert(value, dtype)
+            if symbol.kind == "enumerator" or isinstance(symbol.ctype, Signature) or is_unknown:
+                continue
+            try:
+                area = self.variable(symbol)
+            except Unmodelled:
+                continue
+            is_simple = (isinstance(area.ctype, Scalar) and not area.sizes) or is_pointer_variable(
+                area
+            )
+            if symbol in changed or not is_simple:
+                touched.add(area)
+                self.learn(
+                    area.held,
+                    [] if isinstance(area.ctype, Scalar) else touched & {self.knowledge.anywhere},
+                )
+            elif symbol not in self.stack[-1].values:
+                operands.append(
+                    self.number(access.load(self, pointers.start_of(area, area.ctype))).expr
+                )
+        reach = (self.reach(touched),)
+        return Opaque(
+            what if " " in what else f"this {what}", tuple(operands), reach, reach, "int32"
+        )
 
-    def _loop(self, node: Syntax) -> Body:
-        reader, location = self.reader, self.unit.location(node)
-        check_limit("loop_depth", len(self._indices) + 1, "the depth of this loop", location)
-        shifted = loops.counts_down_in_test(node)
-        node = shifted or node
-        name = loops.stepped_name(reader, node)
-        before, variable, start = self._start(node, name)
-        dtype = str(variable.ctype.dtype)
-        step = loops.read_step(reader, node, name.name)
-        index = Index(fresh_name(spelled(name.name), self._indices))
-        if has_call(start):
-            hint = "store its result in a variable first"
-            raise self.unit.error("an unknown call in the start of a loop", node, hint)
-        start = as_bound(start, index, reader.variables)
+    def computed(self, node: Syntax, translate: Callable[[], Value]) -> Value:
+        found: list[Value] = []
+        unmodelled = self._instead(node, lambda: found.append(translate()))
+        return Value(unmodelled, "int32") if unmodelled else found[0]
 
-        self._indices.append(index.name)
-        variable.index, outer_locals, self._locals = index.name, self._locals, []
-        stop, unwrapped, distance = loops.read_test(reader, node, index, start, step)
-        body = self.scoped(node.stmt, ends_iteration=True)
-        private = tuple(reader.used[x] for x in self._locals if x in reader.used)
-        variable.index, self._locals = None, outer_locals
-        self._indices.pop()
+    def _test(self, node: Syntax | None) -> Expr:
+        return (
+            self.computed(node, lambda: expressions.test(self, node)).expr if node else Literal(1)
+        )
 
-        self._check_steady(node, variable, stop, body)
-        wraps = dtype not in ("int32", "int64")
-        on_entry = [Cast("uint64", distance)] if distance and (wraps or unwrapped) else []
-        entry = checks(unwrapped + on_entry, index, start, location)
-        if shifted:
-            start, stop = plus(start, -1), plus(stop, -1)
+    def _branch(self, node: Branch) -> None:
+        test, location = self._test(node.test), self.location
+        before, after, arms = self.pointers, None, []
+        for arm in (node.then, node.otherwise):
+            self.pointers = before
+            with self.collecting() as nodes:
+                self.block(sequence(arm))
+            arms.append(tuple(nodes))
+            after = flow.joined(self, after, self.pointers)
+        self.pointers = after
+        self.nodes.append(If(test, arms[0], arms[1], location))
+
+    def _jump_if(self, test: Expr, key: Hashable) -> None:
+        before = self.pointers
+        with self.collecting() as nodes:
+            flow.jump(self, key)
+        self.nodes.append(If(test, tuple(nodes), (), self.location))
+        self.pointers = before
+
+    def _switch(self, node: Switch) -> None:
+        value = self.computed(node.value, lambda: self.integer(node.value, "the value of a switch"))
+        value = self.saved(values.unary("+", value), "selector")
+        end: Hashable = self.frame, node
+        default = end
+        for case in _cases(node.body):
+            limits = [values.convert(self.value(x), value.dtype) for x in case.values]
+            if not limits:
+                default = self.frame, case
+                continue
+            test = values.binary("==" if len(limits) == 1 else ">=", value, limits[0])
+            for last in limits[1:]:
+                test = values.binary("&&", test, values.binary("<=", value, last))
+            self._jump_if(test.expr, (self.frame, case))
+        flow.jump(self, default)
+        outer, self.breaks = self.breaks, (*self.breaks, end)
+        self.block(sequence(node.body))
+        self.breaks = outer
+        flow.land(self, end)
+
+    def _jump(self, node: Jump) -> None:
+        word, callee = node.token.text, self.stack[-1]
+        is_partial = not self.frame and (self.region.is_scop or callee.function.is_fragment)
+        if word == "goto":
+            items = callee.function.items if self.frame else self.region.statements
+            labels = [x.name for x in descendants(*items) if isinstance(x, Label) and x.name]
+            if node.value:  # GNU's `goto *p`
+                choice = self.saved(
+                    self.computed(node.value, lambda: self.value(node.value or node))
+                )
+                for label in labels:
+                    self._jump_if(
+                        Opaque("a computed goto", (choice.expr,), dtype="int32"),
+                        (self.frame, label),
+                    )
+                return flow.jump(self, END)
+            if node.label in labels:
+                return flow.jump(self, (self.frame, node.label))
+        elif word == "return" and not is_partial:
+            self.give_back(node.value)
+            return flow.jump(self, (self.frame, "return"))
+        elif word != "return" and (targets := self.breaks if word == "break" else self.continues):
+            return flow.jump(self, targets[-1])
+        if not is_partial:
+            raise self.unit.fault(f"this {word} has nowhere to go", node)
+        if node.value:
+            self._statement(node.value)
+        self.emit(None, Opaque(f"a {word} that leaves the scop", (), (Ref(WORLD),), (Ref(WORLD),)))
+        flow.jump(self, END)
+
+    def give_back(self, node: Syntax | None) -> None:
+        result = self.stack[-1].result
+        if node and result:
+            place = pointers.start_of(result, result.ctype)
+            self._attempt(node, lambda: access.store(self, place, self.evaluate(node)))
+        elif node:
+            self._statement(node)
+
+    def _loop(self, node: Repetition) -> None:
+        key, location = (self.frame, node), self.location
+        check_limit("loop_depth", len(self.loops) + 1, "the depth of this loop", location)
+        if runs_once(node):
+            with self._jumping(key):
+                self.block(sequence(node.body))
+            flow.land(self, (key, "continue"))
+        elif key not in self.knowledge.general_loops and (found := as_range(self, node)):
+            self._range(node, found)
         else:
-            on_step = unwrapped + [Cast(dtype, index)] * wraps
-            body = checks(on_step, index, plus(index, step), location) + body
-        loop = Loop(index.name, start, stop, step, body, location, private)
-        if variable.declaration in sequence(node.init):
-            return (*before, *entry, loop)
-        return (*before, *entry, *with_first_failing_value(loop, reader.name_of(variable)))
+            self.block(node.start)
+            self._while(node)
+        flow.land(self, key)
+        self._forget(key)
 
-    def _start(self, loop: Syntax, name: Syntax) -> tuple[Body, Variable, Expr]:
-        """What the header does before the loop, the index variable, and its first value."""
-        reader, parts, first = self.reader, sequence(loop.init), None
-        for at, part in enumerate(parts):
-            declares = isinstance(part, c_ast.Decl) and part.name == name.name and part.init
-            sets = isinstance(part, c_ast.Assignment) and is_name(part.lvalue, name.name)
-            if (declares or (sets and part.op == "=")) and _commutes(part, parts[at + 1 :], name):
-                first = parts.pop(at)
-                break
-        before = self.block(parts)
-        if isinstance(first, c_ast.Decl):
-            reader.names.declare(first, "kernel")
-        variable = reader.variable(name)
-        dtype = reader.dtype_of(variable.ctype, loop, f"'{variable.name}'")
-        if variable.rank:
-            raise self.unit.error(f"pointer arithmetic on '{variable.name}'", loop, loops.FORM)
-        if is_float(dtype) or dtype == "bool":
-            hint = "count with an int, and compute the value from it"
-            raise self.unit.error(f"the index '{variable.name}' is not an integer", loop, hint)
-        if variable.index is not None:
-            problem = f"the index '{variable.name}' is modified inside its loop"
-            raise self.unit.error(problem, loop, "give the inner loop an index of its own")
-        start = name if first is None else getattr(first, "init", None) or first.rvalue
-        return before, variable, values.implicit(reader.value(start), dtype).expr
+    @contextmanager
+    def _jumping(self, key: Hashable) -> Iterator[None]:
+        outer = self.breaks, self.continues
+        self.breaks, self.continues = (key,), ((key, "continue"),)
+        try:
+            yield
+        finally:
+            self.breaks, self.continues = outer
 
-    def _check_steady(self, node: Syntax, index: Variable, stop: Expr, body: Body) -> None:
-        """C evaluates the test again and again, so the body must leave it alone."""
-        read = arrays_in(stop)
-        changed = read & written_arrays(body) if read else set()
-        shared = {name for name in read if self.reader.variables[name].is_changed_by_calls}
-        if index.origin == "global":
-            shared.add(index.name)
-        if shared and (call := self._call_that_reaches_globals(body)):
-            problem = f"{call}() may change the global '{min(shared)}', which this loop tests"
-            raise self.unit.error(problem, node, "copy it to a local variable")
-        if changed:
-            problem = f"the body of this loop may change '{min(changed)}', which its test reads"
-            raise self.unit.error(problem, node, "copy the bound to a variable before the loop")
+    def _forget(self, loop: Hashable) -> None:
+        """The pointers that are declared in a loop do not outlive an iteration."""
+        if self.pointers:
+            self.pointers = {
+                x: at for x, at in self.pointers.items() if self.owners.get(x.root) != loop
+            }
 
-    def _call_that_reaches_globals(self, body: Body) -> str | None:
-        calls = (x for x in expressions_in(body) if isinstance(x, Opaque) and x.writes)
-        return next((x.name for x in calls if self.reader.reaches_globals(x)), None)
+    def _iteration(self, node: Repetition, steps: list[Syntax]) -> None:
+        key, location = (self.frame, node), self.location
+        with self._jumping(key):
+            self.block(sequence(node.body))
+        flow.land(self, (key, "continue"))
+        self.location = location
+        self.block(steps)
+
+    def _repeat(self, key: Hashable) -> None:
+        self._forget(key)
+        flow.depart(self, (key, "head"))
+        self.loops = self.loops[:-1]
+
+    def _range(self, node: Repetition, found: Range) -> None:
+        key, location = (self.frame, node), self.location
+        self.loops, self.indices[found.area] = (*self.loops, key), found.name
+        before = self.pointers
+        flow.arrive(self, (key, "head"))
+        at_head = self.pointers
+        if not self._has_header_of(node, found, before):
+            self.learn(self.knowledge.general_loops, [key])
+        with self.collecting() as body:
+            self._iteration(node, found.other_steps)
+        self._repeat(key)
+        del self.indices[found.area]
+        self.pointers = at_head
+        nodes = (*found.checks, *body)
+        loop = Loop(
+            found.name,
+            found.start,
+            found.stop,
+            found.step,
+            nodes,
+            location,
+            self.private_to(key),
+            scale=found.scale,
+        )
+        self.places[key] = location
+        self.ranges.append((key, found.area, (found.stop, found.scale or found.stop), nodes))
+        self.nodes += (
+            [loop]
+            if found.is_declared
+            else with_first_failing_value(loop, self.name_of(found.area))
+        )
+
+    def _has_header_of(self, node: Repetition, found: Range, before: flow.State) -> bool:
+        """Whether the pointers in the test have the values that they had before the loop."""
+        if self.pointers == before or not node.test:
+            return True
+        readings, now = [], self.pointers
+        for self.pointers in (before, now):
+            with self.trial():
+                readings.append([self._test(x) for x in (node.test, found.stepping.value)])
+        return readings[0] == readings[1]
+
+    def _while(self, node: Repetition) -> None:
+        key, location = (self.frame, node), self.location
+        self.loops = (*self.loops, key)
+        flow.arrive(self, (key, "head"))
+        with self.collecting() as body:
+            if node.token.text == "do":
+                self._iteration(node, [])
+            test, leaving = self._test(node.test), self.pointers
+            if body or node.token.text == "do":
+                self._jump_if(op("not", test), key)
+                test, leaving = Literal(1), None
+            if node.token.text != "do":
+                self._iteration(node, sequence(node.step))
+        self._repeat(key)
+        self.pointers = None if constant(test) else leaving
+        self.nodes.append(While(test, tuple(body), location, self.private_to(key)))
 
 
-def _assigns(node: Syntax) -> bool:
-    return isinstance(node, c_ast.Assignment) or (
-        isinstance(node, c_ast.UnaryOp) and node.op in STEPS
-    )
-
-
-def _is_plain(node: Syntax) -> bool:
-    """Whether evaluating `node` changes nothing."""
-    return not any(_assigns(x) or isinstance(x, c_ast.FuncCall) for x in descendants(node))
-
-
-def _commutes(first: Syntax, rest: list[Syntax], index: Syntax) -> bool:
-    """Whether the index may be set after the rest of the header's first part, not before it."""
-    value = getattr(first, "init", None) or first.rvalue
-    if not _is_plain(value) and (rest or _assigns(value)):
-        return False
-    return not rest or (isinstance(value, c_ast.Constant) and not mentions(index.name, *rest))
-
-
-def _skips_the_rest(node: Syntax) -> bool:
-    branch = sequence(node.iftrue) if isinstance(node, c_ast.If) else []
-    return bool(branch) and isinstance(branch[-1], c_ast.Continue)
+def _cases(node: Syntax) -> Iterator[Label]:
+    """Those of one switch, at whatever depth."""
+    for part in [node] if isinstance(node, Label) else node.parts():
+        if isinstance(part, Label) and not part.name:
+            yield part
+        elif not isinstance(part, Switch | Label):
+            yield from _cases(part)

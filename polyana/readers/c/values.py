@@ -6,14 +6,19 @@ gets a `Cast` here, and `polyana.readers.c.wrapping` removes those that never do
 
 from __future__ import annotations
 
-import codecs
 import math
+import re
 import struct
 from typing import NamedTuple
 
-from polyana.ir.expressions import COMPARISONS, Cast, Expr, Literal, op
+from polyana.ir.expressions import COMPARISONS, Cast, Expr, Literal, Opaque, op, subexpressions
 from polyana.ir.types import is_float, promote
 from polyana.passes.folding import choice, constant, extremum, fold, folded, integer, integer_range
+
+_ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|x([0-9a-fA-F]+)|(.))")
+_REAL = re.compile(
+    r"(0x[\da-f.]+p[+-]?\d+|(?:\d+\.\d*|\.\d+)(?:e[+-]?\d+)?|\d+e[+-]?\d+)([ijflq]{0,2}|f\d+x?)"
+)
 
 
 class Value(NamedTuple):
@@ -59,16 +64,33 @@ def number(value: int | float, dtype: str) -> Value:
     return Value(integer(int(value), dtype), dtype)
 
 
-def literal(kind: str, text: str) -> Value:
-    """The value of a constant as pycparser gives it. ValueError if polyana has no such type."""
-    if text.startswith("'"):
-        (code,) = codecs.decode(text[1:-1], "unicode_escape").encode("latin-1")
-        return number(code - 256 * (code > 127), "int32")
-    text = text.lower()
-    if kind in ("float", "double"):
-        digits = text.removesuffix("f")
-        real = float.fromhex(digits) if digits.startswith("0x") else float(digits)
-        return number(real, "float32" if kind == "float" else "float64")
+def characters(text: str) -> bytes:
+    """The bytes of adjacent string literals, or of a character constant."""
+    pieces = re.findall(rb"""(["'])((?:\\.|(?!\1).)*)\1""", text.encode(errors="replace"))
+    return b"".join(_ESCAPE.sub(_unescaped, piece) for _, piece in pieces)
+
+
+def _unescaped(match: re.Match[bytes]) -> bytes:
+    octal, hexadecimal, letter = match.groups()
+    if letter:
+        return letter.translate(bytes.maketrans(b"abefnrtv", b"\a\b\x1b\f\n\r\t\v"))
+    return bytes([(int(octal, 8) if octal else int(hexadecimal, 16)) % 256])
+
+
+def literal(text: str) -> Value:
+    """The value of a number or a character as it is spelled. ValueError if it is malformed."""
+    if text.endswith("'"):
+        codes = characters(text)
+        if len(codes) != 1 or (text[0] != "'" and not re.fullmatch(r"\w+'\\?[ -~]'", text)):
+            return Value(Opaque(f"the constant {text}", dtype="int32"), "int32")
+        return number(codes[0] - 256 * (codes[0] > 127), "int32")
+    text = text.lower().replace("'", "")
+    if real := _REAL.fullmatch(text):
+        digits, suffix = real.groups()
+        if suffix not in ("", "f"):  # a long double, or an imaginary number
+            return Value(Opaque(f"the constant {text}", dtype="float64"), "float64")
+        size = float.fromhex(digits) if digits.startswith("0x") else float(digits)
+        return number(size, "float32" if suffix else "float64")
     digits = text.rstrip("ul")
     suffix = text[len(digits) :]
     value = int(digits, 8 if digits.isdigit() and digits.startswith("0") else 0)
@@ -76,6 +98,8 @@ def literal(kind: str, text: str) -> Value:
         allowed = "u" in suffix or digits[0] == "0" if is_unsigned(dtype) else "u" not in suffix
         if allowed and value <= integer_range(dtype)[1]:
             return number(value, dtype)
+    if value < 2**64:
+        return number(value, "uint64")
     raise ValueError(text)
 
 
@@ -158,3 +182,21 @@ def stored(value: Value, dtype: str) -> Expr:
     if value.whole and not is_float(dtype):
         return value.whole
     return value.expr if is_float(value.dtype) or dtype != "int32" else implicit(value, dtype).expr
+
+
+def is_text(spelling: str) -> bool:
+    """Whether a constant is a string, as `__func__` is too."""
+    return spelling.endswith(('"', "__"))
+
+
+def is_opaque(value: Value) -> bool:
+    """Whether some part of it may have a type that is not modelled, such as `long double`."""
+    names = (x.name for x in subexpressions(value.expr) if isinstance(x, Opaque))
+    return any(re.search(r"long double|the constant|_Complex|_Float|__float", x) for x in names)
+
+
+def signed(offset: Value) -> Expr:
+    """An offset to a pointer, fit to be subtracted from or added to a subscript."""
+    if not is_unsigned(offset.dtype) or isinstance(offset.expr, Literal):
+        return offset.expr
+    return Cast("int64", offset.expr)

@@ -2,17 +2,17 @@
 
 The translation puts a `Cast` wherever a value may wrap. Where that value steers the kernel, the
 cast is removed by a proof that it never wraps, or by a visible assumption on the parameters, or
-is replaced by its exact formula. A loop whose own counting may wrap is refused.
+is replaced by its exact formula. A loop whose own counting may wrap is no range.
 
 Values of 64 bits are taken to stay below 2**63, as signed ones must.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from enum import Enum, auto
-from typing import TypeGuard
+from typing import NamedTuple, TypeGuard
 
 from polyana.errors import Location
 from polyana.ir.expressions import (
@@ -34,8 +34,6 @@ from polyana.ir.uses import arrays_in, parameters_in
 from polyana.passes.folding import fold, has_call, integer_range, plus, substitute
 from polyana.passes.temporaries import is_closed
 from polyana.readers.c.ranges import Place
-from polyana.readers.c.syntax import Unit
-from polyana.readers.c.variables import Variable
 
 _CHECK, _BOUND = "check", "bound"
 _RING = ("+", "-", "*", "neg")
@@ -48,18 +46,18 @@ class _Role(Enum):
     BOUND = auto()
 
 
-def as_bound(expr: Expr, index: Index, variables: Mapping[str, Variable]) -> Expr:
+def as_bound(expr: Expr, index: Index, dtypes: Callable[[Iterable[str]], list[str]]) -> Expr:
     """A part of a loop's header, made signed so that stops and exit values can be built on it."""
     parts = list(subexpressions(expr))
-    types = [variables[name].ctype.dtype for name in arrays_in(expr) & variables.keys()]
+    types = dtypes(arrays_in(expr))
     types += [part.dtype for part in parts if isinstance(part, Cast)]
     if not {"uint32", "uint64"}.intersection(types):
         return expr
     match expr:
         case Op(name, operands) if index in parts:
-            return Op(name, tuple(as_bound(x, index, variables) for x in operands))
+            return Op(name, tuple(as_bound(x, index, dtypes) for x in operands))
         case Cast(dtype, operand) if index in parts:
-            return Cast(dtype, as_bound(operand, index, variables))
+            return Cast(dtype, as_bound(operand, index, dtypes))
     return Cast("int64", op(_BOUND, expr))
 
 
@@ -72,26 +70,36 @@ def checks(casts: list[Cast], index: Index, value: Expr, location: Location) -> 
     return tuple(Statement((), (demand,), location, _CHECK) for demand in demands)
 
 
-def settle_wraps(program: Program, dtypes: Mapping[str, str], unit: Unit) -> Program:
+class Settled(NamedTuple):
+    """`premises` may be false in a valid run. The loops at `wrapping` may count past their type."""
+
+    program: Program
+    premises: list[Expr]
+    wrapping: set[Location]
+
+
+def settle_wraps(program: Program, dtypes: Mapping[str, str], may_assume: bool) -> Settled:
     """`dtypes` gives the C type of each parameter."""
-    sizes = {name: integer_range(dtype) for name, dtype in dtypes.items()}
+    sizes = {name: integer_range(dtypes[name]) for name in program.parameters}
     top = Place(sizes, {array.name: array for array in program.arrays})
-    settler = _Settler(unit)
-    settler.assumptions += [op(">=", Parameter(x), 0) for x, (low, _) in sizes.items() if low == 0]
+    given = [x for x in sizes if sizes[x][0] == 0 and x not in program.loaded]
+    facts = (*program.assumptions, *(op(">=", Parameter(x), 0) for x in given))
+    settler = _Settler(list(facts), may_assume, set(program.loaded))
     arrays = tuple(
         replace(x, shape=tuple(n and settler.expr(n, top, _Role.SUBSCRIPT, 64) for n in x.shape))
         for x in program.arrays
     )
     body = settler.body(program.body, top)
     returns = tuple(settler.expr(value, top, _Role.VALUE) for value in program.returns)
-    assumptions = tuple(settler.assumptions)
-    return replace(program, arrays=arrays, body=body, returns=returns, assumptions=assumptions)
+    program = replace(program, arrays=arrays, body=body, returns=returns, assumptions=facts)
+    return Settled(program, settler.assumptions[len(facts) :], settler.wrapping)
 
 
 class _Settler:
-    def __init__(self, unit: Unit) -> None:
-        self.unit, self.location = unit, NOWHERE
-        self.assumptions: list[Expr] = []
+    def __init__(self, assumptions: list[Expr], may_assume: bool, loaded: set[str]) -> None:
+        self.assumptions, self.may_assume, self.loaded = assumptions, may_assume, loaded
+        self.location = NOWHERE
+        self.wrapping: set[Location] = set()
 
     def body(self, body: Body, place: Place) -> Body:
         nodes: list[Node] = []
@@ -103,16 +111,15 @@ class _Settler:
                 ):
                     value = self.expr(value, place, _Role.BOUND, _bits(dtype))
                     if not self._fits(value, dtype, place, _Role.BOUND):
-                        problem = f"this loop may count past the range of {dtype}, and wrap around"
-                        hint = "make its index and its bounds int or long"
-                        raise self.unit.error_at(problem, node.location, hint)
+                        self.wrapping.add(node.location)
                 case Statement():
                     nodes.append(self._statement(node, place))
                 case Loop():
                     start, stop = (
                         self.expr(x, place, _Role.BOUND) for x in (node.start, node.stop)
                     )
-                    node = replace(node, start=start, stop=stop)
+                    scale = node.scale and self.expr(node.scale, place, _Role.BOUND)
+                    node = replace(node, start=start, stop=stop, scale=scale)
                     nodes.append(replace(node, body=self.body(node.body, place.inside(node))))
                 case If():
                     test = self.expr(node.condition, place, _Role.CONDITION)
@@ -156,6 +163,9 @@ class _Settler:
                 return replace(expr, operands=operands)
             case Op(name, (operand,)) if name == _BOUND:
                 return self.expr(operand, place, _Role.BOUND)
+            case Op("while", (test, *bound)):
+                stops = [self.expr(x, place, _Role.BOUND) for x in bound]
+                return Op("while", (self.expr(test, place, _Role.VALUE), *stops))
             case Op("select" | "and" | "or" as name, (first, *rest)):
                 test = self.expr(first, place, role if role is _Role.VALUE else _Role.CONDITION)
                 known = [op("not", test)] if name == "or" else [test, op("not", test)]
@@ -184,8 +194,7 @@ class _Settler:
             return value
         if dtype == "uint64":
             if role is _Role.BOUND:
-                problem = "a bound of this loop may wrap around, as it is unsigned"
-                raise self.unit.error_at(problem, self.location, "compute it in int or long")
+                self.wrapping.add(self.location)
             return Cast(dtype, value)
         size = high - low + 1
         if self._proves(value, low - size, False, place) and self._proves(value, high, True, place):
@@ -205,10 +214,9 @@ class _Settler:
                 continue
             accident = _bits(dtype) >= 32 and (upper or low < 0 or role is _Role.SUBSCRIPT)
             known = place.given(*self.assumptions, *needed)
-            found = (
-                _sufficient(value, limit, upper, known) if accident or role is _Role.BOUND else []
-            )
-            if not found:
+            may_assume = self.may_assume and (accident or role is _Role.BOUND)
+            found = _sufficient(value, limit, upper, known) if may_assume else []
+            if not found or self.loaded & parameters_in(*found):
                 return False
             needed += found
         self.assumptions += [x for x in dict.fromkeys(needed) if x not in self.assumptions]

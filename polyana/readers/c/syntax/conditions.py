@@ -14,7 +14,7 @@ from polyana.passes.folding import integer
 from polyana.readers.c.values import literal
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {sign: level for level, signs in enumerate(_LEVELS) for sign in signs.split()}
+PRECEDENCE = {sign: level for level, signs in enumerate(_LEVELS) for sign in signs.split()}
 
 
 class Number(NamedTuple):
@@ -62,10 +62,10 @@ def _choice(pending: list[str], used: bool) -> Number:
 
 def _operation(pending: list[str], level: int, used: bool) -> Number:
     left = _operand(pending, used)
-    while _PRECEDENCE.get(pending[-1], -1) >= level:
+    while PRECEDENCE.get(pending[-1], -1) >= level:
         sign = pending.pop()
         decided = sign == ("||" if left.number else "&&")
-        right = _operation(pending, _PRECEDENCE[sign] + 1, used and not decided)
+        right = _operation(pending, PRECEDENCE[sign] + 1, used and not decided)
         left = _binary(sign, left, right, used)
     return left
 
@@ -80,12 +80,13 @@ def _operand(pending: list[str], used: bool) -> Number:
         x, unsigned = _operand(pending, used)
         return _wrapped({"+": x, "-": -x, "~": ~x, "!": not x}[word], unsigned and word != "!")
     if word.isidentifier():
-        return Number(int(word == "true"))  # no macro, unless <stdbool.h> has made it one
-    if not word[:1].isdigit() and not word.startswith("'"):
+        return Number(0)
+    if not word[:1].isdigit() and not word.endswith("'"):
         raise ValueError(word)
-    expr, dtype, _ = literal("int", word)
-    assert isinstance(expr, Literal)
-    return Number(int(expr.value), dtype == "uint64" or (word[0] != "'" and "u" in word.lower()))
+    expr, dtype, _ = literal(word)
+    if not isinstance(expr, Literal) or not isinstance(expr.value, int):
+        raise ValueError(word)
+    return Number(int(expr.value), dtype == "uint64" or (word[-1] != "'" and "u" in word.lower()))
 
 
 def _binary(sign: str, left: Number, right: Number, used: bool) -> Number:

@@ -1,0 +1,1 @@
+"""From C text to a tree whose names and types are resolved."""
