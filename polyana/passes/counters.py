@@ -154,6 +154,7 @@ class _Raising:
             if name in integers and name not in own and name not in flags:
                 copy = saved.add(f"{name}_0", arrays[name].dtype and "int64")
                 arrays[copy], self.entry[name] = saved.arrays[copy], Parameter(copy)
+        self.dtype: str | None = None  # of the counter that has become the index
         self.top: Body = ()
         self.after: Body = ()
 
@@ -230,6 +231,7 @@ class _Raising:
         taken = {*indices, *(x.index for x in nodes_in(loop.body) if isinstance(x, Loop))}
         for name in filter(counters.__contains__, [*tested, *counters]):
             lead = replace(loop, index=fresh_name(name, taken), start=self.entry[name])
+            self.dtype = self.arrays[name].dtype
             if step := constant(counters[name]):
                 self.loop = replace(lead, step=step)
                 return name
@@ -243,6 +245,7 @@ class _Raising:
                         self.top = ()
                         return name
                 self.loop, self.top = loop, ()
+        self.dtype = None
         return ""
 
     def _exits(self) -> list[str]:
@@ -297,7 +300,7 @@ class _Raising:
         if not all(map(self._is_bookkeeping, last)) or not self._can_test_early(test):
             return False
         alone = self._must_end_by_its_test() and not loop.scale
-        found = exit_of(test if leaves else negation(test), loop, alone)
+        found = exit_of(test if leaves else negation(test), loop, alone, self.dtype)
         if found is None or not is_small(found.before):
             return False
         last = tuple(x for x in last if written_arrays((x,)).isdisjoint(loop.private))
@@ -330,7 +333,9 @@ class _Raising:
         for flag in dict.fromkeys(self._exits()):
             if flag not in ends or not self._is_harmless(ends[flag]):
                 continue
-            found = exit_of(as_test(ends[flag]), self.loop, self._must_end_by_its_test())
+            found = exit_of(
+                as_test(ends[flag]), self.loop, self._must_end_by_its_test(), self.dtype
+            )
             if found and is_small(found.after):
                 self.top += (implied(flag, 0, self.loop.location),)
                 self._on_exit(found.happens, (implied(flag, 1, self.loop.location),), flag)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from polyana.ir.expressions import COMPARISONS, Cast, Expr, Index, Literal, Op, op, subexpressions
-from polyana.ir.intervals import type_range
+from polyana.ir.intervals import range_of, type_range
 from polyana.ir.nodes import Loop, step_of, stride_of
 from polyana.ir.operators import OPPOSITE
 from polyana.passes.folding import (
@@ -47,13 +47,14 @@ class _Limits(NamedTuple):
     tests: tuple[Expr, ...] = ()
 
 
-def exit_of(test: Expr, loop: Loop, only_way_out: bool) -> Exit | None:
+def exit_of(test: Expr, loop: Loop, only_way_out: bool, dtype: str | None = None) -> Exit | None:
     """None if the test is not affine in the index, or leaves the loop with no bound.
 
     What else it reads must be integers that the loop does not change. A loop that has no other
-    way out is taken to end, so that `i != n` is as good as `i < n`.
+    way out is taken to end, so that `i != n` is as good as `i < n`. `dtype` is the type of
+    the counter that the index stands for, if there is one.
     """
-    alternatives = _Solver(loop, only_way_out).alternatives(test, True)
+    alternatives = _Solver(loop, only_way_out, dtype).alternatives(test, True)
     if alternatives is None:
         return None
     later, sooner, within = ("max", "min", "<=") if loop.step > 0 else ("min", "max", ">=")
@@ -96,7 +97,8 @@ def exit_of(test: Expr, loop: Loop, only_way_out: bool) -> Exit | None:
 
 
 class _Solver:
-    def __init__(self, loop: Loop, only_way_out: bool) -> None:
+    def __init__(self, loop: Loop, only_way_out: bool, dtype: str | None) -> None:
+        self.dtype = dtype
         self.loop, self.index, self.only_way_out = loop, Index(loop.index), only_way_out
 
     def alternatives(self, test: Expr, holds: bool) -> list[_Limits] | None:
@@ -155,6 +157,9 @@ class _Solver:
             counter = counter.operand
         if not isinstance(counter, Cast) or counter.operand != self.index:
             return False
+        starts = type_range(self.dtype) if self.dtype else range_of(self.loop.start, {})
+        if not starts.within(type_range(counter.dtype)):
+            return False  # a negative start, as an unsigned number, is past the limit at once
         if stride_of(self.loop) != Literal(1) or self.index in subexpressions(limit):
             return False
         if self.loop.step > 0:

@@ -54,7 +54,8 @@ def _reference(reader: Context, place: Pointer) -> Ref:
 def touching(reader: Context, place: Pointer) -> tuple[str, tuple[Ref, ...]]:
     """What to call an access to a place that is not modelled, and the cells that it may touch."""
     if place.at is not None:
-        return getattr(place.target, "spelling", "") or "a pointer", (_reference(reader, place),)
+        spelling = getattr(place.target, "spelling", "")
+        return f"a {spelling or 'pointer'} value", (_reference(reader, place),)
     is_union = any("overlaid" in area.marks for area in place.areas)
     areas = place.areas or [reader.knowledge.anywhere]
     return "a union" if is_union else "an access through a pointer", (reader.reach(areas),)
@@ -122,7 +123,7 @@ def convert(reader: Context, operand: Operand, ctype: CType) -> Operand:
     if isinstance(ctype, Scalar):
         value = truth(reader, operand) if ctype.dtype == "bool" else reader.number(operand)
         if ctype.spelling:
-            return Value(Opaque(ctype.spelling, (value.expr,), dtype=ctype.dtype), ctype.dtype)
+            return Value(Opaque(f"a {ctype.spelling} value", (value.expr,), dtype=ctype.dtype), ctype.dtype)
         return values.convert(value, ctype.dtype)
     if isinstance(operand, Whole) and operand.place.target is ctype:
         return operand

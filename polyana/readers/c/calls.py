@@ -189,7 +189,9 @@ def _unknown(
             operands.append(operand.expr)
             continue
         pointer = operand if isinstance(operand, Pointer) else operand.place
-        operands += reader.evidence(pointer) if pointer.at is None else pointer.operands
+        parts = reader.evidence(pointer) if pointer.at is None else pointer.operands
+        title = " or ".join(sorted(area.title for area in pointer.areas)) or "nothing"
+        operands.append(Opaque(f"&{title}", parts, dtype="int64"))
         (copies if isinstance(operand, Whole) else given).update(pointer.areas)
     knowledge, short = reader.knowledge, name.removeprefix("__builtin_")
     for area in given | copies:

@@ -74,10 +74,8 @@ def _settled(
         literal = Program(name, (), (), body, returns=returns, source=source)
         program, dtypes = _raised(reader, rewrite_values(literal, reaches.expand))
         program, premises, wrapping = settle_wraps(program, dtypes, knowledge.may_assume)
-        places = reader.places
-        reader.learn(
-            knowledge.general_loops, [key for key, *_ in reader.ranges if places[key] in wrapping]
-        )
+        wrapped = [key for key, at in reader.places.items() if any(at is x for x in wrapping)]
+        reader.learn(knowledge.general_loops, wrapped)
         if not reader.is_stale:
             return _annotated(reader, finish(program)), premises
 

@@ -164,6 +164,7 @@ def _range(
     if area in reader.indices:
         raise _NoRange
     first, is_declared = _start(reader, loop, stepping.target)
+    reader.location = location
     start = as_bound(values.implicit(first, dtype).expr, index, reader.dtypes)
     moving = {changed_by(x) for x in descendants(loop.body, *others)}
     header = (x.symbol for x in descendants(loop.test, stepping) if isinstance(x, Name))

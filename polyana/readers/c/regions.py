@@ -99,6 +99,12 @@ class Scop:
         outliving = (x.symbol for x in self.statements if isinstance(x, Declaration))
         return declared - {x for x in outliving if self.later and mentions(x, *self.later[0])}
 
+    @cached_property
+    def lost(self) -> set[Symbol]:
+        """The variables whose declarations would go with the kernel's lines."""
+        declarations = (node for node in self.nodes if isinstance(node, Declaration))
+        return {x.symbol for x in declarations if x.token.location.line >= self.lines[0]}
+
     def origin_of(self, symbol: Symbol) -> Origin:
         if symbol.kind in ("global", "undeclared"):
             # The indices and sizes of a fragment are not taken for globals, which calls change.
@@ -230,7 +236,9 @@ def _visible(function: Function, statements: list[Syntax]) -> dict[str, Symbol]:
     nodes = list(descendants(*statements))
     own = {x.symbol for x in nodes if isinstance(x, Declaration) and x.symbol.kind != "global"}
     outer = [x.symbol for x in nodes if isinstance(x, Name) and x.symbol not in own]
-    return {symbol.name: symbol for symbol in (*function.signature.parameters, *outer)}
+    around = [x.symbol for x in descendants(*function.items) if isinstance(x, Declaration)]
+    hiding = [x for x in around if x not in own and x.kind != "global"]
+    return {symbol.name: symbol for symbol in (*hiding, *function.signature.parameters, *outer)}
 
 
 def scops_of(survey: Survey, function: Function) -> Iterator[Scop]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 
 from polyana.budget import check_limit
+from polyana.errors import Location
 from polyana.ir.expressions import Expr, Literal, Opaque, Ref, op
 from polyana.ir.nodes import WORLD, If, Loop, While
 from polyana.passes.exit_values import with_first_failing_value
@@ -212,7 +213,8 @@ class Statements(Context):
             self._statement(node)
 
     def _loop(self, node: Repetition) -> None:
-        key, location = (self.frame, node), self.location
+        key = self.frame, node
+        self.location = location = Location(*self.location)  # its identity names the loop
         check_limit("loop_depth", len(self.loops) + 1, "the depth of this loop", location)
         if runs_once(node):
             with self._jumping(key):

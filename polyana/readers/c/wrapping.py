@@ -75,7 +75,7 @@ class Settled(NamedTuple):
 
     program: Program
     premises: list[Expr]
-    wrapping: set[Location]
+    wrapping: list[Location]
 
 
 def settle_wraps(program: Program, dtypes: Mapping[str, str], may_assume: bool) -> Settled:
@@ -99,7 +99,7 @@ class _Settler:
     def __init__(self, assumptions: list[Expr], may_assume: bool, loaded: set[str]) -> None:
         self.assumptions, self.may_assume, self.loaded = assumptions, may_assume, loaded
         self.location = NOWHERE
-        self.wrapping: set[Location] = set()
+        self.wrapping: list[Location] = []
 
     def body(self, body: Body, place: Place) -> Body:
         nodes: list[Node] = []
@@ -111,7 +111,7 @@ class _Settler:
                 ):
                     value = self.expr(value, place, _Role.BOUND, _bits(dtype))
                     if not self._fits(value, dtype, place, _Role.BOUND):
-                        self.wrapping.add(node.location)
+                        self.wrapping.append(node.location)
                 case Statement():
                     nodes.append(self._statement(node, place))
                 case Loop():
@@ -194,7 +194,7 @@ class _Settler:
             return value
         if dtype == "uint64":
             if role is _Role.BOUND:
-                self.wrapping.add(self.location)
+                self.wrapping.append(self.location)
             return Cast(dtype, value)
         size = high - low + 1
         if self._proves(value, low - size, False, place) and self._proves(value, high, True, place):

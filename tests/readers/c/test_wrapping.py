@@ -1,7 +1,9 @@
-"""Unsigned and narrow integers: exact, under a visible assumption, or refused."""
+"""Unsigned and narrow integers: exact, or under a visible assumption."""
 
 import itertools
 import random
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +11,6 @@ import pytest
 import polyana as pa
 from polyana.ir.text import show
 from polyana.readers.c import read_c
-from polyana.runtime.interpreter import evaluate
 from tests.support.external import needs_compiler
 from tests.support.native import build, call
 
@@ -42,19 +43,27 @@ def test_assumptions_are_made_only_where_a_wrap_is_possible(arguments, body, exp
 
 
 @pytest.mark.parametrize(
-    "header",
+    ("header", "trips"),
     [
-        "unsigned i = n; i >= 0; i--",
-        "size_t i = n - 1; i < n; i--",
-        "size_t i = n - 1; i != (size_t)-1; i--",
-        "unsigned i = n - 1; i != -1; i--",
-        "uint8_t i = 0; i < 256; i++",
-        "int i = -1; i < n; i++",
+        ("size_t i = n - 1; i < n; i--", 5),
+        ("size_t i = n - 1; i != (size_t)-1; i--", 5),
+        ("unsigned i = n - 1; i != -1; i--", 5),
+        ("uint8_t i = 250; i != n; i++", 11),
+        ("int i = -1; i < n; i++", 0),
     ],
 )
-def test_a_loop_that_relies_on_wrapping_is_refused(header):
-    with pytest.raises(pa.SourceError, match=r"wrap|does not stop"):
-        assumptions("unsigned n", f"for ({header}) A[i] = 0;")
+def test_a_loop_that_relies_on_wrapping_runs_as_in_c(header, trips):
+    count = np.zeros(1)
+    pa.loads(f"void f(unsigned n, double *A) {{ for ({header}) A[0]++; }}").run(5, count)
+    assert count[0] == trips
+
+
+def test_an_assumption_of_the_reader_has_the_original_as_its_other_branch():
+    kernel = pa.load(Path(__file__).parent / "cases" / "narrow-indices.c")
+    assert "first >= 0" in map(show, kernel.program.premises)
+    grid = np.zeros((16, 16, 16), np.int8)
+    kernel.schedule().interchange("p", "q").apply().run(odd=0, first=-1, grid=grid)
+    assert not grid.any()
 
 
 def test_size_t_loops_are_exact():
@@ -95,7 +104,7 @@ def random_function(name, rng):
 
 
 @needs_compiler
-def test_random_loops_agree_with_the_compiler_under_their_assumptions(tmp_path, count=80):
+def test_random_loops_agree_with_the_compiler(tmp_path, count=80):
     rng = random.Random(count)
     texts = {f"f{k}": random_function(f"f{k}", rng) for k in range(count)}
     # A run that uses up its fuel has wrapped into billions of iterations, and is left out.
@@ -104,13 +113,10 @@ def test_random_loops_agree_with_the_compiler_under_their_assumptions(tmp_path, 
     library = build(prelude + "".join(texts.values()), tmp_path)
     compared = 0
     for name, text in texts.items():
-        try:
-            kernel = pa.loads(text)
-        except pa.SourceError as error:
-            assert "wrap" in str(error)
-            continue
+        kernel = pa.loads(text)
+        signature = {x: y.startswith(("u", "size")) for y, x in re.findall(r"(\w+) ([nm]),", text)}
         for n, m in itertools.product([-2, 0, 1, 4, 7], [-1, 0, 2, 5]):
-            if all(evaluate(x, {"n": n, "m": m}) for x in kernel._program.assumptions):
+            if not ((signature["n"] and n < 0) or (signature["m"] and m < 0)):
                 ours, theirs = np.zeros(20, np.int64), np.zeros(20, np.int64)
                 call(library[name], n, m, theirs)
                 if theirs[19] <= 500:
