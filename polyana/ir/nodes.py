@@ -183,7 +183,7 @@ class Source:
     subscripts: `b[{}].pos`, with `{}` for each subscript. None says that it cannot reach one.
     """
 
-    language: OneOf["c", "python", "mlir"]
+    language: OneOf["c", "python", "mlir", "openscop"]
     file: str
     text: str = field(repr=False)
     first_line: int

@@ -73,7 +73,7 @@ def test_values_pickle_and_hash(kernel):
 
 def test_errors_pickle():
     with pytest.raises(pa.SourceError) as caught:
-        pa.loads("void f(int n) {\n for (int i = 0; i < n; i++) while (1);\n}")
+        pa.loads("void f(int n) {\n for (int i = 0; i < n; i++) undeclared++;\n}")
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (str(copy), copy.line) == (str(caught.value), 2)
 

@@ -123,7 +123,9 @@ def convert(reader: Context, operand: Operand, ctype: CType) -> Operand:
     if isinstance(ctype, Scalar):
         value = truth(reader, operand) if ctype.dtype == "bool" else reader.number(operand)
         if ctype.spelling:
-            return Value(Opaque(f"a {ctype.spelling} value", (value.expr,), dtype=ctype.dtype), ctype.dtype)
+            return Value(
+                Opaque(f"a {ctype.spelling} value", (value.expr,), dtype=ctype.dtype), ctype.dtype
+            )
         return values.convert(value, ctype.dtype)
     if isinstance(operand, Whole) and operand.place.target is ctype:
         return operand

@@ -99,11 +99,9 @@ def spelling_of(reader: Context, area: Area) -> str | None:
     if area.parent is None:
         symbol = area.symbol
         hidden = reader.region.visible.get(symbol.name, symbol) is not symbol
-        if (
-            area.origin == "heap"
-            or hidden
-            or (area.origin in ("kernel", "static") and _is_declared_inside(reader, area))
-        ):
+        if area.origin == "heap" or area.frame or hidden or symbol in reader.region.lost:
+            return None
+        if area.origin == "static" and _is_declared_inside(reader, area):
             return None
         return symbol.name + "[{}]" * len(area.sizes)
     base = spelling_of(reader, area.parent)

@@ -229,15 +229,15 @@ def whole_body(survey: Survey, function: Function) -> Scop:
         ]
         items = [*setting, *items[first:]]
     lines = function.tokens[0].location.line, function.tokens[-1].location.line
-    return Scop(survey, function, items, lines, visible=_visible(function, items))
+    return Scop(survey, function, items, lines, visible=_visible(survey, function, items))
 
 
-def _visible(function: Function, statements: list[Syntax]) -> dict[str, Symbol]:
+def _visible(survey: Survey, function: Function, statements: list[Syntax]) -> dict[str, Symbol]:
     nodes = list(descendants(*statements))
     own = {x.symbol for x in nodes if isinstance(x, Declaration) and x.symbol.kind != "global"}
     outer = [x.symbol for x in nodes if isinstance(x, Name) and x.symbol not in own]
     around = [x.symbol for x in descendants(*function.items) if isinstance(x, Declaration)]
-    hiding = [x for x in around if x not in own and x.kind != "global"]
+    hiding = [x for x in around if x not in own and x.name in survey.unit.scopes[0]]
     return {symbol.name: symbol for symbol in (*hiding, *function.signature.parameters, *outer)}
 
 
@@ -251,7 +251,9 @@ def scops_of(survey: Survey, function: Function) -> Iterator[Scop]:
             if opening is not None and item.token.text == "#endscop":
                 lines = items[opening].token.location.line + 1, item.token.location.line - 1
                 inside, after = items[opening + 1 : at], (items[at + 1 :], *later)
-                yield Scop(survey, function, inside, lines, True, after, _visible(function, inside))
+                yield Scop(
+                    survey, function, inside, lines, True, after, _visible(survey, function, inside)
+                )
                 opening = None
             elif opening is not None and pragmas:
                 raise unit.fault(
