@@ -28,6 +28,9 @@ from polyana.affine.symbolic import from_sympy, to_sympy
 from polyana.affine.values import AffineValueMap, IntegerValueSet
 from polyana.affine.visitor import AffineExprVisitor
 from polyana.analysis.counts.bounds import BoundsWitness, OutOfBounds
+from polyana.analysis.locality.misses import CacheMisses
+from polyana.analysis.locality.profile import ReuseProfile
+from polyana.analysis.locality.roofline import Roofline
 from polyana.analysis.reasons import Reason
 from polyana.analysis.reductions import Reduction
 from polyana.analysis.witness import Instance, Witness
@@ -98,6 +101,7 @@ __all__ = [
     "AffineValueMap",
     "ArrayRegion",
     "BoundsWitness",
+    "CacheMisses",
     "CeilDiv",
     "Comparison",
     "CompilerError",
@@ -129,6 +133,8 @@ __all__ = [
     "Reason",
     "Reduction",
     "Relation",
+    "ReuseProfile",
+    "Roofline",
     "RunError",
     "Schedule",
     "ScheduleSpace",

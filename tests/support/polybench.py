@@ -1,6 +1,7 @@
 """PolyBench/C 4.2.1 from the checkout that POLYBENCH names, with its expected results."""
 
 import json
+import re
 from pathlib import Path
 
 import polyana as pa
@@ -22,3 +23,16 @@ def load_polybench(name, **define):
     return pa.load(
         CHECKOUT / entry["file"], include=[CHECKOUT / "utilities"], define=entry["define"] | define
     )
+
+
+def load_dataset(name, dataset, **define):
+    """The kernel for a dataset such as "LARGE", and that dataset's sizes."""
+    path = CHECKOUT / ENTRIES[name]["file"]
+    kernel = pa.load(
+        path, include=[CHECKOUT / "utilities"], define={f"{dataset}_DATASET": 1, **define}
+    )
+    block = re.search(
+        rf"ifdef {dataset}_DATASET(.*?)endif", path.with_suffix(".h").read_text(), re.S
+    )
+    sizes = {macro.lower(): int(value) for macro, value in re.findall(r"(\w+) (\d+)", block[1])}
+    return kernel, {parameter: sizes[parameter.lower()] for parameter in kernel.parameters}
