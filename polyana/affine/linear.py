@@ -7,6 +7,7 @@ flattened form. Equal divisions are then the same atom, so they share a local an
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Mapping
+from functools import lru_cache
 from heapq import heappop, heappush
 from math import gcd
 from typing import NamedTuple
@@ -197,6 +198,7 @@ def linearize(expr: AffineExpr) -> Linear:
     return expr.fold(leaf, binary)
 
 
+@lru_cache(maxsize=1024)
 def division_of(atom: FloorDiv) -> tuple[Linear, int]:
     """The numerator and the divisor of a division atom."""
     assert isinstance(atom.rhs, Constant)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 from polyana.affine.expr import AffineExpr, Dim, FloorDiv
 from polyana.affine.linear import Linear, division_of
@@ -13,6 +14,7 @@ from polyana.constraints.region import Conjunction, Region
 from polyana.constraints.union import PointSet, Relation, union_of
 
 
+@cache
 def dim_form(position: int) -> Linear:
     return Linear.atom(Dim(position))
 

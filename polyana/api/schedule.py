@@ -43,10 +43,11 @@ class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
     Every step gives a new schedule, which may be illegal on the way to a legal one.
     """
 
-    __slots__ = ("_kernel", "_plan", "_steps")
+    __slots__ = ("_is_proved", "_kernel", "_plan", "_steps")
 
     def __init__(self, kernel: Kernel, steps: tuple[Step, ...], plan: Plan) -> None:
         self._kernel, self._steps, self._plan = kernel, steps, plan
+        self._is_proved = False  # so that `apply` need not repeat a check
 
     @property
     def kernel(self) -> Kernel:
@@ -246,7 +247,9 @@ class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
 
     def check(self) -> Verdict:
         """Judge the whole schedule, for all parameter values that the kernel allows."""
-        return Verdict(self, judge(self._kernel._graph, self._plan))
+        verdict = Verdict(self, judge(self._kernel._graph, self._plan))
+        self._is_proved = bool(verdict)
+        return verdict
 
     def repair(self) -> Schedule:
         """A legal schedule with these steps and some more, or else an `IllegalScheduleError`.
@@ -269,7 +272,7 @@ class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
         """The kernel that runs in this order. It is an error unless the schedule is legal."""
         from polyana.transform.codegen.application import applied
 
-        if not (verdict := self.check()):
+        if not self._is_proved and not (verdict := self.check()):
             raise IllegalScheduleError("only a legal schedule can be applied", verdict)
         return self._kernel._derive(applied(self._plan, self._kernel._program))
 

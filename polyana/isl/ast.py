@@ -305,7 +305,8 @@ def _insert(
     # An iterator's number does not tell its band, since isl adds dims when it aligns strides.
     place = place.insert_mark(isl.Id(f"d{depth}", context=context())).child(0)
     place = place.insert_partial_schedule(partial)
-    if styled:
+    # One convex set gets one loop in any style, and the default is the quickest.
+    if styled and sum(sets[unit].n_basic_set() for unit in band.times) > 1:
         place = place.band_member_set_ast_loop_type(0, getattr(isl.ast_loop_type, band.style))
     return _insert(place.child(0), band.body, sets, depth + 1, styled).parent().parent()
 

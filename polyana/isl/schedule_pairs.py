@@ -12,7 +12,7 @@ from polyana.affine.linear import Linear, division_of
 from polyana.constraints.region import EVERYWHERE, Region
 from polyana.constraints.union import PointSet
 from polyana.isl.context import budgeted
-from polyana.isl.library import CONSTANT, DIV, IN, PARAM, SET, isl
+from polyana.isl.library import CONSTANT, DIV, IN, OUT, PARAM, SET, isl
 from polyana.isl.matrices import to_set, value
 from polyana.isl.values import smallest_in, without_parameters
 
@@ -59,10 +59,11 @@ def form_of(function: isl.Aff) -> Linear:
 
 def graph(points: isl.Set, forms: Sequence[Linear]) -> isl.Map:
     """The map from each point to the values of the forms."""
-    result, space = isl.Map.from_domain(points), points.get_space()
-    for form in forms:
-        result = result.flat_range_product(isl.Map.from_aff(affine(form, space)))
-    return result
+    space = points.get_space()
+    values = isl.MultiAff.zero(space.from_domain().add_dims(OUT, len(forms)))
+    for position, form in enumerate(forms):
+        values = values.set_at(position, affine(form, space))
+    return isl.Map.from_multi_aff(values).intersect_domain(points)
 
 
 def restricted(points: isl.Set, region: Region) -> isl.Set:

@@ -14,16 +14,16 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations, product
 from typing import NamedTuple
 
-from polyana.affine.linear import Linear
+from polyana.affine.linear import Linear, divisions_in
 from polyana.analysis.regions import dim_form
-from polyana.constraints.region import Region, intersect, pruned
+from polyana.constraints.region import Region, bounds_in, intersect, pruned
 from polyana.constraints.union import PointSet
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr
 from polyana.ir.nodes import Body, If, Loop, Statement, iterations_of
 from polyana.ir.piecewise import Scope
 from polyana.isl.visits import Fault, Precedence, Visit, first_fault
-from polyana.transform.forms import dims_in, substituted
+from polyana.transform.forms import at_dims, dims_in, substituted
 
 
 class ProofError(UnsupportedError):
@@ -31,10 +31,12 @@ class ProofError(UnsupportedError):
 
 
 class Expected(NamedTuple):
-    """What a unit must do. `loops` says which entry of `time` each of its loops runs over."""
+    """What a unit must do. `region` is its domain as forms, and `loops` says which entry of
+    `time` each of its loops runs over."""
 
     name: str
     domain: PointSet
+    region: Region
     time: Sequence[Linear]
     loops: Mapping[str, int]
 
@@ -54,6 +56,8 @@ def prove(body: Body, expected: Mapping[int, Expected], scope: Scope, reach: Reg
     for by_name in (True, False):
         reader = _Reader(expected, by_name)
         reader.body(body, scope, reach, ())
+        if not reader.precedences and not any(reader.zeros) and _is_plain(reader.visits, expected):
+            return
         fault = first_fault(reader.visits, domains, reader.zeros, reader.precedences)
         if fault is None:
             return
@@ -61,6 +65,27 @@ def prove(body: Body, expected: Mapping[int, Expected], scope: Scope, reach: Reg
             break
     assert fault
     raise ProofError(f"the generated loops are wrong: {_described(fault, expected[fault.unit])}")
+
+
+def _is_plain(visits: Sequence[Visit], expected: Mapping[int, Expected]) -> bool:
+    """Whether each unit has one visit, which has its very constraints in other coordinates."""
+    if sorted(visit.unit for visit in visits) != sorted(expected):
+        return False
+    for visit in visits:
+        wanted = at_dims(expected[visit.unit].region, visit.indices)
+        if set(map(frozenset, wanted)) != set(map(frozenset, visit.region)):
+            return False
+        known: set[int] = set()  # the change is unimodular if each index adds one dim, once
+        for form in sorted(visit.indices, key=lambda form: len(dims_in([form]))):
+            new = dims_in([form]) - known
+            if len(new) != 1 or not any(
+                new.isdisjoint(dims_in([form.plus(dim_form(min(new)), sign)])) for sign in (1, -1)
+            ):
+                return False
+            known |= new
+        if len(known) != visit.depth:
+            return False
+    return True
 
 
 def _described(fault: Fault, unit: Expected) -> str:
@@ -121,6 +146,10 @@ class _Reader:
                     if (gap := time[entry].minus(own)).terms:
                         time[entry] = own
                         zeros.append(gap)
+            for entry, form in enumerate(time):  # the loop over a single tile is not there
+                least, most = (divisions_in([form]) and bounds_in(part, form)) or (None, None)
+                if least is not None and least == most:
+                    time[entry] = Linear((), least)
             self.visits.append(Visit(unit, depth, part, indices, tuple(time)))
             self.zeros.append(zeros)
 

@@ -67,7 +67,8 @@ def tidy(expr: Expr, scope: Scope) -> Expr:
 def tidy_bound(expr: Expr, scope: Scope) -> Expr:
     """A bound as one min or max of sums, where it is one."""
     if _is_plain(expr, _TIDY):
-        for kind in ("min", "max"):
+        has_max = any(isinstance(x, Op) and x.name == "max" for x in subexpressions(expr))
+        for kind in ("max", "min") if has_max else ("min", "max"):
             if forms := scope.extremes(expr, kind):
                 parts = tuple(
                     expr_of(_upright(x), scope) if x.terms else Literal(x.constant) for x in forms

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 
 from polyana.affine.linear import divisions_in
 from polyana.analysis.regions import dim_form, points_of
 from polyana.errors import LimitError, UnsupportedError
 from polyana.ir.expressions import Expr, Index, op
-from polyana.ir.nodes import Body, If, Loop, Node, nodes_in
+from polyana.ir.nodes import Body, If, Loop, Node, Statement, nodes_in
 from polyana.ir.piecewise import Scope
+from polyana.ir.traversal import rewrite_nodes
 from polyana.isl.ast import Branch, Call, Code, For, Instances, Term, Tree, generate
 from polyana.passes.normalize import fresh_name
 from polyana.transform.codegen.bands import children, plain_tree, tuned_tree
 from polyana.transform.codegen.named_tiles import NamedTiles
-from polyana.transform.codegen.proof import Expected, marker, prove
+from polyana.transform.codegen.proof import Expected, marker, prove, unit_of
 from polyana.transform.codegen.rewriting import (
     at_indices,
     from_term,
@@ -35,9 +37,28 @@ def scanned(plan: Plan, units: Mapping[int, Unit]) -> Body:
         if not name and all(unit.region == plan.model.context for unit in nest.values()):
             nodes += [marker(number, ()) for number in nest]
             continue
-        tiles = NamedTiles(plan, nest)
-        nodes += tiles.restored(_Scanner(plan, tiles.units, tiles.parameters).proved())
+        nodes += _nest(plan, nest)
     return tuple(nodes)
+
+
+def _nest(plan: Plan, units: Mapping[int, Unit]) -> Body:
+    """Neighbouring statements with the same instances and times are scanned as one."""
+
+    def likeness(number: int) -> object:
+        unit = units[number]
+        alike = unit.row.loops, unit.row.values, unit.indices, unit.region
+        return alike if isinstance(unit.node, Statement) else number
+
+    runs = {run[0]: run for run in (list(x) for _, x in groupby(units, likeness))}
+
+    def every(node: Node) -> Sequence[Node]:
+        if isinstance(node, Statement):
+            return [marker(number, node.values) for number in runs[unit_of(node)]]
+        return (node,)
+
+    tiles = NamedTiles(plan, {number: units[number] for number in runs})
+    body = tiles.restored(_Scanner(plan, tiles.units, tiles.parameters).proved())
+    return body if len(runs) == len(units) else rewrite_nodes(body, every)
 
 
 class _Scanner:
@@ -71,6 +92,7 @@ class _Scanner:
             number: Expected(
                 unit.node.name,
                 unit.domain,
+                unit.region,
                 time,
                 {name: 2 * depth + 1 for depth, name in enumerate(unit.row.loops)},
             )

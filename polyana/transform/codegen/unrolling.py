@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby, pairwise
 
 from polyana.affine.linear import Linear
 from polyana.analysis.builder import build_model
-from polyana.analysis.model import LoopModel, Model
 from polyana.analysis.regions import dim_form, points_of
 from polyana.analysis.trip_counts import TripFacts, steps_of, trip_facts
 from polyana.constraints.region import EVERYWHERE, Region, intersect
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Index, Literal, Parameter, children, op
-from polyana.ir.nodes import Body, Loop, Node, Program, Statement, iterations_of
+from polyana.ir.nodes import Body, Loop, Node, Program, Statement, expressions_of, iterations_of
 from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import rewrite_bodies, rewrite_values, walk
-from polyana.passes.normalize import fresh_name
 from polyana.transform.codegen.generation import Variables
 from polyana.transform.codegen.proof import Expected, marker, prove
-from polyana.transform.codegen.rewriting import tidy, tidy_bound, with_indices
+from polyana.transform.codegen.rewriting import tidy_bound, with_indices
+
+_ANY = Loop("i", Parameter("start"), Parameter("stop"), 1, ())
+_TOP = Scope((), ("start", "stop"))
 
 
 def unrolled(
@@ -49,7 +51,11 @@ def unrolled(
                     values = map(Literal, range(start, stop, node.step))
                     nodes += copies.at([marker(0, [x]) for x in values], scope, private)
                 case _ if model and loop and node.name in factors:
-                    nodes += copies.at(_proved(model, loop, factors[node.name]), scope, private)
+                    nodes += copies.at(
+                        _unroll(node, factors[node.name], trip_facts(model, loop), scope),
+                        scope,
+                        private,
+                    )
                 case _:
                     nodes.append(node)
         return tuple(nodes)
@@ -57,79 +63,88 @@ def unrolled(
     return visit(program.body, Scope((), program.parameters), [])
 
 
-def _proved(model: Model, loop: LoopModel, factor: int) -> Body:
-    """What replaces a loop, with a marker for each copy of its body."""
-    node, scope = replace(loop.node, body=()), loop.scope
-    if node.condition or node.scale:
-        raise UnsupportedError(
-            f"{node.location}: the loop {node.name} cannot be unrolled, since "
-            + ("data may end it early" if node.condition else "its step is not a constant")
-        )
-    if scope.inside(node.index).region(iterations_of(node))[1]:
-        body = _unroll(node, factor, trip_facts(model, loop), scope)
-        prove_unrolled(node, body, scope, loop.reach)
-        return body
-    # Bounds that are not affine do not change while the loop runs, so they are as parameters.
-    ends: dict[Expr, Expr] = {Parameter("start"): node.start, Parameter("stop"): node.stop}
-    node, scope = (
-        replace(node, start=Parameter("start"), stop=Parameter("stop")),
-        Scope((), ("start", "stop")),
-    )
-    body = _unroll(node, factor, TripFacts(None, 1), scope)
-    prove_unrolled(node, body, scope, EVERYWHERE)
-    return rewrite_values(body, lambda x: ends.get(x, x))
-
-
 def _unroll(loop: Loop, factor: int, facts: TripFacts, scope: Scope) -> Body:
-    def copies(first: Expr, count: int, scope: Scope) -> Body:
-        values = (op("+", first, offset * loop.step) for offset in range(count))
-        return tuple(marker(0, [tidy(value, scope)]) for value in values)
+    """What replaces a loop, with a marker for each copy of its body."""
+    if loop.condition or loop.scale:
+        raise UnsupportedError(
+            f"{loop.location}: the loop {loop.name} cannot be unrolled, since "
+            + ("data may end it early" if loop.condition else "its step is not a constant")
+        )
+    values: dict[Expr, Expr] = {_ANY.start: loop.start, _ANY.stop: loop.stop}
+    values[Index(_ANY.index)] = Index(loop.index)
+    span = tidy_bound(rewrite_values(_span(loop.step), lambda x: values.get(x, x)), scope)
 
-    group = copies(Index(loop.index), factor, scope.inside(loop.index))
-    main = replace(loop, step=loop.step * factor, body=group)
-    trips = facts.constant
+    def placed(expr: Expr) -> Expr:
+        expr = rewrite_values(expr, lambda x: Parameter("span") if x == _span(loop.step) else x)
+        expr = rewrite_values(expr, lambda x: span if x == Parameter("span") else values.get(x, x))
+        return tidy_bound(expr, scope.inside(loop.index))
+
+    def change(node: Node) -> Node:
+        if not isinstance(node, Loop):
+            return marker(0, list(map(placed, expressions_of(node))))
+        start, stop = (values.get(x) or placed(x) for x in (node.start, node.stop))
+        return replace(loop, start=start, stop=stop, step=node.step, body=node.body)
+
+    return tuple(
+        replace(x, body=tuple(map(change, x.body))) if isinstance(x := change(node), Loop) else x
+        for node in _pattern(loop.step, factor, facts.constant, facts.divisor % factor == 0)
+    )
+
+
+def _span(step: int) -> Expr:
+    """The trip count of `_ANY`, which is negative where its bounds have crossed."""
+    steps = steps_of(replace(_ANY, step=step))
+    return children(steps)[0] if abs(step) == 1 else steps
+
+
+@lru_cache(maxsize=256)
+def _pattern(step: int, factor: int, trips: int | None, divides: bool) -> Body:
+    """`_ANY` unrolled, and proved for all bounds that give so many trips, or a multiple of the
+    factor. Bounds do not change while a loop runs, so the proof holds for any expressions."""
+
+    def copies(first: Expr, count: int) -> Body:
+        return tuple(marker(0, [op("+", first, x * step) if x else first]) for x in range(count))
+
+    loop, count = replace(_ANY, step=step), op("max", 0, _span(step))
+    main = replace(loop, step=step * factor, body=copies(Index(loop.index), factor))
     if trips and trips <= factor:
-        return copies(loop.start, trips, scope)
-    if facts.divisor % factor == 0:
-        return (main,)
-    steps = steps_of(loop)
-    count = op("max", 0, tidy_bound(children(steps)[0] if abs(loop.step) == 1 else steps, scope))
-    groups: Expr | int = trips // factor if trips else op("floordiv", count, factor)
-    start = tidy_bound(op("+", loop.start, op("*", groups, main.step)), scope)
-    main = replace(main, stop=tidy_bound(op("-", loop.stop, (factor - 1) * loop.step), scope))
-    first = copies(loop.start, factor, scope) if groups == 1 else (main,)
-    if trips and trips % factor == 1:
-        return first + copies(start, 1, scope)
-    return (*first, replace(loop, start=start, body=group[:1]))
+        body = copies(loop.start, trips)
+    elif divides:
+        body = (main,)
+    else:
+        groups: Expr | int = trips // factor if trips else op("floordiv", count, factor)
+        rest = replace(loop, start=op("+", loop.start, op("*", groups, main.step)))
+        main = replace(main, stop=op("-", loop.stop, (factor - 1) * step))
+        body = copies(loop.start, factor) if groups == 1 else (main,)
+        last = trips and trips % factor == 1
+        body += copies(rest.start, 1) if last else (replace(rest, body=main.body[:1]),)
+    known = op("==", count, trips) if trips else op("==", op("mod", count, factor), 0)
+    prove_unrolled(loop, body, _TOP.region(known)[0] if trips or divides else EVERYWHERE)
+    return body
 
 
-def prove_unrolled(loop: Loop, body: Body, scope: Scope, reach: Region) -> None:
-    """Raise `ProofError` unless the body's markers take the loop's values, in its order."""
-    inner = scope.inside(loop.index)
-    values = intersect(reach, inner.region(iterations_of(loop))[0])
-    time = dim_form(len(scope.indices)).times(1 if loop.step > 0 else -1)
-    domain = points_of(values, inner.indices, scope.parameters)
-    around = [Index(name) for name in scope.indices]
+def prove_unrolled(loop: Loop, body: Body, bounds: Region) -> None:
+    """Raise `ProofError` unless the markers take the loop's values in its order, at such bounds."""
+    inner = _TOP.inside(loop.index)
+    values = intersect(bounds, inner.region(iterations_of(loop))[0])
+    domain = points_of(values, inner.indices, inner.parameters)
+    expected = Expected(
+        "iteration", domain, values, [dim_form(0).times(1 if loop.step > 0 else -1)], {}
+    )
 
-    def read_back(body: Body, scope: Scope) -> Body:
+    def read_back(body: Body, scope: Scope) -> Iterator[Node]:
         """Markers that advance by the loop's step are read as a loop, which is quicker to prove."""
-        nodes: list[Node] = []
         for _, run in groupby(body, type):
-            for node in (group := list(run)):
-                if isinstance(node, Loop):
-                    nodes.append(replace(node, body=read_back(node.body, scope.inside(node.index))))
-            exprs = [node.values[0] for node in group if isinstance(node, Statement)]
-            gaps = {scope.form(op("-", b, a)) for a, b in pairwise(exprs)}
-            if gaps == {Linear((), loop.step)}:
-                index, stop = fresh_name("copy", scope.indices), op("+", exprs[-1], loop.step)
-                nodes.append(
-                    Loop(index, exprs[0], stop, loop.step, (marker(0, [*around, Index(index)]),))
-                )
-            else:
-                nodes += [marker(0, [*around, expr]) for expr in exprs]
-        return tuple(nodes)
+            nodes = list(run)
+            exprs = [node.values[0] for node in nodes if isinstance(node, Statement)]
+            if {scope.form(op("-", b, a)) for a, b in pairwise(exprs)} == {Linear((), loop.step)}:
+                stop = op("+", exprs[-1], loop.step)
+                yield Loop("copy", exprs[0], stop, loop.step, (marker(0, [Index("copy")]),))
+                continue
+            for node in nodes:
+                yield rewrite_bodies(node, lambda x: tuple(read_back(x, inner)))
 
-    prove(read_back(body, scope), {0: Expected(loop.name, domain, [time], {})}, scope, reach)
+    prove(tuple(read_back(body, _TOP)), {0: expected}, _TOP, bounds)
 
 
 class _Copies:
