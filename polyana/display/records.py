@@ -109,22 +109,12 @@ def row_of(item: object) -> dict[str, str]:
                 "distance": distance_text(item.distance),
                 "direction": f"({', '.join(item.direction)})",
             }
-        case CacheMisses():
-            flops = float(item.intensity)
-            counts = ("accesses", "misses", "compulsory", "capacity", "traffic")
-            return {
-                **_attributes(item, "cache_bytes", "line_bytes", "ways", "exact", "error", "notes"),
-                **{name: int(getattr(item, name)) for name in counts},
-                "intensity": flops if isfinite(flops) else None,
-                "by_array": {name: int(count) for name, count in item.by_array.items()},
-                "by_statement": {name: int(count) for name, count in item.by_statement.items()},
-            }
         case Trial():
             row = record_of(item)
             row["score"] = row.pop("error", item.score)
         case CacheMisses():
             about = "" if item.exact else "about "
-            row = {"cache": item._cache, "accesses": f"{int(item.accesses):,}"}
+            row = {"cache": str(item._cache), "accesses": f"{int(item.accesses):,}"}
             for name in ("misses", "compulsory", "traffic"):
                 row[name] = f"{about}{int(getattr(item, name)):,}"
             row["flops a byte"] = f"{about}{float(item.intensity):.3g}"
