@@ -16,13 +16,20 @@ PathLike = str | os.PathLike[str]
 Includes = PathLike | Iterable[PathLike]
 Defines = Mapping[str, object] | None
 
-FORMATS = {".c": "c", ".h": "c", ".mlir": "mlir", ".py": "python"}
+FORMATS = {
+    ".c": "c",
+    ".h": "c",
+    ".mlir": "mlir",
+    ".py": "python",
+    ".scop": "openscop",
+    ".openscop": "openscop",
+}
 
 
 def load(
     path: PathLike, function: str | None = None, include: Includes = (), define: Defines = None
 ) -> Kernel:
-    """The kernel of a `.c`, `.mlir` or `.py` file. `function` chooses among several.
+    """The kernel of a `.c`, `.mlir`, `.py` or `.scop` file. `function` chooses among several.
 
     `include` and `define` are the C compiler's `-I` and `-D`. The file is never executed.
     """
@@ -37,7 +44,7 @@ def load_all(
         raise InvalidArgumentError(f"expected the path of a file, not {path!r}")
     file, location = Path(path), Location(str(path))
     if file.suffix.lower() not in FORMATS:
-        raise SourceError("unknown kind of file", location, "give a .c, .mlir or .py file")
+        raise SourceError("unknown kind of file", location, "give a .c, .mlir, .py or .scop file")
     try:
         check_limit("file_bytes", file.stat().st_size, "the size of this file", location)
         # Bytes that are not UTF-8 can stand in comments; anywhere else the reader refuses them.
@@ -54,7 +61,7 @@ def loads(
     include: Includes = (),
     define: Defines = None,
 ) -> Kernel:
-    """The kernel in `text`, whose `format` is "c", "mlir" or "python"."""
+    """The kernel in `text`, whose `format` is "c", "mlir", "python" or "openscop"."""
     if not isinstance(text, str):
         raise InvalidArgumentError(f"expected source text, not {type(text).__name__}")
     if format not in FORMATS.values():
@@ -90,6 +97,10 @@ def _read(
         from polyana.readers.mlir import read_mlir
 
         programs = read_mlir(text, file, function)
+    elif format == "openscop":
+        from polyana.openscop.reading import read_openscop
+
+        programs = read_openscop(text, file, function)
     else:
         from polyana.readers.python import read_python
 

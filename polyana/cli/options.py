@@ -26,7 +26,7 @@ def _repeated(*names: str, metavar: str, help: str, **more: Any) -> Any:
 
 
 Strings = list[str] | None
-Files = Annotated[list[str], typer.Argument(metavar="FILE...", help=".c, .mlir or .py files.")]
+Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="C, Python, MLIR or OpenScop.")]
 Include = Annotated[
     Strings, _repeated("-I", "--include", metavar="DIR", help="Look for C headers here.")
 ]

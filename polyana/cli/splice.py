@@ -59,6 +59,10 @@ def _edit(program: Program, lines: Sequence[str], openmp: bool) -> _Edit:
     assert source is not None  # it was read from this file
     if source.language == "python":
         return _python_body(program, source, lines)
+    if source.language == "openscop":
+        from polyana.openscop.writing import to_openscop
+
+        return _Edit(source.first_line, source.last_line, to_openscop(program).splitlines())
     if source.language == "mlir":
         return _mlir_function(program, source, lines)
     return _c_body(program, source, lines, openmp)

@@ -23,11 +23,12 @@ class Language(StrEnum):
     C = "c"
     PYTHON = "python"
     MLIR = "mlir"
+    OPENSCOP = "openscop"
 
 
 def transform(
     context: typer.Context,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A .c, .mlir or .py file.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="C, Python, MLIR or OpenScop.")],
     step: Annotated[
         options.Strings,
         typer.Option("--step", "-s", metavar="CALL", help="Such as 'skew(j, by=i)'. Repeatable."),
@@ -128,4 +129,6 @@ class _Job:
     def alone(self, kernel: Kernel) -> str:
         if self.to is Language.C:
             return kernel.to_c(self.openmp)
+        if self.to is Language.OPENSCOP:
+            return kernel.to_openscop()
         return kernel.to_python() if self.to is Language.PYTHON else kernel.to_mlir()

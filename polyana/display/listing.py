@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from polyana.display import code, html
 from polyana.display.html import Html
 from polyana.errors import PolyanaError
-from polyana.ir.nodes import Loop, Program, Statement, lines_of, nodes_in
+from polyana.ir.nodes import Loop, Program, Source, Statement, lines_of, nodes_in
 from polyana.ir.text import show_statement
 from polyana.transform.codegen.application import applied
 from polyana.transform.outline import outline
@@ -20,8 +20,8 @@ Notes = Mapping[str, Html]
 
 def annotated(program: Program, notes: Notes) -> Html:
     """With a note at each loop, and each statement's name."""
-    source = program.source
-    if source is None or program.transformed:
+    source = _readable_source(program)
+    if source is None:
         rows = _nest(program)
         shown = rows[: code.MOST_LINES]
         coloured = code.highlighted("\n".join(text for text, _ in shown), "python")
@@ -35,10 +35,16 @@ def annotated(program: Program, notes: Notes) -> Html:
     return code.excerpt(source.text, source.language, source.first_line, source.last_line, joined)
 
 
+def _readable_source(program: Program) -> Source | None:
+    """The text that shows the kernel's loops. OpenScop has only matrices."""
+    source = program.source
+    return source if source and source.language != "openscop" and not program.transformed else None
+
+
 def shown_loops(program: Program) -> set[str]:
     """The names of the loops that fit in a listing. Only these need to be analysed."""
-    source = program.source
-    if source is None or program.transformed:
+    source = _readable_source(program)
+    if source is None:
         nodes = [node for _, node in _nest(program)][: code.MOST_LINES]
     else:
         end = source.first_line + code.MOST_LINES
@@ -49,9 +55,9 @@ def shown_loops(program: Program) -> set[str]:
 def statement_line(program: Program, name: str, note: Html) -> code.Line:
     """The line on which a statement starts."""
     node = next(x for x in nodes_in(program.body) if isinstance(x, Statement) and x.name == name)
-    source, number = program.source, node.location.line
+    source, number = _readable_source(program), node.location.line
     text, language = show_statement(node), "python"
-    if source and not program.transformed and source.first_line <= number <= source.last_line:
+    if source and source.first_line <= number <= source.last_line:
         text, language = source.text.split("\n")[number - 1].strip(), source.language
     return code.Line(number, code.highlighted(text, language)[0], note)
 
@@ -74,8 +80,8 @@ def _written(program: Program) -> Html:
     from polyana.writers.python import to_python
 
     language = program.source.language if program.source else "python"
-    if language == "c":
-        return code.block(to_c(program), language)
+    if language in ("c", "openscop"):
+        return code.block(to_c(program), "c")
     return code.block(to_mlir(program) if language == "mlir" else to_python(program), language)
 
 

@@ -38,7 +38,7 @@ def register(shell: Any) -> None:
 def _parser() -> Any:
     make: Any = MagicArgumentParser
     parser = make(prog="%%polyana")
-    parser.add_argument("format", choices=["c", "mlir", "python"])
+    parser.add_argument("format", choices=["c", "mlir", "python", "openscop"])
     parser.add_argument("name", nargs="?")
     parser.add_argument("--function")
     parser.add_argument("-I", dest="include", action="append", default=[])
