@@ -15,11 +15,11 @@ from polyana.affine.linear import Linear
 from polyana.analysis.builder import build_model
 from polyana.analysis.formulas import expr_of
 from polyana.analysis.regions import dim_form
-from polyana.constraints.flat import FlatAffineConstraints, Row
+from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.region import Conjunction
 from polyana.constraints.union import PointSet, union_of
 from polyana.errors import Location, SourceError, UnknownNameError
-from polyana.ir.expressions import Expr, op
+from polyana.ir.expressions import Expr, Literal
 from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Source, written_arrays
 from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import rewrite_nodes
@@ -28,10 +28,11 @@ from polyana.openscop.bodies import Access, Action, actions_of
 from polyana.openscop.parser import parse
 from polyana.openscop.scop import Part, Relation, Scop, Statement
 from polyana.passes.finishing import within_the_stack
-from polyana.passes.folding import conjunction, disjunction, extremum
+from polyana.passes.folding import conjunction, extremum
 from polyana.passes.normalize import fresh_name, normalize
 from polyana.transform.codegen.application import applied
-from polyana.transform.plan import source_plan
+from polyana.transform.forms import condition_of
+from polyana.transform.plan import Plan, Row, source_plan
 from polyana.transform.steps.maps import plan_of
 
 
@@ -92,7 +93,7 @@ def _points(relation: Relation, scop: Scop) -> PointSet:
     names, pieces = [f"d{k}" for k in range(dims)], []
     symbols = [f"s{k}" for k in range(len(scop.parameters))]
     for locals_, rows in relation.parts:
-        groups: tuple[list[Row], list[Row]] = [], []
+        groups: tuple[list[tuple[int, ...]], list[tuple[int, ...]]] = [], []
         for kind, *row in rows:
             own, rest = row[dims : dims + locals_], row[dims + locals_ :]
             groups[kind].append((*row[outputs:dims], *row[:outputs], *rest[:-1], *own, rest[-1]))
@@ -116,7 +117,9 @@ def _accesses(statement: Statement, scope: Scope, domain: PointSet, scop: Scop) 
             if number is None or number.terms:
                 problem = "the first output of an access must be the number of its array"
                 raise SourceError(problem, relation.location)
-            unnamed = fresh_name(f"array{number.constant}", {*scop.arrays.values(), *scop.parameters})
+            unnamed = fresh_name(
+                f"array{number.constant}", {*scop.arrays.values(), *scop.parameters}
+            )
             name, sure = scop.arrays.get(number.constant, unnamed), relation.kind != "MAY_WRITE"
             if name not in (*scope.indices, *scope.parameters):
                 yield Access(name, relation.kind != "READ", tuple(subscripts), sure and always)
@@ -140,7 +143,12 @@ def _pieces(statement: Statement, domain: PointSet, scop: Scop) -> list[tuple[Sc
 
 
 def _condition(parts: Sequence[Conjunction], scope: Scope) -> Expr:
-    return disjunction(*(conjunction(*(op(">=", expr_of(x, scope), 0) for x in y)) for y in parts))
+    """What all parts share is tested once, which keeps the cases of the union few."""
+    if not parts:
+        return Literal(0)
+    shared = tuple(x for x in parts[0] if all(x in forms for forms in parts))
+    rests = [tuple(x for x in forms if x not in shared) for forms in parts]
+    return conjunction(*(condition_of(x, scope) for x in ([shared], rests) if all(x)))
 
 
 def _nest(scan: Scan, scope: Scope, action: Action, location: Location) -> Body:
@@ -185,11 +193,18 @@ def _in_order(program: Program, times: dict[Location, list[Linear]]) -> Program:
     def padded(forms: Sequence[Linear], size: int) -> list[Linear]:
         return [*forms, *[Linear()] * (size - len(forms))]
 
-    given = {x.number: padded(times[x.node.location], length) for x in model.statements}
-    plan = plan_of(source_plan(model), {n: [*x, Linear((), n)] for n, x in given.items()})
-    if plan.collision:
-        for x in model.statements:
-            iterators = padded(list(map(dim_form, range(len(x.loops)))), depth)
-            given[x.number] += [*iterators, Linear((), x.number)]
-        plan = plan_of(plan, given)
-    return applied(plan)
+    def plan_with(depth: int) -> Plan:
+        return plan_of(
+            source_plan(model),
+            {
+                Row(x.number, (), ()): [
+                    *padded(times[x.node.location], length),
+                    *padded(list(map(dim_form, range(len(x.loops)))), depth)[:depth],
+                    Linear((), x.number),
+                ]
+                for x in model.statements
+            },
+        )
+
+    plan = plan_with(0)
+    return applied(plan_with(depth) if plan.collision else plan)

@@ -13,10 +13,11 @@ from polyana.analysis.regions import dim_form
 from polyana.constraints.region import Conjunction, Region
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Literal, Opaque, Parameter, op
-from polyana.ir.nodes import WORLD, Array, Body, If, Program, iterations_of
+from polyana.ir.nodes import WORLD, Array, Body, If, Program
 from polyana.ir.uses import expressions_in, returned_arrays
 from polyana.openscop.scop import Part, Relation, Scop, Statement, text_of
 from polyana.passes.inference import with_types
+from polyana.transform.bounds import has_affine_bounds
 from polyana.writers.c.language import AS_MACROS, MACROS, RESERVED, c_name
 from polyana.writers.c.statements import Statements
 from polyana.writers.forms import check_repetition
@@ -31,10 +32,9 @@ def to_openscop(program: Program) -> str:
     check_repetition(program, AS_MACROS)
     model = build_model(with_types(program))
     for loop in model.loops:
-        node = loop.node
-        if not loop.scope.inside(node.index).region(iterations_of(node))[1]:
+        if not has_affine_bounds(loop):
             raise UnsupportedError(
-                f"OpenScop needs affine bounds and steps, and the loop {node.name} has others"
+                f"OpenScop needs affine bounds and steps, and the loop {loop.node.name} has others"
             )
     if program.loaded:
         raise UnsupportedError(
