@@ -21,6 +21,7 @@ from polyana.constraints.region import (
     Region,
     complement,
     intersect,
+    pruned,
     where,
 )
 from polyana.ir.expressions import (
@@ -37,6 +38,7 @@ from polyana.ir.expressions import (
 from polyana.ir.nodes import Array
 from polyana.ir.operators import ON_INTEGERS, OPPOSITE
 
+_FEW_CASES = 16
 Piecewise = tuple[tuple[Conjunction, Linear], ...]
 
 _WIDE_SIGNED = (None, "int32", "int64")  # assumed not to overflow, as C assumes
@@ -277,11 +279,14 @@ class Scope:
         parts = [self.region(operand, holds) for operand in operands]
         exact = all(is_exact for _, is_exact in parts)
         result, remaining = NOWHERE, EVERYWHERE
-        for part, _ in parts:
+        for position, (part, _) in enumerate(parts, 1):
+            if len(remaining) > _FEW_CASES:  # most of them are empty, and would multiply
+                remaining = pruned(remaining)
             if every:
                 remaining = intersect(remaining, part)
-            else:
-                result += intersect(remaining, part)
+                continue
+            result += intersect(remaining, part)
+            if position < len(parts):
                 remaining = intersect(remaining, complement(part))
         return remaining if every else result, exact
 

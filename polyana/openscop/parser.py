@@ -40,7 +40,7 @@ class _Reader:
     def __init__(self, text: str, file: str) -> None:
         self.file, self.lines = file, text.rstrip().split("\n")
         self.items = list(_items(self.lines))[::-1]
-        self.line = 1  # of the item that was taken last
+        self.line = self.opened = 1  # of the last item that was taken, and of the last extension
 
     def error(self, problem: str, line: int = 0) -> SourceError:
         line = line or self.line
@@ -77,11 +77,12 @@ class _Reader:
     def opening(self) -> str:
         if not (found := _TAG.fullmatch(item := self.take("an extension"))):
             raise self.error(f"expected an extension such as <body>, found {item[:60]!r}")
+        self.opened = self.line
         return found[1]
 
     def rest_of(self, tag: str) -> str:
         """The text up to the end of an extension."""
-        start, items = self.line, []
+        start, items = self.opened, []
         while self.peek() not in (f"</{tag}>", f"<\\{tag}>"):  # Candl has written both
             if self.peek() in ("", "</OpenScop>"):
                 raise self.error(f"this <{tag}> is never closed", start)

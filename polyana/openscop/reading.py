@@ -16,7 +16,7 @@ from polyana.analysis.builder import build_model
 from polyana.analysis.formulas import expr_of
 from polyana.analysis.regions import dim_form
 from polyana.constraints.flat import FlatAffineConstraints
-from polyana.constraints.region import Conjunction
+from polyana.constraints.region import Conjunction, Region
 from polyana.constraints.union import PointSet, union_of
 from polyana.errors import Location, SourceError, UnknownNameError
 from polyana.ir.expressions import Expr, Literal
@@ -146,7 +146,7 @@ def _condition(parts: Sequence[Conjunction], scope: Scope) -> Expr:
     """What all parts share is tested once, which keeps the cases of the union few."""
     if not parts:
         return Literal(0)
-    shared = tuple(x for x in parts[0] if all(x in forms for forms in parts))
+    shared = _shared(parts)
     rests = [tuple(x for x in forms if x not in shared) for forms in parts]
     return conjunction(*(condition_of(x, scope) for x in ([shared], rests) if all(x)))
 
@@ -168,7 +168,10 @@ def _nest(scan: Scan, scope: Scope, action: Action, location: Location) -> Body:
                     upper.append(expr_of(rest.floordiv(-factor).shifted(1), scope))
             starts.append(extremum("max", *lower))
             stops.append(extremum("min", *upper))
-        start, stop = extremum("min", *starts), extremum("max", *stops)
+        start, stop = (
+            extremum("min", *dict.fromkeys(starts)),
+            extremum("max", *dict.fromkeys(stops)),
+        )
         body, private = (Loop(index, start, stop, 1, body, location, private),), ()
     return body
 
@@ -184,6 +187,15 @@ def _with_storage(arrays: Sequence[Array], body: Body) -> list[Array]:
     ]
 
 
+def _shared(parts: Sequence[Conjunction]) -> Conjunction:
+    return tuple(x for forms in parts[:1] for x in forms if all(x in other for other in parts))
+
+
+def _around(region: Region) -> Region:
+    """A row with a region of its own gets new loops, even where its order is that of its nest."""
+    return (_shared(region),)
+
+
 def _in_order(program: Program, times: dict[Location, list[Linear]]) -> Program:
     """As in CLooG, the iterators order instances that have one time; then the file's order does."""
     model = build_model(program)
@@ -197,7 +209,7 @@ def _in_order(program: Program, times: dict[Location, list[Linear]]) -> Program:
         return plan_of(
             source_plan(model),
             {
-                Row(x.number, (), ()): [
+                Row(x.number, (), (), _around(x.region)): [
                     *padded(times[x.node.location], length),
                     *padded(list(map(dim_form, range(len(x.loops)))), depth)[:depth],
                     Linear((), x.number),

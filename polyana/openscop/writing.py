@@ -18,7 +18,7 @@ from polyana.ir.uses import expressions_in, returned_arrays
 from polyana.openscop.scop import Part, Relation, Scop, Statement, text_of
 from polyana.passes.inference import with_types
 from polyana.transform.bounds import has_affine_bounds
-from polyana.writers.c.language import AS_MACROS, MACROS, RESERVED, c_name
+from polyana.writers.c.language import AS_MACROS, RESERVED, c_name
 from polyana.writers.c.statements import Statements
 from polyana.writers.forms import check_repetition
 from polyana.writers.names import Identifiers, Names
@@ -47,7 +47,7 @@ class _Writer:
     def __init__(self, model: Model) -> None:
         program, self.model = model.program, model
         calls = _printable_calls(program)
-        self.names = Names(program, Identifiers(RESERVED | calls | {*MACROS}, c_name))
+        self.names = Names(program, Identifiers(RESERVED | calls, c_name))
         self.code = Statements(model.arrays, self.names, calls)
         self.numbers = {name: number for number, name in enumerate(model.accesses, 1)}
 

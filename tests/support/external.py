@@ -32,6 +32,7 @@ POLYBENCH, needs_polybench = checkout("POLYBENCH", "PolyBench/C 4.2.1")
 NPBENCH, needs_npbench = checkout("NPBENCH", "spcl/npbench")
 TSVC, needs_tsvc = checkout("TSVC", "TSVC 2")
 PLUTO, needs_pluto = checkout("PLUTO", "Pluto")
+PLUTO_BUILD, needs_pluto_build = checkout("PLUTO_BUILD", "Pluto, built with Clan, Candl and CLooG")
 _, needs_shared = checkout("POLYANA_SHARED", "the shared test inputs", SHARED.is_dir() and SHARED)
 if not SHARED.is_dir():  # it holds the results that are expected of PolyBench
     needs_polybench = needs_shared
