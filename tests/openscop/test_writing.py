@@ -55,7 +55,8 @@ def test_a_tiled_kernel_survives():
 
 def test_bounds_that_are_not_affine_are_refused():
     kernel = pa.loads(
-        "void f(int *n, int *A) { for (int i = 0; i < 9; i++) for (int j = 0; j < n[i]; j++) A[j] = 0; }"
+        "void f(int *n, int *A) { for (int i = 0; i < 9; i++)"
+        " for (int j = 0; j < n[i]; j++) A[j] = 0; }"
     )
     with pytest.raises(pa.UnsupportedError, match="the loop j"):
         kernel.to_openscop()
