@@ -8,10 +8,11 @@ from polyana.affine.expr import Dim
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Index, Literal, Op
 from polyana.ir.intervals import index_range
-from polyana.ir.nodes import Body, If, Loop, Parallel, Program, Statement, expressions_of, stride_of
+from polyana.ir.nodes import Body, If, Loop, Program, Statement, expressions_of, stride_of
 from polyana.ir.uses import arrays_in, used_arrays
 from polyana.writers.mlir.expressions import Expressions
 from polyana.writers.mlir.output import INDEX, Value, memref_type
+from polyana.writers.mlir.parallel import atomic_kind
 
 
 def single_values(program: Program) -> set[str]:
@@ -55,6 +56,8 @@ class Statements(Expressions):
         super().__init__(program)
         self.single = single_values(program)
         self.used = used_arrays(program)
+        self.atomic: dict[str, str] = {}
+        """The operator of each variable that a parallel loop around reduces into."""
 
     def body(self, body: Body) -> None:
         for node in body:
@@ -92,6 +95,13 @@ class Statements(Expressions):
         else:
             shared = self.value(exprs[0])
             values = [self.out.convert(shared, dtype) for dtype in dtypes]
+        if targets and (ref := targets[0]).array in self.atomic:
+            kind, value = atomic_kind(self.atomic[ref.array], dtypes[0]), values[0]
+            cell = ", ".join(self.value(x, INDEX).name for x in ref.subscripts)
+            operands = f"{value.name}, %{self.names.arrays[ref.array]}[{cell}]"
+            types = f"({value.type}, {self.memref(ref.array)}) -> {value.type}"
+            self.out.emit(value.dtype, f"memref.atomic_rmw {kind} {operands} : {types}")
+            return
         places = [None if ref.array in self.single else self.place(ref) for ref in targets]
         for ref, value, place in zip(targets, values, places):
             if place:
@@ -116,16 +126,19 @@ class Statements(Expressions):
         else:
             first, last, step = (self.value(x, INDEX).name for x in (start, stop, stride_of(loop)))
             header = f"scf.for {name} = {first} to {last} step {step}"
-            if loop.parallel == Parallel():
+            if loop.parallel:
                 header = f"scf.parallel ({name}) = ({first}) to ({last}) step ({step})"
         if loop.step > 0:
             self.known[index] = Value(name, INDEX)
         maps.ranges[index] = index_range(loop.start, loop.stop, loop.step, maps.ranges)
         maps.dims.append(name)
+        outside, reductions = self.atomic, loop.parallel.reductions if loop.parallel else ()
+        self.atomic = outside | {array: operator for operator, array in reductions}
         with self.out.region(header):
             releases = self.allocated(loop.private)
             self.body(loop.body)
             self.out.line(*releases.values())
+        self.atomic = outside
         maps.dims.pop()
         maps.forms.pop(index, None)
         self.known.pop(index, None)
@@ -135,7 +148,7 @@ class Statements(Expressions):
         lower, upper = maps.extremes(start, "max"), maps.extremes(stop, "min")
         if not lower or not upper or loop.scale:
             return None
-        if loop.parallel != Parallel():  # MLIR has nothing like OpenMP's clauses on arrays
+        if not loop.parallel:
             header = f"affine.for {name} = {maps.bound(lower, 'max')} to {maps.bound(upper, 'min')}"
             return header if step == 1 else f"{header} step {step}"
         first, last = (

@@ -140,6 +140,22 @@ def test_transformed_kernels():
 
 
 @needs_mlir
+def test_parallel_marks_keep_their_reductions_and_private_variables():
+    bodies = [
+        "for (int j = 0; j < n; j++) y[j] -= A[i][j] * x[i];",
+        "for (int j = 0; j < n; j++) if (A[i][j] > y[0]) y[0] = A[i][j];",
+        "{ for (int j = 0; j < n; j++) y[j] = A[i][j]; x[i] = y[0] + y[n - 1]; }",
+        "{ t = x[i] + 1; t *= t; A[i][0] = t; }",
+    ]
+    head = "void f(int n, double A[n][n], double x[n], double y[n]) { double t; "
+    kernels = [pa.loads(f"{head} for (int i = 0; i < n; i += 2) {x} }}", "c") for x in bodies]
+    marked = [k.schedule().parallelize("i", reductions=True, private=True).apply() for k in kernels]
+    assert all("affine.parallel (%i)" in kernel.to_mlir() for kernel in marked)
+    A = np.random.default_rng(0).integers(-9, 9, (6, 6)).astype(float)
+    assert_runs_alike([(k, {"n": 6, "A": A, "x": A[0].copy(), "y": A[1].copy()}) for k in marked])
+
+
+@needs_mlir
 def test_a_function_keeps_its_signature():
     signature = (
         "(%n: i32, %s: memref<f32>, %K: memref<?xindex, strided<[2], offset: ?>, 1>, %b: i1)"
