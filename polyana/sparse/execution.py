@@ -40,7 +40,8 @@ class Executor:
     def result_type(self, kinds: Sequence[Any]) -> np.dtype[Any]:
         """As in NumPy, where Python's own numbers are weak; but booleans count, as integers."""
         dtype = np.result_type(*kinds, *self.constants)
-        return np.dtype(np.int64) if dtype.kind == "b" else dtype
+        counts = dtype.kind in "biu" and any(np.result_type(kind).kind == "b" for kind in kinds)
+        return np.promote_types(dtype, np.int64) if counts else dtype
 
     def run(
         self,

@@ -346,3 +346,8 @@ def test_bad_arguments(text, arguments, message):
 def test_tensors_have_no_order():
     with pytest.raises(PolyanaError, match=r"by name: A=\.\.\., x=\.\.\.$"):
         sparse.compile(KERNELS["spmv"][0])(np.eye(2), [1, 2])
+
+
+def test_a_boolean_counts_as_a_wide_integer():
+    difference = sparse.kernel("y[i] = a[i] - b[i]")
+    assert difference(a=np.array([False]), b=np.array([1], np.uint8)).tolist() == [-1]
