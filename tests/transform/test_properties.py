@@ -8,7 +8,7 @@ import pytest
 import polyana as pa
 from polyana.transform.legality.judge import judge
 from tests.support.nests import LANGUAGES, random_nest
-from tests.support.schedules import random_schedule, traced_faults
+from tests.support.schedules import agrees, c_kernel, random_schedule, traced_faults
 
 SIZES = [{"N": 5, "M": 4}, {"N": 2, "M": 6}, {"N": -1, "M": 3}]
 
@@ -69,6 +69,15 @@ def test_legal_and_repaired_schedules_compute_the_same_values(seed):
         for parts in (result.loops, result.statements):
             assert len({part.name for part in parts}) == len(parts)
         assert all(loop.parallel for loop in result.loops if loop._model.node.parallel)
+
+
+@pytest.mark.parametrize("reach", [1, 2, 3])
+def test_repair_mends_the_tiling_of_any_stencil(reach):
+    loops = f"for (int i = 1; i < n; i++) for (int j = 0; j < n - {reach}; j++)"
+    kernel = c_kernel(f"{loops} A[i][j] = A[i - 1][j + {reach}] + 1;")
+    tiled = kernel.schedule().tile({"i": 2, "j": 3})
+    assert not tiled.check() and tiled.repair().check()
+    agrees(tiled.repair(), size=9)
 
 
 @pytest.mark.parametrize("seed", range(200, 209))

@@ -28,7 +28,9 @@ def test_every_chunk_is_analysed(file):
     text = re.sub(r"//(?! -----).*", "", file.read_text())
     kernels = pa.load_all(file)
     loops = [loop for kernel in kernels for loop in kernel.loops]
-    assert all(map(summary, kernels))
+    for kernel in kernels:
+        carrying = {dependence.depth for dependence in kernel.dependences()}
+        assert all(loop.parallel or loop.depth in carrying for loop in kernel.loops), kernel.name
     assert len(loops) >= len(re.findall(r"(?:affine|scf)\.for ", text))
     assert set(re.findall(r"func\.func @([\w.]+)", text)) <= {kernel.name for kernel in kernels}
 
