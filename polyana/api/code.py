@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,8 @@ from polyana.affine.expr import integer
 from polyana.api.base import KernelBase
 from polyana.errors import InvalidArgumentError
 from polyana.ir.nodes import Program
+from polyana.passes.loaded import unloaded
+from polyana.passes.premises import guarded
 
 if TYPE_CHECKING:
     from polyana.runtime.report import Verification
@@ -30,14 +31,16 @@ class KernelCode(KernelBase):
     __call__ = run
 
     def compile(self, openmp: bool = False, flags: Sequence[str] = ("-O3",)) -> Callable[..., Any]:
-        """A function that does what `run` does, as C that is compiled when it is first called."""
-        from polyana.runtime.arguments import call
-        from polyana.runtime.native import run_compiled
+        """A function that does what `run` does, as C that is compiled when it is first called.
+
+        With `openmp`, loops marked parallel run on several threads. `flags` go to the compiler.
+        The function can be pickled, and its code is cached on disk.
+        """
+        from polyana.runtime.compiled import CompiledKernel
 
         if isinstance(flags, str) or not all(isinstance(flag, str) for flag in flags):
             raise InvalidArgumentError(f"flags must be a list of strings, not {flags!r}")
-        engine = partial(run_compiled, flags=(*flags, "-fopenmp") if openmp else tuple(flags))
-        return lambda *args, **kwargs: call(engine, self._program, args, kwargs)
+        return CompiledKernel(self._program, (*flags, "-fopenmp") if openmp else tuple(flags))
 
     def to_c(self, openmp: bool = True, dtypes: Mapping[str, Any] | None = None) -> str:
         """A self-contained C99 function. With `openmp`, loops marked parallel get a pragma.
@@ -52,7 +55,7 @@ class KernelCode(KernelBase):
         """A module that defines a function with the same name and arguments."""
         from polyana.writers.python import to_python
 
-        return to_python(self._program)
+        return to_python(guarded(unloaded(self._program)))
 
     def to_mlir(self, dtypes: Mapping[str, Any] | None = None) -> str:
         """A function in MLIR's affine dialect. `dtypes` is as for `to_c`."""

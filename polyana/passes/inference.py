@@ -32,6 +32,7 @@ from polyana.ir.traversal import rewrite_bodies
 from polyana.ir.types import DTYPES, is_float
 from polyana.ir.uses import assignments, expressions_in, positions, used_arrays
 from polyana.passes.kinds import WEAK, Kind, Kinds, dtype_of, holder, kind_named, kinds_of
+from polyana.passes.premises import guarded
 from polyana.passes.promotion import Promotion
 
 _Variables = dict[str, Kinds]
@@ -53,6 +54,7 @@ def with_types(
     An input that `dtypes` leaves out is `float64`, or `int64` if it is used as only an integer
     can be. With `checked`, opaque calls note where C cannot give Python's result.
     """
+    program = guarded(program)
     flow = _Flow(program, _given(program, dtypes or {}))
     arrays = {a.name: replace(a, dtype=a.dtype or flow.dtype(a.name)) for a in program.arrays}
     typed = replace(program, arrays=tuple(arrays.values()))
@@ -172,8 +174,9 @@ class _Translation(Promotion):
             parts = node.condition, node.bound, node.scale
             condition, bound, scale = (x and self.position(x) for x in parts)
             start, stop = self.position(node.start), stop_of(condition, bound)
-            marks = node.parallel if self._still_reduces(node) else None
-            node = replace(node, start=start, stop=stop, scale=scale, parallel=marks)
+            if not self._still_reduces(node):
+                node = replace(node, parallel=None, vector=None)
+            node = replace(node, start=start, stop=stop, scale=scale)
         elif isinstance(node, If | While):
             node = replace(node, condition=self.position(node.condition))
         return rewrite_bodies(node, self.body)
@@ -191,7 +194,8 @@ class _Translation(Promotion):
 
     def _still_reduces(self, loop: Loop) -> bool:
         """The analysis knew no types. `m[0] += x` is no sum if each store truncates."""
-        operators = {name: x for x, name in loop.parallel.reductions} if loop.parallel else {}
+        marks = loop.parallel or loop.vector
+        operators = {name: x for x, name in marks.reductions} if marks else {}
         return not operators or all(
             self._accumulates(operators[target.array], target, value, self.flow.before[id(node)])
             for node in nodes_in(loop.body)

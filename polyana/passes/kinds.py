@@ -26,11 +26,18 @@ Kinds = frozenset[Kind]
 WEAK: dict[str, Kind] = {"bool": bool, "int64": int, "float64": float}
 CHOICES = ("select", "min", "max")
 """The operations that give one of their operands, unconverted."""
-_OPERATORS: dict[str, Callable[..., Any]] = ON_INTEGERS | {
+
+
+def _where(test: Any, then: Any, otherwise: Any) -> Any:
+    return np.asarray(np.where(test, then, otherwise))[()]
+
+
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    **ON_INTEGERS,
     "/": operator.truediv,
     "not": operator.not_,
     "pow": operator.pow,
-    "where": lambda test, a, b: np.where(test, a, b)[()],
+    "where": _where,
 }
 
 

@@ -19,6 +19,7 @@ from polyana.ir.uses import is_internal, parameters_in, used_arrays, used_parame
 from polyana.passes.inference import is_typed
 from polyana.passes.kinds import kind_named
 from polyana.passes.loaded import unloaded
+from polyana.passes.premises import guarded
 from polyana.runtime.interpreter import evaluate
 
 NumPyArray = np.ndarray[Any, Any]
@@ -28,6 +29,7 @@ Engine = Callable[[Program, Mapping[str, int], dict[str, Any]], tuple[Any, ...]]
 def call(engine: Engine, program: Program, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Run the kernel as its function would run: in place, and with its result."""
     program = unloaded(program)
+    program = guarded(program)
     refuse_opaque(program)
     given = _by_name(program, args, kwargs)
     used, written = used_arrays(program), written_arrays(program.body)
@@ -162,8 +164,21 @@ def _converted(array: Array, value: NumPyArray, receives: bool) -> NumPyArray:
     return converted
 
 
+def _overlaps_itself(array: NumPyArray) -> bool:
+    """Two cells first differ along some axis, and there one of them may be taken to be at 0."""
+    if array.flags.forc:
+        return False
+    parts = [array[(0,) * axis] for axis in range(array.ndim)]
+    return any(np.shares_memory(part[:1], part[1:]) for part in parts)
+
+
 def _refuse_overlap(given: Mapping[str, Any], written: set[str]) -> None:
     arrays = [name for name, value in given.items() if isinstance(value, np.ndarray)]
+    for name in written.intersection(arrays):
+        if _overlaps_itself(given[name]):
+            raise InvalidArgumentError(
+                f"cells of {name} overlap, but the analysis takes them to be distinct; pass a copy"
+            )
     for a, b in combinations(arrays, 2):
         if (a in written or b in written) and np.shares_memory(given[a], given[b]):
             raise InvalidArgumentError(

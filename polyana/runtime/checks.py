@@ -1,7 +1,8 @@
 """Checks on subscripts, divisors and Python's numbers, in a typed program that is to be compiled.
 
 A failed check notes the fault and carries on with a harmless value, since nothing may jump out
-of an OpenMP loop. The fault is raised when the code returns.
+of an OpenMP loop. The fault is raised when the code returns. Long loops end early once there
+is a fault, which is also how Ctrl-C stops them.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import numpy as np
 
 from polyana.errors import Location
 from polyana.ir.expressions import DIVISIONS, Cast, Expr, Literal, Op, Opaque, Ref
-from polyana.ir.nodes import Array, Body, Loop, Node, Statement, stop_of
+from polyana.ir.nodes import Array, Body, If, Loop, Node, Statement, nodes_under, stop_of
 from polyana.ir.traversal import rewrite_bodies, rewrite_own_values
 from polyana.ir.types import is_float, type_of
 from polyana.runtime.errors import RunError, SubscriptError
@@ -32,6 +33,7 @@ static inline long pa_subscript(long *fault, long site, long at, long extent) {
   return at >= 0 && at < extent ? at : pa_note(fault, site, at, extent, 0);
 }
 """,
+    "pa_running": "static inline int pa_running(volatile long *fault) { return !fault[0]; }\n",
     "pa_divisor": """\
 static inline long pa_divisor(long *fault, long site, long divisor, int dividend_is_least) {
   int traps = divisor == 0 || (divisor == -1 && dividend_is_least);
@@ -90,6 +92,11 @@ HELPERS |= {
     for name, (element, operands, test, result, _) in _ON_NUMBERS.items()
 }
 _Site = tuple[Location, str, tuple[str, int] | None]
+_RUNNING = Opaque("pa_running", (Ref(FAULT.name),), dtype="bool")
+
+
+def _height(node: Node) -> int:
+    return isinstance(node, Loop) + max(map(_height, nodes_under(node)), default=0)
 
 
 class Checks:
@@ -118,9 +125,11 @@ class Checks:
             cells = map(self._checked, node.targets)
             return replace(node, targets=tuple(x for x in cells if isinstance(x, Ref)))
         if isinstance(node, Loop) and node.condition:  # harmless values might never end it
-            sound = Op("not", (Ref(FAULT.name, (Literal(0),)),))
-            node = replace(node, stop=stop_of(Op("and", (node.condition, sound)), node.bound))
-        return rewrite_bodies(node, self.added_to)
+            node = replace(node, stop=stop_of(Op("and", (node.condition, _RUNNING)), node.bound))
+        node = rewrite_bodies(node, self.added_to)
+        if isinstance(node, Loop) and _height(node) >= 3:  # lower, it would hinder the compiler
+            return replace(node, body=(If(_RUNNING, node.body),))
+        return node
 
     def _check(self, helper: str, subscript: tuple[str, int] | None, *operands: Expr) -> Opaque:
         self.sites.append((self.location, helper, subscript))

@@ -1,22 +1,31 @@
-"""The system's C compiler, which `CC` names, and the libraries that it builds."""
+"""The system's C compiler, which `CC` names, and the libraries that it builds.
+
+Libraries are cached on disk under a hash of all that went into them.
+"""
 
 from __future__ import annotations
 
 import ctypes
+import hashlib
 import os
+import platform
 import shlex
 import shutil
 import subprocess
 import tempfile
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+
+import platformdirs
 
 from polyana.runtime.errors import CompilerError
 
 # Without contraction into fused multiply-adds, results do not depend on the loops' shape.
 _ALWAYS = ("-std=c99", "-shared", "-fPIC", "-fwrapv", "-ffp-contract=off", "-fno-math-errno")
+_MOST_CACHED = 4000  # about 20 kB each
 
 
 def compiler() -> tuple[str, ...] | None:
@@ -39,7 +48,7 @@ def build(source: str, flags: Sequence[str] = ("-O3",)) -> ctypes.CDLL:
     if command is None:
         name = os.environ.get("CC") or "cc"
         raise CompilerError(f"the C compiler {name!r} was not found; name one in the variable CC")
-    return _build((*command, *_ALWAYS, *flags), source)
+    return _build((*command, *_ALWAYS, "-fopenmp-simd", *flags), source)
 
 
 def accepts(*flags: str) -> bool:
@@ -58,6 +67,36 @@ def _accepts(_compiler: tuple[str, ...] | None, flags: tuple[str, ...]) -> bool:
 
 @lru_cache(maxsize=128)
 def _build(command: tuple[str, ...], source: str) -> ctypes.CDLL:
+    cached = _place_in_cache(command, source)
+    try:
+        library = ctypes.CDLL(str(cached))
+    except OSError:
+        library = _compiled(command, source, cached)
+    if "-fopenmp" not in command:  # OpenMP's threads outlive the call, and need their code
+        close = ctypes.CDLL(None).dlclose
+        weakref.finalize(library, close, ctypes.c_void_p(library._handle)).atexit = False
+    elif pause := getattr(library, "omp_pause_resource_all", None):
+        _end_threads_before_a_fork(ctypes.cast(pause, ctypes.c_void_p).value)
+    return library
+
+
+@lru_cache(maxsize=8)
+def _end_threads_before_a_fork(pause: int) -> None:
+    """A child process would wait for ever on the threads of its parent's pool."""
+    hard = 2  # omp_pause_hard
+    os.register_at_fork(before=lambda: ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)(pause)(hard))
+
+
+def _place_in_cache(command: tuple[str, ...], source: str) -> Path:
+    program = Path(shutil.which(command[0]) or command[0]).stat()
+    # Machines may share a home folder, and -march=native means something else on each.
+    host = platform.node() if any("native" in word for word in command) else ""
+    inputs = command, source, program.st_size, program.st_mtime, platform.machine(), host
+    folder = os.environ.get("POLYANA_CACHE") or platformdirs.user_cache_dir("polyana")
+    return Path(folder, "compiled", f"{hashlib.sha256(repr(inputs).encode()).hexdigest()}.so")
+
+
+def _compiled(command: tuple[str, ...], source: str, cached: Path) -> ctypes.CDLL:
     with tempfile.TemporaryDirectory(prefix="polyana-") as folder:
         code, built = Path(folder, "kernel.c"), Path(folder, "kernel.so")
         code.write_text(source, encoding="utf-8")
@@ -69,7 +108,17 @@ def _build(command: tuple[str, ...], source: str) -> ctypes.CDLL:
             library = ctypes.CDLL(str(built))
         except OSError as error:
             raise CompilerError(f"{command[0]} gave no library that loads: {error}") from None
-    if "-fopenmp" not in command:  # OpenMP's threads outlive the call, and need their code
-        close = ctypes.CDLL(None).dlclose
-        weakref.finalize(library, close, ctypes.c_void_p(library._handle)).atexit = False
+        with suppress(OSError):  # a cache that cannot be written only costs time
+            _keep(built, cached)
     return library
+
+
+def _keep(built: Path, cached: Path) -> None:
+    """Another process may be loading the same file, so it appears whole or not at all."""
+    cached.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cached.parent) as folder:
+        os.replace(shutil.copy(built, folder), cached)
+    if len(os.listdir(cached.parent)) > _MOST_CACHED:
+        files = sorted(cached.parent.glob("*.so"), key=lambda file: file.stat().st_mtime)
+        for file in files[: _MOST_CACHED // 4]:
+            file.unlink()

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import permutations
 
-from polyana.ir.expressions import COMPARISONS, Op, Ref
-from polyana.ir.nodes import If, Program, nodes_in, written_arrays
+from polyana.ir.expressions import COMPARISONS, Literal, Op, Ref
+from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, nodes_in, written_arrays
 from polyana.ir.text import show
-from polyana.ir.uses import arrays_in, expressions_in
+from polyana.ir.traversal import rewrite_nodes
+from polyana.ir.uses import arrays_in, expressions_in, shared_locals, written_first
 from polyana.runtime.pairing import Pairing, Side
-from polyana.runtime.reach import Reach, reach
+from polyana.runtime.reach import Reach, reach, runs_a_loop
 
-_CHOICES = COMPARISONS | {"min", "max", "fmin", "fmax"}
+_UNSET = 113
+_CHOICES = COMPARISONS | {"min", "max", "fmin", "fmax", "minimum", "maximum", "clip", "where"}
 
 
 def tests_data(program: Program) -> bool:
@@ -55,6 +59,30 @@ def unmatched_result(pairing: Pairing) -> str:
             if not compared and stand_in(side, position, other) is None:
                 return f"only the {which} kernel returns {show(value)}, so it was not compared"
     return ""
+
+
+def nothing_ran(pairing: Pairing) -> str:
+    if any(runs_a_loop(side.program, side.parameters) for side in pairing.sides):
+        return ""
+    return "no loop of either kernel runs a statement at these sizes"
+
+
+def with_marked_scalars(program: Program) -> Program:
+    """A local of C that is read before it is written gets a value that shows, not a likely 0."""
+    unset = {a.name for a in program.arrays if a.storage == "local" and a.dtype and not a.shape}
+    unset -= {a.name for a in program.arrays if a.contents is not None}
+
+    def marked(names: Iterable[str], body: Body, after: Body = ()) -> Body:
+        read = [x for x in names if x in unset and not written_first(x, body + after)]
+        return (*(Statement((Ref(name),), (Literal(_UNSET),)) for name in read), *body)
+
+    def change(node: Node) -> Node:
+        return (
+            replace(node, body=marked(node.private, node.body)) if isinstance(node, Loop) else node
+        )
+
+    shared, body = [a.name for a in shared_locals(program)], rewrite_nodes(program.body, change)
+    return replace(program, body=marked(shared, body, (Statement((), program.returns),)))
 
 
 def why_nothing_changed(pairing: Pairing) -> str:

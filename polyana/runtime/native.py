@@ -21,7 +21,7 @@ from polyana.passes.inference import with_types
 from polyana.runtime.checks import FAULT, HELPERS, Checks
 from polyana.runtime.interpreter import allocate_results, evaluate
 from polyana.runtime.reach import reach
-from polyana.runtime.routine import Routine, in_c_layout
+from polyana.runtime.routine import Routine, aligned_zeros, in_c_layout
 from polyana.writers.c.openmp import GATE
 
 # Waking threads costs far more than a short inner loop, so only a sample of its starts do.
@@ -44,41 +44,69 @@ def run_compiled(
     threads: int | None = None,
 ) -> tuple[Any, ...]:
     """Does what `interpret` does. With `threads`, parallel loops are tried out, not sped up."""
-    for name, value in parameters.items():
-        if not -(2**63) <= value < 2**63:
-            raise InvalidArgumentError(f"{name}={value} does not fit in 64 bits")
-    allocate_results(program, parameters, variables)
-    kinds = [(name, _kind(value)) for name, value in variables.items()]
-    program = _typed(program, tuple(kinds))
-    buffers = _buffers(program, parameters, variables)
-    shapes = {
-        array.name: buffers[array.name].shape
-        if array.name in buffers
-        else [_fixed(extent, parameters) or 0 for extent in array.shape]
-        for array in program.arrays
-    }
-    doubtful = frozenset(
-        (name, axis)
-        for (name, axis), found in reach(program, parameters).items()
-        if not found.fits(shapes[name][axis])
-    )
-    routine, checks, results = _routine(program, frozenset(buffers), doubtful, flags, bool(threads))
+    return Launch(program, parameters, variables, flags, threads).run()
 
-    extents = {_extent(n, axis): size for n in buffers for axis, size in enumerate(shapes[n])}
-    passed = {name: _not_empty(buffer) for name, buffer in buffers.items()}
-    passed |= {array.name: np.zeros((), array.dtype) for array in results.values()}
-    passed[FAULT.name] = fault = np.zeros(3, np.int64)
-    routine({**parameters, **extents}, passed, threads)
-    if fault[0]:
-        raise checks.error(*fault.tolist())
-    for name in written_arrays(program.body) & variables.keys():
-        if not buffers[name].ndim:
-            variables[name] = buffers[name].item()
-        elif buffers[name] is not variables[name]:
-            variables[name][...] = buffers[name]
-    returned = {n: variables[array.name] for n, array in returned_arrays(program).items()}
-    returned |= {n: passed[array.name].item() for n, array in results.items()}
-    return tuple(returned[position] for position in range(len(program.returns)))
+
+class Launch:
+    """One call, ready to run: its code, and the memory and parameters that the code is given."""
+
+    def __init__(
+        self,
+        program: Program,
+        parameters: Mapping[str, int],
+        variables: dict[str, Any],
+        flags: tuple[str, ...],
+        threads: int | None = None,
+    ) -> None:
+        for name, value in parameters.items():
+            if not -(2**63) <= value < 2**63:
+                raise InvalidArgumentError(f"{name}={value} does not fit in 64 bits")
+        allocate_results(program, parameters, variables)
+        kinds = [(name, _kind(value)) for name, value in variables.items()]
+        self.program = program = _typed(program, tuple(kinds))
+        self.variables, self.threads = variables, threads
+        self.buffers = buffers = _buffers(program, parameters, variables)
+        shapes = {
+            array.name: buffers[array.name].shape
+            if array.name in buffers
+            else [_fixed(extent, parameters) or 0 for extent in array.shape]
+            for array in program.arrays
+        }
+        for array in (a for a in program.arrays if is_internal(a) and a.name not in buffers):
+            np.empty(shapes[array.name], array.dtype)  # a MemoryError here, not a crash in C
+        doubtful = frozenset(
+            (name, axis)
+            for (name, axis), found in reach(program, parameters).items()
+            if not found.fits(shapes[name][axis])
+        )
+        self.routine, self.checks, self.results = _routine(
+            program, frozenset(buffers), doubtful, flags, bool(threads)
+        )
+        extents = {_extent(n, axis): size for n in buffers for axis, size in enumerate(shapes[n])}
+        self.parameters = {**parameters, **extents}
+        self.passed = {name: _not_empty(buffer) for name, buffer in buffers.items()}
+        self.passed |= {array.name: np.zeros((), array.dtype) for array in self.results.values()}
+        self.passed[FAULT.name] = np.zeros(3, np.int64)
+
+    def run(self) -> tuple[Any, ...]:
+        program, variables, buffers, passed = (
+            self.program,
+            self.variables,
+            self.buffers,
+            self.passed,
+        )
+        arguments, fault = self.routine.arguments(self.parameters, passed), passed[FAULT.name]
+        self.routine.run_apart(arguments, passed, fault, self.threads)
+        if fault[0]:
+            raise self.checks.error(*fault.tolist())
+        for name in written_arrays(program.body) & variables.keys():
+            if not buffers[name].ndim:
+                variables[name] = buffers[name].item()
+            elif buffers[name] is not variables[name]:
+                variables[name][...] = buffers[name]
+        returned = {n: variables[array.name] for n, array in returned_arrays(program).items()}
+        returned |= {n: passed[array.name].item() for n, array in self.results.items()}
+        return tuple(returned[position] for position in range(len(program.returns)))
 
 
 def _kind(value: Any) -> Any:
@@ -117,7 +145,7 @@ def _buffers(
             shape = [_fixed(extent, parameters) for extent in array.shape]
             if None in shape:
                 raise UnsupportedError(f"{name} cannot be allocated: its shape is not known")
-            buffers[name] = np.zeros([x or 0 for x in shape], array.dtype)
+            buffers[name] = aligned_zeros(tuple(x or 0 for x in shape), np.dtype(array.dtype))
         elif name in used and not is_internal(array):
             whole = (*program.body, Statement((), program.returns))
             if array.shape or not written_first(name, whole):

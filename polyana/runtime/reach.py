@@ -9,7 +9,7 @@ from typing import NamedTuple
 from polyana.affine.linear import Linear
 from polyana.constraints.flat import from_forms
 from polyana.constraints.points import EmptySetError
-from polyana.constraints.region import Conjunction, Region, intersect
+from polyana.constraints.region import Conjunction, Region, has_points, intersect
 from polyana.errors import LimitError
 from polyana.ir.expressions import Expr, Ref
 from polyana.ir.nodes import Body, Program, Statement, expressions_of
@@ -32,6 +32,17 @@ class Reach(NamedTuple):
 def reach(program: Program, parameters: Mapping[str, int]) -> Mapping[tuple[str, int], Reach]:
     """For each array and axis that is subscripted. Tests on data are taken to go both ways."""
     return _reach(program, tuple(parameters.items()))
+
+
+def runs_a_loop(program: Program, parameters: Mapping[str, int]) -> bool:
+    """Whether a statement inside a loop may run. A kernel that has no loop counts as one."""
+    program = bind(program, dict(parameters))
+    places = [
+        place
+        for node, place in placed(program.body, Place.top(program))
+        if isinstance(node, Statement) and place.loops
+    ]
+    return not places or any(has_points(place.region) for place in places)
 
 
 @lru_cache(maxsize=32)

@@ -9,9 +9,13 @@ import numpy as np
 
 from polyana.ir.types import is_float
 
-STYLES = ("signed", "positive", "small", "wide")
+STYLES = ("signed", "positive", "small", "wide", "extreme", "zeroed")
 """Signs exercise both branches of a test, roots need positive data, and recurrences small.
-Wide data, whole numbers up to a thousand, passes thresholds and has zeros and ties."""
+
+Wide data, whole numbers up to a thousand, passes thresholds and has zeros and ties. Extreme data
+has integers from all over their range. Zeroed data is positive, and `verify` starts its sums at
+zero, so that no starting value drowns small terms.
+"""
 
 
 def sample(
@@ -22,6 +26,9 @@ def sample(
     random = np.random.default_rng(entropy)
     if dtype == "bool":
         return np.asarray(random.random(shape) < 0.5)
+    if style == "extreme" and below is None and not is_float(dtype):
+        return _any_integers(random, shape, dtype)
+    style = {"extreme": "signed", "zeroed": "positive"}.get(style, style)
     if style == "wide" and below is None:
         data = np.asarray(
             np.trunc(10 ** random.uniform(-1, 3, shape)) * random.choice((-1, 1), shape) + 0.0
@@ -42,3 +49,22 @@ def sample(
         diagonal = np.arange(min(shape))
         data[diagonal, diagonal] += longest if style == "positive" else 0.5
     return data.astype(dtype)
+
+
+def _any_integers(
+    random: np.random.Generator, shape: tuple[int, ...], dtype: str
+) -> np.ndarray[Any, Any]:
+    """Each number of bits is as likely as any other, and a quarter of the values are edges."""
+    limits = np.iinfo(dtype)
+    values = random.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+    values = values >> random.integers(0, limits.bits, shape, dtype)
+    edges = random.choice(np.array([limits.min, limits.max, max(-1, limits.min), 0], dtype), shape)
+    return np.where(random.random(shape) < 0.25, edges, values)
+
+
+def jittered(data: np.ndarray[Any, Any], seed: int) -> np.ndarray[Any, Any]:
+    """Floats that differ from these by a few roundings."""
+    if data.dtype.kind != "f":
+        return data
+    steps = np.random.default_rng(seed).integers(-4, 5, data.shape)
+    return np.asarray(data * (1 + steps * float(np.finfo(data.dtype).eps)), data.dtype)

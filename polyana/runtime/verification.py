@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from itertools import permutations
 from math import prod
@@ -14,25 +15,30 @@ from polyana.ir.nodes import Loop, Parallel, Program, nodes_in
 from polyana.ir.types import is_float
 from polyana.ir.uses import arrays_in, computed_from
 from polyana.passes.inference import is_typed
+from polyana.passes.loaded import unloaded
+from polyana.passes.premises import guarded
 from polyana.runtime.arguments import Engine
 from polyana.runtime.compiler import accepts, compiler
 from polyana.runtime.coverage import (
     hidden,
+    nothing_ran,
     stand_in,
     tests_data,
     unmatched_result,
     why_nothing_changed,
+    with_marked_scalars,
 )
 from polyana.runtime.errors import RunError, SubscriptError
 from polyana.runtime.interpreter import interpret
 from polyana.runtime.native import run_compiled
 from polyana.runtime.pairing import Layouts, Pairing, Side
 from polyana.runtime.report import Difference, Verification
-from polyana.runtime.samples import STYLES, sample
+from polyana.runtime.samples import jittered, sample
 
 Data = dict[str, np.ndarray[Any, Any]]
 # Quick to compile. A compiler would fold calls of constants more exactly than the library does.
 _FLAGS = ("-O1", "-fno-builtin")
+_FEW_CELLS = 64
 _THREADS = 4  # on every machine, so that iterations are shared out in the same way
 
 
@@ -46,6 +52,9 @@ def verify(
     layouts: Layouts | None = None,
 ) -> Verification:
     """Compare on each style of data. A style counts only if most results are finite."""
+    loaded = {x: int(sizes[x]) for x in first.loaded + second.loaded if x in sizes}
+    first, second = (guarded(unloaded(program, loaded)) for program in (first, second))
+    sizes = {name: value for name, value in sizes.items() if name not in loaded}
     pairing = Pairing(first, second, sizes, layouts or {})
     if compiled is None:
         halves = any("float16" in side.dtypes.values() for side in pairing.sides)
@@ -53,12 +62,10 @@ def verify(
     report = partial(Verification, compiled=compiled)
     agreement: Verification | None = None
     fault, reason = None, ""
-    # Rounding in a sum of wide data may pass any tolerance, so it is compared only exactly.
-    exact = not (tolerance or any(_tolerances(pairing, {}, tolerance).values()))
-    wide = exact and any(tests_data(side.program) for side in pairing.sides)
-    for style in STYLES if wide else STYLES[:-1]:
+    summed = {key for key, slack in _tolerances(pairing, {}, tolerance).items() if slack}
+    for style, own_seed in _trials(pairing, seed, bool(summed or tolerance)):
         try:
-            inputs, ours, theirs = _run_both(pairing, style, seed, compiled)
+            inputs, ours, theirs = _run_both(pairing, style, own_seed, compiled, summed)
         except _SecondFailed as failure:
             return report("differ", reason=f"only the second kernel fails: {failure}")
         except RunError as error:
@@ -74,7 +81,11 @@ def verify(
             assert a is not None and b is not None
             if a.shape != b.shape:
                 return report("differ", reason=f"{name} has the shapes {a.shape} and {b.shape}")
-            if difference := _first_difference(name, a, b, allowed.get(name, 0.0)):
+            slack = allowed.get(name, 0.0)
+            if (difference := _first_difference(name, a, b, slack)) and slack:
+                noise = _noise(pairing, inputs, name, b, compiled)
+                difference = _first_difference(name, a, b, slack, noise)
+            if difference:
                 return report("differ", tolerance=widest, difference=difference)
             changed = a[a != inputs[name]] if name in inputs else a.ravel()
             cells += changed.size
@@ -88,15 +99,47 @@ def verify(
         raise fault
     if agreement is None:
         return report("inconclusive", reason=reason)
-    reason = unmatched_result(pairing) or ("" if agreement.cells else why_nothing_changed(pairing))
+    reason = unmatched_result(pairing) or nothing_ran(pairing)
+    reason = reason or ("" if agreement.cells else why_nothing_changed(pairing))
     return report("inconclusive", reason=reason) if reason else agreement
+
+
+def _trials(pairing: Pairing, seed: int, inexact: bool) -> list[tuple[str, int]]:
+    """The styles of data, each with a seed. Few cells show little, so they get more trials."""
+    first, second = (side.program for side in pairing.sides)
+    styles = ["signed", "positive", "small"]
+    if inexact:  # rounding in a sum of wide data may pass any tolerance
+        styles.append("zeroed")
+    elif tests_data(first) or tests_data(second):
+        styles.append("wide")
+    dtypes = [side.dtypes[name] for side in pairing.sides for name in side.keys]
+    # C leaves overflow undefined, so a translation into Python need not follow it.
+    if any("int" in dtype for dtype in dtypes) and is_typed(first) == is_typed(second):
+        styles.append("extreme")
+    few = all(prod(shape) < _FEW_CELLS for shape in pairing.shapes.values())
+    repeated = [x for x in styles if few and x in ("signed", "wide", "extreme")]
+    return [(x, seed) for x in styles] + [(x, seed + (n << 32)) for n in (1, 2) for x in repeated]
+
+
+def _noise(pairing: Pairing, inputs: Data, name: str, result: Any, compiled: bool) -> float:
+    """How far rounding alone moves a result. Where terms cancel, that may be all there is."""
+    moves = [0.0]
+    for seed in range(3):
+        with suppress(RunError), np.errstate(all="ignore"):
+            nearby = {key: jittered(data, seed) for key, data in inputs.items()}
+            moved = _run(pairing.sides[1], nearby, compiled).get(name, result)
+            gaps = np.abs(np.asarray(moved - result, float))
+            moves.append(float(np.max(gaps, where=np.isfinite(gaps), initial=0)))
+    return 30 * max(moves)
 
 
 class _SecondFailed(Exception):
     pass
 
 
-def _run_both(pairing: Pairing, style: str, seed: int, compiled: bool) -> tuple[Data, Data, Data]:
+def _run_both(
+    pairing: Pairing, style: str, seed: int, compiled: bool, summed: set[str]
+) -> tuple[Data, Data, Data]:
     """The inputs, and each kernel's variables and results."""
     while True:
         inputs: Data = {}
@@ -108,6 +151,8 @@ def _run_both(pairing: Pairing, style: str, seed: int, compiled: bool) -> tuple[
                     below = pairing.below if key in pairing.choosers else None
                     shape = tuple(pairing.shapes[key])
                     inputs[key] = sample(key, shape, side.dtypes[name], style, seed, below)
+                    if style == "zeroed" and key in summed & side.written():
+                        inputs[key] = np.zeros_like(inputs[key])
         outcomes: list[Data] = []
         try:
             for side in pairing.sides:
@@ -117,7 +162,7 @@ def _run_both(pairing: Pairing, style: str, seed: int, compiled: bool) -> tuple[
         except RunError as error:
             # Wide data would have arrays grow for subscripts that no real data gives.
             if (
-                style != "wide"
+                style not in ("wide", "extreme")
                 and isinstance(error, SubscriptError)
                 and pairing.make_room(side, error)
             ):
@@ -136,7 +181,13 @@ def _run_both(pairing: Pairing, style: str, seed: int, compiled: bool) -> tuple[
 
 
 def _marks(program: Program) -> list[Parallel]:
-    return [n.parallel for n in nodes_in(program.body) if isinstance(n, Loop) and n.parallel]
+    return [
+        x
+        for n in nodes_in(program.body)
+        if isinstance(n, Loop)
+        for x in (n.parallel, n.vector)
+        if x
+    ]
 
 
 def _result(position: int) -> str:
@@ -153,7 +204,8 @@ def _run(side: Side, inputs: Data, compiled: bool) -> Data:
         data = inputs[key].astype(side.dtypes[name])
         plain = not data.ndim and (data.dtype.itemsize == 8 or is_typed(side.program))
         variables[name] = data.item() if plain else data if data.ndim else data[()]
-    results = engine(side.program, side.parameters, variables)
+    program = with_marked_scalars(side.program) if compiled else side.program
+    results = engine(program, side.parameters, variables)
     outcome = {key: np.asarray(variables[name]) for name, key in side.keys.items()}
     return outcome | {_result(n): np.asarray(value) for n, value in enumerate(results)}
 
@@ -185,11 +237,13 @@ def _tolerances(pairing: Pairing, outcome: Data, tolerance: float | None) -> dic
 
 
 def _first_difference(
-    name: str, a: np.ndarray[Any, Any], b: np.ndarray[Any, Any], tolerance: float
+    name: str, a: np.ndarray[Any, Any], b: np.ndarray[Any, Any], tolerance: float, noise: float = 0
 ) -> Difference | None:
     same = (a == b) | ((a != a) & (b != b))
     if tolerance and a.dtype.kind == "f":
-        same |= np.isclose(b, a, rtol=tolerance, atol=tolerance)
+        sizes = np.abs(a[np.isfinite(a)], dtype=float)
+        typical = float(np.median(sizes)) if sizes.size else 0.0
+        same |= np.isclose(b, a, rtol=tolerance, atol=tolerance * typical + noise)
     if same.all():
         return None
     cell = tuple(int(i) for i in np.unravel_index(np.argmin(same), same.shape))

@@ -20,6 +20,7 @@ from polyana.ir.nodes import Array, Program, Statement, expressions_of, nodes_in
 from polyana.ir.types import is_float, type_of
 from polyana.ir.uses import arrays_in
 from polyana.passes.normalize import fresh_name
+from polyana.passes.premises import notes
 
 ATOM = 100
 
@@ -113,3 +114,8 @@ def nested(cells: list[str], array: Array, brackets: str) -> str:
         rows = [cells[i : i + width] for i in range(0, len(cells), width)] or [[]]
         cells = [brackets[0] + ", ".join(row) + brackets[1] for row in rows]
     return cells[0]
+
+
+def assumptions_comment(program: Program, marker: str) -> list[str]:
+    """What the code assumes and does not test. No name may end or extend the comment."""
+    return [f"{marker} {' '.join(note.replace(chr(92), ' ').split())}" for note in notes(program)]

@@ -60,7 +60,7 @@ def temporary(w):
     return first + w.line(f"{w.cell()} = (s + {w.cell()}) % 101")
 
 
-@construct(0, ["c"])
+@construct(0.3, ["c"])
 def conditional_compilation(w):
     tests = ["INT_MAX > 32767", "CHAR_BIT == 8", "defined(__GNUC__)", "LONG_MAX == INT_MAX"]
     distance, index = w.fresh("DISTANCE"), w.affine()

@@ -168,10 +168,6 @@ def test_comparing_nothing_is_not_agreement(first, second, reason):
     assert report.status == "inconclusive" and reason in report.reason
 
 
-def test_loops_that_do_not_run_agree():
-    assert verify(loop("if (B[i] > 0) A[i] = 1"), loop("A[i] = 2"), n=1, compiled=False)
-
-
 @pytest.mark.parametrize("factor, status", [(1, "agree"), (2, "differ")])
 def test_a_returned_array_is_compared_with_the_argument_that_stands_for_it(factor, status):
     in_place = summing("pass", "def f(n, A, T):", factor)
@@ -194,3 +190,48 @@ def test_a_scalar_input_may_be_given(compiled):
     assert not verify(scaled, fixed, n=5, s=2, compiled=compiled)
     with pytest.raises(pa.InvalidArgumentError, match="s must be a number"):
         verify(scaled, fixed, n=5, s="2")
+
+
+@pytest.mark.parametrize("compiled", [False, pytest.param(True, marks=needs_compiler)])
+@pytest.mark.parametrize(
+    "other", ["B[i] >> 1", "(signed char)B[i] / 2", "(B[i] + 1 - 1L) / 2 % 99999"]
+)
+def test_integers_come_from_their_whole_range(other, compiled):
+    text = "void f(int n, int *A, int *B) {{ for (int i = 0; i < n; i++) A[i] = {}; }}"
+    first, second = c(text.format("B[i] / 2")), c(text.format(other))
+    assert all(
+        pa.verify(first, second, n=12, seed=seed, compiled=compiled).status == "differ"
+        for seed in range(5)
+    )
+
+
+def float_sum(update, start="s[0]"):
+    loop = f"for (int i = 0; i < n; i++) t {update};"
+    return c(f"void f(int n, float *A, float *s) {{ float t = {start}; {loop} s[0] = t; }}")
+
+
+@pytest.mark.parametrize("start", ["0", "s[0]"])
+def test_the_tolerance_follows_the_data(start):
+    plus, minus = (float_sum(f"{sign}= A[i] * 1e-6f", start) for sign in "+-")
+    for kernel, status in ((plus, "agree"), (minus, "differ")):
+        parallel = kernel.schedule().parallelize("i", reductions=True).apply()
+        assert pa.verify(plus, parallel, n=12).status == status
+
+
+def test_terms_that_cancel_are_no_difference():
+    kernel = float_sum("+= A[i] - A[n - 1 - i]", "0")
+    assert pa.verify(kernel, kernel.schedule().parallelize("i", reductions=True).apply(), n=101)
+
+
+@needs_compiler
+@pytest.mark.parametrize("around", ["", "for (int k = 0; k < 2; k++)"])
+def test_a_missing_initial_value_shows(around):
+    text = "void f(int n, double *A) {{ {} {{ double s{}; for (int i = 0; i < n; i++) s += A[i];"
+    first, second = (c(text.format(around, x) + " A[0] = s; } }") for x in (" = 0", ""))
+    assert pa.verify(first, second, n=12, compiled=True).status == "differ"
+
+
+def test_loops_that_never_run_show_nothing():
+    text = "void f(int n, double *A) {{ for (int i = 20; i < n; i++) A[i] = {}; }}"
+    report = pa.verify(c(text.format(1)), c(text.format(2)), n=12)
+    assert report.status == "inconclusive" and "no loop" in report.reason

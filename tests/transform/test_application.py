@@ -156,7 +156,8 @@ def test_parallel_code_with_every_clause():
     y[0] = t + total;"""
     kernel = c_kernel(loops, "int n, int m, double A[n][m], double B[n][m], double y[m + 1]")
     result = kernel.schedule().strip_mine("i", 2).parallelize("i_tile", True, True).apply()
-    assert "for lastprivate(t) reduction(+:total) reduction(+:y[0:m + 1])" in result.to_c()
+    assert "for lastprivate(t) reduction(+:total)" in result.to_c()
+    assert "y[cell] += y_own[cell]" in result.to_c()
     assert pa.verify(kernel, result, n=9, m=5) and pa.verify(kernel, result, n=9, m=0)
     assert result.schedule().check()
 

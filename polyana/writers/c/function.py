@@ -27,9 +27,11 @@ from polyana.passes.loaded import unloaded
 from polyana.passes.normalize import fresh_name
 from polyana.writers.c.language import AS_MACROS, LIBRARY, RESERVED, c_name, c_type
 from polyana.writers.c.openmp import ParallelStatements
-from polyana.writers.c.statements import INDENT, Statements, declared_in_loops, names_in_c
-from polyana.writers.forms import check_repetition, indented
+from polyana.writers.c.statements import INDENT, declared_in_loops, names_in_c
+from polyana.writers.forms import assumptions_comment, check_repetition, indented
 from polyana.writers.names import Identifiers
+
+_ALLOCATOR = "void *aligned_alloc(size_t, size_t); /* for C99, whose stdlib.h lacks it */"
 
 
 class Function(NamedTuple):
@@ -122,7 +124,9 @@ def _write(
     name = fresh_name(c_name(program.name), RESERVED | LIBRARY)
     identifiers.taken.add(name)
     arrays = {array.name: array for array in program.arrays}
-    writer = (ParallelStatements if openmp else Statements)(arrays, names, externals)
+    writer = ParallelStatements(arrays, names, externals)
+    # Vectors need no library, so code that is compiled here has them without OpenMP too.
+    writer.threads, writer.vectors = openmp, openmp or bool(externals)
     writer.stacked = declared_in_loops(program)
     written, arguments = written_arrays(program.body), _arguments(program)
 
@@ -146,8 +150,7 @@ def _write(
         else:
             signature.append(f"{element} {variable}")
 
-    created, released = writer.declarations(shared_locals(program))
-    body = writer.body(program.body)
+    created, body, released = writer.with_locals(shared_locals(program), program.body)
     result, closing = "void", []
     for position, value in enumerate(program.returns):
         element, text = c_type(type_of(value, arrays)), writer.text(value)
@@ -168,8 +171,15 @@ def _write(
 
     sections = [
         [f"#include <{header}>" for header in sorted(writer.headers)],
+        [_ALLOCATOR] * ("aligned_alloc" in writer.functions),
         writer.definitions(),
-        [*_heading(f"{result} {name}(", signature), "{", *indented(lines, INDENT), "}"],
+        [
+            *assumptions_comment(program, "//"),
+            *_heading(f"{result} {name}(", signature),
+            "{",
+            *indented(lines, INDENT),
+            "}",
+        ],
     ]
     text = "\n\n".join("\n".join(section) for section in sections if section) + "\n"
     return Function(text, name, arguments, frozenset(by_address)), frozenset(writer.functions)

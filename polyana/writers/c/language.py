@@ -8,6 +8,8 @@ from polyana.errors import UnsupportedError
 from polyana.ir.expressions import BINARY_MATH, UNARY_MATH
 from polyana.writers.names import ascii_name
 
+ALIGNMENT = 64
+"""A cache line, and the widest vector, in bytes."""
 _TYPES = {
     "bool": "_Bool",
     "int8": "signed char",
@@ -64,7 +66,7 @@ _LIBRARY = """
     main abs labs llabs div ldiv exit abort atexit free malloc calloc realloc alloca rand srand
     random qsort bsearch system getenv atoi atol atof select pselect index rindex printf puts
     memcpy memmove memset memcmp strlen strcpy strcmp isnan isinf isfinite isnormal signbit
-    signgam fpclassify size_t wchar_t float_t double_t div_t uint ulong ushort
+    signgam fpclassify size_t wchar_t float_t double_t div_t uint ulong ushort aligned_alloc
 """
 _MORE_MATH = """
     gamma lgamma tgamma j0 j1 jn y0 y1 yn fma fdim frexp ldexp modf logb ilogb scalb scalbn nan

@@ -12,11 +12,11 @@ from polyana.passes.loaded import unloaded
 from polyana.writers.c.language import AS_MACROS, RESERVED, c_name
 from polyana.writers.c.openmp import ParallelStatements
 from polyana.writers.c.statements import INDENT, Statements, declared_in_loops, names_in_c
-from polyana.writers.forms import check_repetition, indented
+from polyana.writers.forms import assumptions_comment, check_repetition, indented
 from polyana.writers.names import Identifiers
 
 # A header cannot be included inside a function, and `size_t` may not be defined.
-_ALLOCATORS = "extern void *malloc(__SIZE_TYPE__), free(void *);"
+_ALLOCATORS = "extern void *aligned_alloc(__SIZE_TYPE__, __SIZE_TYPE__), free(void *);"
 
 
 def to_c_body(program: Program, openmp: bool = True) -> str:
@@ -49,15 +49,16 @@ def to_c_body(program: Program, openmp: bool = True) -> str:
     arrays = {array.name: array for array in program.arrays}
     writer = (ParallelStatements if openmp else Statements)(arrays, names, calls)
     writer.macro_prefix, writer.stacked = "pa_", declared_in_loops(program)
-    created, released = writer.declarations(shared_locals(program))
-    lines = [*created, *writer.body(program.body), *released]
-    if "malloc" in writer.functions and not re.search(r"#\s*include\s*<stdlib\.h>", around):
+    created, body, released = writer.with_locals(shared_locals(program), program.body)
+    lines = [*created, *body, *released]
+    if "aligned_alloc" in writer.functions:
         created = [_ALLOCATORS]
         lines = created + lines
     if created:
         lines = ["{", *indented(lines, INDENT), "}"]
     endings = [f"#undef {name}" for name in writer.macros.values()]
-    return "\n".join([*writer.definitions(), *lines, *endings]) + "\n"
+    comment = assumptions_comment(program, "//")
+    return "\n".join([*comment, *writer.definitions(), *lines, *endings]) + "\n"
 
 
 def _known_calls(program: Program) -> set[str]:

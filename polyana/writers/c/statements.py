@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, pairwise
 from math import prod
@@ -26,7 +27,7 @@ from polyana.ir.traversal import walk
 from polyana.ir.types import is_float
 from polyana.ir.uses import assignments, expressions_in
 from polyana.writers.c.expressions import Expressions
-from polyana.writers.c.language import c_type
+from polyana.writers.c.language import ALIGNMENT, c_type
 from polyana.writers.forms import (
     Code,
     indented,
@@ -60,16 +61,38 @@ def names_in_c(program: Program, identifiers: Identifiers) -> Names:
 
 def declared_in_loops(program: Program) -> set[str]:
     """What a C source declared inside its loops, and so already had on the stack."""
-    from_c = program.source is not None and program.source.language == "c"
+    from_c = program.source and program.source.language == "c" and not program.transformed
     loops = [node for node in nodes_in(program.body) if from_c and isinstance(node, Loop)]
     return {name for loop in loops for name in loop.private}
 
 
 class Statements(Expressions):
-    """Prints bodies. Pragmas for parallel loops are the business of a subclass."""
+    """Prints bodies. Pragmas are the business of a subclass."""
 
     stacked: Container[str] = ()
     """The arrays that go on the stack whatever their size."""
+    hoisted: dict[str, Array] | None = None
+    """The private arrays that one allocation can serve for all iterations, if one can."""
+
+    @contextmanager
+    def hoisting(self, possible: bool = True) -> Iterator[dict[str, Array]]:
+        """Collects the arrays that the caller is to declare around what is printed meanwhile."""
+        outside, found = self.hoisted, dict[str, Array]()
+        self.hoisted = found if possible else None
+        yield found
+        self.hoisted = outside
+
+    def with_locals(self, arrays: Iterable[Array], body: Body) -> tuple[list[str], ...]:
+        """The lines that create variables, those of the body, and those that release them."""
+        with self.hoisting() as hoisted:
+            lines = self.body(body)
+        created, released = self.declarations([*arrays, *hoisted.values()])
+        return created, lines, released
+
+    def on_heap(self, array: Array) -> bool:
+        cells = prod(x.value if isinstance(x, Literal) else float("inf") for x in array.shape)
+        small = cells <= _STACK_CELLS or array.name in self.stacked
+        return not small and array.contents is None
 
     def body(self, body: Body) -> list[str]:
         return list(chain.from_iterable(map(self.node, body)))
@@ -94,17 +117,17 @@ class Statements(Expressions):
             if None in array.shape:
                 raise UnsupportedError(f"C cannot declare {array.name}: its shape is not known")
             extents = [f"[{self.text(x)}]" for x in array.shape if x is not None]
-            cells = prod(x.value if isinstance(x, Literal) else float("inf") for x in array.shape)
             if array.contents is not None:
                 created += self._table(array, f"static const {element} {name}{''.join(extents)}")
             elif not extents:
                 scalars.setdefault(element, []).append(name)
-            elif cells <= _STACK_CELLS or array.name in self.stacked:
+            elif not self.on_heap(array):
                 created.append(f"{element} {name}{''.join(extents)};")
             else:
                 pointer = f"(*restrict {name})" if extents[1:] else f"*restrict {name}"
-                size = Code(f"sizeof({element}{''.join(extents)})")
-                memory = self.library("stdlib.h", "malloc", size).text
+                lines = f"(sizeof({element}{''.join(extents)}) + {ALIGNMENT - 1}) / {ALIGNMENT}"
+                operands = Code(str(ALIGNMENT)), Code(f"{lines} * {ALIGNMENT}")
+                memory = self.library("stdlib.h", "aligned_alloc", *operands).text
                 created.append(f"{element} {pointer}{''.join(extents[1:])} = {memory};")
                 released.append(self.library("stdlib.h", "free", Code(name)).text + ";")
         for element, names in scalars.items():
@@ -126,9 +149,15 @@ class Statements(Expressions):
         head = f"for (long {index} = {self.text(loop.start)}; {test}; {advance})"
         if not loop.bound and Index(loop.index) not in walk(loop.body):
             head = f"while ({test})"
-        created, released = self.declarations([*(self.arrays[n] for n in loop.private), *own])
+        private = [*(self.arrays[name] for name in loop.private), *own]
+        if self.hoisted is not None:
+            steady = [x for x in private if not any(isinstance(y, Index | Ref) for y in walk(x))]
+            self.hoisted |= {array.name: array for array in steady if self.on_heap(array)}
+        created, released = self.declarations(
+            x for x in private if x.name not in (self.hoisted or ())
+        )
         inner = [*created, *first, *self.body(loop.body), *released]
-        alone = len(loop.body) == 1 and not created
+        alone = len(loop.body) == 1 and not created and not first
         return _block(head, inner, braces=not alone)
 
     def continues(self, loop: Loop) -> Op:

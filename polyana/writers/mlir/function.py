@@ -17,7 +17,9 @@ from polyana.ir.text import show
 from polyana.ir.uses import expressions_in, is_internal, shared_locals
 from polyana.passes.inference import with_types
 from polyana.passes.loaded import unloaded
+from polyana.writers.forms import assumptions_comment
 from polyana.writers.mlir.output import INDEX, Value, element_type, memref_type, not_modelled
+from polyana.writers.mlir.parallel import without_clauses
 from polyana.writers.mlir.statements import Statements
 from polyana.writers.names import Identifiers, ascii_name
 
@@ -47,6 +49,7 @@ def _symbol(text: str) -> str:
 
 class _Function(Statements):
     def __init__(self, program: Program) -> None:
+        program = without_clauses(program)
         super().__init__(program)
         self.program, self.written = program, written_arrays(program.body)
         self.symbols = Identifiers(spell=_symbol)
@@ -66,7 +69,17 @@ class _Function(Statements):
         header = f"func.func @{name}({', '.join(signature)})"
         header += f" -> ({types})" if results[1:] else f" -> {types}" if results else ""
         constants = [f"  {value} = arith.constant {text}" for text, value in out.constants.items()]
-        return "\n".join([*tables, header + " {", *constants, *out.lines, "}", ""])
+        return "\n".join(
+            [
+                *assumptions_comment(program, "//"),
+                *tables,
+                header + " {",
+                *constants,
+                *out.lines,
+                "}",
+                "",
+            ]
+        )
 
     def _signature(self) -> list[str]:
         """The arguments, after the lines that make parameters and variables of them."""
