@@ -34,6 +34,7 @@ from polyana.ir.traversal import rewrite_nodes, rewrite_refs, rewrite_values
 from polyana.ir.uses import arrays_in, positions, sources_of
 from polyana.passes.exit_values import sink_exit_values
 from polyana.passes.folding import choice, fold, folded
+from polyana.passes.loaded import with_loaded_parameters
 from polyana.passes.normalize import fresh_name, normalize
 from polyana.passes.raising import raised
 from polyana.passes.scalars import IMPLIED
@@ -125,6 +126,9 @@ def _is_index_arithmetic(expr: Op) -> bool:
 
 def finish(program: Program) -> Program:
     """Let loaded integers act as parameters, drop the unused variables, and normalize."""
+    # In Python, a loaded integer may be of a narrow type, or be a negative subscript.
+    if program.source is None or program.source.language != "python":
+        program = with_loaded_parameters(program)
     body = sink_exit_values(program.body)
     used = written_by(program) | arrays_in(*program.returns) | set(program.arguments)
     used |= arrays_in(*(x for node in nodes_in(body) for x in expressions_of(node)))

@@ -12,6 +12,7 @@ from polyana.errors import PolyanaError
 from polyana.passes.finishing import finish, resolve_scalars
 from polyana.passes.loaded import unloaded
 from polyana.runtime.interpreter import interpret
+from polyana.writers.python import to_python
 from tests.support import jumps, native
 
 FIRST = int(os.environ.get("POLYANA_FIRST_SEED", 0))
@@ -64,7 +65,7 @@ def test_what_is_printed_in_c_and_python_runs_as_the_original(library, tmp_path)
     for seed, kernel in kernels.items():
         assert Kernel.from_program(kernel.program) == kernel
         agrees(partial(native.call, printed[kernel.name]), kernel, seed, library)
-        exec(kernel.to_python(), module := {})
+        exec(to_python(unloaded(kernel.program)), module := {})
         agrees(module[kernel.name], kernel, seed, library)
 
 
