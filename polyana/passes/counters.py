@@ -63,7 +63,6 @@ from polyana.passes.folding import (
     ONE,
     ZERO,
     as_test,
-    collected,
     conjunction,
     conjuncts,
     constant,
@@ -77,6 +76,7 @@ from polyana.passes.folding import (
 from polyana.passes.jumps import none_of
 from polyana.passes.normalize import fresh_name
 from polyana.passes.scalars import NewScalars, implied
+from polyana.passes.sums import tidied
 from polyana.passes.temporaries import Propagation, is_closed, is_small, is_temporary
 
 _SIGNED = ("int32", "int64")
@@ -163,7 +163,7 @@ class _Raising:
         if not self._has_steady_bounds():
             return (original,)
         counters = self._increments(_going_on(original.body, self.flags))
-        counters = {name: amount for name, amount in counters.items() if name in watched}
+        counters = {x: amount for x, amount in counters.items() if x in watched and amount != ZERO}
         lead = self._count_by_one_of(counters, indices)
         for name, amount in counters.items():
             value = Index(self.loop.index) if name == lead else self._sum(name, amount)
@@ -238,7 +238,7 @@ class _Raising:
             # It must move toward the one test that can end the loop, or the loop would not end.
             if self._must_end_by_its_test() and Index(loop.index) not in walk(counters[name]):
                 for step in (1, -1):
-                    scale = extremum("max", ONE, collected(op("*", step, counters[name])))
+                    scale = extremum("max", ONE, tidied(op("*", step, counters[name])))
                     self.loop = replace(lead, step=step, scale=scale)
                     self.top = (implied(name, Index(lead.index), loop.location),)
                     if self._stop_before_first_test():
@@ -254,7 +254,7 @@ class _Raising:
 
     def _trips(self) -> Expr:
         loop = self.loop
-        span = collected(op("*", 1 if loop.step > 0 else -1, op("-", loop.stop, loop.start)))
+        span = tidied(op("*", 1 if loop.step > 0 else -1, op("-", loop.stop, loop.start)))
         steps = span if stride_of(loop) == Literal(1) else folded("ceildiv", span, stride_of(loop))
         return extremum("max", Literal(0), steps)
 
@@ -266,19 +266,19 @@ class _Raising:
             return None
         within = trips is None
         if trips is None:
-            trips = collected(op("*", 1 if loop.step > 0 else -1, op("-", index, loop.start)))
+            trips = tidied(op("*", 1 if loop.step > 0 else -1, op("-", index, loop.start)))
             if stride_of(loop) != Literal(1):
                 trips = op("floordiv", trips, stride_of(loop))
         total: Expr = op("*", substitute(amount, index, loop.start), trips)
         if within and amount == step_of(loop):
             total = op("-", index, loop.start)
         if parts[0]:
-            pairs = folded("floordiv", folded("*", trips, collected(op("-", trips, 1))), 2)
+            pairs = folded("floordiv", folded("*", trips, tidied(op("-", trips, 1))), 2)
             total = op("+", total, op("*", folded("*", parts[0], step_of(loop)), pairs))
         steady = self._steady()
         total = rewrite_values(total, lambda x: steady.get(x.array, x) if isinstance(x, Ref) else x)
         return (
-            collected(op("+", self.entry[name], total))
+            tidied(op("+", self.entry[name], total))
             if is_closed(total) and is_small(total)
             else None
         )
@@ -398,6 +398,6 @@ def _increment(end: Expr, start: Parameter, dtype: str | None) -> Expr | None:
             return None
         if wraps and dtype in (None, "int32"):
             return None
-    amount = collected(parts[1])
+    amount = tidied(parts[1])
     large = any(isinstance(x, Literal) and abs(x.value) >= 2**31 for x in subexpressions(amount))
     return None if large else amount

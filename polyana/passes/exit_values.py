@@ -20,27 +20,17 @@ from polyana.ir.nodes import (
 )
 from polyana.ir.traversal import rewrite_values
 from polyana.ir.uses import arrays_in
-from polyana.passes.folding import (
-    collected,
-    constant,
-    extremum,
-    folded,
-    has_call,
-    minus,
-    plus,
-    total,
-)
+from polyana.passes.folding import constant, extremum, folded, has_call, minus, plus, total
 from polyana.passes.gotos import labels_in, redirected, targets_in
 from polyana.passes.scalars import IMPLIED, implied
+from polyana.passes.sums import tidied
 from polyana.passes.temporaries import is_closed, is_small
 
 
 def with_first_failing_value(loop: Loop, variable: str) -> Body:
     """The loop as C runs it: the variable ends at the first value that fails the test."""
     value = (
-        collected(op("+", _last(loop), step_of(loop)))
-        if loop.scale
-        else plus(_last(loop), loop.step)
+        tidied(op("+", _last(loop), step_of(loop))) if loop.scale else plus(_last(loop), loop.step)
     )
     value = extremum("max" if loop.step > 0 else "min", loop.start, value)
     return _beside(loop, variable, (_assignment(loop, variable, value),))

@@ -13,15 +13,8 @@ from polyana.ir.expressions import COMPARISONS, Cast, Expr, Index, Literal, Op, 
 from polyana.ir.intervals import range_of, type_range
 from polyana.ir.nodes import Loop, step_of, stride_of
 from polyana.ir.operators import OPPOSITE
-from polyana.passes.folding import (
-    collected,
-    conjunction,
-    disjunction,
-    extremum,
-    folded,
-    negation,
-    split,
-)
+from polyana.passes.folding import conjunction, disjunction, extremum, folded, negation, split
+from polyana.passes.sums import tidied
 
 _MOST_ALTERNATIVES = 8
 
@@ -63,9 +56,9 @@ def exit_of(test: Expr, loop: Loop, only_way_out: bool, dtype: str | None = None
         limit = extremum(later, *near) if near else loop.start
         first = extremum(later, loop.start, *near)
         if stride_of(loop) != Literal(1):
-            way = collected(op("*", toward, op("-", first, loop.start)))
+            way = tidied(op("*", toward, op("-", first, loop.start)))
             steps = folded("ceildiv", way, stride_of(loop))
-            first = collected(op("+", loop.start, op("*", step_of(loop), steps)))
+            first = tidied(op("+", loop.start, op("*", step_of(loop), steps)))
         valid = conjunction(*tests, *(folded(within, first, x) for x in far))
         if only_way_out and len(alternatives) == 1 and near and not tests:
             valid = Literal(1)
@@ -84,7 +77,7 @@ def exit_of(test: Expr, loop: Loop, only_way_out: bool, dtype: str | None = None
         return stop
 
     before, earliest = soonest([x for _, x, _ in found]), soonest([x for _, _, x in found])
-    after = soonest([collected(op("+", x, toward)) for _, _, x in found])
+    after = soonest([tidied(op("+", x, toward)) for _, _, x in found])
     if before is None or earliest is None or after is None:
         return None
     happens = disjunction(
@@ -134,7 +127,7 @@ class _Solver:
             """That `sign * (left - right) >= value`."""
             gap = op("-", value, op("*", sign, rest))
             is_lower = sign * factor > 0
-            limit = collected(gap if is_lower else op("neg", gap))
+            limit = tidied(gap if is_lower else op("neg", gap))
             if abs(factor) > 1:
                 limit = folded("ceildiv" if is_lower else "floordiv", limit, abs(factor))
             return _Limits((limit,)) if is_lower == (self.loop.step > 0) else _Limits((), (limit,))

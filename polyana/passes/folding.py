@@ -14,8 +14,6 @@ from polyana.ir.types import is_float
 
 ZERO: Expr = Literal(0)
 ONE: Expr = Literal(1)
-_RING = ("+", "-", "*", "neg")
-_SIGNED = (None, "int32", "int64")
 
 
 def constant(expr: Expr | None) -> int | None:
@@ -168,60 +166,6 @@ def as_test(expr: Expr) -> Expr:
             if isinstance(then, Literal):
                 return conjunction(negation(test), otherwise)
     return expr
-
-
-def collected(expr: Expr) -> Expr:
-    """A sum of signed integers with its like terms added up. Anything else stays as it is."""
-    if not isinstance(expr, Op) or expr.name not in _RING or not _is_signed(expr):
-        return expr
-    terms = like_terms(expr)
-    if any(abs(factor) >> 31 for factor in terms.values()):
-        return expr
-    offset, result = terms.pop(ONE, 0), None
-    ordered = sorted((pair for pair in terms.items() if pair[1]), key=lambda pair: pair[1] < 0)
-    if not ordered or (ordered[0][1] < 0 < offset):
-        offset, result = 0, Literal(offset)
-    sum_: Expr | None = result
-    for term, factor in ordered:
-        part = term if abs(factor) == 1 else op("*", abs(factor), term)
-        if sum_ is None:
-            sum_ = part if factor > 0 else op("neg", part)
-        else:
-            sum_ = op("+" if factor > 0 else "-", sum_, part)
-    return plus(sum_ or ZERO, offset)
-
-
-def _is_signed(expr: Expr) -> bool:
-    """Whether no part of it wraps around, or is one of NumPy's scalars."""
-    return not any(
-        isinstance(x, Cast | Literal) and (x.dtype not in _SIGNED or getattr(x, "strong", False))
-        for x in subexpressions(expr)
-    )
-
-
-def like_terms(expr: Expr, dtype: str | None = None) -> dict[Expr, int]:
-    """The factor of each term of a sum of integers; that of `ONE` is the constant.
-
-    Sums and multiples commute with wrapping, so conversions to `dtype` on the way are dropped.
-    """
-    terms: dict[Expr, int] = {}
-    stack = [(expr, 1)]
-    while stack:
-        node, factor = stack.pop()
-        match node:
-            case Literal(int(value)) | Cast("int64", Literal(int(value))):
-                terms[ONE] = terms.get(ONE, 0) + factor * value
-            case Op("+" | "-" as name, (lhs, rhs)):
-                stack += [(rhs, factor if name == "+" else -factor), (lhs, factor)]
-            case Op("neg", (operand,)):
-                stack.append((operand, -factor))
-            case Op("*", (other, Literal(int(value))) | (Literal(int(value)), other)):
-                stack.append((other, factor * value))
-            case Cast(target, Op("+" | "-" | "*") as operand) if target == dtype:
-                stack.append((operand, factor))
-            case _:
-                terms[node] = terms.get(node, 0) + factor
-    return terms
 
 
 def larger_than(size: int, *exprs: Expr) -> bool:

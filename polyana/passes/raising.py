@@ -10,10 +10,11 @@ from polyana.ir.nodes import Body, If, Node, Program, Statement, expressions_of
 from polyana.ir.places import Place, rewrite_placed
 from polyana.ir.traversal import rewrite_nodes, rewrite_own_values, rewrite_values
 from polyana.passes.counters import with_closed_forms
-from polyana.passes.folding import collected, extremum
+from polyana.passes.folding import extremum
 from polyana.passes.jumps import without_jumps
 from polyana.passes.scalars import NewScalars, made_private
 from polyana.passes.steps import with_settled_steps
+from polyana.passes.sums import tidied
 from polyana.passes.temporaries import inline_temporaries, is_closed
 
 _MOST_ROUNDS = 8  # a counter may add up another, or the trips of a loop that was a `while`
@@ -82,4 +83,4 @@ def _decided(expr: Expr, place: Place) -> Expr:
             if not all(place.allows(op(beats, x, other)) for other in others):
                 kept = others
         return extremum(expr.name, *kept)
-    return collected(expr)
+    return tidied(expr)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from polyana.ir.expressions import Expr, Index, Literal, Op, op
+from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, op, subexpressions
 from polyana.passes.folding import constant, plus
 
 Terms = dict[Expr, int]
@@ -10,22 +10,27 @@ Terms = dict[Expr, int]
 ZERO, ONE = Literal(0), Literal(1)
 
 
-def terms_of(expr: Expr) -> Terms:
-    """`expr` as a sum of multiples of whatever is not a sum or a multiple."""
+def terms_of(expr: Expr, dtype: str | None = None) -> Terms:
+    """`expr` as a sum of multiples of whatever is not a sum or a multiple.
+
+    Sums and multiples commute with wrapping, so conversions to `dtype` on the way are dropped.
+    """
     match expr:
-        case Literal(int(value)):
+        case Literal(int(value)) | Cast("int64", Literal(int(value)), False):
             return {ONE: int(value)} if value else {}
+        case Cast(target, Op("+" | "-" | "*") as operand) if target == dtype:
+            return terms_of(operand, dtype)
         case Op("neg", (operand,)):
-            return _scaled(terms_of(operand), -1)
+            return _scaled(terms_of(operand, dtype), -1)
         case Op("+" | "-" as sign, (a, b)):
-            terms = terms_of(a)
-            for term, factor in terms_of(b).items():
+            terms = terms_of(a, dtype)
+            for term, factor in terms_of(b, dtype).items():
                 terms[term] = terms.get(term, 0) + (factor if sign == "+" else -factor)
             return _scaled(terms, 1)
         case Op("*", (a, b)):
             for scale, other in ((constant(a), b), (constant(b), a)):
                 if scale is not None:
-                    return _scaled(terms_of(other), scale)
+                    return _scaled(terms_of(other, dtype), scale)
         case Op("floordiv", (a, Literal(int(divisor)))) if divisor > 0:
             terms = terms_of(a)
             if all(factor % divisor == 0 for term, factor in terms.items() if term != ONE):
@@ -62,6 +67,19 @@ def collected(expr: Expr) -> Expr:
     True
     """
     return sum_of(terms_of(expr))
+
+
+def tidied(expr: Expr) -> Expr:
+    """`collected`, for a sum from the source: it stays as it is if a part of it may wrap."""
+    if not isinstance(expr, Op) or expr.name not in ("+", "-", "*", "neg"):
+        return expr
+    for part in subexpressions(expr):
+        if isinstance(part, Cast | Literal) and part.dtype not in (None, "int32", "int64"):
+            return expr
+        if isinstance(part, Cast) and part.strong:
+            return expr
+    terms = terms_of(expr)
+    return expr if any(abs(factor) >> 31 for factor in terms.values()) else sum_of(terms)
 
 
 def add(a: Expr, b: Expr | int) -> Expr:

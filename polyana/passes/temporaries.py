@@ -37,8 +37,9 @@ from polyana.ir.nodes import (
 from polyana.ir.traversal import rewrite_own_values
 from polyana.ir.types import is_float, type_of
 from polyana.ir.uses import arrays_in, assignments
-from polyana.passes.folding import as_test, collected, has_call, larger_than, negation
+from polyana.passes.folding import as_test, has_call, larger_than, negation
 from polyana.passes.scalars import IMPLIED
+from polyana.passes.sums import tidied
 
 _LARGEST_VALUE = 200  # nodes; a chain of `k = k + k` would otherwise double at every line
 
@@ -129,7 +130,7 @@ class Propagation:
             name = target.array
             values.pop(name, None)
             if is_temporary(target, value, self.arrays) and name not in self._tested:
-                value = collected(value) if self.saved else value
+                value = tidied(value) if self.saved else value
                 dtype = self.arrays[name].dtype
                 held = Ref(value.name) if self._is_saved(value) else value
                 if dtype not in (None, "int32", type_of(held, self.arrays)):

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from functools import partial, reduce
 
 from polyana.ir.expressions import Cast, Expr, Literal
-from polyana.passes.folding import ONE, ZERO, like_terms, on_integers
+from polyana.passes.folding import ONE, ZERO, on_integers
+from polyana.passes.sums import terms_of
 
 
 def linearized(indices: Sequence[Expr], extents: Sequence[Expr]) -> Expr:
@@ -29,9 +30,9 @@ def delinearized(position: Expr, extents: Sequence[Expr]) -> list[Expr]:
 
 def collected(expr: Expr, dtype: str) -> Expr:
     """`expr` with like terms added up, which keeps a long chain of sums small."""
-    terms = like_terms(expr, dtype)
+    terms = terms_of(expr, dtype)
     if any(abs(factor) >> (63 if dtype == "int64" else 31) for factor in terms.values()):
         return expr
     parts = [on_integers("*", term, Literal(factor)) for term, factor in terms.items()]
-    total = reduce(partial(on_integers, "+"), parts)
+    total = reduce(partial(on_integers, "+"), parts, ZERO)
     return total if dtype == "int64" else Cast(dtype, total)

@@ -94,15 +94,15 @@ EXACT = {
     "if ((size_t)(i - 1) >= (size_t)m) A[i + 20] = 0; }",
     "narrow_subscript": "for (int i = 0; i < n; i++) A[(uint8_t)(i - 2) % 32] = i;",
     "foreign_names": "for (int größe = 0; größe < n; größe++) { int π = größe + 1; A[π] = 1; }",
+    "changed_start": "int k, from = m; A[0] = 1; from += A[0];"
+    "for (k = from; k < n; k += 2) from += 5; A[1] = k; A[2] = from;",
+    "unsigned_bound": "unsigned len = A[3] % 2; for (size_t k = 0; k + 2 < len; k++) MARK(k);",
 }
 DATA_DEPENDENT = {
     "bounds": "for (int i = 0; i < n; i++) for (int k = A[i] % 3; k < A[i + 1]; k++) X[k] += i;",
     "subscript": "for (int i = 0; i < n; i++) { int k = A[i] % 5; X[k] += 1; }",
-    "changed_start": "int k, from = m; A[0] = 1; from += A[0];"
-    "for (k = from; k < n; k += 2) from += 5; A[1] = k; A[2] = from;",
     "counter": "int k = 0; for (int i = 0; i < n; i++) if (X[i] > 0.5) { A[k] = i; k++; }",
     "changed_test": "for (int i = 0; i < n; i++) if (A[i] > 4) { A[i] = 0; X[i] = 1; }",
-    "unsigned_bound": "unsigned len = A[3] % 2; for (size_t k = 0; k + 2 < len; k++) MARK(k);",
     "compressed_rows": "for (int i = 0; i < n; i++)"
     "for (unsigned k = A[i]; k < (unsigned)A[i + 1]; k++) X[k] += i;",
     "saved_pointer": "for (int i = 0; i < n; i++) { real *p = &X[A[i]]; A[i] = 0; p[1] = i; }",
