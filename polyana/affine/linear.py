@@ -68,7 +68,7 @@ class Linear(NamedTuple):
 
     def floordiv(self, divisor: int) -> Linear:
         """The quotient by a positive integer, rounded down."""
-        # Multiples of the divisor leave the division; a factor of all that stays cancels.
+        # Take whole multiples of the divisor out, then cancel a factor common to the rest.
         whole = tuple((atom, c // divisor) for atom, c in self.terms if c % divisor == 0)
         rest = [(atom, c) for atom, c in self.terms if c % divisor]
         quotient, remainder = divmod(self.constant, divisor)
@@ -128,7 +128,7 @@ def as_sum(expr: AffineExpr, whole: Container[AffineExpr] = ()) -> Linear:
     weights = {expr: 1}
     atoms: dict[AffineExpr, int] = {}
     constant = 0
-    waiting = [(0, 0, expr)]  # tallest first, so that a shared part has all its weight when met
+    waiting = [(0, 0, expr)]  # parents first, so a shared part's weight is complete when it is met
     while waiting:
         node = heappop(waiting)[-1]
         weight = weights[node]

@@ -88,7 +88,7 @@ class Ranges:
         if facts or (divisions_of(form) and len(form.terms) > 1):
             found.append(bounds_from(facts, form))
         if self._solve:
-            # It refuses what it cannot state, and an empty or too hard set: then nothing is known.
+            # The solver refuses semi-affine forms, empty sets and hard problems: no bound then.
             with suppress(PolyanaError):
                 found.append(self._solve(form.to_expr()))
         return found

@@ -37,7 +37,7 @@ def simplify(expr: AffineExpr, context: Context | None = None) -> AffineExpr:
         visited.append(expr)
         flat = _flatten(expr, divider).to_expr()
         expr = flat if flat._divisions <= expr._divisions else expr
-    # Passes could go round among equally good forms; from any of them this picks the same one.
+    # The passes may cycle among equally good forms. Pick the same one from any start.
     return min(visited[visited.index(expr) :], key=lambda form: (form._size, form.order))
 
 
@@ -52,7 +52,7 @@ def _flatten(expr: AffineExpr, divider: Divider) -> Linear:
             return forms[node]
         sum_ = as_sum(node, forms)
         terms = [(part, k * c) for atom, c in sum_.terms for part, k in terms_of(forms[atom])]
-        # The rules may have changed a division past recognition, so its tie is made as written.
+        # A simplified quotient may no longer match its remainder, so pair them as written.
         ties = (
             _tie(atom, weight, forms[atom], *operands[atom], divider)
             for atom, weight in sum_.terms
@@ -71,7 +71,7 @@ def _flatten(expr: AffineExpr, divider: Divider) -> Linear:
         elif uses[node] > 1:
             forms[node] = flat(node)
         if uses[node] > 1 and _is_large(forms[node]):
-            forms[node] = closed(forms[node])  # or each of its users would copy all its terms
+            forms[node] = closed(forms[node])  # as one term, so that its users do not copy the sum
     return flat(expr)
 
 
@@ -95,7 +95,7 @@ def _operation(node: Binary, lhs: Linear, rhs: Linear, divider: Divider) -> Line
     if isinstance(node, Mul):
         return multiply(lhs, rhs)
     if not rhs.terms and rhs.constant <= 0:
-        # It has no value anywhere, and no constant may stand as such a divisor.
+        # A constant divisor below 1 cannot be built, so keep the divisor as it was written.
         return Linear.atom(type(node)(lhs.to_expr(), node.rhs))
     if isinstance(node, Mod):
         return divider.remainder(lhs, rhs)

@@ -8,8 +8,8 @@ from dataclasses import replace
 from polyana.affine.linear import Linear
 from polyana.analysis.dependences import DependenceModel, arcs_of, conflicts, in_order, pairs_of
 from polyana.analysis.model import AccessModel, Model, StatementModel
-from polyana.analysis.regions import dim_form, equal, relation_of
-from polyana.constraints.union import Relation
+from polyana.analysis.regions import dim_form, equal
+from polyana.constraints.union import Relation, relation_of
 from polyana.isl.dependence import meetings
 from polyana.isl.flow import Event, adjacent_pairs, leads_through
 

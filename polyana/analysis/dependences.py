@@ -18,9 +18,9 @@ from polyana.analysis.model import (
     comparable,
 )
 from polyana.analysis.overlap import boxes_meet, cells_at_large_sizes, indices_at_large_sizes
-from polyana.analysis.regions import dim_form, equal, moved, relation_of
+from polyana.analysis.regions import dim_form, equal, moved
 from polyana.constraints.region import EVERYWHERE, Conjunction, Region, conjoin, intersect
-from polyana.constraints.union import Relation
+from polyana.constraints.union import Relation, relation_of
 from polyana.isl.dependence import Distance, Meetings, meetings
 
 Arc = tuple[bool, int | None, Distance]

@@ -17,7 +17,7 @@ from polyana.affine.map import AffineMap
 from polyana.affine.values import AffineValueMap
 from polyana.analysis.model import AccessModel, LoopModel, Model, StatementModel
 from polyana.analysis.polynomials import polynomial_of
-from polyana.analysis.regions import dim_form, points_of
+from polyana.analysis.regions import dim_form
 from polyana.constraints.bounds import tightest
 from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.conjunction import irredundant
@@ -25,7 +25,7 @@ from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.forms import Forms, to_system
 from polyana.constraints.region import Region, has_points, intersect, is_subset, where
 from polyana.constraints.steps import Steps
-from polyana.constraints.union import union_of
+from polyana.constraints.union import points_of, union_of
 from polyana.errors import InvalidArgumentError
 from polyana.ir.expressions import Expr, Index, Span, op
 from polyana.ir.nodes import Body, If

@@ -13,9 +13,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from polyana.affine.linear import Linear
-from polyana.analysis.regions import anonymous, dim_form, equal, points_of, relation_of
+from polyana.analysis.regions import anonymous, dim_form, equal
 from polyana.constraints.region import Conjunction, Region, intersect, pruned
-from polyana.constraints.union import PointSet, Relation
+from polyana.constraints.union import PointSet, Relation, points_of, relation_of
 from polyana.ir.expressions import Expr, Ref
 from polyana.ir.nodes import Array, Loop, Program, Statement, iterations_of
 from polyana.ir.piecewise import Scope

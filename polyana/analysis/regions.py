@@ -1,4 +1,4 @@
-"""From the IR's regions of forms to constraint systems."""
+"""Small tools for the model's regions, whose dims are loop indices."""
 
 from __future__ import annotations
 
@@ -7,11 +7,10 @@ from functools import cache
 
 from polyana.affine.expr import AffineExpr, Dim, FloorDiv
 from polyana.affine.linear import Linear, division_of
-from polyana.budget import check_limit
-from polyana.constraints.flat import FlatAffineConstraints, from_forms
-from polyana.constraints.forms import Forms
 from polyana.constraints.region import Conjunction, Region
-from polyana.constraints.union import PointSet, Relation, union_of
+from polyana.constraints.union import PointSet
+from polyana.constraints.union import points_of as points_of
+from polyana.constraints.union import relation_of as relation_of
 
 
 @cache
@@ -36,32 +35,6 @@ def moved(form: Linear, offset: int) -> Linear:
     for atom, coefficient in form.terms:
         result = result.plus(move(atom), coefficient)
     return result
-
-
-def _system(
-    forms: Conjunction, dims: Sequence[str], symbols: Sequence[str]
-) -> FlatAffineConstraints:
-    system = from_forms(dims, symbols, *Forms.paired(forms))
-    check_limit("divisions", system.num_locals, "the number of divisions in one system")
-    return system
-
-
-def points_of(region: Region, dims: Sequence[str], symbols: Sequence[str]) -> PointSet:
-    """The region as constraints, with these names for its columns."""
-    return union_of([_system(forms, dims, symbols) for forms in region], dims, symbols)
-
-
-def relation_of(
-    region: Region,
-    source_dims: Sequence[str],
-    target_dims: Sequence[str],
-    symbols: Sequence[str],
-    source_name: str = "",
-    target_name: str = "",
-) -> Relation:
-    dims = (*source_dims, *target_dims)
-    pieces = tuple(_system(forms, dims, symbols) for forms in region)
-    return Relation(pieces, dims, tuple(symbols), len(source_dims), source_name, target_name)
 
 
 def anonymous(region: Region, num_dims: int, symbols: Sequence[str]) -> PointSet:

@@ -64,7 +64,7 @@ def witness_of(dependence: DependenceModel) -> Witness:
     pairs = dependence.relation()
     try:
         point = smallest_point(pairs, sizes_to_avoid(dependence))
-    except LimitError:  # from some other access, which is no reason to go without a witness
+    except LimitError:  # finding the sizes to avoid was too hard; any pair will do
         point = smallest_point(pairs)
     assert point is not None  # a dependence has at least one pair
     return witness_at(dependence, *point)

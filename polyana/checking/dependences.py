@@ -128,7 +128,7 @@ class _Checks:
 
     def relations(self, dataflow: bool) -> Outcomes:
         ours = self.ours(dataflow)
-        # Where instances were left out, so may be the write between two that were not.
+        # A partial trace may lack the write between two touches, so it cannot judge dataflow.
         runs = [run for run in self.runs.traces if run.complete or not dataflow]
         for run in runs:
             yield AGREED

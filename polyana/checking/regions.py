@@ -71,7 +71,7 @@ def _regions(runs: Runs, nest: tuple[str, ...], sizes: Mapping[str, int]) -> Out
                 cells = tiles[place].cells[array]
                 yield count_case(at, count, len(cells), f" cells of {array}")
                 for cell in runs.sampled(sorted(cells), 2):
-                    if len(cell) == len(shape):  # or a linearised subscript stands as its parts
+                    if len(cell) == len(shape):  # they differ if a linearised subscript was split
                         held = region.cells.contains(cell, list(at.values()))
                         yield Outcome(at, f"no {array}{list(cell)}", "that cell", held)
             yield from _buffer(run, array, shape, [tile.cells[array] for tile in tiles.values()])

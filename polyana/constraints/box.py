@@ -76,7 +76,7 @@ class HyperRectangularSet(Points, Mathematical):
         _, used = counts_of(bound for bounds in lows + highs for bound in bounds)
         assumed = columns.intersection(assumed, _anywhere(names.numbered("symbol", used)))
         symbols, steps = variables(0, len(assumed.symbols)), Steps()
-        # By way of forms, so that equal divisions share a local and each can be negated.
+        # Going through forms makes every local a division, which `difference` needs to negate it.
         system = to_system(symbols, to_forms(assumed.system, symbols, steps))
 
         def merged(bounds: list[AffineExpr], sign: int) -> tuple[AffineExpr, ...]:

@@ -97,7 +97,7 @@ def meanings_of(system: System, variables: Iterable[tuple[int, AffineExpr]]) -> 
         for constant, facing in product(constants[key], constants.get(opposite(key), ()))
     ]
     while True:
-        # A strip as wide as its divisor is a division as it was written, so that comes first.
+        # Prefer rows that allow every remainder: they are the definition of a written division.
         found = [
             (spare, unknown[0], row)
             for row, width, used in strips
@@ -139,7 +139,9 @@ def to_forms(system: System, variables: Sequence[AffineExpr], steps: Steps) -> F
         form_of(row, meanings) for row in system.inequalities if not unknown_columns(row, meanings)
     ]
     for column in range(system.num_columns):
-        if column not in meanings:  # it has a value where its rounded bounds do not cross
+        if (
+            column not in meanings
+        ):  # an integer lies between its bounds if, rounded, they do not cross
             rows = [row for row in system.inequalities if row[column]]
             lower = [bound_from(row, column, meanings) for row in rows if row[column] > 0]
             upper = [bound_from(row, column, meanings) for row in rows if row[column] < 0]

@@ -17,7 +17,7 @@ def reduced_basis(matrix: Sequence[Row], steps: Steps) -> list[Row]:
     [(1, -1), (-999, 1000)]
     """
     height, width = len(matrix), len(matrix[0])
-    # Each vector rides behind its image, so that one operation updates both.
+    # Each vector is stored after its image in one tuple, so that one operation updates both.
     vectors = [(*image, *unit(width, i)[:-1]) for i, image in enumerate(zip(*matrix))]
     independent = _independent(vectors, height, steps)
     return [vector[height:] for vector in _lll(independent, height, steps)]

@@ -162,7 +162,7 @@ class _Presolver:
             change[column] = 0
             self.pending.append(equality)
             self.substitute(column, tuple(change))
-        else:  # a stride on the kept columns, which needs its column but can have it alone
+        else:  # a stride on the kept columns: it stays, and no other row needs its column
             self.settled.append(equality)
             self.pending = [cancelled(row, equality, column) for row in self.pending]
             for row in self.take(column):

@@ -11,12 +11,15 @@ from polyana.affine.inputs import natural
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.map import AffineMap
 from polyana.affine.values import AffineValueMap
+from polyana.budget import check_limit
 from polyana.constraints import algebra, columns, names
 from polyana.constraints.algebra import Pieces
 from polyana.constraints.columns import Labelled
-from polyana.constraints.flat import FlatAffineConstraints, from_labelled
+from polyana.constraints.flat import FlatAffineConstraints, from_forms, from_labelled
+from polyana.constraints.forms import Forms
 from polyana.constraints.names import Names
 from polyana.constraints.points import Points, pieces_of, set_of
+from polyana.constraints.region import Conjunction, Region
 from polyana.constraints.rows import System
 from polyana.errors import InvalidArgumentError
 from polyana.viewable import Viewable
@@ -237,6 +240,32 @@ def union_of(
         return pieces[0]
     nothing = System.empty(len(dim_names) + len(symbol_names))
     return from_labelled(Labelled(tuple(dim_names), tuple(symbol_names), nothing))
+
+
+def _system(
+    forms: Conjunction, dims: Sequence[str], symbols: Sequence[str]
+) -> FlatAffineConstraints:
+    system = from_forms(dims, symbols, *Forms.paired(forms))
+    check_limit("divisions", system.num_locals, "the number of divisions in one system")
+    return system
+
+
+def points_of(region: Region, dims: Sequence[str], symbols: Sequence[str]) -> PointSet:
+    """The region as constraints, with these names for its columns."""
+    return union_of([_system(forms, dims, symbols) for forms in region], dims, symbols)
+
+
+def relation_of(
+    region: Region,
+    source_dims: Sequence[str],
+    target_dims: Sequence[str],
+    symbols: Sequence[str],
+    source_name: str = "",
+    target_name: str = "",
+) -> Relation:
+    dims = (*source_dims, *target_dims)
+    pieces = tuple(_system(forms, dims, symbols) for forms in region)
+    return Relation(pieces, dims, tuple(symbols), len(source_dims), source_name, target_name)
 
 
 def union(first: Points, *others: Points | IntegerSet | str) -> PointSet:

@@ -21,6 +21,7 @@ ByValue = dict[Polynomial, list[Conjunction]]
 """For each value, the conjunctions on which it applies."""
 
 _MOST_PIECES = 32  # merging takes quadratic time, and nobody reads more conditions than these
+_MOST_FLOORS = 64  # each is one more unknown whenever two values are compared
 
 
 class Chamber(NamedTuple):
@@ -50,7 +51,7 @@ def _plain_guard(guard: Conjunction, value: Polynomial) -> Conjunction | None:
     if is_empty(guard):
         return None
     for form in filter(has_floor, guard):
-        # The sum over a range that is empty by one is zero anyway, and needs no case.
+        # A sum from `a` to `a - 1` is zero by its formula too, so that case needs no guard.
         rest = tuple(other for other in guard if other != form)
         if not modulo(value, [form.shifted(1)]) and is_empty((*rest, form.shifted(1).negated())):
             guard = rest
@@ -70,6 +71,8 @@ def to_cases(
         guard, value = terms[0]
         if not any(map(has_floor, guard)) and not any(slabs(guard)):
             return guarded(guard, value)
+    if len({atom for _, value in terms for atom in value.atoms}) > num_symbols + _MOST_FLOORS:
+        return None
     cases = _merged_cases(terms, context, num_symbols)
     if cases is None:
         return None

@@ -158,7 +158,7 @@ def _constant_term(
     ys = [Dim(max(used) + 1 + j) for j in range(len(variables))]
     for x, along in zip(variables, zip(*cone.rays)):
         weight = weight.substitute(x, Polynomial.of(Linear.of(dict(zip(ys, along)))))
-    # The series so far, by power of t. Poles that are still to come bring high powers down.
+    # The series so far, by power of t. Later factors have negative powers, so high ones are kept.
     series = {0: weight.scaled(cone.sign)}
     for j, (y, ray, corner) in enumerate(zip(ys, cone.rays, cone.corner)):
         later, rate = ys[j + 1 :], dot(direction, ray)

@@ -90,7 +90,9 @@ class Writer:
         if len(tests) < 2:
             return tests[0] if tests else sympy.true
         if all(type(t) is sympy.Ge and t.lhs.is_Symbol and t.rhs.is_Integer for t in tests):
-            tests.sort(key=lambda test: test.lhs.name)  # what `ordered` comes to
+            tests.sort(
+                key=lambda test: test.lhs.name
+            )  # the order of `sympy.ordered`, found quickly
         else:
             tests = list(sympy.ordered(tests))
         both = Basic.__new__(sympy.And, *tests)

@@ -48,7 +48,7 @@ class Label(_HasLabel, sympy.Function):  # type: ignore[misc]
 
     @classmethod
     def eval(cls, bound: Any) -> Any:
-        # No count is below zero, so a zero is exact, and so is a ratio with one above the line.
+        # No count is below zero, so a bound of zero is exact. So is a ratio with zero on top.
         exact = bound is sympy.S.Zero or bound is sympy.S.NaN
         return bound if exact or isinstance(bound, cls) else None
 

@@ -125,7 +125,7 @@ def _countable_pieces(points: PointSet) -> Sequence[FlatAffineConstraints]:
 
 
 def _terms(whole: Sum, given: Given, work: Work) -> Iterator[Term]:
-    if len(given) == 1:  # it spares the cases that it rules out
+    if len(given) == 1:  # summing under the assumptions avoids the cases that they rule out
         whole = whole._replace(forms=whole.forms + given[0])
     elif all(is_empty(whole.forms + known) for known in given):
         return  # even if it is unbounded elsewhere
