@@ -100,7 +100,7 @@ def test_pointers_that_are_set_before_a_scop(before):
 
 
 def test_a_call_may_change_a_global_bound():
-    assert not load("for (int i = 0; i < N; i++) { A[i] = 0; idle(); }").statements[0].exact
+    assert not load("for (int i = 0; i < N; i++) { A[i] = 0; idle(); }").statements[-1].exact
 
 
 @pytest.mark.parametrize("body", [SERIAL[1], SERIAL[15], SERIAL[18], PARALLEL[6]])

@@ -52,7 +52,7 @@ EXACT = {
     "inlined": "for (int t = 0; t < m; t++) scale(n, X + 3, 0.5);",
     "returned_pointer": "for (int i = 0; i < n; i++) third(X)[i] = i;",
     "old_style": "for (int i = 0; i < n; i++) A[i + 10] = old_style(i, A);",
-    "rows": "double (*m)[4] = (double (*)[4])X; for (int i = 0; i < n; i++) m[i][1] = m[i][2];",
+    "rows": "double (*r)[4] = (double (*)[4])X; for (int i = 0; i < n; i++) r[i][1] = r[i][2];",
     "flattened": "long t[3][4], *p = &t[0][0]; for (int i = 0; i < 12; i++) p[i] = i;"
     "A[1] = t[2][1];",
     "matrix_argument": "double t[3][4] = {1, 2, 3, 4, {5}}; diagonal(3, 4, t);"
