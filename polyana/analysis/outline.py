@@ -52,6 +52,7 @@ def nest_lines(
 
     yield f"kernel {model.program.name}({', '.join(model.parameters)})"
     yield from (f"       assuming {show(condition)}" for condition in model.program.assumptions)
+    yield from (f"       note: {note}" for note in model.program.notes)
     yield from visit(model.program.body, 0)
 
 

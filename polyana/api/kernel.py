@@ -82,6 +82,16 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms, Locality):
         return tuple(map(show, self._program.assumptions))
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """What else the reader took for granted, such as the types in a bare fragment of C.
+
+        >>> import polyana as pa
+        >>> pa.loads("for (i = 0; i < N; i++) A[i] = 0;").notes
+        ('not declared, and taken as double: A', 'not declared, and taken as int: N')
+        """
+        return tuple(map(str, self._program.notes))
+
+    @property
     def arrays(self) -> dict[str, Array]:
         """The variables by name, scalars too, each an `ir.Array` with its `shape` and `dtype`.
 

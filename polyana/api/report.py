@@ -72,6 +72,7 @@ def kernel_record(kernel: Kernel, witnesses: bool = False) -> Record:
         "file": source and source.file,
         "parameters": list(kernel.parameters),
         "assumptions": list(kernel.assumptions),
+        "notes": list(kernel.notes),
         "loops": [_loop_record(loop) for loop in kernel.loops],
         "statements": [
             {

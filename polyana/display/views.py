@@ -89,6 +89,7 @@ def _heading(kernel: Kernel) -> Html:
     facts = ["transformed"] * kernel._program.transformed
     facts += [f"{name} = {value}" for name, value in kernel._program.bound]
     facts += [f"assuming {condition}" for condition in kernel.assumptions]
+    facts += kernel.notes
     signature = tag("b", html.mono(f"{kernel.name}({', '.join(kernel.parameters)})"))
     return html.line(signature, " ", html.muted("; ".join(facts)))
 

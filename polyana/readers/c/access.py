@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from polyana.budget import check_limit
+from polyana.errors import SourceError
 from polyana.ir.expressions import Expr, Index, Literal, Opaque, Ref
 from polyana.ir.nodes import Loop
 from polyana.passes.normalize import fresh_name
@@ -144,6 +145,9 @@ def store(reader: Context, place: Pointer, operand: Operand) -> None:
         is_bool = ctype.dtype == "bool"
         _store_number(reader, place, truth(reader, operand) if is_bool else reader.number(operand))
         return
+    if isinstance(ctype, ArrayOf):
+        problem, line = "an assignment to a whole array", reader.unit.source.line(reader.location)
+        raise SourceError(problem, reader.location, "give it all its subscripts", line)
     operand = convert(reader, operand, ctype)
     if isinstance(operand, Pointer):
         _store_pointer(reader, checked(place), operand)

@@ -68,6 +68,8 @@ def read(reader: Context, variable: Area) -> Pointer:
     assert isinstance(variable.ctype, PointerTo)
     known = (reader.pointers or {}).get(variable) or initial(reader, variable)
     known = known._replace(target=variable.ctype.target, variable=variable)
+    if not known.areas:
+        return known._replace(variable=None)
     if known.at is None:
         return known._replace(evidence=reader.evidence(known), variable=None)
     if _STORED not in known.at:

@@ -57,7 +57,7 @@ SERIAL = [
     f"double *old = 0; {FOR} {{ double *p = malloc(8); *p = old ? *old : 1; A[i] = *p; old = p; }}",
     f"{FOR} {{ if (A[i]) exit(1); A[i] = 1; }}",
     f"{FOR} A[i] = depth(i);",
-    f"{FOR} {{ static int k; A[i] = k++; }}",
+    f"{FOR} {{ static double k; A[i] = k++; }}",
     f'{FOR} asm volatile("nop");',
     f"{FOR} touch(A + i);",
     f"int k = 0, *p = &k; {FOR} {{ A[k] = i; *p = 0; }}",
