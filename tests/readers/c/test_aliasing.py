@@ -67,9 +67,9 @@ SERIAL = [
 PARALLEL = [
     f"double *p = A + n; {FOR} p[i] = A[i];",
     f"double *p = B; p = A; {FOR} p[i + 1] = B[i];",
-    f"shared = G + 50; for (int i = 0; i < 50; i++) shared[i] = G[i];",
+    "shared = G + 50; for (int i = 0; i < 50; i++) shared[i] = G[i];",
     f"{FOR} v->data[i] = v->other[i + 1];",
-    f"int rows = v->n; touch(A); for (int i = 0; i < rows; i++) A[i + rows] = A[i];",
+    "int rows = v->n; touch(A); for (int i = 0; i < rows; i++) A[i + rows] = A[i];",
     f"{FOR} {{ double *t = malloc(16); t[0] = A[i]; B[i] = t[0]; free(t); }}",
     f"{FOR} {{ long double x = A[i]; B[i] = x * x; }}",
     f"{FOR} A[i] = isdigit(i) + strlen(__func__);",

@@ -72,8 +72,8 @@ EXACT = {
     "for (int i = 0; i < n; i++) memset(&X[i], 0, sizeof(double));",
     "gnu": "for (int i = 0; i < n; i++) A[i] = MAX(i, m) + (i ?: 7) + __builtin_expect(i, 0);",
     "headers": "for (uint_fast16_t i = 0; i < 3; i++) { A[i] = INT_LEAST16_MAX + UINT64_C(1) +"
-    "sizeof(shape) + sizeof(div_t) + sizeof \"abc\"; X[i] = fmin(DBL_MAX, INFINITY) * M_1_PI; }",
-    "text": "char s[] = \"a\\tb\"; for (int i = 0; i < sizeof s; i++) A[i] = s[i];",
+    'sizeof(shape) + sizeof(div_t) + sizeof "abc"; X[i] = fmin(DBL_MAX, INFINITY) * M_1_PI; }',
+    "text": 'char s[] = "a\\tb"; for (int i = 0; i < sizeof s; i++) A[i] = s[i];',
     "comma": "int k; for (int i = 0; i < n; i++) A[i] = (k = i + 1, 2 * k);",
 }
 DATA_DEPENDENT = {
