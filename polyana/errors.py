@@ -20,6 +20,9 @@ class Location(NamedTuple):
 class PolyanaError(Exception):
     """The root of every error that polyana raises on bad input."""
 
+    function: str | None = None
+    """The function of a file that could not be read, if the error is about one."""
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Subclasses have constructors of their own, and errors must cross process pools.
         return Exception.__new__, (type(self), *self.args), {**vars(self), "args": self.args}

@@ -8,28 +8,27 @@ from pathlib import Path
 from typing import Any
 
 from polyana.api.kernel import Kernel
+from polyana.api.languages import FORMATS, LANGUAGES
 from polyana.budget import check_limit
-from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
+from polyana.errors import (
+    InvalidArgumentError,
+    Location,
+    PolyanaError,
+    SourceError,
+    UnknownNameError,
+)
 from polyana.ir.nodes import Loop, Program, nodes_in
+from polyana.readers.failures import collecting
 
 PathLike = str | os.PathLike[str]
 Includes = PathLike | Iterable[PathLike]
 Defines = Mapping[str, object] | None
 
-FORMATS = {
-    ".c": "c",
-    ".h": "c",
-    ".mlir": "mlir",
-    ".py": "python",
-    ".scop": "openscop",
-    ".openscop": "openscop",
-}
-
 
 def load(
     path: PathLike, function: str | None = None, include: Includes = (), define: Defines = None
 ) -> Kernel:
-    """The kernel of a `.c`, `.mlir`, `.py` or `.scop` file. `function` chooses among several.
+    """The kernel of a `.c`, `.cpp`, `.mlir`, `.py` or `.scop` file, or of its `function`.
 
     `include` and `define` are the C compiler's `-I` and `-D`. The file is never executed.
     """
@@ -37,21 +36,40 @@ def load(
 
 
 def load_all(
-    path: PathLike, function: str | None = None, include: Includes = (), define: Defines = None
+    path: PathLike,
+    function: str | None = None,
+    include: Includes = (),
+    define: Defines = None,
+    *,
+    errors: list[PolyanaError] | None = None,
 ) -> list[Kernel]:
-    """Every kernel of a file, in source order."""
+    """Every kernel of a file, in source order. The other arguments are those of `load`.
+
+    A function that cannot be read raises its error, unless `errors` is a list. Then the error is
+    added to the list, with the function's name as its `function`, and the others still load. A
+    fault of the whole file, such as a missing header, is always raised.
+
+    >>> errors = []
+    >>> [kernel.name for kernel in load_all("examples/matmul.c", errors=errors)], errors
+    (['matmul'], [])
+    """
+    if errors is not None and not isinstance(errors, list):
+        raise InvalidArgumentError(f"errors takes a list to add the errors to, not {errors!r}")
     if not isinstance(path, str | os.PathLike):
         raise InvalidArgumentError(f"expected the path of a file, not {path!r}")
     file, location = Path(path), Location(str(path))
     if file.suffix.lower() not in FORMATS:
-        raise SourceError("unknown kind of file", location, "give a .c, .mlir, .py or .scop file")
+        raise SourceError(
+            "unknown kind of file", location, "give a .c, .cpp, .mlir, .py or .scop file"
+        )
     try:
         check_limit("file_bytes", file.stat().st_size, "the size of this file", location)
         # Bytes that are not UTF-8 can stand in comments; anywhere else the reader refuses them.
         text = file.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise SourceError(f"cannot read this file: {error.strerror}", location) from None
-    return _read(text, FORMATS[file.suffix.lower()], str(path), function, include, define)
+    with collecting(errors):
+        return _read(text, FORMATS[file.suffix.lower()], str(path), function, include, define)
 
 
 def loads(
@@ -61,11 +79,11 @@ def loads(
     include: Includes = (),
     define: Defines = None,
 ) -> Kernel:
-    """The kernel in `text`, whose `format` is "c", "mlir", "python" or "openscop"."""
+    """The kernel in `text`, whose `format` is "c", "c++", "mlir", "python" or "openscop"."""
     if not isinstance(text, str):
         raise InvalidArgumentError(f"expected source text, not {type(text).__name__}")
-    if format not in FORMATS.values():
-        raise UnknownNameError("format", format, dict.fromkeys(FORMATS.values()))
+    if format not in LANGUAGES:
+        raise UnknownNameError("format", format, LANGUAGES)
     check_limit("file_bytes", len(text), "the size of this text")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     return _only(_read(text, format, "<string>", function, include, define), "<string>")
@@ -86,26 +104,9 @@ def listed(paths: PathLike | Iterable[PathLike] | None) -> list[str]:
 def _read(
     text: str, format: str, file: str, function: str | None, include: Includes, define: Defines
 ) -> list[Kernel]:
-    # Each reader loads on first use, which keeps the others' libraries out of start-up.
-    programs: list[Program]
-    if format == "c":
-        from polyana.readers.c import read_c
-
-        macros = {name: "1" if x is None else str(x) for name, x in (define or {}).items()}
-        programs = read_c(text, file, function, listed(include), macros)
-    elif format == "mlir":
-        from polyana.readers.mlir import read_mlir
-
-        programs = read_mlir(text, file, function)
-    elif format == "openscop":
-        from polyana.openscop.reading import read_openscop
-
-        programs = read_openscop(text, file, function)
-    else:
-        from polyana.readers.python import read_python
-
-        programs = read_python(text, file, function)
-    return [Kernel(program) for program in programs]
+    macros = {name: "1" if x is None else str(x) for name, x in (define or {}).items()}
+    options = {"include": listed(include), "define": macros}
+    return [Kernel(program) for program in LANGUAGES[format].read(text, file, function, options)]
 
 
 def _only(kernels: list[Kernel], file: str) -> Kernel:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from polyana.analysis.describe import region_text
 from polyana.analysis.formulas import as_text, trip_formula
@@ -22,7 +22,9 @@ from polyana.jobs import run_jobs
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+from polyana.readers.failures import collecting, one_of
 
+R = TypeVar("R")
 SCHEMA = 1
 Record = dict[str, Any]
 
@@ -36,7 +38,7 @@ def analyze(
     executor: Executor | None = None,
     progress: bool = False,
 ) -> Record:
-    """What `polyana analyze --json` prints. A bad file adds to "errors" and loses no other."""
+    """What `polyana analyze --json` prints. A bad file or function adds to "errors", and no more."""
     work = partial(_analyze_file, function=function, include=listed(include), define=define)
     parts = list(run_jobs(work, listed(paths), executor, "Analysing" if progress else None))
     kernels = [kernel for found, _ in parts for kernel in found]
@@ -44,10 +46,23 @@ def analyze(
 
 
 def _analyze_file(path: str, **options: Any) -> tuple[list[Record], list[Record]]:
+    errors: list[PolyanaError] = []
     try:
-        return [kernel_record(kernel) for kernel in load_all(path, **options)], []
+        records = each_of(load_all(path, errors=errors, **options), kernel_record, errors)
     except PolyanaError as error:
-        return [], [error_record(path, error)]
+        records, errors = [], [error]
+    return records, [error_record(path, error) for error in errors]
+
+
+def each_of(
+    kernels: list[Kernel], work: Callable[[Kernel], R], errors: list[PolyanaError]
+) -> list[R]:
+    """The results for the kernels of one file. One that fails adds to `errors` instead."""
+    results = []
+    for kernel in kernels:
+        with collecting(errors), one_of(kernel.name, ()):
+            results.append(work(kernel))
+    return results
 
 
 def document(kernels: list[Record], errors: list[Record]) -> Record:
@@ -56,7 +71,7 @@ def document(kernels: list[Record], errors: list[Record]) -> Record:
 
 def error_record(path: str, error: PolyanaError) -> Record:
     line = error.line if isinstance(error, SourceError) and error.file == path else 0
-    return {"file": path, "line": line or None, "message": str(error)}
+    return {"file": path, "line": line or None, "message": str(error), "function": error.function}
 
 
 def kernel_record(kernel: Kernel, witnesses: bool = False) -> Record:

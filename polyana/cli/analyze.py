@@ -10,10 +10,10 @@ import typer
 
 from polyana.analysis.describe import describe
 from polyana.api.kernel import Kernel
-from polyana.api.loading import FORMATS
-from polyana.api.report import Record, document, error_record, kernel_record
+from polyana.api.languages import FORMATS
+from polyana.api.report import Record, document, each_of, error_record, kernel_record
 from polyana.cli import options
-from polyana.cli.batch import exit_if_any_failed, for_each_file
+from polyana.cli.batch import exit_if_any_failed, for_each_file, print_error
 from polyana.cli.cache import add_misses, miss_lines
 from polyana.cli.counts import add_counts, count_lines
 from polyana.cli.files import replace_file
@@ -61,8 +61,16 @@ def analyze(
         _Contents(as_json, witnesses, counts, html is not None, cache, line_bytes),
     )
     results = for_each_file(context, work, files, jobs)
-    reports = [x for result in results if not isinstance(result, PolyanaError) for x in result]
-    failures = [(path, x) for path, x in zip(files, results) if isinstance(x, PolyanaError)]
+    reports: list[_Report] = []
+    failures: list[tuple[str, PolyanaError]] = []
+    for path, result in zip(files, results):
+        if isinstance(result, PolyanaError):
+            failures.append((path, result))
+            continue
+        reports += result[0]
+        for error in result[1]:
+            failures.append((path, error))
+            print_error(path, error)
     printed = [report.printed for report in reports]
     if as_json:
         print(json.dumps(document(printed, [error_record(*failure) for failure in failures])))
@@ -71,7 +79,7 @@ def analyze(
     if html:
         errors = [page.error_section(*failure) for failure in failures]
         replace_file(html, page.page([report.section for report in reports] + errors).encode())
-    exit_if_any_failed(results)
+    exit_if_any_failed([error for _, error in failures])
 
 
 class _Contents(NamedTuple):
@@ -97,14 +105,19 @@ def _check_page(path: Path) -> None:
         raise InvalidArgumentError(f"--html takes the name of the page to write, not {path}")
 
 
-def _reports(selection: options.Selection, contents: _Contents, path: str) -> list[_Report]:
-    return [
-        _Report(
+def _reports(
+    selection: options.Selection, contents: _Contents, path: str
+) -> tuple[list[_Report], list[PolyanaError]]:
+    """With the errors of the functions that could not be read or analysed."""
+
+    def report(kernel: Kernel) -> _Report:
+        return _Report(
             _record(kernel, contents) if contents.as_json else _text(path, kernel, contents),
             page.section(kernel) if contents.html else "",
         )
-        for kernel in selection.kernels(path)
-    ]
+
+    errors: list[PolyanaError] = []
+    return each_of(selection.kernels(path, errors), report, errors), errors
 
 
 def _record(kernel: Kernel, contents: _Contents) -> Record:

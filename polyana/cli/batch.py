@@ -61,9 +61,13 @@ def _collect(results: Iterable[R], files: Sequence[str], count_off: bool) -> lis
         if count_off and len(files) > 1:
             print(f"[{len(collected)}/{len(files)}] {path}", file=sys.stderr)
         if isinstance(result, PolyanaError):
-            named = isinstance(result, SourceError) or str(result).startswith(path)
-            print(f"error: {result}" if named else f"error: {path}: {result}", file=sys.stderr)
+            print_error(path, result)
     return collected
+
+
+def print_error(path: str, error: PolyanaError) -> None:
+    named = isinstance(error, SourceError) or str(error).startswith(path)
+    print(f"error: {error}" if named else f"error: {path}: {error}", file=sys.stderr)
 
 
 def _attempt(changes: dict[str, float], work: Callable[[str], R], path: str) -> R | PolyanaError:

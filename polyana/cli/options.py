@@ -11,7 +11,13 @@ import typer
 from polyana.api.kernel import Kernel
 from polyana.api.loading import load_all
 from polyana.budget import limits
-from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
+from polyana.errors import (
+    InvalidArgumentError,
+    Location,
+    PolyanaError,
+    SourceError,
+    UnknownNameError,
+)
 
 
 def _shared(context: typer.Context, parameter: typer.CallbackParam, value: Any) -> Any:
@@ -90,10 +96,12 @@ class Selection:
     param: Strings = None
     assume: Strings = None
 
-    def kernels(self, path: str) -> list[Kernel]:
+    def kernels(self, path: str, errors: list[PolyanaError] | None = None) -> list[Kernel]:
         settings = (setting.partition("=") for setting in self.define or ())
         macros = {name: value if sign else "1" for name, sign, value in settings}
-        kernels = load_all(path, self.function, self.include or (), macros)
+        kernels = load_all(path, self.function, self.include or (), macros, errors=errors)
+        if not kernels and errors:
+            return []
         if not kernels:
             raise SourceError("there is no function with loops", Location(path))
         for condition in self.assume or ():

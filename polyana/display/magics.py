@@ -9,6 +9,7 @@ from IPython.core.error import UsageError
 from IPython.core.magic_arguments import MagicArgumentParser
 
 from polyana.api.kernel import Kernel
+from polyana.api.languages import LANGUAGES
 from polyana.api.loading import loads
 from polyana.errors import PolyanaError
 
@@ -38,7 +39,7 @@ def register(shell: Any) -> None:
 def _parser() -> Any:
     make: Any = MagicArgumentParser
     parser = make(prog="%%polyana")
-    parser.add_argument("format", choices=["c", "mlir", "python", "openscop"])
+    parser.add_argument("format", choices=list(LANGUAGES))
     parser.add_argument("name", nargs="?")
     parser.add_argument("--function")
     parser.add_argument("-I", dest="include", action="append", default=[])

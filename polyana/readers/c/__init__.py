@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from polyana.errors import Location, PolyanaError, SourceError, UnknownNameError
 from polyana.ir.nodes import Program, Source
-from polyana.passes.finishing import naming_the_others, within_the_stack
+from polyana.passes.finishing import within_the_stack
 from polyana.readers.c.fragments import infer_types
 from polyana.readers.c.kernels import translate
 from polyana.readers.c.regions import Scop, Survey, scops_of, whole_body
 from polyana.readers.c.syntax.preprocess import preprocess
 from polyana.readers.c.syntax.unit import Function, Unit
+from polyana.readers.failures import one_of
 
-__all__ = ["read_c"]
+__all__ = ["read_c", "read_cpp"]
 
 _Regions = dict[str, tuple[Function, Scop | PolyanaError]]
 
@@ -37,13 +39,16 @@ def read_c(
         unit = Unit(preprocess(text, file, include, define or {}, is_cpp))
         regions, programs = _select(unit, _regions(unit, file), file, function), []
     for name, (owner, region) in regions.items():
-        with naming_the_others(name, regions), within_the_stack(file):
+        with one_of(name, regions), within_the_stack(file):
             if isinstance(region, PolyanaError):
                 raise region
             if owner.is_fragment:
                 infer_types(unit, owner.items)
             programs.append(translate(region, name, Source("c", file, text, *region.lines)))
     return programs
+
+
+read_cpp = partial(read_c, is_cpp=True)
 
 
 def _regions(unit: Unit, file: str) -> _Regions:

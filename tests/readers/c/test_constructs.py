@@ -64,8 +64,7 @@ EXACT = {
     "array_of_structs": "struct point t[8];"
     "for (int i = 0; i < n; i++) t[i] = (struct point){i, m};"
     "for (int i = 0; i < n; i++) X[i] = t[i].x - (t + i)->y;",
-    "one_type_union": "union { long a, b; } u;"
-    "for (int i = 0; i < n; i++) { u.a = i; A[i] = u.b; }",
+    "one_type_union": "union { long a, b; } u;for (int i = 0; i < n; i++) { u.a = i; A[i] = u.b; }",
     "malloc": "if (n < 1) return; double *t = malloc(n * sizeof *t); if (!t) return;"
     "for (int i = 0; i < n; i++) t[i] = X[n - i]; memcpy(X, t, sizeof(double) * n); free(t);",
     "calloc": "for (int i = 0; i < n; i++) { long *t = (long *)calloc(4, sizeof(long));"

@@ -1,0 +1,38 @@
+"""The table of the languages that polyana reads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from polyana.ir.nodes import Program
+
+
+class Language(NamedTuple):
+    """`reader` names a function of a text, a file's name and the name of the wanted function.
+
+    It loads on first use, which keeps the other readers' libraries out of start-up.
+    """
+
+    suffixes: tuple[str, ...]
+    reader: str
+    is_preprocessed: bool = False
+    """Its reader also takes `include` and `define`."""
+
+    def read(
+        self, text: str, file: str, function: str | None, options: Mapping[str, Any]
+    ) -> list[Program]:
+        module, _, name = self.reader.rpartition(".")
+        read = getattr(import_module(module), name)
+        return list(read(text, file, function, **(options if self.is_preprocessed else {})))
+
+
+LANGUAGES = {
+    "c": Language((".c", ".h"), "polyana.readers.c.read_c", is_preprocessed=True),
+    "c++": Language((".cpp", ".cc", ".cxx", ".hpp"), "polyana.readers.c.read_cpp", True),
+    "mlir": Language((".mlir",), "polyana.readers.mlir.read_mlir"),
+    "python": Language((".py",), "polyana.readers.python.read_python"),
+    "openscop": Language((".scop", ".openscop"), "polyana.openscop.reading.read_openscop"),
+}
+FORMATS = {suffix: name for name, language in LANGUAGES.items() for suffix in language.suffixes}
