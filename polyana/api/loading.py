@@ -60,7 +60,7 @@ def load_all(
     file, location = Path(path), Location(str(path))
     if file.suffix.lower() not in FORMATS:
         raise SourceError(
-            "unknown kind of file", location, "give a .c, .cpp, .mlir, .py or .scop file"
+            "unknown kind of file", location, "give a .c, .mlir or .py file, or a .cpp or .scop"
         )
     try:
         check_limit("file_bytes", file.stat().st_size, "the size of this file", location)

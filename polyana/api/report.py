@@ -38,7 +38,7 @@ def analyze(
     executor: Executor | None = None,
     progress: bool = False,
 ) -> Record:
-    """What `polyana analyze --json` prints. A bad file or function adds to "errors", and no more."""
+    """What `polyana analyze --json` prints. A bad file or function only adds to "errors"."""
     work = partial(_analyze_file, function=function, include=listed(include), define=define)
     parts = list(run_jobs(work, listed(paths), executor, "Analysing" if progress else None))
     kernels = [kernel for found, _ in parts for kernel in found]
