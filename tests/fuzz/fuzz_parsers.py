@@ -17,11 +17,14 @@ import atheris
 
 with atheris.instrument_imports(include=["polyana"]):
     import polyana as pa
+    import polyana.openscop.reading
     import polyana.readers.c
     import polyana.readers.mlir
     import polyana.readers.python
     import polyana.sparse
 
+from tests.openscop import test_reading
+from tests.readers.mlir import test_linalg, test_whiles
 from tests.support.external import EXAMPLES
 from tests.support.nests import random_nest
 
@@ -38,10 +41,28 @@ def kernel_target(language, suffix):
     return parse, seeds + [random_nest(seed, language).text for seed in range(5)]
 
 
+def openscop_target():
+    def parse(text):
+        kernel = pa.loads(text, format="openscop")
+        return kernel.dependences(), kernel.to_openscop()
+
+    names = "heat_1d.c", "histogram.py", "red_black.c", "back_substitution.c"
+    unions = [test_reading.random_statement(random.Random(seed), 0)[0] for seed in range(3)]
+    written = [pa.load(EXAMPLES / name).to_openscop() for name in names]
+    return parse, [test_reading.SHIFT, *map(test_reading.scop, unions), *written]
+
+
+def linalg_target():
+    cases = test_linalg.PROGRAMS + test_linalg.operations("tensor")[::3]
+    return kernel_target("mlir", ".mlir")[0], [*test_linalg.functions(cases), test_whiles.TEXT]
+
+
 TARGETS = {
     "c": kernel_target("c", ".c"),
     "python": kernel_target("python", ".py"),
     "mlir": kernel_target("mlir", ".mlir"),
+    "linalg": linalg_target(),
+    "openscop": openscop_target(),
     "map": (
         lambda text: str(pa.AffineMap.parse(text).simplify()),
         ["affine_map<(i, j)[N] -> ((i * 4 + N) mod 4 - j ceildiv N, -i floordiv 0x10)>"],
@@ -94,7 +115,7 @@ def main():
             (corpus / f"seed-{number}").write_text(text)
 
     def attempt(data):
-        with contextlib.suppress(pa.PolyanaError), pa.limits(isl_operations=200_000):
+        with contextlib.suppress(pa.PolyanaError), pa.limits(isl_operations=200_000, seconds=10):
             parse(data.decode(errors="replace"))
 
     atheris.Setup(sys.argv, attempt, custom_mutator=mutate)

@@ -189,7 +189,14 @@ class Builder:
 
     @contextmanager
     def loop(
-        self, op: Operation, stem: str, start: Expr, stop: Expr, step: int, repeats: bool = False
+        self,
+        op: Operation,
+        stem: str,
+        start: Expr,
+        stop: Expr,
+        step: int,
+        repeats: bool = False,
+        scale: Expr | None = None,
     ) -> Iterator[Index]:
         """Emit a loop around what is emitted meanwhile.
 
@@ -205,4 +212,4 @@ class Builder:
         self.indices.pop()
         self.private = outer
         body: Body = tuple(nodes)
-        self.body.append(Loop(name, start, stop, step, body, location, tuple(private)))
+        self.body.append(Loop(name, start, stop, step, body, location, tuple(private), scale=scale))

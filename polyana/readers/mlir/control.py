@@ -11,7 +11,7 @@ from polyana.ir.intervals import type_range
 from polyana.ir.nodes import WORLD, If
 from polyana.ir.piecewise import Scope
 from polyana.ir.types import is_float
-from polyana.passes.folding import ZERO, constant, extremum, on_integers
+from polyana.passes.folding import constant, extremum
 from polyana.readers.mlir.arithmetic import as_unsigned, binary, literal
 from polyana.readers.mlir.bufferization import (
     assign,
@@ -69,20 +69,17 @@ def only_block(b: Builder, op: Operation, region: Region, arguments: int) -> Blo
 
 
 def _open(b: Builder, op: Operation, stack: ExitStack, index: Value, bounds: Bounds) -> None:
-    """Start a loop. A step that is not a constant is a factor on a counter."""
     start, stop, step = bounds
     name, size = index.name[1:], constant(step)
     if size is None:
-        trips = on_integers("ceildiv", on_integers("-", stop, start), step)
-        counter = stack.enter_context(b.loop(op, name, ZERO, trips, 1))
-        b.define(op, index, on_integers("+", start, on_integers("*", counter, step)))
+        b.values[index] = stack.enter_context(b.loop(op, name, start, stop, 1, scale=step))
     elif size > 0:
         b.values[index] = stack.enter_context(b.loop(op, name, start, stop, size))
     else:
         raise b.error(op, f"the step of {op.name} must be positive, not {size}")
 
 
-def _assign(b: Builder, op: Operation, cells: Sequence[Ref], values: Sequence[Expr]) -> None:
+def assign_cells(b: Builder, op: Operation, cells: Sequence[Ref], values: Sequence[Expr]) -> None:
     """All at once; but one by one where that is the same, which analyses can tell apart."""
     pairs = [(cell, value) for cell, value in zip(cells, values) if cell != value]
     written: set[Expr] = set()
@@ -146,7 +143,7 @@ def _sequential(b: Builder, op: Operation, bounds: Bounds, firsts: Sequence[Valu
             if values[k].type.may_point and WORLD in b.handle(arguments[k]).arrays:
                 b.escape(b.handle(values[k]))
         assign(b, last, [values[k] for k in tensors], buffers)
-        _assign(b, last, list(cells.values()), b.scalars(values[k] for k in cells))
+        assign_cells(b, last, list(cells.values()), b.scalars(values[k] for k in cells))
 
 
 def _bound(b: Builder, op: Operation, key: str, operands: Sequence[Value]) -> Expr:
@@ -299,7 +296,7 @@ def _if(b: Builder, op: Operation) -> None:
     for region in op.regions:
         with b.nested() as body:
             last, values = lower_block(b, only_block(b, op, region, 0), op.results)
-            _assign(b, last, list(cells.values()), b.scalars(values[k] for k in cells))
+            assign_cells(b, last, list(cells.values()), b.scalars(values[k] for k in cells))
             assign(b, last, [values[k] for k in tensors], buffers)
         bodies.append(tuple(body))
         yields.append(values)

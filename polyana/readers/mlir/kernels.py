@@ -10,11 +10,23 @@ from polyana.errors import Location, UnknownNameError
 from polyana.ir.expressions import Expr, Literal, Op, Ref
 from polyana.ir.intervals import type_range
 from polyana.ir.mlir_source import Declared, MlirSource
-from polyana.ir.nodes import Array, Body, Loop, Node, Program, Statement, written_arrays
+from polyana.ir.nodes import (
+    Array,
+    Body,
+    Loop,
+    Node,
+    Program,
+    Statement,
+    While,
+    nodes_in,
+    written_arrays,
+)
 from polyana.ir.traversal import rewrite_nodes
 from polyana.ir.uses import arrays_in, expressions_in
+from polyana.passes.finishing import finish, resolve_scalars
 from polyana.passes.folding import ZERO
 from polyana.passes.normalize import normalize
+from polyana.passes.steps import with_settled_steps
 from polyana.readers.mlir import (
     accesses,
     arithmetic,
@@ -25,6 +37,7 @@ from polyana.readers.mlir import (
     linalg,
     tensors,
     views,
+    whiles,
 )
 from polyana.readers.mlir.bufferization import duplicate, view_of
 from polyana.readers.mlir.builder import Builder, Rule
@@ -38,7 +51,18 @@ from polyana.readers.mlir.syntax.tree import FUNCTIONS, MODULES, Operation, Type
 
 _RULES = {
     name: rule
-    for group in (accesses, arithmetic, buffers, calls, control, indexing, views, linalg, tensors)
+    for group in (
+        accesses,
+        arithmetic,
+        buffers,
+        calls,
+        control,
+        indexing,
+        views,
+        linalg,
+        tensors,
+        whiles,
+    )
     for name, rule in group.RULES.items()
 }
 
@@ -129,7 +153,7 @@ def _without_unused_tensors(b: Builder, body: Body, results: list[Expr]) -> Body
     b.arrays = {name: array for name, array in b.arrays.items() if name not in unused}
 
     def visit(node: Node) -> Node:
-        if isinstance(node, Loop):
+        if isinstance(node, Loop | While):
             return replace(node, private=tuple(x for x in node.private if x not in unused))
         return node
 
@@ -162,4 +186,6 @@ def _kernel(file: File, op: Operation) -> Program:
         tuple(result for result, _ in results),
         source=MlirSource("mlir", text.file, text.text, first, last, *signature),
     )
-    return normalize(program)
+    if any(isinstance(node, While) for node in nodes_in(body)):
+        return finish(resolve_scalars(program))
+    return normalize(with_settled_steps(program))

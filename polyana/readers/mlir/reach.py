@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from polyana.ir.expressions import Expr, Opaque
-from polyana.ir.nodes import WORLD, Body, Loop, Node, Statement, nodes_in
+from polyana.ir.nodes import WORLD, Body, Loop, Node, Statement, While, nodes_in
 from polyana.ir.traversal import rewrite_bodies
 from polyana.readers.mlir.builder import Builder
 from polyana.readers.mlir.opaque import writable
@@ -19,7 +19,9 @@ def with_reach(b: Builder) -> Body:
     """
     if WORLD not in b.arrays and not b.transfers:
         return tuple(b.top)
-    owned = {x for node in nodes_in(tuple(b.top)) if isinstance(node, Loop) for x in node.private}
+    owned = {
+        x for node in nodes_in(tuple(b.top)) if isinstance(node, Loop | While) for x in node.private
+    }
 
     def widen(value: Expr, position: int, visible: frozenset[str]) -> Expr:
         if not isinstance(value, Opaque):
@@ -41,7 +43,7 @@ def with_reach(b: Builder) -> Body:
     def visit(node: Node, position: int, visible: frozenset[str]) -> Node:
         if isinstance(node, Statement):
             return replace(node, values=tuple(widen(x, position, visible) for x in node.values))
-        if isinstance(node, Loop):
+        if isinstance(node, Loop | While):
             visible |= set(node.private)
         return rewrite_bodies(node, lambda body: tuple(visit(x, position, visible) for x in body))
 

@@ -31,17 +31,18 @@ def results(parser: OperationParser) -> list[Type]:
     return parser.result_types() if parser.accept("->") else []
 
 
+def binding(parser: OperationParser) -> tuple[Value, Value]:
+    """`%argument = %first`."""
+    argument = parser.new_value()
+    parser.expect("=")
+    return argument, parser.operand()
+
+
 def carried(parser: OperationParser, op: Operation, keyword: str = "iter_args") -> list[Value]:
     """`iter_args(%a = %first) -> (type)`, if that is next. Gives the block's arguments."""
-
-    def binding() -> tuple[Value, Value]:
-        argument = parser.new_value()
-        parser.expect("=")
-        return argument, parser.operand()
-
     if not parser.accept(keyword):
         return []
-    pairs, types = parser.listed("(", binding), results(parser)
+    pairs, types = parser.listed("(", lambda: binding(parser)), results(parser)
     parser.typed(op, [first for _, first in pairs], types)
     for (argument, first), type in zip(pairs, types):
         argument.type = type

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from polyana.readers.mlir.syntax import affine_forms, linalg_forms, memref_forms
-from polyana.readers.mlir.syntax.common import carried, mixed, results, typed_as
+from polyana.readers.mlir.syntax.common import binding, carried, mixed, results, typed_as
 from polyana.readers.mlir.syntax.operations import Form, OperationParser
 from polyana.readers.mlir.syntax.scanner import Text
 from polyana.readers.mlir.syntax.skim import skim
@@ -135,6 +135,29 @@ def _forall(parser: OperationParser, op: Operation) -> list[Type]:
     return [value.type for value in arguments]
 
 
+def _while(parser: OperationParser, op: Operation) -> list[Type]:
+    pairs = parser.listed("(", lambda: binding(parser)) if parser.token == "(" else []
+    op.operands = [first for _, first in pairs]
+    parser.expect(":")
+    inputs, outputs = parser.function_type()
+    parser.typed(op, op.operands, inputs)
+    for (argument, _), type in zip(pairs, inputs):
+        argument.type = type
+    parser.region(op, [argument for argument, _ in pairs])
+    parser.expect("do")
+    parser.region(op)
+    if parser.accept("attributes"):
+        parser.dictionary()
+    return outputs
+
+
+def _condition(parser: OperationParser, op: Operation) -> None:
+    tests = parser.listed("(", parser.operand)
+    parser.typed(op, tests, [BOOL])
+    _yield(parser, op)
+    op.operands = tests + op.operands
+
+
 def _scope(parser: OperationParser, op: Operation) -> list[Type]:
     types = results(parser)
     parser.accept("no_inline")
@@ -233,6 +256,8 @@ _FORMS: dict[str, Form] = {
     "func.call": _call,
     "scf.for": _for,
     "scf.if": _if,
+    "scf.while": _while,
+    "scf.condition": _condition,
     "scf.parallel": _parallel,
     "scf.forall": _forall,
 }
