@@ -336,6 +336,12 @@ def test_what_is_not_modelled_on_tensors_is_labelled(operation):
         assert k.footprint(name) == pa.UpperBound(16)
     with pytest.raises(pa.UnsupportedError):
         k.flops()
+    assert ("--linalg-generalize-named-ops" in str(k)) == operation.startswith("linalg")
+
+
+def test_a_tensor_between_two_unknown_operations_is_counted():
+    both = f"%b = tosa.abs %A : ({T}) -> {T}\n%c = tosa.abs %b : ({T}) -> {T}\nreturn %c : {T}"
+    assert kernel(f"%A: {T}", both).footprint() == pa.UpperBound(48)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """The custom form of an operation whose grammar is not known.
 
-Only its values, successors and regions matter. It ends at the `}` of the region around it, or
-where the next operation plainly starts.
+Only its values, successors and regions matter, and a closing `-> tensor<...>`, which is the type
+of its result. It ends at the `}` of the region around it, or where the next operation plainly
+starts.
 """
 
 from __future__ import annotations
@@ -29,9 +30,13 @@ def skim(parser: OperationParser, op: Operation) -> Type:
     op.skimmed = True
     waiting: list[str] = []
     unbound: dict[str, Value] = {}  # arguments of a region that follows, or else undefined
-    last = ""
+    last, result = "", UNKNOWN
     while waiting or not _ends(parser, last):
+        if last == "->" and parser.token == "tensor" and not waiting:
+            last, result = "", parser.type()
+            continue
         last = token = parser.token
+        result = result if token == "loc" else UNKNOWN
         if not token:
             raise parser.unexpected(repr(waiting[-1]))
         if token[0] == "%" and token[1:]:
@@ -65,7 +70,7 @@ def skim(parser: OperationParser, op: Operation) -> Type:
             raise parser.error(f"this {token!r} closes nothing")
         parser.take()
     op.operands += [parser.use(name, value.offset) for name, value in unbound.items()]
-    return UNKNOWN
+    return result
 
 
 def _ends(parser: OperationParser, last: str) -> bool:
