@@ -63,6 +63,20 @@ class KernelCode(KernelBase):
 
         return to_mlir(self._typed(dtypes))
 
+    def to_openscop(self) -> str:
+        """The kernel in OpenScop, for Pluto, CLooG or Candl. Its order gives the scatterings.
+
+        A loop whose bounds are not affine raises UnsupportedError.
+
+        >>> import polyana as pa
+        >>> k = pa.loads("void f(int n, double *A) { for (int i = 0; i < n; i++) A[i] = 0; }")
+        >>> pa.loads(k.to_openscop(), format="openscop").loop("i").parallel
+        True
+        """
+        from polyana.openscop.writing import to_openscop
+
+        return to_openscop(self._program)
+
     def _typed(self, dtypes: Mapping[str, Any] | None) -> Program:
         from polyana.passes.inference import with_types
 

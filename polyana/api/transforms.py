@@ -100,20 +100,6 @@ class KernelTransforms(KernelBase):
         """Each loop with the next loop beside it, where fusing them is proved legal."""
         return self.schedule().fusable_loops()
 
-    def to_openscop(self) -> str:
-        """The kernel in OpenScop, for Pluto, CLooG or Candl. Its order gives the scatterings.
-
-        A loop whose bounds are not affine raises UnsupportedError.
-
-        >>> import polyana as pa
-        >>> k = pa.loads("void f(int n, double *A) { for (int i = 0; i < n; i++) A[i] = 0; }")
-        >>> pa.loads(k.to_openscop(), format="openscop").loop("i").parallel
-        True
-        """
-        from polyana.openscop.writing import to_openscop
-
-        return to_openscop(self._program)
-
     def search(
         self,
         candidates: Iterable[Schedule],
