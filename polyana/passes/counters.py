@@ -19,8 +19,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import partial
-from typing import TypeGuard
 
 from polyana.ir.expressions import (
     DIVISIONS,
@@ -52,13 +50,12 @@ from polyana.ir.nodes import (
     written_arrays,
 )
 from polyana.ir.traversal import (
-    rewrite_bodies,
-    rewrite_nodes,
     rewrite_values,
     walk,
 )
 from polyana.ir.uses import arrays_in, assignments, expressions_in
 from polyana.passes.exits import exit_of
+from polyana.passes.flags import going_on, is_exit, is_guarded_by, none_of, set_by
 from polyana.passes.folding import (
     ONE,
     ZERO,
@@ -73,11 +70,17 @@ from polyana.passes.folding import (
     split,
     substitute,
 )
-from polyana.passes.jumps import none_of
 from polyana.passes.normalize import fresh_name
 from polyana.passes.scalars import NewScalars, implied
 from polyana.passes.sums import tidied
-from polyana.passes.temporaries import Propagation, is_closed, is_small, is_temporary
+from polyana.passes.temporaries import (
+    Propagation,
+    integer_scalars,
+    is_closed,
+    is_integer,
+    is_small,
+    is_temporary,
+)
 
 _SIGNED = ("int32", "int64")
 
@@ -92,38 +95,32 @@ def with_closed_forms(program: Program, flags: Collection[str], saved: NewScalar
     watched = {name for loop in loops for node in nodes_in(loop.body) for name in _looks_at(node)}
     arrays = {array.name: array for array in program.arrays}
 
-    def visit(indices: set[str], body: Body) -> Body:
+    def visit(body: Body, indices: set[str], assigned: set[str]) -> Body:
+        """`assigned` grows by the scalars that are sure to have a value, and so can be saved."""
         nodes: list[Node] = []
         for node in body:
-            inner = indices | {node.index} if isinstance(node, Loop) else indices
-            node = rewrite_bodies(node, partial(visit, inner))
+            if isinstance(node, If):
+                first, second = set(assigned), set(assigned)
+                then, otherwise = (
+                    visit(node.body, indices, first),
+                    visit(node.orelse, indices, second),
+                )
+                node = replace(node, body=then, orelse=otherwise)
+                assigned |= first & second
+            elif isinstance(node, Loop):
+                inner = visit(node.body, indices | {node.index}, set(assigned))
+                node = replace(node, body=inner)
+            elif isinstance(node, Statement):
+                assigned.update(target.array for target in node.targets)
             if isinstance(node, Loop) and integers & written_arrays(node.body):
-                nodes += _Raising(node, arrays, integers, flags, saved).result(watched, indices)
+                raising = _Raising(node, arrays, integers & assigned, flags, saved)
+                nodes += raising.result(watched, indices)
             else:
                 nodes.append(node)
         return tuple(nodes)
 
-    body = visit(set(), program.body)
+    body = visit(program.body, set(), {x.name for x in program.arrays if x.storage != "local"})
     return None if body == program.body else body
-
-
-def integer_scalars(program: Program) -> set[str]:
-    """The scalars of an integer type, and those with no type that only ever get an integer."""
-    scalars = [x for x in program.arrays if not x.shape]
-    found = {x.name for x in scalars if x.dtype and "int" in x.dtype}
-    untyped = {x.name for x in scalars if not x.dtype and x.storage == "local"}
-    pairs = [(ref.array, x) for ref, x in assignments(program.body) if ref.array in untyped]
-    while wrong := {x for x, value in pairs if not _is_integer(value, untyped)} & untyped:
-        untyped -= wrong
-    return found | untyped
-
-
-def _is_integer(expr: Expr, arrays: Collection[str]) -> bool:
-    """Whether it is an integer, given that the cells of these arrays are."""
-    known = rewrite_values(
-        expr, lambda x: Literal(0) if isinstance(x, Ref) and x.array in arrays else x
-    )
-    return is_closed(known)
 
 
 def _looks_at(node: Node) -> set[str]:
@@ -148,10 +145,9 @@ class _Raising:
         self.clear = dict.fromkeys(self.flags, ZERO)
         self.written = written_arrays(loop.body)
         used = (x.array for x in expressions_in((loop,)) if isinstance(x, Ref))
-        own = {x for node in nodes_in((loop,)) if isinstance(node, Loop) for x in node.private}
         self.entry: dict[str, Parameter] = {}
         for name in dict.fromkeys(used):
-            if name in integers and name not in own and name not in flags:
+            if name in integers and name not in flags:
                 copy = saved.add(f"{name}_0", arrays[name].dtype and "int64")
                 arrays[copy], self.entry[name] = saved.arrays[copy], Parameter(copy)
         self.dtype: str | None = None  # of the counter that has become the index
@@ -162,7 +158,7 @@ class _Raising:
         original, where = self.loop, self.loop.location
         if not self._has_steady_bounds():
             return (original,)
-        counters = self._increments(_going_on(original.body, self.flags))
+        counters = self._increments(going_on(original.body, self.flags))
         counters = {x: amount for x, amount in counters.items() if x in watched and amount != ZERO}
         lead = self._count_by_one_of(counters, indices)
         for name, amount in counters.items():
@@ -226,7 +222,7 @@ class _Raising:
         loop = self.loop
         if loop.bound or Index(loop.index) in walk(loop.body):
             return ""
-        tests = [x.condition for x in nodes_in(loop.body) if _is_exit(x, self.flags)]
+        tests = [x.condition for x in nodes_in(loop.body) if is_exit(x, self.flags)]
         tested = [x.array for x in subexpressions(*tests) if isinstance(x, Ref)]
         taken = {*indices, *(x.index for x in nodes_in(loop.body) if isinstance(x, Loop))}
         for name in filter(counters.__contains__, [*tested, *counters]):
@@ -287,15 +283,15 @@ class _Raising:
         """Move into the bound a test that ends the loop before an iteration has done any work."""
         loop, body = self.loop, self.loop.body
         at = next((k for k, node in enumerate(body) if not isinstance(node, Statement)), None)
-        if at is None or not _is_exit(branch := body[at], self.flags):
+        if at is None or not is_exit(branch := body[at], self.flags):
             return False
-        leaves = bool(_set_by(branch.body, self.flags))
+        leaves = bool(set_by(branch.body, self.flags))
         way_out, rest = (branch.body, branch.orelse) if leaves else (branch.orelse, branch.body)
         head = (*self.top, *body[:at])
         (test,) = expressions_of(self._evaluated((*head, branch), self._steady())[0][-1])
         last = self._evaluated((*head, *way_out), self._steady())[0][len(self.top) :]
-        skipped = negation(Ref(_set_by(way_out, self.flags)))
-        if not all(_is_guarded_by(node, skipped) for node in body[at + 1 :]):
+        skipped = negation(Ref(set_by(way_out, self.flags)))
+        if not all(is_guarded_by(node, skipped) for node in body[at + 1 :]):
             return False
         if not all(map(self._is_bookkeeping, last)) or not self._can_test_early(test):
             return False
@@ -325,7 +321,7 @@ class _Raising:
         if self.loop.bound or lazy or any(isinstance(x, Ref) and index in walk(x) for x in parts):
             return False
         read = arrays_in(test) - self.written
-        return _is_integer(test, {x for x in read if self.arrays[x].dtype in _SIGNED})
+        return is_integer(test, {x for x in read if self.arrays[x].dtype in _SIGNED})
 
     def _stop_after_exits(self) -> None:
         """Let the bound make the iteration of an affine jump the last one."""
@@ -354,34 +350,6 @@ class _Raising:
         self.flags = [x for x in self.flags if x in flags]
         condition = none_of(self.flags) if self.flags else None
         self.loop = replace(self.loop, stop=stop_of(condition, bound))
-
-
-def _set_by(body: Body, flags: Collection[str]) -> str:
-    """The flag, if any, that the nodes are sure to set."""
-    direct = tuple(node for node in body if isinstance(node, Statement))
-    return next(
-        (x.array for x, value in assignments(direct) if x.array in flags and value == ONE), ""
-    )
-
-
-def _is_exit(node: Node, flags: Collection[str]) -> TypeGuard[If]:
-    return isinstance(node, If) and bool(_set_by(node.body, flags) or _set_by(node.orelse, flags))
-
-
-def _is_guarded_by(node: Node, test: Expr) -> bool:
-    return isinstance(node, If) and not node.orelse and test in conjuncts(node.condition)
-
-
-def _going_on(body: Body, flags: Collection[str]) -> Body:
-    """The body as an iteration runs it that does not end the loop."""
-
-    def staying(node: Node) -> Node | Body:
-        if not _is_exit(node, flags):
-            return node
-        return node.orelse if _set_by(node.body, flags) else node.body
-
-    body = rewrite_nodes(body, staying) if flags else body
-    return rewrite_values(body, lambda x: ZERO if isinstance(x, Ref) and x.array in flags else x)
 
 
 def _increment(end: Expr, start: Parameter, dtype: str | None) -> Expr | None:

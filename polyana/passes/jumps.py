@@ -14,12 +14,11 @@ the ones that hold an affine test are replaced by it.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from math import inf
 
 from polyana.errors import InvalidArgumentError, Location
-from polyana.ir.expressions import Expr, Literal, Ref
+from polyana.ir.expressions import Literal, Ref
 from polyana.ir.nodes import (
     Body,
     Goto,
@@ -34,6 +33,7 @@ from polyana.ir.nodes import (
     stop_of,
 )
 from polyana.ir.traversal import rewrite_nodes
+from polyana.passes.flags import none_of
 from polyana.passes.folding import conjunction, conjuncts, negation
 from polyana.passes.gotos import Straightener, labels_in, redirected, targets_in
 from polyana.passes.normalize import fresh_name
@@ -123,11 +123,6 @@ class _Guards:
             test = conjunction(node.condition or Literal(1), none_of(pending))
             node = replace(node, stop=stop_of(test, node.bound))
         return replace(node, body=body), pending
-
-
-def none_of(flags: Iterable[str]) -> Expr:
-    """The test that none of the flags is set."""
-    return conjunction(*(negation(Ref(flag)) for flag in flags))
 
 
 def _unless(pending: _Pending, body: Body) -> Body:

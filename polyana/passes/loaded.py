@@ -97,6 +97,8 @@ def _with_copies(
 
 def unloaded(program: Program, values: Mapping[str, int] = {}) -> Program:
     """The program as it is run and printed: a loaded parameter is its scalar, or is in `values`."""
+    if program.fallback:
+        program = replace(program, fallback=unloaded(program.fallback, values))
     names = set(program.loaded).intersection(program.parameters)
     if not names:
         return program

@@ -34,7 +34,7 @@ from polyana.ir.nodes import (
     expressions_of,
     written_arrays,
 )
-from polyana.ir.traversal import rewrite_own_values
+from polyana.ir.traversal import rewrite_own_values, rewrite_values
 from polyana.ir.types import is_float, type_of
 from polyana.ir.uses import arrays_in, assignments
 from polyana.passes.folding import as_test, has_call, larger_than, negation
@@ -79,6 +79,25 @@ def is_closed(expr: Expr) -> bool:
 
 
 _NOT_CLOSED = UNARY_MATH | BINARY_MATH | {"/", "while"}
+
+
+def integer_scalars(program: Program) -> set[str]:
+    """The scalars of an integer type, and those with no type that only ever get an integer."""
+    scalars = [x for x in program.arrays if not x.shape]
+    found = {x.name for x in scalars if x.dtype and "int" in x.dtype}
+    untyped = {x.name for x in scalars if not x.dtype and x.storage == "local"}
+    pairs = [(ref.array, x) for ref, x in assignments(program.body) if ref.array in untyped]
+    while wrong := {x for x, value in pairs if not is_integer(value, untyped)} & untyped:
+        untyped -= wrong
+    return found | untyped
+
+
+def is_integer(expr: Expr, arrays: Collection[str]) -> bool:
+    """Whether it is an integer, given that the cells of these arrays are."""
+    known = rewrite_values(
+        expr, lambda x: Literal(0) if isinstance(x, Ref) and x.array in arrays else x
+    )
+    return is_closed(known)
 
 
 def is_temporary(target: Ref, value: Expr, arrays: Mapping[str, Array]) -> bool:
