@@ -1,74 +1,119 @@
-"""Reads Python functions from their source, which is parsed and never executed."""
+"""Reads Python functions from their source, which is parsed and never executed.
+
+The reader follows the code as Python would, with expressions in place of numbers and `Tensor`s in
+place of arrays. `expressions`, `statements`, `loops` and `functions` read the language; `calls`
+and the tables that it collects model the libraries; `stores` turns tensors into loops.
+"""
 
 from __future__ import annotations
 
 import ast
 import inspect
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
 from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
-from polyana.ir.nodes import Program
+from polyana.ir.nodes import Loop, Program, nodes_in
 from polyana.passes.finishing import naming_the_others, within_the_stack
+from polyana.readers.python.calls import METHODS
+from polyana.readers.python.inputs import Given, arguments_of, from_examples
 from polyana.readers.python.kernels import translate
-from polyana.readers.python.modules import live_surroundings, module_surroundings
+from polyana.readers.python.modules import decorators_of, live_definition, module_surroundings, parse
+from polyana.readers.python.ranks import OpenRankError
+from polyana.readers.python.scopes import names_read
 from polyana.readers.python.surroundings import Surroundings
 
-__all__ = ["read_function", "read_python"]
+__all__ = ["OpenRankError", "read_function", "read_python"]
+
+Like = Mapping[str, Any] | None
 
 
-def read_python(text: str, file: str, function: str | None = None) -> list[Program]:
-    """Each function that is decorated with `kernel`, or else each function with loops.
+def read_python(
+    text: str, file: str, function: str | None = None, like: Like = None, outermost: bool = False
+) -> list[Program]:
+    """Each function that is decorated with `kernel`, or else each one with loops or array code.
+
+    With `outermost`, those that others of them call are left out.
 
     >>> (clear,) = read_python("def f(n, A):\\n  for i in range(n):\\n    A[i] = 0", "f.py")
     >>> clear.name, clear.parameters
     ('f', ('n',))
     """
+    given = from_examples(like)
     with within_the_stack(file):
-        module = _parse(textwrap.dedent(text), file)
+        module = parse(textwrap.dedent(text), file)
         around = module_surroundings(module, file, text)
         functions = {x.name: x for x in module.body if isinstance(x, ast.FunctionDef)}
-        kernels = [name for name, x in functions.items() if _is_marked(x, around)]
-        kernels = kernels or [name for name, x in functions.items() if _has_loop(x)]
+        kernels = _kernels(functions, around, given)
         if function is not None and function not in functions:
             raise UnknownNameError("function", function, kernels)
         if function is None and not kernels:
             hint = "put the loops in a def at the top level"
             raise SourceError("there is no function with loops", Location(file), hint)
-        chosen, programs = kernels if function is None else [function], []
-        for name in chosen:
-            with naming_the_others(name, chosen):
-                programs.append(translate(functions[name], around))
+        chosen = kernels if function is None else [function]
+        _check_names(given, [functions[name] for name in chosen])
+        called = {x for y in chosen for x in _reached(y, functions) if arguments_of(functions[y])}
+        helpers = set() if called >= set(chosen) else called
+        programs = []
+        for name in [x for x in chosen if not (outermost and x in helpers)]:
+            try:
+                with naming_the_others(name, chosen):
+                    programs.append(translate(functions[name], around, given))
+            except OpenRankError:
+                if name not in helpers:  # its callers settle the ranks of a helper
+                    raise
         return programs
 
 
-def read_function(function: Callable[..., Any]) -> Program:
+def _kernels(
+    functions: Mapping[str, ast.FunctionDef], around: Surroundings, like: Mapping[str, Given]
+) -> list[str]:
+    marked = [x for x, y in functions.items() if "polyana.kernel" in decorators_of(y, around)]
+    takes = {x: {z.arg for z in arguments_of(y)} for x, y in functions.items()}
+    fitting = [x for x in marked or functions if like and like.keys() <= takes[x]]
+    looping = [x for x, y in functions.items() if _has(y, ast.For | ast.While)]
+    sliced = [x for x, y in functions.items() if takes[x] and _has(y, ast.Slice | ast.MatMult)]
+    with_code = [x for x in functions if x in looping or x in sliced]
+    return fitting or marked or with_code or [x for x, y in functions.items() if _uses_numpy(y, around)]
+
+
+def _has(function: ast.FunctionDef, kind: Any) -> bool:
+    return any(isinstance(node, kind) for node in ast.walk(function))
+
+
+def _uses_numpy(function: ast.FunctionDef, around: Surroundings) -> bool:
+    calls = [x.func for x in ast.walk(function) if isinstance(x, ast.Call)]
+    return any((around.qualified(x) or "").startswith("numpy.") or getattr(x, "attr", "") in METHODS.split() for x in calls)
+
+
+def _reached(name: str, functions: Mapping[str, ast.FunctionDef]) -> set[str]:
+    """The other functions that one may call."""
+    found, pending = {name}, [name]
+    while pending:
+        new = (names_read(functions[pending.pop()]) & functions.keys()) - found
+        found |= new
+        pending += new
+    return found - {name}
+
+
+def _check_names(like: Mapping[str, Given], functions: list[ast.FunctionDef]) -> None:
+    arguments = dict.fromkeys(y.arg for x in functions for y in arguments_of(x))
+    for name in like.keys() - arguments.keys() - names_read(*functions):
+        raise UnknownNameError("argument", name, arguments)
+
+
+def read_function(function: Callable[..., Any], like: Like = None) -> Program:
     """A live function. Numbers from the scopes around it are taken at their present values."""
-    function = inspect.unwrap(function)
+    function, examples = inspect.unwrap(function), from_examples(like)
     if not inspect.isfunction(function) or function.__name__ == "<lambda>":
         raise InvalidArgumentError(f"expected a function written with def, not {function!r}")
-    file = function.__code__.co_filename
-    try:
-        lines, first = inspect.findsource(function)
-    except OSError:
-        problem = f"Python has not kept the source of {function.__name__}"
-        hint = "define it in a file, IPython or a notebook, or pass its text to polyana.loads"
-        raise SourceError(problem, Location(file), hint) from None
-    block = "".join(inspect.getblock(lines[first:]))
-    # Under an `if`, an indented definition parses whatever the margin of its comments.
-    text = (
-        "\n" * (first - 1) + "if True:\n" + block if block[:1].isspace() else "\n" * first + block
-    )
-    with within_the_stack(file):
-        node = next((x for x in ast.walk(_parse(text, file)) if hasattr(x, "decorator_list")), None)
-        if not isinstance(node, ast.FunctionDef) or node.name != function.__code__.co_name:
-            problem = f"the source of {function.__name__} is not a plain def, or has changed"
-            hint = "define the function again, or pass its text to polyana.loads"
-            raise SourceError(problem, Location(file, first + 1), hint)
-        program = translate(node, live_surroundings(function, file, "".join(lines)))
+    with within_the_stack(function.__code__.co_filename):
+        node, around = live_definition(function)
+        _check_names(examples, [node])
+        program = translate(node, around, examples)
     # Python evaluated the defaults in a scope that may have changed, or be gone.
     given = inspect.signature(function).parameters.values()
     defaults = tuple(
@@ -77,25 +122,3 @@ def read_function(function: Callable[..., Any]) -> Program:
         if isinstance(x.default, Real)
     )
     return replace(program, defaults=defaults)
-
-
-def _parse(text: str, file: str) -> ast.Module:
-    try:
-        return ast.parse(text, file)
-    except SyntaxError as error:
-        line = error.lineno or 0
-        quoted = "".join(text.split("\n")[line - 1 : line])
-        location = Location(file, line, max(error.offset or 0, 0))
-        raise SourceError(f"a syntax error: {error.msg}", location, text=quoted) from None
-    except ValueError as error:
-        raise SourceError(f"this is not Python source: {error}", Location(file)) from None
-    except MemoryError:  # how the parser reports that its own stack is full
-        raise RecursionError from None
-
-
-def _is_marked(function: ast.FunctionDef, around: Surroundings) -> bool:
-    return any(around.qualified(x) == "polyana.kernel" for x in function.decorator_list)
-
-
-def _has_loop(function: ast.FunctionDef) -> bool:
-    return any(isinstance(node, ast.For | ast.While) for node in ast.walk(function))

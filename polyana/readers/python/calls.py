@@ -1,165 +1,220 @@
-"""Translates calls: the scalar functions of Python, math and NumPy, and unknown ones."""
+"""Calls to libraries: those that are modelled, and a conservative reading of all others."""
 
 from __future__ import annotations
 
 import ast
-import math
-from typing import TYPE_CHECKING
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 
-from polyana.ir.expressions import (
-    BINARY_MATH,
-    COMPARISONS,
-    LOGIC,
-    OF_NUMPY,
-    UNARY_MATH,
-    Cast,
-    Expr,
-    Literal,
-    Op,
-    Opaque,
-    Ref,
-    op,
-    subexpressions,
-)
+from polyana.ir.expressions import Expr, Literal, Opaque, Ref, Span, subexpressions
 from polyana.ir.nodes import WORLD
-from polyana.ir.types import DTYPES
-from polyana.passes.folding import folded
-from polyana.passes.kinds import is_from_math
-from polyana.passes.reach import whole
-from polyana.passes.temporaries import is_closed
-from polyana.readers.python.variables import subscripted
-
-if TYPE_CHECKING:
-    from polyana.readers.python.expressions import Expressions
-
-CONSTANTS = {
-    f"{module}.{name}": getattr(math, name)
-    for module in ("math", "numpy")
-    for name in ("pi", "e", "inf", "nan")
-} | {"math.tau": math.tau}
-TYPES = {f"numpy.{dtype}": dtype for dtype in DTYPES} | {
-    "builtins.int": "int64",
-    "builtins.float": "float64",
-    "builtins.bool": "bool",
-    "numpy.bool_": "bool",
-    "numpy.intp": "int64",
-    "numpy.double": "float64",
-    "numpy.single": "float32",
-}
-_ROUNDINGS = {"math.floor": "floor", "math.ceil": "ceil", "math.trunc": "trunc"}
-_ROUNDINGS |= {"builtins.round": "rint"}
-_OF_MATH = {name: name for name in UNARY_MATH | BINARY_MATH if hasattr(math, name)}
-_OF_NUMPY = {name: name for name in (UNARY_MATH | BINARY_MATH) - {"erf", "erfc"}} | {
-    **{f"arc{name[1:]}": name for name in (*UNARY_MATH, "atan2") if name.startswith("a")},
-    **{name: name for name in OF_NUMPY},
-    **{"round": "around", "pow": "power", "abs": "absolute"},
-}
-_OPERATIONS = (
-    {f"math.{name}": operation for name, operation in (_OF_MATH | {"fabs": "abs"}).items()}
-    | {f"numpy.{name}": operation for name, operation in _OF_NUMPY.items()}
-    | {"builtins.abs": "abs", "builtins.pow": "pow"}
+from polyana.passes.array_types import of_dtype, promoted, sample
+from polyana.passes.exit_values import last_value
+from polyana.passes.folding import constant, plus
+from polyana.passes.sums import ZERO, add
+from polyana.readers.python import allocations, arranging, elementwise, products, ranks, reductions
+from polyana.readers.python.builder import Builder
+from polyana.readers.python.library import NotModelledError, Table
+from polyana.readers.python.shapes import length, size
+from polyana.readers.python.stores import create, settled, strong_type
+from polyana.readers.python.values import (
+    Library,
+    Masked,
+    Range,
+    Tensor,
+    Value,
+    Zip,
+    any_cell,
+    cells_of,
+    variable,
 )
-_OTHER_PURE = {
-    f"{module}.{name}"
-    for module, names in (
-        ("math", "comb degrees factorial fma fmod gamma gcd isclose isfinite isinf isqrt lcm"),
-        ("math", "ldexp lgamma nextafter perm radians remainder ulp"),
-        ("numpy", "add deg2rad degrees divide float_power floor_divide fmod gcd heaviside isclose"),
-        ("numpy", "lcm ldexp logaddexp logaddexp2 mod multiply negative nextafter rad2deg radians"),
-        ("numpy", "reciprocal remainder signbit sinc subtract true_divide"),
-    )
-    for name in names.split()
-}
+from polyana.readers.python.views import array_of, flipped, integer
+
+FUNCTIONS = Table()
+for _module in (elementwise, reductions, products, allocations, arranging):
+    FUNCTIONS |= _module.FUNCTIONS
+METHODS = "all any argmax argmin astype clip copy cumprod cumsum diagonal dot max mean min prod"
+METHODS += " ravel repeat reshape round squeeze std sum swapaxes take trace transpose var"
 _NEVER_RETURN = ("sys.exit", "builtins.exit", "builtins.quit")
-LIBRARY_NAMES = (*CONSTANTS, *_OPERATIONS, *_OTHER_PURE, "numpy.zeros", "numpy.empty")
+# NumPy's functions leave their operands alone, but for these and for `out`.
+_CHANGING = {"at", "copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
+_CHANGING |= {"nan_to_num", "nditer", "apply_along_axis", "apply_over_axes", "piecewise"}
+_OUTSIDE = ("numpy.random.", "numpy.save", "numpy.load", "numpy.from", "numpy.ndarray.")
+_SHAPED_AS = dict.fromkeys(("linalg.inv", "linalg.cholesky", "sort", "argsort", "nan_to_num"), 0)
+_SHAPED_AS |= {"linalg.solve": 1, "interp": 0, "searchsorted": 1, "digitize": 0}
+"""The functions whose result has the shape of an operand, with the position of that operand."""
+
+_signature = cache(inspect.signature)
 
 
-def translate_call(reader: Expressions, node: ast.Call) -> Expr:
-    name = reader.variables.qualified(node.func) or ""
+def call(b: Builder, callee: Library, arguments: Sequence[Value], named: Mapping[str, Value]) -> Value:
+    """The result of a library's function or an array's method."""
+    name = callee.name
     if name in _NEVER_RETURN:
-        raise reader.error(f"a call to {name}", node, "check for errors before the loops")
-    return (None if node.keywords else _known(reader, name, node.args)) or _unknown(reader, node)
+        raise b.error(f"a call to {name}", "check for errors before the loops")
+    if callee.receiver is not None:
+        if name in ("numpy.reshape", "numpy.transpose") and len(arguments) > 1:
+            arguments = [tuple(arguments)]
+        arguments = [callee.receiver, *arguments]
+    function: Callable[..., Value] | None = FUNCTIONS.get(name)
+    if function is not None:
+        try:
+            _signature(function).bind(b, *arguments, **named)
+        except TypeError:
+            function = None
+    try:
+        if function is not None:
+            return function(b, *arguments, **named)
+    except NotModelledError:
+        pass
+    return unknown(b, name, arguments, named)
 
 
-def _known(reader: Expressions, name: str, arguments: list[ast.expr]) -> Expr | None:
-    def values() -> list[Expr]:
-        return [reader.value(argument) for argument in arguments]
-
-    match name, arguments:
-        case "builtins.len", [array]:
-            return reader.extent(array, 0)
-        case "builtins.float", [ast.Constant("inf" | "-inf" | "nan" as text)]:
-            return Literal(float(text))
-        case "builtins.min" | "builtins.max", [_, _, *_]:
-            return folded(name[-3:], *values())
-        case "builtins.min" | "builtins.max", [
-            ast.List([_, *_] as items) | ast.Tuple([_, *_] as items)
-        ]:
-            parts = [reader.value(item) for item in items]
-            return folded(name[-3:], *parts) if parts[1:] else parts[0]
-        case "math.log", [_, _]:
-            return op("/", *(op("log", Cast("float64", value)) for value in values()))
-        case "math.isnan", [argument]:
-            return op("!=", *[Cast("float64", reader.repeatable(argument))] * 2)
-        case _, [_] if name in TYPES:
-            (value,) = values()
-            if name == "builtins.int" and _is_python_integer(value):
-                return value
-            return Cast(TYPES[name], value, strong=name.startswith("numpy."))
-        case _, [_] if name in _ROUNDINGS:
-            return Cast("int64", op(_ROUNDINGS[name], Cast("float64", values()[0])))
-    if name in _OTHER_PURE:
-        return Opaque(name, tuple(values()))
-    operation = _OPERATIONS.get(name)
-    if operation is None or len(arguments) != OF_NUMPY.get(
-        operation, 1 + (operation in BINARY_MATH)
-    ):
-        return None
-    if name.startswith("math."):
-        return folded(operation, *(Cast("float64", x) for x in values()))
-    call = op(operation, *values())
-    if name.startswith("numpy.") and is_from_math(call):  # np.sqrt(float(x)) is not math's
-        doubles = [Cast("float64", x.operand, True) for x in call.operands if isinstance(x, Cast)]
-        return op(operation, *doubles)
-    return folded(operation, *call.operands)
+def unknown(b: Builder, name: str, arguments: Sequence[Value], named: Mapping[str, Value]) -> Value:
+    """It reads the arrays that it is given. Unless it is one of NumPy's computations, it may also
+    write them, and the state of the world."""
+    spelled = ast.unparse(b.node.func) if isinstance(b.node, ast.Call) else name
+    known = name.startswith("numpy.") and not name.startswith(_OUTSIDE)
+    # Where a modelled function has arguments that are not, any of them may be its `out`.
+    changes = not known or name.rpartition(".")[2] in _CHANGING or name in FUNCTIONS
+    reads: list[Ref] = [] if known else [Ref(WORLD)]
+    writes, operands = list(reads), []
+    given = [*((None, x) for x in arguments), *named.items()]
+    for at, (keyword, value) in enumerate(given):
+        for operand in _operands(b, value):
+            operands.append(operand)
+            touched = operand.reads if isinstance(operand, Opaque) and not operand.name else ()
+            reads += touched
+            if changes or keyword in ("out", "overwrite_input") or (keyword is None and at > 1):
+                writes += touched
+    b.writing(*(x.array for x in writes if x.array != WORLD))
+    opaque = Opaque(spelled, tuple(operands), *(tuple(dict.fromkeys(x)) for x in (reads, writes)))
+    return _result(b, name, opaque, arguments)
 
 
-def _is_python_integer(expr: Expr) -> bool:
-    return is_closed(expr) and not any(
-        isinstance(x, Cast)
-        or (isinstance(x, Literal) and x.dtype == "bool")
-        or (isinstance(x, Op) and x.name in {*COMPARISONS, *LOGIC, *OF_NUMPY})
-        for x in subexpressions(expr)
-    )
+def _operands(b: Builder, value: Value) -> Iterator[Expr]:
+    """An array is an operation with no name, which reads it."""
+    if isinstance(value, Ref) and not value.subscripts:
+        for name in b.origin_of(value) & {b.stems[value.array]}:
+            b.passed.add(name)
+    value = settled(b, value) if isinstance(value, Tensor | Masked) else value
+    if isinstance(value, tuple):
+        yield from (x for part in value for x in _operands(b, part))
+    elif isinstance(value, Masked):
+        yield from _operands(b, (value.tensor, value.mask))
+    elif isinstance(value, Tensor):
+        b.passed |= b.origin_of(value)
+        yield Opaque("", reads=tuple(_covered(value, x) for x in cells_of(value)))
+    elif isinstance(value, Expr):
+        yield value
+    elif isinstance(value, str | None):
+        yield Opaque(repr(value))
 
 
-def _unknown(reader: Expressions, node: ast.Call) -> Expr:
-    """It may read and write every array that it is given, and the state of the world."""
-    operands: list[Expr] = []
-    reached = [Ref(WORLD)]
-    receiver = node.func
-    while isinstance(receiver, ast.Attribute):
-        receiver = receiver.value
-    base = subscripted(receiver)[0]
-    if not isinstance(base, ast.Name):
-        raise reader.error("a call on the result of an expression", node, "name it first")
-    is_own = base.id in reader.variables.own and base.id not in reader.known
-    if is_own or base.id in reader.variables.ranks:
-        array, subscripts = reader.array(receiver)
-        reached.append(whole(array.name, len(array.shape)))
-        operands += subscripts
-    for argument in (*node.args, *(keyword.value for keyword in node.keywords)):
-        base, given = subscripted(argument)
-        if isinstance(argument, ast.JoinedStr):
-            parts = [x.value for x in ast.walk(argument) if isinstance(x, ast.FormattedValue)]
-            operands += map(reader.value, parts)
-        elif isinstance(argument, ast.Constant) and not isinstance(argument.value, int | float):
-            operands.append(Opaque(repr(argument.value)))
-        elif isinstance(base, ast.Name) and len(given) < reader.variables.rank_of(base.id):
-            array, subscripts = reader.array(argument)
-            reached.append(whole(array.name, len(array.shape)))
-            operands += subscripts
-        else:
-            operands.append(reader.value(argument))
-    touched = tuple(dict.fromkeys(reached))
-    return Opaque(ast.unparse(node.func), tuple(operands), touched, touched)
+def _covered(view: Tensor, cell: Ref) -> Ref:
+    """The cells of a view, with a span for each subscript that varies."""
+    axes = dict(zip(any_cell(view.rank), view.shape))
+
+    def span(subscript: Expr) -> Expr:
+        return Span() if any(x in axes for x in subexpressions(subscript)) else subscript
+
+    return Ref(cell.array, tuple(map(span, cell.subscripts)))
+
+
+def _result(b: Builder, name: str, opaque: Opaque, arguments: Sequence[Value]) -> Value:
+    """A number, until the source uses it as an array."""
+    site = f"<{b.around.location(b.node)} {getattr(b.node, 'col_offset', 0)} {opaque.name}>"
+    position, rank = _SHAPED_AS.get(name.removeprefix("numpy.")), b.findings.ranks.get(site, 0)
+    if position is not None and position < len(arguments) and name.startswith("numpy."):
+        model = array_of(b, arguments[position])
+        counts = "arg" in name or name.endswith(("sorted", "digitize"))
+        formula = promoted(strong_type(b, model), sample(float))
+        made = create(b, b.naming, model.shape, of_dtype("int64") if counts else formula, origin=model)
+    elif rank:
+        array = b.new_array(b.naming, (), of_dtype("float64"), own=True)
+        made = variable(array, b.new_extents(array, rank))
+        b.arrays[array] = replace(b.arrays[array], shape=made.shape)
+        b.origins[array] = frozenset([site])
+    else:
+        b.sites[opaque] = site
+        return opaque
+    whole = _covered(made, cells_of(made)[0])
+    b.assign((), (replace(opaque, writes=(*opaque.writes, whole)),))
+    return made
+
+
+@FUNCTIONS.add("builtins.len")
+def _len(b: Builder, items: Value, /) -> Value:
+    if isinstance(items, tuple):
+        for array, _ in filter(None, [b.shapes.get(id(items))]):
+            ranks.demand(b, array, ranks.FIRM)
+        return Literal(len(items))
+    if isinstance(items, Masked) and items.flat:
+        return FUNCTIONS["builtins.int"](b, FUNCTIONS["numpy.sum"](b, items.mask))
+    if isinstance(items, Range):
+        items = allocations.elements_of(b, items)
+    ranks.need(b, items, 1, "the length of a number")
+    array = array_of(b, items)
+    ranks.note(b, array, ranks.LIKELY)
+    b.measure(array.shape[0])
+    return length(b, array.shape[0])
+
+
+@FUNCTIONS.add("shape")
+def shape(b: Builder, a: Value) -> tuple[Expr, ...]:
+    array = array_of(b, a)
+    extents = tuple([length(b, x) for x in array.shape])
+    b.shapes[id(extents)] = array, extents
+    return extents
+
+
+@FUNCTIONS.add("size")
+def _size(b: Builder, a: Value) -> Value:
+    if isinstance(a, Masked):
+        return FUNCTIONS["builtins.int"](b, FUNCTIONS["numpy.sum"](b, a.mask))
+    array = array_of(b, a)
+    ranks.note(b, array, ranks.LIKELY)
+    return size(b, array.shape)
+
+
+@FUNCTIONS.add("ndim")
+def _ndim(b: Builder, a: Value) -> Expr:
+    ranks.demand(b, a, ranks.FIRM)
+    return Literal(ranks.rank_of(a))
+
+
+@FUNCTIONS.add("builtins.tuple", "builtins.list")
+def _tuple(b: Builder, items: Value = (), /) -> tuple[Value, ...]:
+    if not isinstance(items, tuple):
+        raise b.error("a list of something other than a tuple", "use np.array")
+    return items
+
+
+@FUNCTIONS.add("builtins.slice")
+def _slice(b: Builder, first: Value, /, *rest: Value) -> slice:
+    return slice(*settled(b, (first, *rest[:2])))
+
+
+@FUNCTIONS.add("builtins.zip")
+def _zip(b: Builder, *parts: Value, strict: Value = None) -> Value:
+    return tuple(zip(*parts)) if all(isinstance(x, tuple) for x in parts) else Zip(parts)
+
+
+@FUNCTIONS.add("builtins.enumerate")
+def _enumerate(b: Builder, iterable: Value, start: Value = ZERO) -> Value:
+    first = b.steadied(integer(b, start, "the start"), "start")
+    if isinstance(iterable, tuple):
+        return tuple((add(first, n), x) for n, x in enumerate(iterable))
+    return Zip((iterable,), first)
+
+
+@FUNCTIONS.add("builtins.reversed")
+def _reversed(b: Builder, items: Value, /) -> Value:
+    if isinstance(items, tuple):
+        return items[::-1]
+    if isinstance(items, Range) and (step := constant(items.step)):
+        last = last_value(items.start, items.stop, step)
+        return Range(last, plus(items.start, -1 if step > 0 else 1), Literal(-step))
+    return flipped(allocations.elements_of(b, items) if isinstance(items, Range) else array_of(b, items), [0])

@@ -1,218 +1,385 @@
-"""Translates Python expressions."""
+"""Reads Python expressions."""
 
 from __future__ import annotations
 
 import ast
-from functools import partial, reduce
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from polyana.errors import SourceError
 from polyana.ir.expressions import COMPARISONS, LOGIC, Expr, Index, Literal, Op, Ref, op
-from polyana.ir.nodes import Array
-from polyana.ir.traversal import rewrite_values
-from polyana.passes.folding import constant, folded, has_call
-from polyana.passes.temporaries import is_small
-from polyana.readers.python.calls import CONSTANTS, translate_call
-from polyana.readers.python.surroundings import Data
-from polyana.readers.python.variables import Variables, subscripted
+from polyana.ir.nodes import If, written_arrays
+from polyana.ir.operators import ON_INTEGERS
+from polyana.ir.uses import arrays_in
+from polyana.passes.folding import constant, has_call
+from polyana.passes.indexed import substituted
+from polyana.passes.temporaries import is_closed
+from polyana.readers.python import calls, ranks
+from polyana.readers.python.allocations import elements_of, grids
+from polyana.readers.python.arranging import transpose
+from polyana.readers.python.builder import Builder
+from polyana.readers.python.elementwise import CONSTANTS, converted, operation, repeatable
+from polyana.readers.python.inputs import Given
+from polyana.readers.python.products import matmul
+from polyana.readers.python.scopes import Scope
+from polyana.readers.python.stores import elementwise, scalar, settled, strong_type, tensor
+from polyana.readers.python.surroundings import Data, Helper
+from polyana.readers.python.values import DataType, Library, Masked, Range, Tensor, Value, either
+from polyana.readers.python.views import array_of, small_integer, subscripted
 
 _OPERATORS: dict[type, str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.Div: "/",
-    ast.FloorDiv: "floordiv",
-    ast.Mod: "mod",
-    ast.Pow: "pow",
-    ast.LShift: "<<",
-    ast.RShift: ">>",
-    ast.BitAnd: "&",
-    ast.BitOr: "|",
-    ast.BitXor: "^",
-    ast.USub: "neg",
-    ast.Invert: "~",
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "floordiv"},
+    **{ast.Mod: "mod", ast.Pow: "pow", ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&"},
+    **{ast.BitOr: "|", ast.BitXor: "^", ast.USub: "neg", ast.Invert: "~", ast.Lt: "<"},
+    **{ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="},
 }
-ONE_CELL = "write a loop that takes one cell at a time"
 _CONSTRUCTS: dict[type, tuple[str, str]] = {
-    ast.Slice: ("a slice", ONE_CELL),
-    ast.ListComp: ("a comprehension", ONE_CELL),
-    ast.GeneratorExp: ("a generator", ONE_CELL),
-    ast.List: ("a list", "create an array with np.zeros"),
-    ast.Tuple: ("a tuple", "use a variable for each part"),
+    ast.Dict: ("a dictionary", "use a variable for each entry"),
     ast.NamedExpr: (":= inside an expression", "make it a statement of its own"),
-    ast.Attribute: ("an attribute", "pass its value as an argument"),
-    ast.Compare: ("a test with is or in", "compare numbers with ==, < or >"),
     ast.Constant: ("a constant that is not a real number", "use an int or a float"),
 }
+_LIBRARIES = ("builtins", "math", "numpy", "numba", "sys", "itertools")
 
 
 class Expressions:
-    """`known` holds the indices in scope, and the locals that never differ from a constant."""
+    """`scopes` holds the kernel's own scope, and then those of the calls being inlined."""
 
-    def __init__(self, variables: Variables) -> None:
-        self.variables, self.error = variables, variables.around.error
-        self.known: dict[str, Expr] = {}
-        self.definitions: dict[str, Expr] = {}
-        """The values of the locals that are assigned just once, outside every block."""
-        self.expired: set[str] = set()
-        """The arrays that were created in a block that has ended."""
+    def __init__(self, builder: Builder, scope: Scope) -> None:
+        self.b, self.scopes = builder, [scope]
+        self.outer: dict[str, Value] = {}
+        self.named: dict[int, str] = {}
+        """The name that is given to a call's result, by the identity of the call."""
 
-    def value(self, node: ast.expr) -> Expr:
+    @property
+    def scope(self) -> Scope:
+        return self.scopes[-1]
+
+    def call(self, node: ast.Call) -> Value:
+        raise NotImplementedError
+
+    def comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> Value:
+        raise NotImplementedError
+
+    def value(self, node: ast.expr) -> Value:
+        b, outer = self.b, self.b.node
+        b.node = node
+        found = self._value(node)
+        if isinstance(found, Tensor) and not found.rank and not found.costly:
+            found = found.element
+        b.node = outer
+        return found
+
+    def number(self, node: ast.expr) -> Expr:
+        value = self.value(node)
+        ranks.note(self.b, value)
+        return scalar(self.b, value)
+
+    def _value(self, node: ast.expr) -> Value:
+        b = self.b
         match node:
             case ast.Constant(bool(truth)):
                 return Literal(int(truth), "bool")
-            case ast.Constant(int(number)) if abs(number) < 2**128:
-                return Literal(int(number))
-            case ast.Constant(float(number)):
+            case ast.Constant(int(number) | float(number)) if not isinstance(number, int) or abs(number) < 2**128:
                 return Literal(number)
-            case ast.Name() | ast.Attribute() if self.variables.qualified(node) in CONSTANTS:
-                return Literal(CONSTANTS[str(self.variables.qualified(node))])
-            case ast.Name():
-                return self._named(node)
-            case ast.Subscript(ast.Attribute(owner, "shape"), position):
-                return self.extent(owner, constant(self.value(position)))
-            case ast.Attribute(owner, "size"):
-                return reduce(partial(folded, "*"), self.shape(owner))
-            case ast.Subscript():
-                return self.cell(node)
+            case ast.Constant(given) if given is None or given is ... or isinstance(given, str):
+                return given
+            case ast.Name(name):
+                return self.named_value(name)
+            case ast.Attribute(owner, name):
+                return self._attribute(self.value(owner), name)
+            case ast.Tuple(items) | ast.List(items):
+                return tuple(self.operands(items))
+            case ast.Slice(lower, upper, step):
+                return slice(*self.operands([x or ast.Constant(None) for x in (lower, upper, step)]))
+            case ast.Subscript(owner, index):
+                return self.item(*self.operands([owner, index]))
             case ast.BinOp(left, operator, right):
-                return self.binary(operator, self.value(left), self.value(right), node)
+                return self.binary(operator, *self.operands([left, right]))
             case ast.UnaryOp(ast.UAdd(), operand):
-                return self.value(operand)
+                return elementwise(b, lambda x: x, self.value(operand))
             case ast.UnaryOp(ast.Not(), operand):
-                return op("not", self.condition(operand))
+                test = self.condition(operand)
+                return _truth(not test.value) if isinstance(test, Literal) else op("not", test)
             case ast.UnaryOp(operator, operand):
-                return folded(_OPERATORS[type(operator)], self.value(operand))
-            case ast.Compare(_, operators) if all(type(x) in _OPERATORS for x in operators):
+                name = _OPERATORS[type(operator)]
+                return elementwise(b, partial(operation, b, name), self.value(operand))
+            case ast.Compare():
                 return self._comparison(node)
-            case ast.Compare(
-                left,
-                [ast.In() | ast.NotIn() as test],
-                [ast.Tuple([_, *_] as items) | ast.List([_, *_] as items)],
-            ):
-                value = self.repeatable(left)
-                found = _balanced("or", [op("==", value, self.repeatable(x)) for x in items])
-                return found if isinstance(test, ast.In) else op("not", found)
             case ast.BoolOp():
                 return self._deciding_operand(node)
             case ast.IfExp(test, then, otherwise):
-                return op("select", self.condition(test), self.value(then), self.value(otherwise))
+                first, second = partial(self.value, then), partial(self.value, otherwise)
+                return self._choice(self.condition(test), first, second)
             case ast.Call():
-                return translate_call(self, node)
-        raise self._refusal(node)
+                return self.call(node)
+            case ast.ListComp() | ast.GeneratorExp():
+                return self.comprehension(node)
+            case ast.JoinedStr():
+                return tuple(self.operands([x.value for x in ast.walk(node) if isinstance(x, ast.FormattedValue)]))
+            case ast.Lambda(arguments, body):
+                definition = ast.FunctionDef("lambda", arguments, [ast.Return(body)], [], None, None, [])
+                ast.copy_location(definition.body[0], node)
+                return Helper(ast.copy_location(definition, node), self.scope.around, self.scope)
+        if isinstance(node, ast.Constant) and isinstance(node.value, complex):
+            raise b.error("complex numbers", "keep the real and imaginary parts in two arrays")
+        default = "this kind of expression", "use numbers, arrays and operators"
+        raise b.error(*_CONSTRUCTS.get(type(node), default))
+
+    def operands(self, nodes: Sequence[ast.expr]) -> list[Value]:
+        """The values in order. One that a later call would change is computed before that call."""
+        values: list[Value] = []
+        for node in nodes:
+            starred = isinstance(node, ast.Starred)
+            read = partial(self.value, node.value if isinstance(node, ast.Starred) else node)
+            new = self.after(values, read)
+            if starred and not isinstance(new, tuple):
+                raise self.b.error("* before something other than a tuple")
+            values += new if starred else [new]
+        return values
+
+    def after(self, values: list[Value], read: Callable[[], Value]) -> Value:
+        """`read()`, which Python evaluates when it has `values` already."""
+        b, start = self.b, len(self.b.body)
+        new = read()
+        if values and len(b.body) > start:
+            later = b.body[start:]
+            written = written_arrays(tuple(later))
+            del b.body[start:]
+            values[:] = [settled(b, x) if self._needs(x, written) else x for x in values]
+            b.body += later
+        return new
+
+    def _needs(self, value: Value, names: set[str]) -> bool:
+        """Whether it is yet to be computed, from these variables."""
+        if isinstance(value, tuple):
+            return any(self._needs(x, names) for x in value)
+        if isinstance(value, Masked):
+            return self._needs((value.tensor.computed(), value.mask.computed()), names)
+        if isinstance(value, Tensor):
+            return not value.view and self._needs(value.element, names)
+        if not isinstance(value, Expr):
+            return False
+        parts = [self.b.reductions[x] for x in arrays_in(value) if x in self.b.reductions]
+        read = arrays_in(value, *(y for x in parts for y in (*x.updates, x.guard) if y))
+        return has_call(value) or not read.isdisjoint(names)
+
+    def binary(self, operator: ast.operator, left: Value, right: Value) -> Value:
+        b = self.b
+        if isinstance(operator, ast.MatMult):
+            return matmul(b, left, right)
+        name = _OPERATORS[type(operator)]
+        if name == "+" and isinstance(left, tuple) and isinstance(right, tuple):
+            return left + right
+        for items, times in ((left, right), (right, left)):
+            if name == "*" and isinstance(items, tuple) and isinstance(times, Expr):
+                count = small_integer(b, times, "the number of repeats of a list")
+                b.check_unrolling(count * len(items))
+                return items * count
+        if name == "mod" and isinstance(left, str):
+            return right  # text for an unknown call, which sees these values
+        return elementwise(b, partial(operation, b, name), left, right)
+
+    def item(self, owner: Value, index: Value) -> Value:
+        b = self.b
+        if isinstance(owner, Library) and owner.name in ("numpy.mgrid", "numpy.ogrid"):
+            return grids(b, index, owner.name == "numpy.mgrid")
+        if isinstance(owner, tuple) and isinstance(index, slice):
+            parts = index.start, index.stop, index.step
+            return owner[slice(*(x and small_integer(b, x, "a bound of this slice") for x in parts))]
+        at = constant(index) if isinstance(index, Expr) else None
+        if not isinstance(owner, tuple) or at is None:
+            return subscripted(b, tensor(b, owner) if isinstance(owner, tuple) else owner, index)
+        for array, _ in filter(None, [b.shapes.get(id(owner))]):
+            ranks.need(b, array, max(at + 1, -at), f"this array has no axis {at}")
+            ranks.note(b, array, ranks.LIKELY)
+        if not -len(owner) <= at < len(owner):
+            raise b.error(f"this tuple has no item {at}")
+        b.measure(owner[at])
+        return owner[at]
+
+    def named_value(self, name: str) -> Value:
+        b, scope = self.b, self.scope
+        while scope.parent and name not in scope.own and name not in scope.values:
+            scope = scope.parent
+        if name in scope.values:
+            return scope.values[name]
+        if name in scope.own:
+            return self.variable(name, scope)
+        binding = Data.OUTER if name in scope.shared else scope.around.binding(name)
+        if binding is None:
+            raise b.error(f"'{name}' is not defined", "make it an argument, or define it before the function")
+        if isinstance(binding, str):
+            return CONSTANTS.get(binding, Library(binding)) if _is_library(binding) else self.input(name)
+        if isinstance(binding, Given):
+            b.findings.given.setdefault(name, binding)
+        return self.input(name) if isinstance(binding, Data | Given) else binding
+
+    def input(self, name: str) -> Value:
+        """A variable from outside the function."""
+        if name not in self.outer:
+            self.outer[name] = self.b.new_input(name, "outer")
+            if isinstance(self.outer[name], Ref) and any(name in x.shared for x in self.scopes):
+                self.b.sources.pop(self.outer[name].array, None)  # it may change
+        return self.outer[name]
+
+    def variable(self, name: str, scope: Scope) -> Ref:
+        """The scalar that holds a name. It belongs to the whole of one call."""
+        if name not in scope.variables:
+            own = scope is self.scopes[0] or name not in self.b.reserved
+            scope.variables[name] = self.b.new_scalar(name, scope.depth, own)
+        return scope.variables[name]
+
+    def _attribute(self, owner: Value, name: str) -> Value:
+        b = self.b
+        if isinstance(owner, Library):
+            return CONSTANTS.get(f"{owner.name}.{name}", Library(f"{owner.name}.{name}"))
+        if isinstance(owner, dict) and name in owner:
+            return owner[name]
+        if isinstance(owner, DataType) and name == "type":
+            return owner
+        if isinstance(owner, Tensor | Masked | Expr):
+            if name in ("shape", "size", "ndim"):
+                return calls.FUNCTIONS[f"numpy.{name}"](b, owner)
+            if name == "dtype":
+                return DataType(strong_type(b, array_of(b, owner, demanding=False)))
+            if name == "T":
+                return transpose(b, owner)
+            if name in calls.METHODS.split():
+                return Library(f"numpy.{name}", owner)
+            if name in ("fill", "flatten", "item"):
+                return Library(f"numpy.ndarray.{name}", owner)
+        raise b.error(f"the attribute '{name}'", "pass its value as an argument")
 
     def condition(self, node: ast.expr) -> Expr:
         """An expression of which only the truth matters."""
         if isinstance(node, ast.BoolOp):
-            return _balanced(type(node.op).__name__.lower(), [*map(self.condition, node.values)])
-        return self.value(node)
-
-    def repeatable(self, node: ast.expr) -> Expr:
-        """A value that Python computes once, and that the IR needs in two places."""
+            return self._junction(node, self.condition)
         value = self.value(node)
-        if has_call(value) or not is_small(value):
-            problem = "an unknown call or a very long expression whose value is needed twice"
-            raise self.error(problem, node, "store it in a variable first")
-        return value
+        if isinstance(value, tuple | str | None):
+            return _truth(bool(value))
+        ranks.note(self.b, value)
+        return scalar(self.b, value)
 
-    def binary(self, operator: ast.operator, left: Expr, right: Expr, node: ast.AST) -> Expr:
-        if isinstance(operator, ast.MatMult):
-            raise self.error("the @ operator", node, ONE_CELL)
-        name, base, power = _OPERATORS[type(operator)], constant(left), constant(right)
-        if name in ("/", "floordiv", "mod") and power == 0 and isinstance(left, Literal | Index):
-            raise self.error("a division by zero", node)
-        if name == "pow" and base and power is not None and 0 <= power * base.bit_length() <= 128:
-            return Literal(base**power)
-        return folded(name, left, right)
+    def _junction(self, node: ast.BoolOp, read: Callable[[ast.expr], Expr]) -> Expr:
+        """`and` or `or` of truth values. A later operand that needs statements is put in an `if`."""
+        b, name, tests = self.b, type(node.op).__name__.lower(), []
+        for operand in node.values:
+            known = [x if name == "and" else op("not", x) for x in tests if is_closed(x)]
+            with b.block(*known) as nodes:
+                test = read(operand)
+            if nodes and tests:
+                flag, so_far = b.new_scalar("test"), _balanced(name, tests)
+                b.assign((flag,), (op("not", op("not", so_far)),))
+                with b.block() as last:
+                    b.assign((flag,), (test,))
+                goes_on = flag if name == "and" else op("not", flag)
+                b.emit(If(goes_on, (*nodes, *last), (), b.location))
+                tests = [flag]
+            else:
+                b.emit(*nodes)
+                if not isinstance(test, Literal):
+                    tests.append(test)
+                elif bool(test.value) == (name == "or"):
+                    tests.append(test)
+                    break
+        return _balanced(name, tests) if tests else _truth(name == "and")
 
-    def array(self, node: ast.expr) -> tuple[Array, tuple[Expr, ...]]:
-        """A variable, and the subscripts that `node` gives it, which may be too few."""
-        base, subscripts = subscripted(node)
-        if not isinstance(base, ast.Name):
-            raise self.error("a subscript on something other than a name", node, "name the array")
-        exprs = tuple(map(self.value, subscripts))
-        if base.id in self.expired:
-            problem = f"'{base.id}' is used outside the block that creates it"
-            raise self.error(problem, node, "create it before the block")
-        array = self.variables.find(base)
-        if len(exprs) > len(array.shape):
-            raise self.error(f"'{base.id}' has too many subscripts", node)
-        for expr in exprs:
-            self.check_integer(expr, node, "a subscript")
-            if _is_boolean(expr):
-                raise self.error("a mask as a subscript", node, "test each cell with an if")
-        return array, exprs
-
-    def cell(self, node: ast.expr) -> Ref:
-        array, subscripts = self.array(node)
-        if len(subscripts) < len(array.shape):
-            what = "a row of" if subscripts else "the whole of"
-            raise self.error(f"an operation on {what} the array '{array.name}'", node, ONE_CELL)
-        return Ref(array.name, subscripts)
-
-    def extent(self, owner: ast.expr, dimension: int | None) -> Expr:
-        array, subscripts = self.array(owner)
-        rank = len(array.shape) - len(subscripts)
-        if dimension is None or not -rank <= dimension < rank:
-            problem = f"this is not a fixed dimension of '{array.name}'"
-            raise self.error(problem, owner, f"write {array.name}.shape[0]")
-        return self.variables.extent(array.name, len(subscripts) + dimension % rank)
-
-    def shape(self, owner: ast.expr) -> list[Expr]:
-        array, subscripts = self.array(owner)
-        return [self.extent(owner, k) for k in range(max(1, len(array.shape) - len(subscripts)))]
-
-    def expanded(self, expr: Expr) -> Expr:
-        """`expr` without the locals that have a definition. A shape is evaluated on entry."""
-        return rewrite_values(
-            expr, lambda x: self.definitions.get(x.array, x) if isinstance(x, Ref) else x
-        )
-
-    def check_integer(self, expr: Expr, node: ast.AST, what: str) -> None:
-        match expr:
-            case Literal(float()) | Op("/"):
-                raise self.error(f"{what} is not an integer", node, "divide with //, or use int()")
-            case Op("+" | "-" | "*" | "neg", operands):
-                for operand in operands:
-                    self.check_integer(operand, node, what)
-
-    def _named(self, node: ast.Name) -> Expr:
-        if node.id in self.known:
-            return self.known[node.id]
-        if node.id not in self.variables.own:
-            binding = self.variables.binding(node.id)
-            if not isinstance(binding, str | Data | None):
-                return binding
-        return self.cell(node)
-
-    def _comparison(self, node: ast.Compare) -> Expr:
-        *middle, last = node.comparators
-        values = [self.value(node.left), *map(self.repeatable, middle), self.value(last)]
-        signs = [_OPERATORS[type(x)] for x in node.ops]
-        return _balanced("and", [op(*test) for test in zip(signs, values, values[1:])])
-
-    def _deciding_operand(self, node: ast.BoolOp) -> Expr:
+    def _deciding_operand(self, node: ast.BoolOp) -> Value:
         """`a or b` is `a` or `b` itself, which is a truth value only if they are."""
-        name, values = type(node.op).__name__.lower(), [self.value(x) for x in node.values]
-        if all(map(_is_boolean, values)):
-            return _balanced(name, values)
-        if len(values) > 2 or has_call(values[0]) or not is_small(values[0]):
-            raise self.error(f"'{name}' that chooses among numbers", node, "write a if c else b")
-        first, second = values
-        return op("select", first, *((first, second) if name == "or" else (second, first)))
+        if all(map(_is_test, node.values)):
+            return self._junction(node, self.number)
+        first = self.value(node.values[0])
+        rest = ast.copy_location(ast.BoolOp(node.op, node.values[1:]), node)
+        second = partial(self.value, rest if rest.values[1:] else rest.values[0])
+        if first is None:
+            return second() if isinstance(node.op, ast.Or) else None
+        test = repeatable(self.b, scalar(self.b, first))
+        options = (lambda: test), second
+        return self._choice(test, *(options if isinstance(node.op, ast.Or) else options[::-1]))
 
-    def _refusal(self, node: ast.expr) -> SourceError:
-        default = "this kind of expression", "use numbers, variables and operators"
-        problem, hint = _CONSTRUCTS.get(type(node), default)
-        return self.error(problem, node, hint)
+    def _choice(self, test: Expr, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+        b, branches = self.b, []
+        if isinstance(test, Literal):
+            return then() if test.value else otherwise()
+        for read, holds in ((then, test), (otherwise, op("not", test))):
+            with b.block(*[holds] * is_closed(test)) as nodes:
+                value = read()
+                branches.append((nodes, value if isinstance(value, Expr) else settled(b, value)))
+        (first_nodes, first), (second_nodes, second) = branches
+        if first_nodes or second_nodes or not isinstance(first, Expr):
+            test = b.steadied(test, "test", "bool")
+        if first_nodes or second_nodes:
+            b.emit(If(test, tuple(first_nodes), tuple(second_nodes), b.location))
+        return self.merged(test, first, second)
+
+    def merged(self, test: Expr, first: Value, second: Value) -> Value:
+        """One of two values, as a test decides."""
+        if isinstance(first, Expr) and isinstance(second, Expr):
+            return op("select", test, first, second)
+        if isinstance(first, tuple) and isinstance(second, tuple) and len(first) == len(second):
+            return tuple(map(partial(self.merged, test), first, second))
+        if isinstance(first, Tensor) or isinstance(second, Tensor):
+            rank = max(map(ranks.rank_of, (first, second)))
+            for value in (first, second):
+                ranks.need(self.b, value, rank, "a choice between values of different dimensions")
+            return either(test, first, second)
+        if first == second:
+            return first
+        raise self.b.error("a choice between values of different kinds")
+
+    def _comparison(self, node: ast.Compare) -> Value:
+        b = self.b
+        values, tests = self.operands([node.left, *node.comparators]), []
+        values[1:-1] = [repeatable(b, scalar(b, x)) for x in values[1:-1]]
+        for sign, left, right in zip(node.ops, values, values[1:]):
+            negated = isinstance(sign, ast.IsNot | ast.NotIn | ast.NotEq)
+            if isinstance(sign, ast.Is | ast.IsNot) and None in (left, right):
+                tests.append(_truth((left is right) != negated))
+            elif isinstance(sign, ast.Eq | ast.NotEq) and isinstance(left, str | tuple):
+                found = self._equal(left, right)
+                tests.append(_negated(found) if negated else found)
+            elif isinstance(sign, ast.In | ast.NotIn) and isinstance(right, tuple) and right:
+                left = left if isinstance(left, str) else repeatable(b, scalar(b, left))
+                options = [self._equal(left, x) for x in right]
+                known = all(isinstance(x, Literal) for x in options)
+                found = _truth(any(map(constant, options))) if known else _balanced("or", options)
+                tests.append(_negated(found) if negated else found)
+            elif type(sign) in _OPERATORS:
+                tests.append(elementwise(b, partial(_compared, _OPERATORS[type(sign)]), left, right))
+            else:
+                raise b.error("a test with is or in", "compare numbers with ==, < or >")
+        return _balanced("and", [scalar(b, x) for x in tests]) if tests[1:] else tests[0]
+
+    def _equal(self, left: Value, right: Value) -> Expr:
+        if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right) > 0:
+            return _balanced("and", list(map(self._equal, left, right)))
+        if isinstance(left, Expr) and isinstance(right, Expr):
+            return _compared("==", left, right)
+        if isinstance(left, Expr | Tensor) or isinstance(right, Expr | Tensor):
+            raise self.b.error("a comparison of a number or an array with text or a tuple")
+        return _truth(left == right)
 
 
-def _balanced(name: str, operands: list[Expr]) -> Expr:
+def _is_library(name: str) -> bool:
+    """Something imported by name from the user's own modules is data, as a global is."""
+    package, _, member = name.partition(".")
+    return not member or package in _LIBRARIES
+
+
+def _truth(value: bool) -> Literal:
+    return Literal(int(value), "bool")
+
+
+def _negated(test: Expr) -> Expr:
+    return _truth(not test.value) if isinstance(test, Literal) else op("not", test)
+
+
+def _compared(sign: str, left: Expr, right: Expr) -> Expr:
+    if constant(left) is not None and constant(right) is not None:
+        return _truth(ON_INTEGERS[sign](constant(left), constant(right)))
+    return op(sign, left, right)
+
+
+def _balanced(name: str, operands: Sequence[Expr]) -> Expr:
     """Python's tree is flat however long the chain is, and this one must not be deep."""
     half = (len(operands) + 1) // 2
     if len(operands) == 1:
@@ -220,5 +387,7 @@ def _balanced(name: str, operands: list[Expr]) -> Expr:
     return op(name, _balanced(name, operands[:half]), _balanced(name, operands[half:]))
 
 
-def _is_boolean(expr: Expr) -> bool:
-    return isinstance(expr, Op) and (expr.name in COMPARISONS or expr.name in LOGIC)
+def _is_test(node: ast.expr) -> bool:
+    if isinstance(node, ast.BoolOp):
+        return all(map(_is_test, node.values))
+    return isinstance(node, ast.Compare) or isinstance(getattr(node, "op", None), ast.Not)

@@ -3,135 +3,205 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from polyana.errors import SourceError
-from polyana.ir.expressions import (
-    Expr,
-    Index,
-    Literal,
-    Parameter,
-    Ref,
-    subexpressions,
-)
-from polyana.ir.nodes import Program, Source
-from polyana.ir.traversal import rewrite_values
-from polyana.ir.uses import used_arrays
-from polyana.passes.finishing import finish, resolve_scalars, with_parameters, written_by
+from polyana.errors import LimitError, SourceError
+from polyana.ir.expressions import Expr, Literal, Op, Opaque, Parameter, Ref, Span, op
+from polyana.ir.nodes import WORLD, Program, Source, Statement
+from polyana.ir.traversal import rewrite_refs, rewrite_values, walk
+from polyana.ir.uses import arrays_in, used_arrays
+from polyana.passes.finishing import finish, resolve_scalars
 from polyana.passes.reach import let_calls_reach
-from polyana.passes.temporaries import is_closed
-from polyana.readers.python.expressions import Expressions
+from polyana.passes.temporaries import IMPLIED, is_small
+from polyana.readers.python import ranks
+from polyana.readers.python.builder import Builder, Findings, ReadAgain, varies
+from polyana.readers.python.functions import Reader
 from polyana.readers.python.idioms import on_integers
+from polyana.readers.python.inputs import Given, arguments_of, declared, defaults_of, ranks_from_subscripts
 from polyana.readers.python.negatives import count_from_the_end
 from polyana.readers.python.parameters import integer_scalars
-from polyana.readers.python.statements import Statements
+from polyana.readers.python.scopes import Scope, bound_names, names_read
+from polyana.readers.python.shapes import DisagreementError
+from polyana.readers.python.sizes import with_sizes
+from polyana.readers.python.stores import copied, scalar, tensor
 from polyana.readers.python.surroundings import Surroundings
-from polyana.readers.python.variables import Variables, defaults_of
+from polyana.readers.python.values import Library, Masked, Tensor, Value, any_cell, cells_of
+
+_MOST_READINGS = 500
 
 
-def translate(function: ast.FunctionDef, around: Surroundings) -> Program:
+def translate(
+    function: ast.FunctionDef, around: Surroundings, like: Mapping[str, Given] = {}
+) -> Program:
     around.check_nesting(function)
     if function.args.vararg or function.args.kwarg:
         raise around.error("*args or **kwargs", function, "name each argument")
-    variables = Variables(function, around)
-    reader = Expressions(variables)
-    statements, items = Statements(reader), list(function.body)
-    last = items.pop() if isinstance(items[-1], ast.Return) else None
-    body = statements.block(items)
-    returns = _results(reader, last.value if isinstance(last, ast.Return) else None)
-
+    defaults = dict(_constant_defaults(function, around))
+    findings = _first_findings(function, defaults, like)
+    b, program = _settle(function, around, findings, defaults)
     first = min([function.lineno, *(x.lineno for x in function.decorator_list)])
     source = Source("python", around.file, around.text, first, function.end_lineno or first)
-    arguments = tuple(argument.arg for argument in variables.arguments)
-    arrays = tuple(variables.arrays.values())
-    program = Program(function.name, (), arrays, body, arguments, (), returns, (), source)
-    outer = [array for array in arrays if array.storage == "outer"]
-    program = let_calls_reach(program, outer, lambda call: call.name != "print")
-    inputs = [array.name for array in arrays if array.storage == "argument"]
-    program = _find_parameters(program, variables)
+    numbers = tuple((x, y.value) for x, y in defaults.items() if isinstance(y, Literal))
+    program = replace(program, source=source, defaults=numbers)
+    inputs = [array.name for array in program.arrays if array.storage == "argument"]
     # Before temporaries are substituted, to make integers of them, and again for what they give.
     program = resolve_scalars(rewrite_values(program, on_integers), inputs)
-    program = rewrite_values(program, on_integers)
-    program = _size_arrays(program, variables)
+    program = count_from_the_end(rewrite_values(program, on_integers))
+    return finish(with_sizes(program, b))
 
-    names = statements.extent_names
-    extents = tuple(names.get(name, name) for name in variables.extents)
-    defaults = tuple(_numeric_defaults(function, around))
-    program = replace(program, parameters=program.parameters + extents, defaults=defaults)
-    return finish(
-        rewrite_values(
-            program,
-            lambda x: Parameter(names.get(x.name, x.name)) if isinstance(x, Parameter) else x,
-        )
+
+def _first_findings(
+    function: ast.FunctionDef, defaults: Mapping[str, Value], like: Mapping[str, Given]
+) -> Findings:
+    given = {name: Given(0) for name, x in defaults.items() if isinstance(x, Literal)}
+    fractions = {x for x, y in defaults.items() if isinstance(getattr(y, "value", 0), float)}
+    written = ranks_from_subscripts(function)
+    given = {x: y for x, y in given.items() if x not in written}
+    given |= declared(function) | dict(like)
+    findings = Findings(given, {x: y for x, y in written.items() if x not in bound_names(function.body, False)})
+    findings.integers = {x for x, y in given.items() if y.kind is int}
+    findings.fractions = fractions - like.keys()
+    return findings
+
+
+def _settle(
+    function: ast.FunctionDef, around: Surroundings, findings: Findings, defaults: Mapping[str, Value]
+) -> tuple[Builder, Program]:
+    """Read the function until a reading finds nothing new."""
+    disagreement: SourceError | None = None
+    candidates: list[Expr] = []
+    for _ in range(_MOST_READINGS):
+        scope = Scope(function, around)
+        b = Builder(around, findings, scope.own | scope.shared | names_read(function))
+        try:
+            return b, _read(b, scope, defaults)
+        except ReadAgain:
+            pass
+        except DisagreementError as error:
+            # Shapes that cannot be equal may still broadcast, if one of the extents is 1.
+            if disagreement is None:
+                disagreement, candidates = error.args[0], list(dict.fromkeys(b.broadcasts))
+            if not candidates:
+                raise disagreement from None
+            findings.units, findings.assumed, findings.places = {candidates.pop(0)}, (), {}
+        except SourceError as error:
+            # A function that could not be inlined is the likelier cause.
+            is_open = isinstance(error, ranks.OpenRankError) and not findings.unreadable
+            raise error if is_open else next(iter(findings.unreadable.values()), error) from None
+    raise LimitError(f"{around.location(function)}: {function.name} is too intricate to read")
+
+
+def _read(b: Builder, scope: Scope, defaults: Mapping[str, Value]) -> Program:
+    reader, findings, function = Reader(b, scope), b.findings, scope.function
+    reader.locate(function)
+    names, sizes = [x.arg for x in arguments_of(function)], set(findings.sizes)
+    for name in names:
+        if name in defaults and not isinstance(defaults[name], Literal) and name not in findings.given and _is_option(name, scope):
+            scope.values[name] = defaults[name]
+            b.options.append(name)
+            continue
+        value = scope.values[name] = b.new_input(name, "argument")
+        if isinstance(value, Ref):
+            scope.variables[name] = value
+        elif isinstance(value, Parameter) and name in scope.assigned:
+            b.emit(Statement((reader.variable(name, scope),), (value,), b.location, IMPLIED))
+    result = reader.run()
+    parts = result if isinstance(result, tuple) else () if result is None else (result,)
+    returns = tuple(_returned(b, x) for x in parts)
+    parameters = [x for x in dict.fromkeys([*names, *b.stems]) if x in b.stems and x not in b.arrays]
+    parameters += [x.name for x in b.extents if isinstance(x, Parameter)]
+    arrays = tuple(replace(x, shape=b.input_shapes.get(x.name, x.shape)) for x in b.arrays.values())
+    arguments = tuple(x for x in names if x not in b.options)
+    program = Program(function.name, tuple(parameters), arrays, tuple(b.body), arguments, (), returns)
+    program = let_calls_reach(program, [x for x in arrays if x.storage == "outer"], _may_reach)
+    inputs = {y for x in integer_scalars(program, set()) for y in b.sources.get(x, ()) if b.stems[x] == y and b.arrays[x].storage != "local"}
+    if found := inputs - findings.integers - findings.fractions:
+        findings.integers |= found
+        findings.revised()
+    for name in sorted(b.passed):
+        if not name.startswith("<") and not b.evidence.get(name) and not findings.ranks.get(name) and not findings.given.get(name, Given()).array:
+            findings.ranks[name] = 1
+            findings.revised()
+    program = _passed_whole(b, program)
+    ranks.check(b)
+    # Slices that were read before an assumption was made are simpler for knowing it.
+    if b.clamps and (tuple(b.assumed) != findings.assumed or findings.sizes != sizes):
+        findings.assumed = tuple(b.assumed) if findings.sizes == sizes else ()
+        raise ReadAgain
+    return program
+
+
+def _is_option(name: str, scope: Scope) -> bool:
+    """An argument with a default that is no number keeps it, if the function asks which it has."""
+    return any(
+        isinstance(x, ast.Compare) and getattr(x.left, "id", None) == name and isinstance(x.comparators[0], ast.Constant) and not isinstance(x.comparators[0].value, int | float)
+        or isinstance(x, ast.keyword) and x.arg in ("axis", "dtype", "mode") and getattr(x.value, "id", None) == name
+        for x in ast.walk(scope.function)
     )
 
 
-def _numeric_defaults(
-    function: ast.FunctionDef, around: Surroundings
-) -> Iterator[tuple[str, int | float]]:
-    for name, node in defaults_of(function.args).items():
-        with suppress(SourceError):
-            value = Expressions(Variables(None, around)).value(node)
-            if isinstance(value, Literal):
-                yield name, value.value
+def _may_reach(call: Opaque) -> bool:
+    return call.name != "print" and Ref(WORLD) in call.writes
 
 
-def _results(reader: Expressions, node: ast.expr | None) -> tuple[Expr, ...]:
+def _returned(b: Builder, value: Value) -> Expr:
     """A whole array is returned as a reference with no subscripts."""
-    if node is None or (isinstance(node, ast.Constant) and node.value is None):
-        return ()
-    return tuple(
-        Ref(reader.array(part)[0].name)
-        if isinstance(part, ast.Name) and reader.variables.rank_of(part.id)
-        else reader.value(part)
-        for part in (node.elts if isinstance(node, ast.Tuple) else [node])
-    )
+    if not isinstance(value, Tensor | Masked) or (isinstance(value, Tensor) and not value.rank):
+        if isinstance(value, tuple | str | None):
+            raise b.error("a result that is no number or array", "return a flat tuple of those")
+        return scalar(b, value)
+    array = tensor(b, value)
+    cell = array.element
+    if array.view and isinstance(cell, Ref) and cell.subscripts == any_cell(array.rank):
+        shape = b.input_shapes.get(cell.array) or b.arrays[cell.array].shape
+        if all(x and b.facts.implies(op("==", x, op("max", y, 0))) for x, y in zip(shape, array.shape)):
+            return Ref(cell.array)
+    if any(map(varies, array.shape)):
+        raise b.error("a result whose shape depends on data", "return its length beside it")
+    return Ref(cells_of(copied(b, array, "result"))[0].array)
 
 
-def _find_parameters(program: Program, variables: Variables) -> Program:
-    """The integers among the arguments, and among the outer scalars that it only reads."""
-    integers = integer_scalars(program, variables.declared(int)) - variables.declared(float)
-    written = written_by(program)
-    inputs = [
-        x.name
-        for x in program.arrays
-        if x.storage == "argument" or (x.storage == "outer" and x.name not in written)
-    ]
-    return with_parameters(
-        program, [x for x in inputs if x in integers and not variables.rank_of(x)]
-    )
+def _passed_whole(b: Builder, program: Program) -> Program:
+    """An array that only unknown calls touch may have more dimensions than the source shows.
+
+    It gets one more, of no known size, which stands for them all.
+    """
+    names = {x for x in b.passed if x in b.input_shapes and b.evidence.get(x, 0) < ranks.FIRM}
+    if not names:
+        return program
+    hidden = rewrite_values(program, lambda x: replace(x, reads=(), writes=()) if isinstance(x, Opaque) else x)
+    names -= used_arrays(hidden)
+    for name in names:
+        b.demands.pop(name, None)
+    program = rewrite_refs(program, lambda x: Ref(x.array, (*x.subscripts, Span())) if x.array in names else x)
+    arrays = [replace(x, shape=(*x.shape, None)) if x.name in names else x for x in program.arrays]
+    return replace(program, arrays=tuple(arrays))
 
 
-def _size_arrays(program: Program, variables: Variables) -> Program:
-    """Count negative subscripts from the end, and check the local arrays."""
-    local = {x.name: x for x in program.arrays if x.storage == "local"}
-    written, used = written_by(program), used_arrays(program)
-    for array in local.values():
-        if array.like and array.like not in used:  # a run takes no notice of such an input
-            problem = f"'{array.name}' takes its type from '{array.like}', which is never read"
-            hint = "give it a dtype, such as np.float64"
-            raise variables.around.error(problem, variables.creation[array.name], hint)
-        if array.contents is not None and array.name in written:
-            problem, hint = f"the table '{array.name}' may be modified", "create it with np.zeros"
-            raise variables.around.error(problem, variables.creation[array.name], hint)
-        if not all(
-            x and is_closed(x) and not any(isinstance(y, Index) for y in subexpressions(x))
-            for x in array.shape
-        ):
-            problem = f"the size of '{array.name}' depends on more than parameters"
-            raise variables.around.error(
-                problem, variables.creation[array.name], "give it the largest size that it needs"
-            )
+def constant_value(node: ast.expr, around: Surroundings) -> Value:
+    """The value of an expression outside any function, if it is made of constants; else `...`."""
 
-    def extent(name: str, at: int) -> Expr:
-        return (local[name].shape[at] if name in local else None) or variables.extent(name, at)
+    def is_constant(value: Value) -> bool:
+        if isinstance(value, tuple):
+            return all(map(is_constant, value))
+        if isinstance(value, Expr):
+            return not arrays_in(value) and is_small(value) and not any(isinstance(x, Opaque | Parameter) for x in walk(value))
+        return isinstance(value, str | None) or (isinstance(value, Library) and not value.receiver)
 
-    # Sizes that `len` and `shape` gave are parameters too, under their first names.
-    known = replace(program, parameters=(*program.parameters, *variables.extents))
-    program = replace(count_from_the_end(known, extent), parameters=program.parameters)
-    arrays = tuple(
-        x if x.name in local else variables.arrays.get(x.name, x) for x in program.arrays
-    )
-    return replace(program, arrays=arrays)
+    nothing = ast.FunctionDef("", ast.arguments([], [], None, [], [], None, []), [], [], None, None, [])
+    b = Builder(around, Findings(), set())
+    with suppress(SourceError, LimitError, ReadAgain, DisagreementError):
+        around.check_nesting(node)
+        if not any(isinstance(x, ast.List | ast.ListComp) for x in ast.walk(node)):  # a list may change
+            value = Reader(b, Scope(nothing, around)).value(node)
+            if not b.body and is_constant(value):
+                return value
+    return ...
+
+
+def _constant_defaults(function: ast.FunctionDef, around: Surroundings) -> Iterator[tuple[str, Value]]:
+    for name, node in defaults_of(function).items():
+        if (value := constant_value(node, around)) is not ...:
+            yield name, value

@@ -4,22 +4,50 @@ from __future__ import annotations
 
 import ast
 import builtins
+import inspect
 import math
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from numbers import Integral, Real
 from types import FunctionType, ModuleType
+from typing import Any
 
-from polyana.errors import LimitError, SourceError
-from polyana.ir.expressions import Literal
-from polyana.ir.uses import arrays_in
-from polyana.passes.temporaries import is_small
-from polyana.readers.python.calls import LIBRARY_NAMES
-from polyana.readers.python.expressions import Expressions
-from polyana.readers.python.surroundings import Binding, Data, Surroundings
-from polyana.readers.python.variables import Variables, bound_names
+import numpy as np
+
+from polyana.errors import Location, PolyanaError, SourceError
+from polyana.ir.expressions import Cast, Literal
+from polyana.ir.types import DTYPES
+from polyana.readers.python.calls import FUNCTIONS
+from polyana.readers.python.elementwise import CONSTANTS
+from polyana.readers.python.inputs import Given
+from polyana.readers.python.kernels import constant_value
+from polyana.readers.python.scopes import bound_names
+from polyana.readers.python.surroundings import Binding, Data, Helper, Surroundings
+from polyana.readers.python.values import Library
+
+_TRANSPARENT = ("numba.jit", "numba.njit", "numba.extending.register_jitable", "polyana.kernel")
+"""The decorators that leave the meaning of a function as it is."""
+
+
+def parse(text: str, file: str) -> ast.Module:
+    try:
+        return ast.parse(text, file)
+    except SyntaxError as error:
+        line = error.lineno or 0
+        quoted = "".join(text.split("\n")[line - 1 : line])
+        location = Location(file, line, max(error.offset or 0, 0))
+        raise SourceError(f"a syntax error: {error.msg}", location, text=quoted) from None
+    except ValueError as error:
+        raise SourceError(f"this is not Python source: {error}", Location(file)) from None
+    except MemoryError:  # how the parser reports that its own stack is full
+        raise RecursionError from None
+
+
+def decorators_of(function: ast.FunctionDef, around: Surroundings) -> list[str | None]:
+    return [around.qualified(getattr(x, "func", x)) for x in function.decorator_list]
 
 
 def module_surroundings(module: ast.Module, file: str, text: str) -> Surroundings:
@@ -53,8 +81,8 @@ def _bindings(node: ast.stmt, around: Surroundings) -> Iterator[tuple[str, Bindi
         case ast.ImportFrom(module=str(module), level=0):
             for alias in node.names:
                 if alias.name == "*":
-                    known = [x for x in LIBRARY_NAMES if x.startswith(f"{module}.")]
-                    yield from ((x.partition(".")[2], x) for x in known)
+                    known = [x.partition(".") for x in (*CONSTANTS, *FUNCTIONS)]
+                    yield from ((z, x + y + z) for x, y, z in known if x == module and "." not in z)
                 else:
                     yield alias.asname or alias.name, f"{module}.{alias.name}"
         case ast.Assign(targets, value):
@@ -62,46 +90,97 @@ def _bindings(node: ast.stmt, around: Surroundings) -> Iterator[tuple[str, Bindi
                 yield from _constants(target, value, around)
         case ast.AnnAssign(target, _, ast.expr() as value):
             yield from _constants(target, value, around)
+        case ast.FunctionDef(name) if _is_plain(node):
+            if all(x in _TRANSPARENT for x in decorators_of(node, around)):
+                yield name, Helper(node, around)
+
+
+def _is_plain(function: ast.FunctionDef) -> bool:
+    return not function.args.vararg and not function.args.kwarg
 
 
 def _constants(
-    target: ast.expr, value: ast.expr, around: Surroundings
+    target: ast.expr, node: ast.expr, around: Surroundings
 ) -> Iterator[tuple[str, Binding]]:
-    if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
-        if len(target.elts) == len(value.elts):
-            for pair in zip(target.elts, value.elts):
+    if isinstance(target, ast.Tuple) and isinstance(node, ast.Tuple):
+        if len(target.elts) == len(node.elts):
+            for pair in zip(target.elts, node.elts):
                 yield from _constants(*pair, around)
     elif isinstance(target, ast.Name):
-        with suppress(SourceError, LimitError):
-            around.check_nesting(value)
-            expr = Expressions(Variables(None, around)).value(value)
-            if not arrays_in(expr) and is_small(expr):
-                yield target.id, expr
+        value = constant_value(node, around)
+        if value is not ... and not isinstance(value, str | None):
+            yield target.id, value.name if isinstance(value, Library) else value
 
 
-def live_surroundings(function: FunctionType, file: str, text: str) -> Surroundings:
+def live_definition(function: FunctionType) -> tuple[ast.FunctionDef, Surroundings]:
+    """The source that Python has kept of a function, and the present values around it."""
+    file = function.__code__.co_filename
+    try:
+        lines, first = inspect.findsource(function)
+    except OSError:
+        problem = f"Python has not kept the source of {function.__name__}"
+        hint = "define it in a file, IPython or a notebook, or pass its text to polyana.loads"
+        raise SourceError(problem, Location(file), hint) from None
+    block = "".join(inspect.getblock(lines[first:]))
+    # Under an `if`, an indented definition parses whatever the margin of its comments.
+    text = (
+        "\n" * (first - 1) + "if True:\n" + block if block[:1].isspace() else "\n" * first + block
+    )
+    node = next((x for x in ast.walk(parse(text, file)) if hasattr(x, "decorator_list")), None)
+    if not isinstance(node, ast.FunctionDef) or node.name != function.__code__.co_name:
+        problem = f"the source of {function.__name__} is not a plain def, or has changed"
+        hint = "define the function again, or pass its text to polyana.loads"
+        raise SourceError(problem, Location(file, first + 1), hint)
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
 
+    @cache
     def find(name: str) -> Binding | None:
         try:
             value = cells[name].cell_contents if name in cells else function.__globals__[name]
         except (KeyError, ValueError):  # not assigned yet
             return None
-        return _describe(value)
+        if value is function:
+            return Helper(node, around)
+        return _helper(value, function) or _describe(value)
 
-    return Surroundings(file, text, find)
+    around = Surroundings(file, "".join(lines), find)
+    return node, around
+
+
+def _helper(value: Any, caller: FunctionType) -> Helper | None:
+    """A function of the caller's own module or notebook, or one that Numba or polyana holds."""
+    held = type(value).__name__ == "CPUDispatcher" or type(value).__module__.startswith("polyana.")
+    function = getattr(value, "__wrapped__", None) if held else value
+    if not isinstance(function, FunctionType) or function.__name__ == "<lambda>":
+        return None
+    if hasattr(function, "__wrapped__") or not (held or function.__globals__ is caller.__globals__):
+        return None
+    with suppress(PolyanaError):
+        definition, around = live_definition(function)
+        given = {x: _describe(y.default) for x, y in inspect.signature(function).parameters.items()}
+        defaults = {x: y for x, y in given.items() if not isinstance(y, str | Data | Given)}
+        return Helper(definition, around, None, defaults) if _is_plain(definition) else None
+    return None
 
 
 def _describe(value: object) -> Binding:
+    if isinstance(value, bool | np.bool_):
+        return Literal(int(value), "bool")
     if isinstance(value, Integral):
         return Literal(int(value))
     if isinstance(value, Real):
         is_single = type(value).__name__ == "float32"
         return Literal(float(value), "float32" if is_single else None)
+    if isinstance(value, tuple):
+        parts = tuple(map(_describe, value))
+        return parts if all(isinstance(x, Literal | tuple) for x in parts) else Data.OUTER
+    if isinstance(value, np.ndarray):
+        return Given(value.ndim)
     if isinstance(value, ModuleType):
         return value.__name__
     name = getattr(value, "__name__", None)
-    for module in (builtins, math, sys.modules.get("numpy"), sys.modules.get("numba")):
+    libraries = [sys.modules.get(x) for x in ("numpy", "numpy.linalg", "numba", "itertools")]
+    for module in (builtins, math, *libraries):
         if module and isinstance(name, str) and vars(module).get(name) is value:
             return f"{module.__name__}.{name}"
     return Data.OUTER

@@ -40,21 +40,21 @@ def integer_scalars(program: Program, declared: set[str]) -> set[str]:
             pending += test.operands
     found: set[str] = set()
     while pending:
-        for name in _operands(pending.pop()):
+        for name in integer_operands(pending.pop()):
             if name not in found:
                 found.add(name)
                 pending += sources[name]
     return found
 
 
-def _operands(expr: Expr) -> Iterator[str]:
+def integer_operands(expr: Expr) -> Iterator[str]:
     """The scalars that must be integers if `expr` is one."""
     match expr:
         case Ref(name, ()):
             yield name
         case Op(name, operands) if name in _KEEP_INTEGERS or name in ("select", "where"):
             for operand in operands[name not in _KEEP_INTEGERS :]:
-                yield from _operands(operand)
+                yield from integer_operands(operand)
 
 
 def _is_linear(expr: Expr, data: set[str]) -> bool:

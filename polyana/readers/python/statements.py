@@ -1,206 +1,282 @@
-"""Translates Python statements."""
+"""Reads assignments and branches."""
 
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from polyana.budget import check_limit
-from polyana.ir.expressions import Expr, Index, Literal, Parameter, Ref, op
-from polyana.ir.nodes import Body, If, Loop, Node, Statement
-from polyana.ir.uses import arrays_in
-from polyana.passes.exit_values import last_value, with_last_value
-from polyana.passes.folding import constant, has_call, plus
-from polyana.passes.temporaries import is_small
-from polyana.readers.python.allocations import allocate, creates_array
+from polyana.errors import SourceError
+from polyana.ir.expressions import Expr, Literal, Parameter, Ref, op
+from polyana.ir.nodes import If
+from polyana.passes.array_types import promoted
+from polyana.passes.folding import constant
+from polyana.passes.temporaries import is_closed, is_small
+from polyana.readers.python import ranks
 from polyana.readers.python.expressions import Expressions
+from polyana.readers.python.scopes import bound_names, names_read
+from polyana.readers.python.shapes import agree, assume
+from polyana.readers.python.stores import scalar, settled, store, strong_type, tensor, update
+from polyana.readers.python.surroundings import Helper
+from polyana.readers.python.values import Library, Masked, Tensor, Value, bases_of
+from polyana.readers.python.views import subscripted
 
-_FORM = "write for i in range(start, stop, step)"
-_REFUSED: dict[type, tuple[str, str]] = {
-    ast.While: ("a while loop", _FORM),
-    ast.Break: ("break", "put the condition in the loop's bounds, or guard the body with an if"),
-    ast.Continue: ("continue from this depth", "guard the rest of the body with an if"),
-    ast.Return: ("return inside the kernel", "guard the rest with an if, and return at the end"),
-    ast.FunctionDef: ("a nested function", "write its body in place"),
-    ast.Import: ("an import inside the kernel", "move it to the top of the file"),
-    ast.ImportFrom: ("an import inside the kernel", "move it to the top of the file"),
-}
-_RANGES = ("builtins.range", "numba.prange")
+_Pair = tuple[ast.expr, Value]
 
 
-class Statements:
-    """`extent_names` gives the user's name for each size, after `n = len(A)`."""
+class Statements(Expressions):
+    """A method that reads statements returns whether control may reach their end."""
 
-    def __init__(self, reader: Expressions) -> None:
-        self.reader, self.variables, self.error = reader, reader.variables, reader.error
-        self.extent_names: dict[str, str] = {}
-        self._created: list[str] = []
-        self._blocks = self._loops = 0
+    depth = 0
 
-    def block(self, items: list[ast.stmt], ends_iteration: bool = False) -> Body:
-        """Where the block ends an iteration, `if c: continue` guards the rest of it."""
-        nodes: list[Node] = []
-        created = len(self._created)
-        self._blocks += 1
-        for at, item in enumerate(items):
-            location = self.variables.around.location(item)
-            check_limit("nesting", self._blocks, "the nesting of this code", location)
-            if ends_iteration and isinstance(item, ast.Continue):
-                break
-            if ends_iteration and isinstance(item, ast.If) and _skips_the_rest(item):
-                test, then = self.reader.condition(item.test), self.block(item.body, True)
-                rest = self.block(item.orelse + items[at + 1 :], True)
-                nodes.append(
-                    If(test, then, rest, location)
-                    if then
-                    else If(op("not", test), rest, (), location)
-                )
-                break
-            nodes += self._statement(item, ends_iteration and at == len(items) - 1)
-        self._blocks -= 1
-        if self._blocks:
-            self.reader.expired.update(self._created[created:])
-        return tuple(nodes)
+    def control(self, node: ast.stmt) -> bool:
+        raise NotImplementedError
 
-    def _statement(self, node: ast.stmt, ends_iteration: bool) -> Body:
-        reader, location = self.reader, self.variables.around.location(node)
+    def block(self, items: Sequence[ast.stmt]) -> bool:
+        self.depth += 1
+        reached = all(map(self._statement, items))
+        self.depth -= 1
+        return reached
+
+    def locate(self, node: ast.stmt) -> None:
+        """Code from another file or cell is shown at the line that calls it."""
+        self.b.node, around = node, self.scope.around
+        if around.file == self.scopes[0].around.file:
+            self.b.location = around.location(node)
+
+    def _statement(self, node: ast.stmt) -> bool:
+        b = self.b
+        self.locate(node)
+        check_limit("nesting", self.depth + len(b.guards), "the nesting of this code", b.location)
         match node:
-            case ast.For():
-                return self._loop(node)
-            case ast.If(test, then, otherwise):
-                condition, first = reader.condition(test), self.block(then, ends_iteration)
-                return (If(condition, first, self.block(otherwise, ends_iteration), location),)
+            case ast.If():
+                return self._branch(node)
             case ast.Assign(targets, value):
-                return self._assignment(targets, value, node)
+                self._assignment(targets, value)
             case ast.AnnAssign(target, _, value):
-                return self._assignment([target], value, node) if value else ()
-            case ast.AugAssign(target, operator, value):
-                ref = self._target(target)
-                if has_call(ref):
-                    problem = "an unknown call in the subscript of an augmented assignment"
-                    raise self.error(problem, node, "store its result in a variable first")
-                result = reader.binary(operator, ref, reader.value(value), node)
-                return (Statement((ref,), (result,), location),)
-            case (
-                ast.Pass() | ast.Assert() | ast.Global() | ast.Nonlocal() | ast.Expr(ast.Constant())
-            ):
-                return ()
+                if value:
+                    self._assignment([target], value)
+            case ast.AugAssign():
+                self._augmented(node)
+            case ast.Expr(ast.Constant()) | ast.Pass() | ast.Assert() | ast.Global():
+                pass
+            case ast.Nonlocal() if not self.scope.parent:
+                pass
             case ast.Expr(value):
-                return (Statement((), (reader.value(value),), location),)
-        default = f"a {type(node).__name__.lower()} statement", "use for, if and assignments"
-        problem, hint = _REFUSED.get(type(node), default)
-        raise self.error(problem, node, hint)
-
-    def _target(self, node: ast.expr) -> Ref:
-        if isinstance(node, ast.Name) and isinstance(self.reader.known.get(node.id), Index):
-            problem = f"the index '{node.id}' is modified inside its loop"
-            raise self.error(problem, node, "use another name")
-        if not isinstance(node, ast.Name | ast.Subscript):
-            raise self.error("this kind of target", node, "assign to a variable or to a cell")
-        return self.reader.cell(node)
-
-    def _assignment(self, targets: list[ast.expr], value: ast.expr, node: ast.stmt) -> Body:
-        reader = self.reader
-        match targets, value:
-            case [ast.Name(name)], _ if creates_array(reader, name, value):
-                self._created.append(name)
-                return allocate(reader, name, value)
-            case [ast.Tuple(targets) | ast.List(targets)], ast.Attribute(owner, "shape"):
-                values, unpacked = reader.shape(owner), True
-            case [ast.Tuple(targets)], ast.Call(function, [_, _] as pair, []) if (
-                self.variables.qualified(function) == "builtins.divmod"
-            ):
-                a, b = map(reader.repeatable, pair)
-                values = [reader.binary(x, a, b, node) for x in (ast.FloorDiv(), ast.Mod())]
-                unpacked = True
-            case [ast.Tuple(targets) | ast.List(targets)], ast.Tuple(parts) | ast.List(parts):
-                values, unpacked = [reader.value(part) for part in parts], True
+                result = self.value(value)
+                if isinstance(result, Expr) and not isinstance(result, Literal | Ref):
+                    b.assign((), (result,))
+            case ast.FunctionDef(name, decorator_list=[]):
+                self.scope.values[name] = Helper(node, self.scope.around, self.scope)
+            case ast.Import(names):
+                for alias in names:
+                    package = alias.name.partition(".")[0]
+                    self.scope.values[alias.asname or package] = Library(alias.name if alias.asname else package)
+            case ast.Delete(targets) if all(isinstance(x, ast.Name) for x in targets):
+                for name in bound_names(targets):
+                    self.scope.values.pop(name, None)
             case _:
-                values, unpacked = [reader.value(value)], False
-        if unpacked and len(values) != len(targets):
-            raise self.error(f"{len(values)} values for {len(targets)} targets", node)
-        if len(values) == len(targets):
-            pairs = [pair for pair in zip(targets, values) if not self._defines(*pair)]
-            targets, values = [x for x, _ in pairs], [x for _, x in pairs]
-        refs = tuple(map(self._target, targets))
-        written: set[str] = set()
-        for ref in refs:
-            if written & arrays_in(*ref.subscripts):
-                problem = "a subscript reads what an earlier target of this assignment writes"
-                raise self.error(problem, node, "assign one target at a time")
-            written.add(ref.array)
-        location = self.variables.around.location(node)
-        return (Statement(refs, tuple(values), location),) if refs else ()
-
-    def _defines(self, target: ast.expr, value: Expr) -> bool:
-        """Note a local that stands for an integer constant or a size throughout the function."""
-        variables = self.variables
-        if not isinstance(target, ast.Name) or self._blocks > 1:
-            return False
-        name = target.id
-        only = variables.assignments[name] == 1 and name in variables.own - variables.arrays.keys()
-        if not only or name in variables.ranks:
-            return False
-        if isinstance(value, Parameter) and name != "_":
-            self.extent_names.setdefault(value.name, name)
-        elif constant(value) is None:
-            if is_small(value := self.reader.expanded(value)):
-                self.reader.definitions[name] = value
-            return False
-        self.reader.known[name] = value
+                return self.control(node)
         return True
 
-    def _loop(self, node: ast.For) -> Body:
-        location = self.variables.around.location(node)
-        check_limit("loop_depth", self._loops + 1, "the depth of this loop", location)
-        start, stop, step = self._range(node.iter)
-        if not isinstance(node.target, ast.Name):
-            raise self.error("a loop with several indices", node, _FORM)
-        if node.orelse:
-            raise self.error("an else after a loop", node, "write its body after the loop")
-        index = node.target.id
-        if index in self.reader.known and index not in self.variables.read:
-            index = self.variables.fresh(index)  # `for _ in ...` inside another
+    def _branch(self, node: ast.If) -> bool:
+        b, scope, test = self.b, self.scope, self.condition(node.test)
+        if isinstance(test, Literal):
+            return self.block(node.body if test.value else node.orelse)
+        if isinstance(node.body[-1], ast.Raise) and is_closed(test) and len(b.levels) == 1:
+            assume(b, op("not", test), "this function always raises an error")
+            return self.block(node.orelse)
+        before, frozen, types, ends = scope.values, b.frozen, b.types, []
+        for items, holds in ((node.body, test), (node.orelse, op("not", test))):
+            scope.values, b.frozen, b.types = dict(before), dict(frozen), dict(types)
+            with b.block(*[holds] * is_closed(test)) as nodes:
+                reached = self.block(items)
+            ends.append((tuple(nodes), reached, scope.values, b.frozen, b.types))
+        (then, passes, first, *_), (otherwise, also, second, *_) = ends
+        self.locate(node)
+        b.frozen, b.types = ends[0][3] | ends[1][3], ends[0][4] | ends[1][4]
+        b.types |= {x: promoted(y, b.types[x]) for x, y in ends[0][4].items() if y != b.types[x]}
+        scope.values = first if passes else second
+        if passes and also:
+            changed = [x for x in first.keys() & second.keys() if first[x] is not second[x]]
+            needed = [x for x in changed if x in scope.live[id(node)]]
+            if not all(isinstance(y[x], Expr) for x in needed for y in (first, second)):
+                test = b.steadied(test, "test", "bool")
+            scope.values = {x: self._one_sided(x, y) for x, y in (first | second).items()}
+            scope.values |= {x: y for x, y in first.items() if second.get(x) is y}
+            scope.values |= {x: self._joined(x, test, first[x], second[x]) for x in sorted(needed)}
+        elif is_closed(test):
+            b.guards.append(test if passes else op("not", test))  # until the block ends
+        b.emit(If(test, then, otherwise, b.location))
+        return passes or also
+
+    def _one_sided(self, name: str, value: Value) -> Value:
+        return self.variable(name, self.scope) if isinstance(value, Expr) and name in self.scope.assigned else value
+
+    def _joined(self, name: str, test: Expr, first: Value, second: Value) -> Value:
+        if isinstance(first, Expr) and isinstance(second, Expr):
+            choice = first if first == second else op("select", test, first, second)
+            return choice if is_closed(choice) and is_small(choice) else self.variable(name, self.scope)
+        return self.merged(test, first, second)
+
+    def _assignment(self, targets: Sequence[ast.expr], node: ast.expr) -> None:
+        if isinstance(targets[0], ast.Name):
+            self.named[id(node)] = targets[0].id
+        value = self.value(node)
+        if isinstance(node, ast.List) and isinstance(targets[0], ast.Name) and self._is_table(targets[0].id):
+            self.b.naming = targets[0].id
+            value = tensor(self.b, value)
+        self.assign(targets, value)
+
+    def _is_table(self, name: str) -> bool:
+        """Whether a list is used as an array is: assigned to, or subscripted by a variable."""
+        return any(
+            isinstance(x, ast.Subscript)
+            and getattr(x.value, "id", None) == name
+            and (isinstance(x.ctx, ast.Store) or names_read(x.slice))
+            for x in ast.walk(self.scope.function)
+        )
+
+    def assign(self, targets: Sequence[ast.expr], value: Value) -> None:
+        """`a = b = value`. Numbers go to all of their targets in one statement where they can."""
+        b = self.b
+        chained = len(targets) > 1
+        if chained and not isinstance(value, Expr):
+            value = settled(b, value, getattr(targets[0], "id", "tmp"))
+        pairs = [pair for target in targets for pair in self._pairs(target, value)]
+        assigned = set(bound_names(targets))
+        if len(pairs) > 1:
+            pairs = [(x, y if isinstance(y, Expr) else settled(b, y, getattr(x, "id", "tmp"))) for x, y in pairs]
+        if len(pairs) > 1 and all(isinstance(y, Expr) for _, y in pairs) and assigned.isdisjoint(names_read(*targets)):
+            places = [self._cell(x) for x, _ in pairs]
+            cells = [x for x in places if x]
+            arrays = {x.array for x in cells}
+            if len(cells) == len(pairs) and not any(self._needs(x.subscripts, arrays) for x in cells):
+                values = tuple(y for _, y in pairs)
+                b.assign(tuple(cells), values[:1] if chained and isinstance(value, Expr) else values)
+                for (target, number), cell in zip(pairs, cells):
+                    self._holds(target, number, cell)
+                return
+        if len(pairs) > 1:
+            kept = {id(y): settled(b, y) for _, y in pairs}
+            pairs = [(x, kept[id(y)]) for x, y in pairs]
+        for target, part in pairs:
+            self._assign_one(target, part)
+
+    def _pairs(self, target: ast.expr, value: Value) -> Iterator[_Pair]:
+        b = self.b
+        if not isinstance(target, ast.Tuple | ast.List):
+            yield target, value
+            return
+        count = len(target.elts)
+        for array, _ in filter(None, [b.shapes.get(id(value))]):
+            ranks.need(b, array, count, f"{len(value)} values for {count} targets")
+            ranks.note(b, array)
+        if not isinstance(value, tuple):
+            ranks.need(b, value, 1, "a number cannot be unpacked")
+            array = settled(b, tensor(b, value))
+            agree(b, array.shape[0], Literal(count))
+            rows = [tensor(b, subscripted(b, array, Literal(n))) for n in range(count)]
+            value = tuple(x if x.rank else x.element for x in rows)
+        if len(value) != count:
+            raise b.error(f"{len(value)} values for {count} targets")
+        for pair in zip(target.elts, value):
+            yield from self._pairs(*pair)
+
+    def _place(self, node: ast.Subscript) -> Tensor | Masked:
+        owner, index = self.operands([node.value, node.slice])
+        if isinstance(owner, tuple):
+            raise self.b.error("an assignment to an item of a tuple", "make it an array")
+        return subscripted(self.b, owner, index)
+
+    def _cell(self, node: ast.expr) -> Ref | None:
+        """Where a number goes, if that is one cell."""
+        b, scope = self.b, self.scope
+        if isinstance(node, ast.Subscript):
+            place = self._place(node)
+            cell = place.element if isinstance(place, Tensor) and place.view and not place.rank else None
+            return cell if isinstance(cell, Ref) else None
+        if not isinstance(node, ast.Name):
+            raise b.error("this kind of target", "assign to a variable or to part of an array")
+        if node.id in scope.indices:
+            raise b.error(f"the index '{node.id}' is modified inside its loop", "use another name")
+        if node.id not in scope.shared:
+            return self.variable(node.id, scope)
+        outer = self.input(node.id)
+        if not isinstance(outer, Ref):
+            raise b.error(f"the global '{node.id}' is replaced", "assign to its cells, or return it")
+        return outer
+
+    def _holds(self, target: ast.expr, number: Expr, cell: Ref) -> None:
+        """A name stands for an integer of indices and parameters, or else for its variable."""
+        ranks.note(self.b, number, ranks.LIKELY if cell.subscripts else 0)
+        if isinstance(target, ast.Name) and target.id not in self.scope.shared:
+            self.scope.values[target.id] = number if is_closed(number) and is_small(number) else cell
+            named = len(self.scopes) == self.depth == 1 and target.id in self.scope.single - {"_"}
+            self.b.measure(number, target.id if named else None)
+
+    def _assign_one(self, target: ast.expr, value: Value) -> None:
+        b, scope = self.b, self.scope
+        if isinstance(target, ast.Subscript):
+            values = [value]
+            place = self.after(values, partial(self._place, target))
+            self.write(place, values[0])
+        elif isinstance(value, Expr) or (isinstance(value, Tensor) and not value.rank):
+            cell = self._cell(target)
+            assert cell
+            if isinstance(value, Expr):
+                b.assign((cell,), (value,))
+            else:
+                store(b, Tensor((), lambda _: cell, view=True), value)
+            self._holds(target, value if isinstance(value, Expr) else cell, cell)
+        elif not isinstance(target, ast.Name) or target.id in scope.shared | scope.indices:
+            self._cell(target)
+            raise b.error("a global is replaced by an array", "assign to its cells, or return it")
         else:
-            self._target(node.target)
-        if index in self.variables.shared:
-            raise self.error(f"the index '{index}' is global", node, "use a local variable")
-        self.reader.known[index] = Index(index)
-        self._loops += 1
-        outer, self._created = self._created, []
-        body = self.block(node.body, ends_iteration=True)
-        private = tuple(x for x in self._created if self.variables.arrays[x].contents is None)
-        self._created = outer
-        self._loops -= 1
-        del self.reader.known[index]
-        loop = Loop(index, start, stop, step, body, location, private)
-        return with_last_value(loop, node.target.id)
+            scope.values[target.id] = self._in_slot(target.id, value) or settled(b, value, target.id)
 
-    def _range(self, node: ast.expr) -> tuple[Expr, Expr, int]:
-        plain = isinstance(node, ast.Call) and not node.keywords
-        name = self.variables.qualified(node.func) if isinstance(node, ast.Call) else None
-        match node:
-            case ast.Call(_, [ast.Call(function) as inner]) if (
-                plain
-                and name == "builtins.reversed"
-                and self.variables.qualified(function) in _RANGES
-            ):
-                start, stop, step = self._range(inner)
-                toward = 1 if step > 0 else -1
-                return last_value(start, stop, step), plus(start, -toward), -step
-            case ast.Call(_, arguments) if plain and name in _RANGES and 1 <= len(arguments) <= 3:
-                bounds = [self.reader.value(argument) for argument in arguments]
-                for bound in bounds:
-                    self.reader.check_integer(bound, node, "an argument of range")
-                start, stop = bounds[:2] if len(bounds) > 1 else (Literal(0), bounds[0])
-                stride = constant(bounds[2]) if len(bounds) == 3 else 1
-                if not stride:
-                    problem = "a loop whose step is " + (
-                        "zero" if stride == 0 else "not a constant"
-                    )
-                    raise self.error(problem, node, "write a number, or a module's constant")
-                return start, stop, stride
-        raise self.error("a loop over something other than a range", node, _FORM)
+    def write(self, place: Tensor | Masked, value: Value) -> None:
+        cell = place.element if isinstance(place, Tensor) and place.view and not place.rank else None
+        if isinstance(cell, Ref) and isinstance(value, Expr):
+            ranks.note(self.b, value, ranks.LIKELY)
+            self.b.assign((cell,), (value,))
+        else:
+            update(self.b, place, value)
 
+    def _in_slot(self, name: str, value: Value) -> Tensor | None:
+        """`x = x + y` in a loop overwrites the old `x`, if no other name has it."""
+        b, slot = self.b, self.scope.slots.get(name)
+        if not slot or not isinstance(value, Tensor) or value.view or self.is_shared(name, slot):
+            return None
+        if value.rank != slot.rank or strong_type(b, value) != strong_type(b, slot):
+            return None
+        if not all(b.facts.implies(op("==", x, y)) for x, y in zip(value.shape, slot.shape)):
+            return None
+        store(b, slot, value)
+        b.frozen = {x: y for x, y in b.frozen.items() if x not in bases_of(slot)}
+        return slot
 
-def _skips_the_rest(node: ast.If) -> bool:
-    return isinstance(node.body[-1], ast.Continue)
+    def is_shared(self, name: str, array: Tensor) -> bool:
+        """Whether any other name stands for a part of this array."""
+        others = [y for s in self.scopes for x, y in s.values.items() if (x, s is self.scope) != (name, True)]
+        return not bases_of(array).isdisjoint(bases_of((*others, *self.outer.values())))
+
+    def _augmented(self, node: ast.AugAssign) -> None:
+        target, b = node.target, self.b
+        if isinstance(target, ast.Subscript):
+            place = self._place(target)
+            is_cell = isinstance(place, Tensor) and not place.rank
+            old = [place.element if is_cell and isinstance(place, Tensor) else place]
+        elif isinstance(target, ast.Name):
+            old = [place := self.named_value(target.id)]
+        else:
+            raise b.error("this kind of target", "assign to a variable or to part of an array")
+        right = self.after(old, partial(self.value, node.value))
+        if isinstance(target, ast.Name) and isinstance(place, Ref) and ranks.rank_of(right) and b.arrays[place.array].storage != "local":
+            ranks.need(b, place, ranks.rank_of(right), "an array is added to a number of the caller's")
+        result = self.binary(node.op, old[0], right)
+        if isinstance(place, Tensor | Masked):
+            self.write(place, result)
+        else:
+            self._assign_one(target, result)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 import builtins
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
+from typing import Any
 
 from polyana.budget import check_limit, current_limits
 from polyana.errors import Location, SourceError
 from polyana.ir.expressions import Expr
+from polyana.readers.python.inputs import Given
 
 
 class Data(Enum):
@@ -19,11 +21,23 @@ class Data(Enum):
     OUTER = "outer"
 
 
-Binding = Expr | str | Data
-"""A constant, the dotted name of something imported, or other data."""
+@dataclass(frozen=True, eq=False)
+class Helper:
+    """A function of the user's. `scope` is that of the function that defines it, if one does."""
+
+    definition: ast.FunctionDef
+    around: Surroundings
+    scope: Any = None
+    defaults: Mapping[str, Any] | None = None
+    """The values of its defaults, where Python has computed them."""
+
+
+Binding = Expr | tuple[Any, ...] | str | Helper | Given | Data
+"""A constant or several, the dotted name of something imported, a function, or other data."""
 
 _CUSTOMARY = {"np": "numpy", "numpy": "numpy", "math": "math", "pa": "polyana"}
 _CUSTOMARY |= {"polyana": "polyana", "kernel": "polyana.kernel", "builtins": "builtins"}
+_CUSTOMARY |= {"nb": "numba", "numba": "numba", "njit": "numba.njit", "prange": "numba.prange"}
 
 
 @dataclass(frozen=True)
@@ -49,9 +63,11 @@ class Surroundings:
         return Location(self.file, getattr(node, "lineno", 0))
 
     def error(self, problem: str, node: ast.AST, hint: str = "") -> SourceError:
-        location = self.location(node)
-        line = "".join(self.text.split("\n")[location.line - 1 : location.line])
-        return SourceError(problem, location, hint, line)
+        return SourceError(problem, self.location(node), hint, self.line(node))
+
+    def line(self, node: ast.AST) -> str:
+        number = self.location(node).line
+        return "".join(self.text.split("\n", number)[number - 1 : number])
 
     def check_nesting(self, root: ast.AST) -> None:
         limit, stack = current_limits().nesting, [(root, 0)]

@@ -1,0 +1,339 @@
+"""The kernel that is being built: its nodes, its variables and what is known at its end.
+
+Python declares nothing, so some things show only after the code that depends on them: that an
+argument is an integer, or that a loop swaps two arrays. Such a finding goes into `Findings`, and
+the function is read again. Each reading knows more than the last, so there are only a few.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, NoReturn
+
+from polyana.budget import check_limit
+from polyana.errors import Location, SourceError
+from polyana.ir.expressions import Cast, Expr, Index, Op, Opaque, Parameter, Ref, op, subexpressions
+from polyana.ir.nodes import Array, Node, Statement
+from polyana.ir.uses import arrays_in
+from polyana.passes.array_types import formula_of, known_dtype, of_dtype, sample
+from polyana.passes.facts import Facts
+from polyana.passes.indexed import Reduction, substituted
+from polyana.passes.normalize import fresh_name
+from polyana.passes.sums import ONE, ZERO
+from polyana.passes.temporaries import is_closed, is_small
+from polyana.readers.python.inputs import Given
+from polyana.readers.python.parameters import integer_operands
+from polyana.readers.python.surroundings import Surroundings
+from polyana.readers.python.values import Shape, Tensor, Value, variable
+
+
+class ReadAgain(Exception):
+    """There is a new finding."""
+
+
+@dataclass
+class Findings:
+    """What earlier readings of one function have shown."""
+
+    given: dict[str, Given] = field(default_factory=dict)
+    ranks: dict[str, int] = field(default_factory=dict)
+    """The least rank that its uses allow each input, and the result of each unknown call."""
+    integers: set[str] = field(default_factory=set)
+    """The scalar inputs that are parameters."""
+    fractions: set[str] = field(default_factory=set)
+    """Those that are none just for being compared with an index."""
+    sizes: set[Expr] = field(default_factory=set)
+    """The parameters that bound a loop or give a shape."""
+    units: set[Expr] = field(default_factory=set)
+    """The extents that must be 1, since the shapes agree only if they broadcast."""
+    modified: set[str] = field(default_factory=set)
+    """The names of lists of constants that are written, and so are no tables."""
+    unreadable: dict[str, SourceError] = field(default_factory=dict)
+    """The functions that are called and cannot be inlined, each with the reason."""
+    assumed: tuple[Expr, ...] = ()
+    places: dict[tuple[str, int], Any] = field(default_factory=dict)
+    """What is known of each loop and call, by its number in the order of reading."""
+
+    def revised(self) -> NoReturn:
+        """Read again, without whatever followed from the old ranks and parameters."""
+        self.assumed, self.places = (), {}
+        raise ReadAgain
+
+
+@dataclass
+class Level:
+    """A loop around the present place, with the least and greatest value of its index."""
+
+    index: str = ""
+    low: Expr | None = None
+    high: Expr | None = None
+    private: list[str] = field(default_factory=list)
+
+
+class Builder:
+    """`around` and `node` say what is being read, and `location` where its statement is."""
+
+    def __init__(self, around: Surroundings, findings: Findings, reserved: set[str]) -> None:
+        self.around, self.findings, self.reserved = around, findings, reserved
+        self.node: ast.AST = ast.Pass()
+        self.location = Location()
+        self.naming = "tmp"
+        """What the source calls the result of the call that is being read."""
+        self.body: list[Node] = []
+        self.levels = [Level()]
+        self.numbers = count()
+        self.sequence = count()
+        """Numbers the loops and calls alike in each reading."""
+        self.inlined = 0
+        self.options: list[str] = []
+        """The arguments that keep their defaults, which are no numbers."""
+
+        self.arrays: dict[str, Array] = {}
+        self.stems: dict[str, str] = {}
+        """The source's name for each variable."""
+        self.types: dict[str, Expr] = {}
+        self.fixed: dict[Expr, Expr] = {}
+        """The scalars that are assigned in one place, with their values."""
+        self.saved: dict[Expr, Ref] = {}
+        """The integers that such a scalar is known to hold still."""
+        self.reductions: dict[str, Reduction] = {}
+        """What each accumulator in an unstored tensor stands for."""
+        self.updated: list[str] = []
+        self.frozen: dict[str, Callable[[], None]] = {}
+        """The arrays that a copy stands in for, each with what to do if it is written after all."""
+
+        self.origins: dict[str, frozenset[str]] = {}
+        """The inputs of unstated rank that each variable may have its rank from."""
+        self.sources: dict[str, set[str]] = {}
+        """The scalar inputs that must be integers if each scalar is one."""
+        self.shapes: dict[int, tuple[Tensor, Shape]] = {}
+        """The array whose `shape` each tuple is, by the tuple's identity."""
+        self.sites: dict[Expr, str] = {}
+        """What each unknown call is called in `Findings.ranks`."""
+        self.passed: set[str] = set()
+        """The inputs of unstated rank that an unknown call is given."""
+        self.evidence: dict[str, int] = {}
+        self.demands: dict[str, tuple[int, SourceError]] = {}
+
+        self.extents: dict[Expr, tuple[str, int]] = {}
+        """The parameters that are sizes of inputs, with the array and the axis."""
+        self.input_shapes: dict[str, Shape] = {}
+        self.measured: dict[Expr, str | None] = {}
+        """Those that the source asks for, with its name for each."""
+        self.assumed: list[Expr] = list(findings.assumed)
+        self.guards: list[Expr] = []
+        """The conditions of the loops and the tests around the present place."""
+        self.clamps: dict[Expr, tuple[Expr, Expr]] = {}
+        """The terms that clamp a slice, each with the condition that it does not, and the size."""
+        self.broadcasts: list[Expr] = []
+        """The extents that were assumed to agree, and might instead be 1."""
+        self._facts = Facts()
+        self._known_for: object = None
+
+    def error(self, problem: str, hint: str = "") -> SourceError:
+        return self.around.error(problem, self.node, hint)
+
+    # What is known.
+
+    @property
+    def everywhere(self) -> Facts:
+        """What holds throughout the kernel."""
+        sizes = [op(">=", extent, 0) for extent in self.extents]
+        return self._facts.instead([*sizes, *self.assumed])
+
+    @property
+    def facts(self) -> Facts:
+        """What holds here."""
+        key = len(self.extents), len(self.assumed), tuple(self.guards)
+        if self._known_for != key:
+            self._known_for, self._facts = key, self.everywhere.given(*self.guards)
+        return self._facts
+
+    def is_steady(self, expr: Expr) -> bool:
+        """Whether it is an integer that no later statement changes."""
+        if self.fixed and not is_closed(expr):
+            expr = substituted(expr, dict.fromkeys(self.fixed, ZERO))
+        return is_closed(expr)
+
+    def type_of(self, value: Expr) -> Expr:
+        formula = formula_of(value, self.types)
+        if not is_small(formula):
+            raise self.error("the type of this value depends on too many inputs", "give like=")
+        return formula
+
+    def origin_of(self, value: Value) -> frozenset[str]:
+        """The inputs of unstated rank that a value may have its rank from."""
+        found: set[str] = set()
+        pending = [value.element if isinstance(value, Tensor) else value]
+        while pending:
+            match pending.pop():
+                case Ref(name):
+                    found |= self.origins.get(name, set())
+                case Op(_, operands):
+                    pending += operands
+                case Cast(_, operand):
+                    pending.append(operand)
+                case Opaque() as call if call in self.sites:
+                    found.add(self.sites[call])
+        return frozenset(found)
+
+    # Variables.
+
+    def fresh(self, stem: str, own: bool = False) -> str:
+        """`stem`, `stem2`, ... Only a variable's `own` name may be one that the kernel uses."""
+        names = (f"{stem}{n}" if n > 1 else stem for n in count(1))
+        free = (x for x in names if x not in self.reserved or (own and x == stem))
+        return next(x for x in free if x not in self.stems)
+
+    def declare(self, array: Array, stem: str, depth: int | None = None) -> None:
+        """A local is private to the innermost loop, or to the one at `depth`."""
+        self.arrays[array.name], self.stems[array.name] = array, stem
+        if array.storage == "local" and array.contents is None:
+            self.levels[-1 if depth is None else depth].private.append(array.name)
+
+    def new_scalar(self, stem: str, depth: int | None = None, own: bool = False) -> Ref:
+        name = self.fresh(stem, own)
+        self.declare(Array(name, (), None, "local"), stem, depth)
+        self.types[name] = sample(int)
+        return Ref(name)
+
+    def new_input(self, name: str, storage: Any) -> Value:
+        """An argument or an outer variable, as far as it is known."""
+        given, own = self.findings.given.get(name, Given()), self.fresh(name, own=True)
+        rank = self.findings.ranks.get(name, int(given.array)) if given.rank is None else given.rank
+        if name in self.findings.integers and not rank:
+            self.stems[own] = name
+            return Parameter(own)
+        # A declared scalar would be one of Python's, and lose what a NumPy scalar does to types.
+        dtype = given.dtype if rank else None
+        self.declare(Array(own, (None,) * rank, dtype, storage), name)
+        if given.dtype and given.kind:
+            self.types[own] = of_dtype(given.dtype) if rank else sample(given.kind)
+        if not rank and not (given.dtype or "int").startswith(("float", "bool")):
+            self.sources[own] = {name}
+        if given.rank is None:
+            self.origins[own] = frozenset([name])
+        return variable(own, self.new_extents(own, rank)) if rank else Ref(own)
+
+    def new_extents(self, array: str, rank: int) -> Shape:
+        shape = [Parameter(fresh_name(f"{array}_shape{k}", self.reserved)) for k in range(rank)]
+        self.input_shapes[array] = tuple(shape)
+        self.extents |= {extent: (array, axis) for axis, extent in enumerate(shape)}
+        for extent in self.findings.units.intersection(shape):
+            if op("==", extent, 1) not in self.assumed:
+                self.assumed.append(op("==", extent, 1))
+        return tuple(ONE if x in self.findings.units else x for x in shape)
+
+    def new_array(
+        self, stem: str, shape: Shape, formula: Expr, depth: int | None = None, own: bool = False
+    ) -> str:
+        """A local whose `shape` is made of parameters."""
+        name, dtype = self.fresh(stem, own), known_dtype(formula)
+        self.declare(Array(name, shape, dtype, "local", like=None if dtype else self.like(formula)), stem, depth)
+        self.types[name] = of_dtype(dtype) if dtype else formula
+        return name
+
+    def like(self, formula: Expr) -> str | Expr:
+        """A formula as `Array.like` holds it."""
+        is_array = isinstance(formula, Ref) and self.arrays[formula.array].shape
+        return formula.array if is_array and isinstance(formula, Ref) else formula
+
+    def index_named(self, stem: str, own: bool = False) -> str:
+        taken = {level.index for level in self.levels}
+        return fresh_name(stem, taken if own and stem not in taken else taken | self.reserved)
+
+    # Code.
+
+    def emit(self, *nodes: Node) -> None:
+        self.body += nodes
+        if self.saved and not all(_only_sets(node, self.fixed) for node in nodes):
+            self.saved = {}
+
+    def assign(self, targets: tuple[Ref, ...], values: tuple[Expr, ...]) -> None:
+        """One statement. A scalar takes the type of its value."""
+        pairs = zip(targets, values * len(targets) if len(values) == 1 else values)
+        scalars = [(x.array, y) for x, y in pairs if not x.subscripts]
+        self.types |= {name: formula_of(value, self.types) for name, value in scalars}
+        self.origins |= {
+            name: self.origin_of(value)
+            for name, value in scalars
+            if self.arrays[name].storage == "local"
+        }
+        for name, value in scalars:
+            inputs = [self.sources.get(x, set()) for x in integer_operands(value)]
+            self.sources[name] = self.sources.get(name, set()).union(*inputs)
+        self.writing(*(x.array for x in targets))
+        self.emit(Statement(targets, values, self.location))
+
+    def freeze(self, names: Iterable[str], problem: str, hint: str) -> None:
+        """Refuse any later write to these arrays."""
+
+        def refuse() -> None:
+            raise self.error(problem, hint)
+
+        self.frozen |= dict.fromkeys(names, refuse)
+
+    def measure(self, value: Value, name: str | None = None) -> None:
+        """The source asks for a size, and may give it a name."""
+        if isinstance(value, Parameter) and value in self.extents:
+            self.measured[value] = self.measured.get(value) or name
+
+    def check_unrolling(self, copies: int) -> None:
+        check_limit("unroll_factor", copies, "the length of this list", self.location)
+
+    def note_sizes(self, *exprs: Expr) -> None:
+        self.findings.sizes |= {x for x in subexpressions(*exprs) if isinstance(x, Parameter)}
+
+    def writing(self, *names: str) -> None:
+        """The source changes these variables in place."""
+        for name in names:
+            if self.arrays[name].contents is not None:
+                self.findings.modified.add(self.stems[name])
+                self.findings.revised()
+            self.updated.append(name)
+            if name in self.frozen:
+                self.frozen[name]()
+
+    def kept(self, value: Expr, stem: str = "tmp") -> Expr:
+        """The present value of a number, whatever is assigned later."""
+        if all(Ref(name) in self.fixed for name in arrays_in(value)) and is_small(value):
+            return value
+        copy = self.new_scalar(stem)
+        self.assign((copy,), (value,))
+        return copy
+
+    def steadied(self, value: Expr, stem: str, dtype: str = "int64") -> Expr:
+        """An integer or a truth value, in a form that can stand in a view or a fact."""
+        if self.is_steady(value):
+            return value
+        if value not in self.saved:
+            copy = self.new_scalar(stem)
+            self.fixed[copy] = value
+            self.assign((copy,), (Cast(dtype, value),))
+            self.saved = self.saved | {value: copy}
+        return self.saved[value]
+
+    @contextmanager
+    def block(self, *guards: Expr) -> Iterator[list[Node]]:
+        """Collect the nodes of a branch or a loop, in which `guards` hold."""
+        outer, depth = self.body, len(self.guards)
+        self.body, self.saved = [], {}
+        self.guards += guards
+        try:
+            yield self.body
+        finally:
+            self.body, self.saved = outer, {}
+            del self.guards[depth:]
+
+
+def _only_sets(node: Node, scalars: dict[Expr, Expr]) -> bool:
+    return isinstance(node, Statement) and bool(node.targets) and node.targets[0] in scalars
+
+
+def varies(expr: Expr) -> bool:
+    """Whether it depends on more than parameters."""
+    return bool(arrays_in(expr)) or any(isinstance(x, Index) for x in subexpressions(expr))

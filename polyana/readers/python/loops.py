@@ -1,0 +1,251 @@
+"""Reads loops, and the jumps out of them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from polyana.budget import check_limit
+from polyana.ir.expressions import Expr, Index, Literal, Op, op
+from polyana.ir.nodes import Body, Goto, If, Label, Loop, While
+from polyana.passes.array_types import promoted
+from polyana.passes.exit_values import last_value, with_last_value
+from polyana.passes.folding import constant, has_call
+from polyana.passes.sums import ONE, ZERO, add, collected, subtract
+from polyana.passes.temporaries import is_closed
+from polyana.readers.python import ranks
+from polyana.readers.python.allocations import elements_of
+from polyana.readers.python.builder import Level, ReadAgain
+from polyana.readers.python.carried import Carried
+from polyana.readers.python.scopes import bound_names, has_jumps, names_read
+from polyana.readers.python.shapes import length
+from polyana.readers.python.statements import Statements
+from polyana.readers.python.stores import settled, tensor
+from polyana.readers.python.values import Range, Tensor, Value, Zip
+
+
+@dataclass
+class _Running:
+    """A loop whose body is being read, with the labels that its jumps have asked for."""
+
+    carried: Carried
+    number: int
+    used: set[str]
+
+    def label(self, jump: str) -> str:
+        return f"{jump} {self.number}"
+
+
+class Loops(Statements):
+    running: tuple[_Running, ...] = ()
+
+    def loop(self, node: ast.For | ast.While) -> None:
+        b = self.b
+        check_limit("loop_depth", len(b.levels), "the depth of this loop", b.location)
+        if isinstance(node, ast.While):
+            self._while(node)
+            return
+        items = self.value(node.iter)
+        if isinstance(items, tuple) and not has_jumps(node.body):
+            b.check_unrolling(len(items))
+            for item in settled(b, items):
+                self.assign([node.target], item)
+                self.block(node.body)
+                self.locate(node)
+            self.block(node.orelse)
+        elif isinstance(items, Range) and isinstance(node.target, ast.Name):
+            self._counted(node, node.target.id, items, None)
+        else:
+            self._over(node, items)
+
+    def jump(self, kind: str) -> None:
+        if not self.running:
+            raise self.b.error(f"{kind} outside a loop")
+        loop = self.running[-1]
+        loop.carried.leave()
+        loop.used.add(kind)
+        self.b.emit(Goto(loop.label(kind), self.b.location))
+
+    def _over(self, node: ast.For, items: Value) -> None:
+        """The loop is named after the first of its targets."""
+        count, item = self._sequence(items)
+        target, first = node.target, ZERO
+        name = min((x for x in ast.walk(target) if isinstance(x, ast.Name)), key=lambda x: x.col_offset, default=ast.Name("i")).id
+        counts = isinstance(items, Zip) and items.count_from is not None
+        if counts and isinstance(target, ast.Tuple) and len(target.elts) == 2 and isinstance(target.elts[0], ast.Name):
+            first, target = items.count_from, target.elts[1]
+            self._counted(node, name, Range(first, add(first, count), ONE), lambda at: self._bind(node, target, item(subtract(at, first))[1]))
+        else:
+            self._counted(node, name, Range(ZERO, count, ONE), lambda at: self._bind(node, target, item(at), name), named=False)
+
+    def _sequence(self, items: Value) -> tuple[Expr, Callable[[Expr], Value]]:
+        """The number of items, and the item at each position."""
+        b = self.b
+        if isinstance(items, Zip):
+            counts, parts = zip(*map(self._sequence, items.parts))
+            count = b.facts.simplified(Op("min", counts)) if counts[1:] else counts[0]
+            start = items.count_from
+            if start is not None:
+                return count, lambda at: (add(start, at), parts[0](at))
+            return count, lambda at: tuple(part(at) for part in parts)
+        if isinstance(items, Range):
+            array = elements_of(b, items)
+        elif isinstance(items, Tensor | Expr | tuple):
+            ranks.need(b, tensor(b, items) if isinstance(items, tuple) else items, 1, "a loop over a number")
+            array = settled(b, tensor(b, items))
+            ranks.note(b, array, ranks.LIKELY)
+        else:
+            raise b.error("a loop over something other than a range or an array", "write for i in range(n)")
+
+        def item(at: Expr) -> Value:
+            row = array.mapped(array.shape[1:], lambda cell: (at, *cell))
+            return row if row.rank else row.element
+
+        return length(b, array.shape[0]), item
+
+    def _bind(self, node: ast.For, target: ast.expr, item: Value, index: str = "") -> None:
+        """Each iteration has its own items, unless later code reads them."""
+        for name in set(bound_names([target])) - self.scope.live[id(node)] - self.scope.shared:
+            stem = f"{name}_value" if name == index else name
+            self.scope.variables[name] = self.b.new_scalar(stem, own=True)
+        self.assign([target], item)
+
+    def _counted(
+        self,
+        node: ast.For,
+        name: str,
+        values: Range,
+        begin: Callable[[Expr], None] | None,
+        named: bool = True,
+    ) -> None:
+        """With `named`, the source's name stands for the index."""
+        b, scope, location = self.b, self.scope, self.b.location
+        if named and name in scope.shared:
+            raise b.error(f"the index '{name}' is global", "use a local variable")
+        if named and name in scope.indices and name in names_read(scope.function):
+            raise b.error(f"the index '{name}' is modified inside its loop", "use another name")
+        start, stop, stride = (b.kept(x, "bound") if has_call(x) else x for x in (values.start, values.stop, values.step))
+        step, scale = constant(stride), None
+        if step is None:
+            backward = isinstance(stride, Op) and stride.name == "neg"
+            step, scale = (-1, stride.operands[0]) if backward and isinstance(stride, Op) else (1, stride)
+        own = len(self.scopes) == 1 or name not in b.reserved
+        index = Index(b.index_named(name, own))
+        level, guards, number, total = Level(index.name), [], None, None
+        if scale is None:
+            ends = start, last_value(start, stop, step)
+            level.low, level.high = (x if is_closed(x) else None for x in ends[:: 1 if step > 0 else -1])
+            guards = [op(s, index, x) for s, x in ((">=", level.low), ("<=", level.high)) if x]
+        elif is_closed(op("+", start, stop, scale)):  # the step is assumed to be positive
+            level.low, level.high = (start, subtract(stop, 1)) if step > 0 else (add(stop, 1), start)
+            guards = [op(">=", index, level.low), op("<=", index, level.high)]
+        if scale is None and is_closed(op("-", stop, start)):
+            guards += [op("==", op("mod", subtract(index, start), abs(step)), 0)] * (abs(step) > 1)
+            if not has_jumps(node.body):
+                gone = subtract(index, start) if step > 0 else subtract(start, index)
+                number = collected(op("floordiv", gone, abs(step)))
+                total = length(b, elements_of(b, Range(start, stop, stride)).shape[0])
+
+        def enter() -> None:
+            if named:
+                scope.values[name], scope.indices = index, scope.indices | {name}
+            if begin:
+                begin(index)
+
+        indices = scope.indices
+        body, running = self._body(node, level, guards, number, total, enter)
+        scope.indices = indices
+        loop = Loop(index.name, start, stop, step, body, location, tuple(level.private), scale=scale)
+        if named:
+            variable = scope.values[name] = self.variable(name, scope)
+            b.emit(*with_last_value(loop, variable.array))
+        else:
+            b.emit(loop)
+        self._end(node, running)
+
+    def _while(self, node: ast.While) -> None:
+        b, level, location, tests = self.b, Level(f"<while {next(self.b.numbers)}>"), self.b.location, []
+
+        def enter() -> None:
+            start = len(b.body)
+            tests.append(self.condition(node.test))
+            if start < len(b.body) or start or has_call(tests[0]):
+                with b.block() as nodes:
+                    self.jump("else")
+                b.emit(If(op("not", tests[0]), tuple(nodes), (), location))
+                tests[0] = ONE
+
+        body, running = self._body(node, level, [], None, None, enter)
+        b.emit(While(tests[0], body, location, tuple(level.private)))
+        self._end(node, running)
+
+    def _body(
+        self,
+        node: ast.For | ast.While,
+        level: Level,
+        guards: list[Op],
+        number: Expr | None,
+        total: Expr | None,
+        enter: Callable[[], None],
+    ) -> tuple[Body, _Running]:
+        b, scope = self.b, self.scope
+        parts = [*node.body, *([node.target] if isinstance(node, ast.For) else [])]
+        assigned, rebound = set(bound_names(parts)) - scope.shared, set(bound_names(parts, False))
+        live = scope.live[id(node)]
+        self._forget(assigned, rebound - live)
+        carried = Carried(b, scope, assigned & live, total, self.is_shared)
+        running = _Running(carried, next(b.numbers), set())
+        key = "types", carried.key[1]
+        b.types |= b.findings.places.get(key, {})
+        before, made, variables = dict(b.types), len(b.arrays), dict(scope.variables)
+        b.levels.append(level)
+        outer, self.running = self.running, (*self.running, running)
+        with b.block(*guards) as nodes:
+            carried.enter(number)
+            enter()
+            if self.block(node.body):
+                self.locate(node)
+                carried.leave()
+            if "continue" in running.used:
+                b.emit(Label(running.label("continue"), b.location))
+        self.running = outer
+        b.levels.pop()
+        self.locate(node)
+        scope.variables = {x: y for x, y in scope.variables.items() if y.array not in level.private} | variables
+        # A scalar may have another type in the second iteration, and so may an array made from it.
+        wider = {x: z for x, y in before.items() if (z := promoted(y, b.types[x])) != y}
+        b.types |= wider
+        typed = any(x.shape or x.like for x in list(b.arrays.values())[made:])
+        if wider and typed and key not in b.findings.places and not any(x[0] == "<" for x in wider):
+            b.findings.places[key] = wider
+            raise ReadAgain
+        self._forget(assigned, rebound - live)
+        return tuple(nodes), running
+
+    def _forget(self, assigned: set[str], dead: set[str]) -> None:
+        """Where paths join, a number is known only by its variable."""
+        scope = self.scope
+        for name in sorted(assigned & scope.values.keys()):
+            if name in dead:
+                del scope.values[name]
+            elif isinstance(scope.values[name], Expr):
+                scope.values[name] = self.variable(name, scope)
+
+    def _end(self, node: ast.For | ast.While, running: _Running) -> None:
+        b, scope = self.b, self.scope
+        if "else" in running.used:
+            b.emit(Label(running.label("else"), b.location))
+        if not node.orelse and "break" in running.used:
+            b.emit(Label(running.label("break"), b.location))
+        running.carried.close()
+        if node.orelse:
+            if "break" in running.used and running.carried.plan:
+                raise b.error("an else after a loop that replaces arrays", "use a flag")
+            with b.block() as nodes:
+                self.block(node.orelse)
+            b.emit(*nodes, Label(running.label("break"), b.location))
+            assigned = set(bound_names(node.orelse))
+            if "break" in running.used and any(isinstance(scope.values.get(x), Tensor) for x in bound_names(node.orelse, False)):
+                raise b.error("an array that is named in the else of a loop", "use a flag")
+            self._forget(assigned, set())

@@ -1,0 +1,112 @@
+"""The names of one function: which it binds, what each stands for, and where each is needed."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from polyana.ir.expressions import Ref
+from polyana.readers.python.inputs import arguments_of
+from polyana.readers.python.surroundings import Surroundings
+from polyana.readers.python.values import Tensor, Value
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_OTHER_SCOPES = (ast.Lambda, ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
+
+
+def own_nodes(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Every node that is not inside a nested scope."""
+    stack = list(body)
+    while stack:
+        node = stack.pop()
+        yield node
+        if not isinstance(node, _DEFINITIONS + _OTHER_SCOPES):
+            stack += ast.iter_child_nodes(node)
+
+
+def bound_names(body: Iterable[ast.AST], augmented: bool = True) -> Iterator[str]:
+    """Each name that the statements bind in their own scope, once for each place.
+
+    Without `augmented`, `x += y` does not count, since it leaves an array where it is.
+    """
+    nodes = list(own_nodes(body))
+    updated = {id(x.target) for x in nodes if isinstance(x, ast.AugAssign) and not augmented}
+    for node in nodes:
+        match node:
+            case ast.Name(name, ast.Store() | ast.Del()) if id(node) not in updated:
+                yield name
+            case ast.alias(name, asname):
+                yield asname or name.partition(".")[0]
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                yield name
+
+
+def names_read(*nodes: ast.AST) -> set[str]:
+    parts = [part for node in nodes for part in ast.walk(node)]
+    read = {x.id for x in parts if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Load)}
+    updated = [x.target for x in parts if isinstance(x, ast.AugAssign)]
+    return read | {x.id for x in updated if isinstance(x, ast.Name)}
+
+
+def has_jumps(body: Iterable[ast.AST]) -> bool:
+    return any(isinstance(x, ast.Break | ast.Continue | ast.Return) for x in own_nodes(body))
+
+
+def _live_before(
+    body: list[ast.stmt], after: set[str], always: set[str], record: dict[int, set[str]] | None
+) -> set[str]:
+    """The names whose values may still be read. Those in `always` may be read after a jump."""
+    live = after | always
+    for node in reversed(body):
+        if isinstance(node, ast.If):
+            if record is not None:
+                record[id(node)] = live
+            branches = [_live_before(x, live, always, record) for x in (node.body, node.orelse)]
+            live = names_read(node.test).union(*branches)
+        elif isinstance(node, ast.For | ast.While):
+            is_for = isinstance(node, ast.For)
+            head = names_read(node.iter if isinstance(node, ast.For) else node.test)
+            targets = set(bound_names([node.target])) if isinstance(node, ast.For) else set()
+            live = live | _live_before(node.orelse, live, always, record)
+            live |= _live_before(node.body, set(), set(), None) - targets
+            live |= set() if is_for else head
+            if record is not None:
+                record[id(node)] = live
+                _live_before(node.body, live, live if has_jumps(node.body) else always, record)
+            live = live | head
+        else:
+            assigned = set(bound_names([node])) if isinstance(node, ast.Assign) else set()
+            live = (live - assigned) | names_read(node) | always
+    return live
+
+
+@dataclass
+class Scope:
+    """One call of a function. `depth` is that of the loops around the call."""
+
+    function: ast.FunctionDef
+    around: Surroundings
+    depth: int = 0
+    parent: Scope | None = None
+    values: dict[str, Value] = field(default_factory=dict)
+    variables: dict[str, Ref] = field(default_factory=dict)
+    """The scalar of the kernel that holds each name, whenever that is a number."""
+    slots: dict[str, Tensor] = field(default_factory=dict)
+    """The array in which a loop carries each name from one iteration to the next."""
+    indices: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        body = self.function.body
+        nodes = list(own_nodes(body))
+        self.shared = {x for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for x in n.names}
+        times, arguments = Counter(bound_names(body)), {x.arg for x in arguments_of(self.function)}
+        self.assigned = set(times)
+        self.single = {name for name, count in times.items() if count == 1} - arguments
+        self.own = (self.assigned | arguments) - self.shared
+        self.live: dict[int, set[str]] = {}
+        """By the identity of a loop or an `if`: the names needed at its head, or after it."""
+        captured = names_read(*(x for x in nodes if isinstance(x, ast.FunctionDef | ast.Lambda)))
+        if any(isinstance(x, ast.For | ast.While | ast.If) for x in nodes):
+            _live_before(body, set(), captured, self.live)

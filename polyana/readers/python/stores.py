@@ -1,0 +1,365 @@
+"""Computes tensors: into a part of an array, into a new array, or into a number."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from polyana.budget import check_limit
+from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, Parameter, Ref, op, subexpressions
+from polyana.ir.nodes import Array, If
+from polyana.ir.traversal import rewrite_values
+from polyana.ir.uses import arrays_in
+from polyana.passes.array_types import known_dtype, of_dtype, promoted
+from polyana.passes.folding import has_call
+from polyana.passes.indexed import Axis, Indexed, Reduction, lower, substituted, within
+from polyana.passes.sums import ONE, ZERO, add, collected, subtract, terms_of
+from polyana.readers.python import ranks
+from polyana.readers.python.builder import Builder
+from polyana.readers.python.shapes import agree, allocated, broadcast, is_unit
+from polyana.readers.python.values import (
+    Cell,
+    Masked,
+    Shape,
+    Tensor,
+    Value,
+    any_cell,
+    cells_of,
+    constant_tensor,
+    variable,
+)
+
+
+def tensor(b: Builder, value: Value) -> Tensor:
+    """A value as an array, as `np.asarray` takes it."""
+    if isinstance(value, Tensor):
+        return value
+    if isinstance(value, Expr):
+        return constant_tensor(b.kept(value) if has_call(value) else value)
+    if isinstance(value, tuple) and value:
+        return of_rows(b, value)
+    if isinstance(value, Masked):
+        hint = "reduce it, assign it under the same mask, or use np.where"
+        raise b.error("an array whose length a mask decides", hint)
+    raise b.error("something other than a number or an array, where one is needed")
+
+
+def of_rows(b: Builder, rows: tuple[Value, ...], dtype: str | None = None) -> Tensor:
+    """A nested list as an array. `dtype` is used if it is a table of constants."""
+    shape, level = [], [rows]
+    while level and all(isinstance(x, tuple) for x in level):
+        if len({len(row) for row in level}) > 1:
+            raise b.error("the rows of this list differ in length")
+        shape.append(Literal(len(level[0])))
+        level = [item for row in level for item in row]
+    numbers = [x for x in level if isinstance(x, Literal)]
+    if level and len(numbers) == len(level) and b.naming not in b.findings.modified:
+        return table(b, tuple(shape), numbers, dtype)
+    parts = [tensor(b, row) for row in rows]
+    inner = broadcast(b, [x.shape for x in parts])
+    formula = promoted(*(strong_type(b, x) for x in parts))
+    made = create(b, b.naming, (Literal(len(parts)), *inner), formula)
+    for at, part in enumerate(parts):
+        store(b, made.mapped(inner, lambda x, at=at: (Literal(at), *x)), part)  # type: ignore[misc]
+    return made
+
+
+def table(b: Builder, shape: Shape, numbers: Sequence[Literal], dtype: str | None) -> Tensor:
+    """An array of constants, of the type that NumPy gives them."""
+    dtype = dtype or known_dtype(promoted(*map(b.type_of, numbers))) or "float64"
+    contents = tuple(float(x.value) if "float" in dtype else int(x.value) for x in numbers)
+    name = b.fresh(b.naming, own=True)
+    b.declare(Array(name, shape, dtype, "local", contents), b.naming)
+    b.types[name] = of_dtype(dtype)
+    return variable(name, shape)
+
+
+def strong_type(b: Builder, value: Tensor) -> Expr:
+    """The type of an array with these elements."""
+    formula = b.type_of(value.element)
+    dtype = known_dtype(formula)
+    return of_dtype(dtype) if dtype else formula
+
+
+def scalar(b: Builder, value: Value) -> Expr:
+    """A value that must be one number."""
+    if isinstance(value, Tensor) and not value.rank:
+        if not value.costly:
+            return value.element
+        number = b.new_scalar("tmp")
+        store(b, variable(number.array, ()), value)
+        return number
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, Tensor | Masked):
+        raise b.error("an array where a number is needed", "subscript it, or reduce it")
+    raise b.error("something other than a number, where one is needed")
+
+
+def create(
+    b: Builder, stem: str, shape: Shape, formula: Expr, depth: int | None = None, origin: Value = None
+) -> Tensor:
+    """A new array, with nothing in it. It has its rank from `origin`."""
+    check_limit("loop_depth", len(shape), "the rank of this array", b.location)
+    own = stem != "tmp"
+    if not shape:
+        return variable(b.new_scalar(stem, depth, own).array, ())
+    name = b.new_array(stem, allocated(b, shape, stem), formula, depth, own)
+    b.origins[name] = b.origin_of(origin)
+    return variable(name, shape)
+
+
+def copied(b: Builder, value: Tensor, stem: str = "tmp", formula: Expr | None = None) -> Tensor:
+    """A new array with these elements."""
+    made = create(b, stem, value.shape, formula or strong_type(b, value), origin=value)
+    store(b, made, value)
+    return made
+
+
+def settled(b: Builder, value: Value, stem: str = "tmp") -> Value:
+    """A value that later statements leave as it is, unless they write what it is a view of."""
+    if isinstance(value, tuple):
+        return tuple(settled(b, part, stem) for part in value)
+    if isinstance(value, Masked):
+        values = create(b, stem, value.tensor.shape, strong_type(b, value.tensor))
+        store(b, values, value.tensor, value.mask)
+        return Masked(values, copied(b, value.mask, f"{stem}_mask"), value.flat)
+    if isinstance(value, Tensor) and not value.rank:
+        value = scalar(b, value)
+    if isinstance(value, Tensor):
+        return value if value.view else copied(b, value, stem)
+    return b.kept(value, stem) if isinstance(value, Expr) else value
+
+
+def cheap(b: Builder, value: Tensor) -> Tensor:
+    """A tensor whose elements may be evaluated many times."""
+    return copied(b, value) if value.costly else value
+
+
+def stretched(b: Builder, value: Tensor, shape: Shape) -> Tensor:
+    """A tensor broadcast to a shape that it has been made to agree with."""
+    skipped = len(shape) - value.rank
+    units = [x != y and is_unit(b, x) for x, y in zip(value.shape, shape[skipped:])]
+    if not skipped and not any(units):
+        return replace(value, shape=shape)
+    return cheap(b, value).mapped(
+        shape, lambda cell: tuple(ZERO if unit else x for x, unit in zip(cell[skipped:], units))
+    )
+
+
+def elementwise(b: Builder, combine: Callable[..., Expr], *values: Value) -> Value:
+    """`combine` of numbers, or of the elements of arrays that broadcast."""
+    if all(isinstance(x, Expr) for x in values):
+        return combine(*values)
+    if first := next((x for x in values if isinstance(x, Masked)), None):
+        operands = [under(b, first.mask, x) for x in values]
+        return replace(first, tensor=elementwise(b, combine, *operands))
+    parts = [tensor(b, x) for x in values]
+    shape = broadcast(b, [x.shape for x in parts])
+    for part in parts:
+        _taken_as_number(b, part, shape)
+    parts = [stretched(b, x, shape) for x in parts]
+    costly = any(x.costly for x in parts)
+    return Tensor(shape, lambda cell: combine(*(x.at(cell) for x in parts)), costly=costly)
+
+
+def _taken_as_number(b: Builder, part: Tensor, shape: Shape) -> None:
+    """In `w * A[1:-1]`, `w` will be a number. In `w * A` it may as well be an array."""
+    if not part.rank:
+        whole = shape and all(x in b.extents for x in shape) and len(b.levels) == 1
+        (ranks.demand if whole else ranks.note)(b, part, ranks.LIKELY)
+    else:
+        ranks.demand(b, part, ranks.LIKELY)
+
+
+def under(b: Builder, mask: Tensor, value: Value) -> Value:
+    """The operand of an operation on the elements that a mask selects."""
+    if isinstance(value, Masked) and value.mask.element == mask.element:
+        return value.tensor
+    if isinstance(value, Masked) or ranks.rank_of(value):
+        hint = "use one mask throughout, or np.where"
+        raise b.error("an operation on selected elements and another array", hint)
+    return value
+
+
+def update(b: Builder, target: Value, value: Value, where: Value = None) -> None:
+    """An assignment of the source's own, to an array that is there already."""
+    mask = None
+    if isinstance(target, Masked):
+        target, mask, value = target.tensor, target.mask, under(b, target.mask, value)
+    if not isinstance(target, Tensor) or not (target.view or target.scatters):
+        raise b.error("an assignment to something that is not part of an array", "name it first")
+    if where is not None:
+        mask = tensor(b, where)
+        mask = stretched(b, mask, broadcast(b, [target.shape, mask.shape]))
+    b.writing(*(x.array for x in cells_of(target)))
+    store(b, target, value, mask)
+
+
+def store(
+    b: Builder, target: Tensor, value: Value, mask: Tensor | None = None, in_order: bool = False
+) -> None:
+    """`target[...] = value`, where the mask is true.
+
+    With `in_order`, an element of the value sees those of the target that were written before it.
+    """
+    source = tensor(b, value)
+    while source.rank > target.rank and is_unit(b, source.shape[0]):
+        source = source.mapped(source.shape[1:], lambda cell: (ZERO, *cell))
+    ranks.need(b, target, source.rank, "this array has more dimensions than its target")
+    if source.rank == target.rank and not ranks.is_open(b, target):
+        ranks.note(b, source, ranks.LIKELY)
+    _taken_as_number(b, source, target.shape)
+    shape = list(target.shape)
+    for axis, extent in enumerate(source.shape, target.rank - source.rank):
+        if extent != shape[axis] and not is_unit(b, extent):
+            b.broadcasts += [extent] if extent in b.extents else []
+            shape[axis] = agree(b, shape[axis], extent)
+    source = stretched(b, source, tuple(shape))
+    cell = any_cell(len(shape))
+    place, element = target.at(cell), source.at(cell)
+    if in_order and isinstance(place, Ref):
+        _Store(b, place).run(tuple(shape), element, None, in_order)
+    else:
+        _store(b, tuple(shape), place, element, mask and cheap(b, mask).at(cell))
+
+
+def _store(b: Builder, shape: Shape, target: Expr, value: Expr, guard: Expr | None) -> None:
+    if isinstance(target, Ref):
+        _Store(b, target).run(shape, value, guard)
+        return
+    # The target is one of two arrays, as after a swap.
+    assert isinstance(target, Op)
+    test, branches = target.operands[0], []
+    for side, holds in ((1, test), (2, op("not", test))):
+
+        def decided(x: Expr, side: int = side) -> Expr:
+            chooses = isinstance(x, Op) and x.name == "select" and x.operands[0] == test
+            return x.operands[side] if chooses and isinstance(x, Op) else x
+
+        with b.block(holds) as nodes:
+            _store(
+                b,
+                tuple(map(b.facts.simplified, shape)),
+                rewrite_values(target, decided),
+                rewrite_values(value, decided),
+                guard and rewrite_values(guard, decided),
+            )
+        branches.append(tuple(nodes))
+    b.emit(If(test, branches[0], branches[1], b.location))
+
+
+class _Store:
+    """Names the loops of one assignment, and has them lowered.
+
+    The loop over axis 1 of `B` is `B_1`, and one that a reduction adds is `B_k`. Where it can,
+    an index runs over the subscripts themselves: from 1, not 0, for `B[1:-1]`.
+    """
+
+    def __init__(self, b: Builder, target: Ref) -> None:
+        self.b, self.target, self.stem = b, target, b.stems[target.array]
+        self.renamed: dict[Expr, Expr] = {}
+        self.space: list[Axis] = []
+
+    def run(self, shape: Shape, value: Expr, guard: Expr | None, in_order: bool = False) -> None:
+        b, target = self.b, self.target
+        check_limit("loop_depth", len(b.levels) - 1 + len(shape), "this depth of loops", b.location)
+        formula = b.type_of(value)
+        axes = []
+        for at, (old, extent) in enumerate(zip(any_cell(len(shape)), shape)):
+            places = [n for n, x in enumerate(target.subscripts) if old in subexpressions(x)]
+            name = f"{self.stem}_{places[0] if places else at}"
+            axes += self.axis(old, name, ZERO, extent, target.subscripts)
+        reductions = self.reductions(value)
+        match value:
+            case Cast(dtype, Literal() as number) if dtype == b.arrays[target.array].dtype:
+                value = number
+        new = self.moved(target)
+        assert isinstance(new, Ref)
+        values, test = (self.moved(value),), guard and self.moved(guard)
+        operation = Indexed(tuple(axes), (new,), values, reductions, test, b.location)
+        b.emit(*lower(operation, b.facts, None if in_order else self.temporary))
+        if not target.subscripts:
+            b.types[target.array], b.origins[target.array] = formula, b.origin_of(value)
+
+    def axis(self, old: Expr, name: str, start: Expr, stop: Expr, places: Cell) -> list[Axis]:
+        """The loop that takes the place of an index; none if it has one value."""
+        if subtract(stop, start) == ONE:
+            self.renamed[old] = start
+            return []
+        shifts = [subtract(x, old) for x in places if terms_of(x).get(old) == 1]
+        shift = next((x for x in shifts if _is_invariant(self.b, x)), ZERO)
+        taken = [x.index for x in self.space]
+        index = self.b.index_named(name if name not in taken else f"{name}{len(taken)}")
+        self.renamed[old] = subtract(Index(index), shift)
+        ends = [self.b.facts.simplified(add(self.moved(x), shift)) for x in (start, stop)]
+        self.space.append(Axis(index, *ends))
+        return self.space[-1:]
+
+    def reductions(self, value: Expr) -> tuple[Reduction, ...]:
+        """Those that a value holds, each after those that it needs itself."""
+        b, found = self.b, []
+        for old in dict.fromkeys(x for x in subexpressions(value) if isinstance(x, Ref)):
+            if old.array not in b.reductions or old in self.renamed:
+                continue
+            part = b.reductions[old.array]
+            self.renamed |= {x: b.new_scalar(f"{self.stem}_acc") for x in part.accumulators}
+            found += self.reductions(Op("+", (*part.initial, *part.updates)))
+            found.append(self.reduction(part))
+        return tuple(found)
+
+    def reduction(self, part: Reduction) -> Reduction:
+        b, outer, axes = self.b, len(self.space), []
+        cells = [x for x in subexpressions(*part.updates) if isinstance(x, Ref)]
+        places = tuple(x for ref in cells for x in ref.subscripts)
+        for at, axis in enumerate(part.axes):
+            name = f"{self.stem}_k{at if len(part.axes) > 1 else ''}"
+            axes += self.axis(Index(axis.index), name, axis.start, axis.stop, places)
+        updates, guard = tuple(map(self.moved, part.updates)), part.guard and self.moved(part.guard)
+        del self.space[outer:]
+        accumulators, initial = [], []
+        for old, start in zip(part.accumulators, part.initial):
+            new, formula = self.renamed[old], b.types[old.array]
+            assert isinstance(new, Ref)
+            accumulators.append(new)
+            b.types[new.array], dtype = formula, known_dtype(formula)
+            if isinstance(start, Literal) and not dtype:
+                b.arrays[new.array] = replace(b.arrays[new.array], like=b.like(formula))
+            typed = isinstance(start, Literal) and dtype
+            initial.append(Cast(dtype, start, True) if typed and dtype else self.moved(start))
+            if outer:
+                b.levels[-1].private.remove(new.array)  # a loop of this assignment owns it
+        alike = bool(self.target.subscripts) and formula == b.type_of(self.target)
+        return Reduction(tuple(axes), tuple(accumulators), updates, tuple(initial), guard, alike)
+
+    def moved(self, expr: Expr) -> Expr:
+        """`expr` in the new indices, with tidy subscripts."""
+
+        def tidied(part: Expr) -> Expr:
+            if not isinstance(part, Ref):
+                return part
+            return Ref(part.array, tuple(map(subscript, part.subscripts)))
+
+        def subscript(x: Expr) -> Expr:
+            if not self.b.is_steady(x):
+                return x  # collecting terms could change the type in which data are added
+            cases = any(isinstance(y, Op) and y.name in _CASES for y in subexpressions(x))
+            return self.b.facts.given(*within(self.space)).simplified(x) if cases else collected(x)
+
+        return rewrite_values(substituted(expr, self.renamed), tidied)
+
+    def temporary(self, target: str, dtype: str | None, shape: Shape) -> str:
+        b, stem = self.b, f"{self.b.stems[target]}_new"
+        if not shape:
+            return b.new_scalar(f"{b.stems[target]}_old").array
+        formula = of_dtype(dtype) if dtype else b.type_of(Ref(target))
+        return b.new_array(stem, allocated(b, shape, stem), formula)
+
+
+_CASES = ("min", "max", "select")
+
+
+def _is_invariant(b: Builder, expr: Expr) -> bool:
+    """Whether it is the same throughout the loops of an assignment."""
+    unnamed = any(isinstance(x, Index) and x.name.startswith("<") for x in subexpressions(expr))
+    return b.is_steady(expr) and not unnamed
