@@ -21,7 +21,12 @@ from polyana.passes.finishing import naming_the_others, within_the_stack
 from polyana.readers.python.calls import METHODS
 from polyana.readers.python.inputs import Given, arguments_of, from_examples
 from polyana.readers.python.kernels import translate
-from polyana.readers.python.modules import decorators_of, live_definition, module_surroundings, parse
+from polyana.readers.python.modules import (
+    decorators_of,
+    live_definition,
+    module_surroundings,
+    parse,
+)
 from polyana.readers.python.ranks import OpenRankError
 from polyana.readers.python.scopes import names_read
 from polyana.readers.python.surroundings import Surroundings
@@ -77,7 +82,12 @@ def _kernels(
     looping = [x for x, y in functions.items() if _has(y, ast.For | ast.While)]
     sliced = [x for x, y in functions.items() if takes[x] and _has(y, ast.Slice | ast.MatMult)]
     with_code = [x for x in functions if x in looping or x in sliced]
-    return fitting or marked or with_code or [x for x, y in functions.items() if _uses_numpy(y, around)]
+    return (
+        fitting
+        or marked
+        or with_code
+        or [x for x, y in functions.items() if _uses_numpy(y, around)]
+    )
 
 
 def _has(function: ast.FunctionDef, kind: Any) -> bool:
@@ -86,7 +96,11 @@ def _has(function: ast.FunctionDef, kind: Any) -> bool:
 
 def _uses_numpy(function: ast.FunctionDef, around: Surroundings) -> bool:
     calls = [x.func for x in ast.walk(function) if isinstance(x, ast.Call)]
-    return any((around.qualified(x) or "").startswith("numpy.") or getattr(x, "attr", "") in METHODS.split() for x in calls)
+    return any(
+        (around.qualified(x) or "").startswith("numpy.")
+        or getattr(x, "attr", "") in METHODS.split()
+        for x in calls
+    )
 
 
 def _reached(name: str, functions: Mapping[str, ast.FunctionDef]) -> set[str]:

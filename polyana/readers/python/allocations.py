@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from polyana.ir.expressions import Cast, Expr, Literal, op
+from polyana.ir.expressions import Expr, Literal, op
 from polyana.passes.array_types import known_dtype, of_dtype, promoted, sample
 from polyana.passes.folding import constant
 from polyana.passes.sums import ONE, ZERO, add, collected, multiply, subtract
@@ -12,8 +12,25 @@ from polyana.readers.python import ranks
 from polyana.readers.python.builder import Builder
 from polyana.readers.python.elementwise import converted, data_type
 from polyana.readers.python.library import NotModelledError, Table
-from polyana.readers.python.stores import copied, create, of_rows, scalar, store, strong_type, tensor, update
-from polyana.readers.python.values import Cell, Range, Shape, Tensor, Value, bases_of, constant_tensor
+from polyana.readers.python.stores import (
+    copied,
+    create,
+    of_rows,
+    scalar,
+    store,
+    strong_type,
+    tensor,
+    update,
+)
+from polyana.readers.python.values import (
+    Cell,
+    Range,
+    Shape,
+    Tensor,
+    Value,
+    bases_of,
+    constant_tensor,
+)
 from polyana.readers.python.views import array_of, integer, is_contiguous, is_set, shape_of
 
 FUNCTIONS = Table()
@@ -37,7 +54,9 @@ def _new(fill: Value, b: Builder, shape: Value, dtype: Value = None, order: Valu
     return _made(b, shape_of(b, shape), fill, formula, b.shapes.get(id(shape), (None,))[0])
 
 
-def _like(fill: Value, b: Builder, a: Value, /, dtype: Value = None, *, shape: Value = None) -> Tensor:
+def _like(
+    fill: Value, b: Builder, a: Value, /, dtype: Value = None, *, shape: Value = None
+) -> Tensor:
     model = array_of(b, a)
     formula = strong_type(b, model) if dtype is None else data_type(b, dtype)
     if shape is not None:
@@ -66,7 +85,9 @@ def _typed(b: Builder, array: Tensor, dtype: Value, default: Expr) -> Tensor:
     return converted(b, array, default if dtype is None else data_type(b, dtype))
 
 
-def _banded(sign: str, b: Builder, N: Value, M: Value = None, k: Value = ZERO, dtype: Value = None) -> Tensor:
+def _banded(
+    sign: str, b: Builder, N: Value, M: Value = None, k: Value = ZERO, dtype: Value = None
+) -> Tensor:
     shape, offset = shape_of(b, (N, N if M is None else M)), b.steadied(integer(b, k, "k"), "k")
     ones = Tensor(shape, lambda cell: op(sign, cell[1], add(cell[0], offset)))
     return _typed(b, ones, dtype, _DOUBLE)
@@ -124,14 +145,22 @@ def _arange(b: Builder, *bounds: Value, dtype: Value = None) -> Tensor:
 
 @FUNCTIONS.add("linspace")
 def _linspace(
-    b: Builder, start: Value, stop: Value, num: Value = None, endpoint: Value = ONE, *, dtype: Value = None
+    b: Builder,
+    start: Value,
+    stop: Value,
+    num: Value = None,
+    endpoint: Value = ONE,
+    *,
+    dtype: Value = None,
 ) -> Tensor:
     ranks.note(b, start)
     ranks.note(b, stop)
     first, last = (b.kept(scalar(b, x)) for x in (start, stop))
     (count,), closed = shape_of(b, Literal(50) if num is None else num), is_set(b, endpoint)
     formula = promoted(b.type_of(first), b.type_of(last), sample(float))
-    step = op("/", op("-", last, first), b.facts.simplified(op("max", subtract(count, int(closed)), 1)))
+    step = op(
+        "/", op("-", last, first), b.facts.simplified(op("max", subtract(count, int(closed)), 1))
+    )
 
     def at(cell: Cell) -> Expr:
         value = op("+", op("*", cell[0], step), first)
@@ -155,7 +184,9 @@ def grids(b: Builder, index: Value, dense: bool) -> Value:
 
 
 @FUNCTIONS.add("meshgrid")
-def _meshgrid(b: Builder, *xi: Value, indexing: Value = "xy", sparse: Value = None) -> tuple[Tensor, ...]:
+def _meshgrid(
+    b: Builder, *xi: Value, indexing: Value = "xy", sparse: Value = None
+) -> tuple[Tensor, ...]:
     axes, order = [array_of(b, x) for x in xi], list(range(len(xi)))
     if any(x.rank != 1 for x in axes):
         raise NotModelledError
@@ -202,7 +233,11 @@ def _asarray(b: Builder, a: Value, dtype: Value = None) -> Tensor:
         return result
     # It is the array itself or a copy, as its type decides. Only a write can tell which.
     result = copied(b, result, b.naming)
-    b.freeze(bases_of((array, result)), "a write to an array that np.asarray may have copied", "give its type with like=")
+    b.freeze(
+        bases_of((array, result)),
+        "a write to an array that np.asarray may have copied",
+        "give its type with like=",
+    )
     return result
 
 

@@ -16,7 +16,15 @@ from polyana.readers.python.elementwise import converted
 from polyana.readers.python.library import NotModelledError, Table
 from polyana.readers.python.reductions import FUNCTIONS as REDUCTIONS
 from polyana.readers.python.shapes import agree, broadcast, is_unit, length, require
-from polyana.readers.python.stores import cheap, elementwise, scalar, stretched, strong_type, tensor, update
+from polyana.readers.python.stores import (
+    cheap,
+    elementwise,
+    scalar,
+    stretched,
+    strong_type,
+    tensor,
+    update,
+)
 from polyana.readers.python.values import Cell, Tensor, Value, any_cell
 from polyana.readers.python.views import (
     array_of,
@@ -237,7 +245,14 @@ def _moved(array: Tensor, axis: int, extent: Expr, own: Expr, source: Expr) -> T
 
 
 @FUNCTIONS.add("pad")
-def _pad(b: Builder, array: Value, pad_width: Value, mode: Value = "constant", *, constant_values: Value = ZERO) -> Tensor:
+def _pad(
+    b: Builder,
+    array: Value,
+    pad_width: Value,
+    mode: Value = "constant",
+    *,
+    constant_values: Value = ZERO,
+) -> Tensor:
     widths = _several(pad_width)
     if isinstance(widths[0], tuple) and len(widths) > 1:
         ranks.need(b, array, len(widths), "there are more widths than axes")
@@ -245,16 +260,26 @@ def _pad(b: Builder, array: Value, pad_width: Value, mode: Value = "constant", *
     result = cheap(b, array_of(b, array))
     pairs = widths if isinstance(widths[0], tuple) else (widths,)
     modes = "constant", "edge", "wrap", "reflect", "symmetric"
-    if mode not in modes or len(pairs) not in (1, result.rank) or isinstance(constant_values, tuple):
+    if (
+        mode not in modes
+        or len(pairs) not in (1, result.rank)
+        or isinstance(constant_values, tuple)
+    ):
         raise NotModelledError
-    fill = scalar(b, converted(b, tensor(b, constant_values), strong_type(b, result))) if mode == "constant" else ZERO
+    fill = (
+        scalar(b, converted(b, tensor(b, constant_values), strong_type(b, result)))
+        if mode == "constant"
+        else ZERO
+    )
     for axis in range(result.rank):
         pair = [b.steadied(integer(b, x, "a width"), "width") for x in pairs[axis % len(pairs)]]
         result = _padded(b, result, axis, pair[0], pair[-1], mode, fill)
     return result.computed()
 
 
-def _padded(b: Builder, array: Tensor, axis: int, before: Expr, after: Expr, mode: str, fill: Expr) -> Tensor:
+def _padded(
+    b: Builder, array: Tensor, axis: int, before: Expr, after: Expr, mode: str, fill: Expr
+) -> Tensor:
     for width in (before, after):
         require(b, op(">=", width, 0), "a negative width")
     extent, own = length(b, array.shape[axis]), any_cell(array.rank)[axis]
@@ -309,7 +334,9 @@ def _triangle(sign: str, b: Builder, m: Value, k: Value = ZERO) -> Tensor:
     ranks.note(b, array)
     dtype = known_dtype(strong_type(b, array))
     zero = Cast(dtype, ZERO, True) if dtype else Literal(0, "bool")
-    return Tensor(array.shape, lambda x: op("select", op(sign, x[-1], add(x[-2], offset)), array.at(x), zero))
+    return Tensor(
+        array.shape, lambda x: op("select", op(sign, x[-1], add(x[-2], offset)), array.at(x), zero)
+    )
 
 
 FUNCTIONS |= {"numpy.triu": partial(_triangle, ">="), "numpy.tril": partial(_triangle, "<=")}
@@ -352,11 +379,17 @@ def _fill_diagonal(b: Builder, a: Value, val: Value) -> None:
 def _diff(b: Builder, a: Value, n: Value = ONE, axis: Value = _LAST) -> Tensor:
     array = cheap(b, array_of(b, a))
     before = (slice(None),) * axis_of(b, array, axis)
-    sign, times = "!=" if known_dtype(strong_type(b, array)) == "bool" else "-", small_integer(b, n, "n")
+    sign, times = (
+        "!=" if known_dtype(strong_type(b, array)) == "bool" else "-",
+        small_integer(b, n, "n"),
+    )
     if not 0 <= times <= 4:  # each doubles the expression
         raise NotModelledError
     for _ in range(times):
-        ends = [subscripted(b, array, (*before, x), firm=False) for x in (slice(ONE, None), slice(_LAST))]
+        ends = [
+            subscripted(b, array, (*before, x), firm=False)
+            for x in (slice(ONE, None), slice(_LAST))
+        ]
         array = elementwise(b, partial(op, sign), *ends)
     return array
 

@@ -233,7 +233,11 @@ class Builder:
     ) -> str:
         """A local whose `shape` is made of parameters."""
         name, dtype = self.fresh(stem, own), known_dtype(formula)
-        self.declare(Array(name, shape, dtype, "local", like=None if dtype else self.like(formula)), stem, depth)
+        self.declare(
+            Array(name, shape, dtype, "local", like=None if dtype else self.like(formula)),
+            stem,
+            depth,
+        )
         self.types[name] = of_dtype(dtype) if dtype else formula
         return name
 

@@ -49,7 +49,9 @@ _SHAPED_AS |= {"linalg.solve": 1, "interp": 0, "searchsorted": 1, "digitize": 0}
 _signature = cache(inspect.signature)
 
 
-def call(b: Builder, callee: Library, arguments: Sequence[Value], named: Mapping[str, Value]) -> Value:
+def call(
+    b: Builder, callee: Library, arguments: Sequence[Value], named: Mapping[str, Value]
+) -> Value:
     """The result of a library's function or an array's method."""
     name = callee.name
     if name in _NEVER_RETURN:
@@ -131,7 +133,9 @@ def _result(b: Builder, name: str, opaque: Opaque, arguments: Sequence[Value]) -
         model = array_of(b, arguments[position])
         counts = "arg" in name or name.endswith(("sorted", "digitize"))
         formula = promoted(strong_type(b, model), sample(float))
-        made = create(b, b.naming, model.shape, of_dtype("int64") if counts else formula, origin=model)
+        made = create(
+            b, b.naming, model.shape, of_dtype("int64") if counts else formula, origin=model
+        )
     elif rank:
         array = b.new_array(b.naming, (), of_dtype("float64"), own=True)
         made = variable(array, b.new_extents(array, rank))
@@ -217,4 +221,6 @@ def _reversed(b: Builder, items: Value, /) -> Value:
     if isinstance(items, Range) and (step := constant(items.step)):
         last = last_value(items.start, items.stop, step)
         return Range(last, plus(items.start, -1 if step > 0 else 1), Literal(-step))
-    return flipped(allocations.elements_of(b, items) if isinstance(items, Range) else array_of(b, items), [0])
+    return flipped(
+        allocations.elements_of(b, items) if isinstance(items, Range) else array_of(b, items), [0]
+    )

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from polyana.ir.expressions import Expr, Literal, Ref, op
+from polyana.ir.expressions import Expr, Ref, op
 from polyana.passes.array_types import known_dtype, promoted
 from polyana.passes.sums import ZERO, collected, subtract
 from polyana.readers.python import ranks
@@ -52,7 +52,9 @@ class Carried:
         self.key = "loop", next(b.sequence)
         self.plan: _Plan | None = b.findings.places.get(self.key)
         # Each name gets an object of its own, so that it can be told where a value came from.
-        scope.values = {x: replace(y) if isinstance(y, Tensor) else y for x, y in scope.values.items()}
+        scope.values = {
+            x: replace(y) if isinstance(y, Tensor) else y for x, y in scope.values.items()
+        }
         self.first, self.entry = dict(scope.values), dict(scope.values)
         self.exits: list[dict[str, Value]] = []
         self.slots: dict[str, Tensor] = {}
@@ -118,7 +120,10 @@ class Carried:
             states.append(state)
         lead = states.index(state)
         phase = op("mod", collected(subtract(count, lead)), len(states) - lead)
-        tests = [op("==", count, n) if n < lead else op("==", phase, n - lead) for n in range(len(states))]
+        tests = [
+            op("==", count, n) if n < lead else op("==", phase, n - lead)
+            for n in range(len(states))
+        ]
         for name in moves:
             *options, last = [self.first[x[name]] for x in states]
             pairs = list(zip(tests, options))[::-1]
@@ -161,7 +166,11 @@ class Carried:
             slot, value = self.slots[name], pending.pop(name)
             if value.rank != slot.rank:
                 raise b.error(f"the dimensions of '{name}' change from one iteration to the next")
-            store(b, slot, replace(value, shape=tuple(agree(b, *x) for x in zip(slot.shape, value.shape))))
+            store(
+                b,
+                slot,
+                replace(value, shape=tuple(agree(b, *x) for x in zip(slot.shape, value.shape))),
+            )
 
     def close(self) -> None:
         """After the loop."""
@@ -175,7 +184,11 @@ class Carried:
         if not self.aliased.isdisjoint(b.updated[self.updates :]):
             raise b.error(problem, "copy it with .copy()")
         b.freeze(self.aliased, problem, "copy it with .copy()")
-        scope.values |= {x: self.first[x] for x in self.names if x in self.first and not isinstance(self.first[x], Expr)}
+        scope.values |= {
+            x: self.first[x]
+            for x in self.names
+            if x in self.first and not isinstance(self.first[x], Expr)
+        }
         scope.values |= self._after(self.total)
 
     def _planned(self) -> _Plan | None:
@@ -184,7 +197,9 @@ class Carried:
             start = self.first.get(name)
             ends = [x[name] for x in self.exits if name in x and x[name] is not start]
             arrays = [x for x in ends if isinstance(x, Tensor)]
-            if len(arrays) < len(ends) and not all(isinstance(x, Expr) for x in (*ends, start or ZERO)):
+            if len(arrays) < len(ends) and not all(
+                isinstance(x, Expr) for x in (*ends, start or ZERO)
+            ):
                 if any(x != start for x in ends):
                     raise b.error(f"'{name}' changes in this loop, and is no number or array")
             if arrays:
@@ -192,7 +207,10 @@ class Carried:
         origins = {id(y): x for x, y in self.first.items() if isinstance(y, Tensor)}
         moves = {x: origins[id(y[0])] for x, y in sources.items() if id(y[0]) in origins}
         for values in self.exits:  # a jump must come before all the moves, or after them all
-            if not any(all(values.get(x) is self.first.get(y) for x, y in pairs) for pairs in (moves.items(), zip(moves, moves))):
+            if not any(
+                all(values.get(x) is self.first.get(y) for x, y in pairs)
+                for pairs in (moves.items(), zip(moves, moves))
+            ):
                 moves = {}
         while fed := [x for x, y in moves.items() if y in sources and y not in moves]:
             moves = {x: y for x, y in moves.items() if x not in fed}
@@ -200,7 +218,9 @@ class Carried:
         for name, ends in sources.items():
             start = self.first.get(name)
             if isinstance(start, Tensor) or (isinstance(start, Ref) and b.origin_of(start)):
-                ranks.need(b, start, ends[0].rank, f"the dimensions of '{name}' change in this loop")
+                ranks.need(
+                    b, start, ends[0].rank, f"the dimensions of '{name}' change in this loop"
+                )
             if name in moves:
                 continue
             if any(map(varies, ends[0].shape)) and not isinstance(start, Tensor):

@@ -130,7 +130,9 @@ def finished(b: Builder, result: Value, out: Value, where: Value = None) -> Valu
 def _numpy_call(name: str, *operands: Expr) -> Expr:
     call = op(name, *operands)
     if is_from_math(call):  # np.sqrt(float(x)) is not math's
-        return op(name, *(Cast("float64", x.operand, True) for x in operands if isinstance(x, Cast)))
+        return op(
+            name, *(Cast("float64", x.operand, True) for x in operands if isinstance(x, Cast))
+        )
     return folded(name, *operands)
 
 

@@ -6,24 +6,23 @@ import ast
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from polyana.ir.expressions import COMPARISONS, LOGIC, Expr, Index, Literal, Op, Ref, op
+from polyana.ir.expressions import Expr, Literal, Ref, op
 from polyana.ir.nodes import If, written_arrays
 from polyana.ir.operators import ON_INTEGERS
 from polyana.ir.uses import arrays_in
 from polyana.passes.folding import constant, has_call
-from polyana.passes.indexed import substituted
 from polyana.passes.temporaries import is_closed
 from polyana.readers.python import calls, ranks
-from polyana.readers.python.allocations import elements_of, grids
+from polyana.readers.python.allocations import grids
 from polyana.readers.python.arranging import transpose
 from polyana.readers.python.builder import Builder
-from polyana.readers.python.elementwise import CONSTANTS, converted, operation, repeatable
+from polyana.readers.python.elementwise import CONSTANTS, operation, repeatable
 from polyana.readers.python.inputs import Given
 from polyana.readers.python.products import matmul
 from polyana.readers.python.scopes import Scope
 from polyana.readers.python.stores import elementwise, scalar, settled, strong_type, tensor
 from polyana.readers.python.surroundings import Data, Helper
-from polyana.readers.python.values import DataType, Library, Masked, Range, Tensor, Value, either
+from polyana.readers.python.values import DataType, Library, Masked, Tensor, Value, either
 from polyana.readers.python.views import array_of, small_integer, subscripted
 
 _OPERATORS: dict[type, str] = {
@@ -78,7 +77,9 @@ class Expressions:
         match node:
             case ast.Constant(bool(truth)):
                 return Literal(int(truth), "bool")
-            case ast.Constant(int(number) | float(number)) if not isinstance(number, int) or abs(number) < 2**128:
+            case ast.Constant(int(number) | float(number)) if (
+                not isinstance(number, int) or abs(number) < 2**128
+            ):
                 return Literal(number)
             case ast.Constant(given) if given is None or given is ... or isinstance(given, str):
                 return given
@@ -89,7 +90,9 @@ class Expressions:
             case ast.Tuple(items) | ast.List(items):
                 return tuple(self.operands(items))
             case ast.Slice(lower, upper, step):
-                return slice(*self.operands([x or ast.Constant(None) for x in (lower, upper, step)]))
+                return slice(
+                    *self.operands([x or ast.Constant(None) for x in (lower, upper, step)])
+                )
             case ast.Subscript(owner, index):
                 return self.item(*self.operands([owner, index]))
             case ast.BinOp(left, operator, right):
@@ -114,9 +117,15 @@ class Expressions:
             case ast.ListComp() | ast.GeneratorExp():
                 return self.comprehension(node)
             case ast.JoinedStr():
-                return tuple(self.operands([x.value for x in ast.walk(node) if isinstance(x, ast.FormattedValue)]))
+                return tuple(
+                    self.operands(
+                        [x.value for x in ast.walk(node) if isinstance(x, ast.FormattedValue)]
+                    )
+                )
             case ast.Lambda(arguments, body):
-                definition = ast.FunctionDef("lambda", arguments, [ast.Return(body)], [], None, None, [])
+                definition = ast.FunctionDef(
+                    "lambda", arguments, [ast.Return(body)], [], None, None, []
+                )
                 ast.copy_location(definition.body[0], node)
                 return Helper(ast.copy_location(definition, node), self.scope.around, self.scope)
         if isinstance(node, ast.Constant) and isinstance(node.value, complex):
@@ -184,7 +193,9 @@ class Expressions:
             return grids(b, index, owner.name == "numpy.mgrid")
         if isinstance(owner, tuple) and isinstance(index, slice):
             parts = index.start, index.stop, index.step
-            return owner[slice(*(x and small_integer(b, x, "a bound of this slice") for x in parts))]
+            return owner[
+                slice(*(x and small_integer(b, x, "a bound of this slice") for x in parts))
+            ]
         at = constant(index) if isinstance(index, Expr) else None
         if not isinstance(owner, tuple) or at is None:
             return subscripted(b, tensor(b, owner) if isinstance(owner, tuple) else owner, index)
@@ -206,9 +217,15 @@ class Expressions:
             return self.variable(name, scope)
         binding = Data.OUTER if name in scope.shared else scope.around.binding(name)
         if binding is None:
-            raise b.error(f"'{name}' is not defined", "make it an argument, or define it before the function")
+            raise b.error(
+                f"'{name}' is not defined", "make it an argument, or define it before the function"
+            )
         if isinstance(binding, str):
-            return CONSTANTS.get(binding, Library(binding)) if _is_library(binding) else self.input(name)
+            return (
+                CONSTANTS.get(binding, Library(binding))
+                if _is_library(binding)
+                else self.input(name)
+            )
         if isinstance(binding, Given):
             b.findings.given.setdefault(name, binding)
         return self.input(name) if isinstance(binding, Data | Given) else binding
@@ -296,7 +313,9 @@ class Expressions:
         options = (lambda: test), second
         return self._choice(test, *(options if isinstance(node.op, ast.Or) else options[::-1]))
 
-    def _choice(self, test: Expr, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+    def _choice(
+        self, test: Expr, then: Callable[[], Value], otherwise: Callable[[], Value]
+    ) -> Value:
         b, branches = self.b, []
         if isinstance(test, Literal):
             return then() if test.value else otherwise()
@@ -344,7 +363,9 @@ class Expressions:
                 found = _truth(any(map(constant, options))) if known else _balanced("or", options)
                 tests.append(_negated(found) if negated else found)
             elif type(sign) in _OPERATORS:
-                tests.append(elementwise(b, partial(_compared, _OPERATORS[type(sign)]), left, right))
+                tests.append(
+                    elementwise(b, partial(_compared, _OPERATORS[type(sign)]), left, right)
+                )
             else:
                 raise b.error("a test with is or in", "compare numbers with ==, < or >")
         return _balanced("and", [scalar(b, x) for x in tests]) if tests[1:] else tests[0]

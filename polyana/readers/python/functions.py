@@ -15,7 +15,6 @@ from polyana.ir.nodes import Goto, Label
 from polyana.passes.array_types import promoted
 from polyana.passes.folding import constant, has_call
 from polyana.passes.indexed import substituted
-from polyana.passes.sums import ZERO, add
 from polyana.passes.temporaries import is_closed
 from polyana.readers.python import calls, ranks
 from polyana.readers.python.allocations import elements_of
@@ -23,11 +22,19 @@ from polyana.readers.python.builder import ReadAgain, varies
 from polyana.readers.python.elementwise import converted
 from polyana.readers.python.inputs import defaults_of
 from polyana.readers.python.loops import Loops
-from polyana.readers.python.scopes import Scope, names_read, own_nodes
+from polyana.readers.python.scopes import Scope, own_nodes
 from polyana.readers.python.shapes import agree
 from polyana.readers.python.stores import create, settled, store, strong_type, tensor
 from polyana.readers.python.surroundings import Helper
-from polyana.readers.python.values import DataType, Library, Range, Tensor, Value, any_cell, bases_of
+from polyana.readers.python.values import (
+    DataType,
+    Library,
+    Range,
+    Tensor,
+    Value,
+    any_cell,
+    bases_of,
+)
 
 _REFUSED: dict[type, tuple[str, str]] = {
     ast.Raise: ("raise", "check for errors before the loops, with a test on sizes alone"),
@@ -91,13 +98,19 @@ class Reader(Loops):
             case ast.With(items, body) if all(self._is_quiet(x) for x in items):
                 return self.block(body)
             case _:
-                default = f"a {type(node).__name__.lower()} statement", "use for, while, if and assignments"
+                default = (
+                    f"a {type(node).__name__.lower()} statement",
+                    "use for, while, if and assignments",
+                )
                 raise self.b.error(*_REFUSED.get(type(node), default))
         return False
 
     def _is_quiet(self, item: ast.withitem) -> bool:
         call = item.context_expr
-        return isinstance(call, ast.Call) and self.scope.around.qualified(call.func) == "numpy.errstate"
+        return (
+            isinstance(call, ast.Call)
+            and self.scope.around.qualified(call.func) == "numpy.errstate"
+        )
 
     def _return(self, value: Value) -> None:
         b, call = self.b, self.calls[-1]
@@ -114,7 +127,9 @@ class Reader(Loops):
         b, first = self.b, place is _NO_RESULT
         if isinstance(value, Tensor) and not value.rank:
             value = settled(b, value)
-        if isinstance(value, tuple) and (first or (isinstance(place, tuple) and len(place) == len(value))):
+        if isinstance(value, tuple) and (
+            first or (isinstance(place, tuple) and len(place) == len(value))
+        ):
             value = settled(b, value)
             places = [_NO_RESULT] * len(value) if first else place
             return tuple(self._left(call, x, y) for x, y in zip(places, value))
@@ -123,7 +138,9 @@ class Reader(Loops):
             place = b.new_scalar(stem, call.depth) if first else place
             known = b.types[place.array]
             b.assign((place,), (value,))
-            b.types[place.array] = b.types[place.array] if first else promoted(known, b.types[place.array])
+            b.types[place.array] = (
+                b.types[place.array] if first else promoted(known, b.types[place.array])
+            )
             return place
         if isinstance(value, Tensor) and (first or ranks.rank_of(place) == value.rank):
             return self._left_array(call, None if first else place, value)
@@ -136,16 +153,23 @@ class Reader(Loops):
         if not call.copied:
             inner = {x for level in b.levels[call.depth + 1 :] for x in level.private}
             lasts = self._is_whole(value, inner)
-            if lasts and (place is None or (place.shape, place.element) == (value.shape, value.element)):
+            if lasts and (
+                place is None or (place.shape, place.element) == (value.shape, value.element)
+            ):
                 return value
             b.findings.places[call.key] = True
             raise ReadAgain
         if place is None:
             if any(map(varies, value.shape)) and len(b.levels) - 1 > call.depth:
                 raise b.error("an array that is returned from the iteration that decides its shape")
-            place = create(b, "result", value.shape, strong_type(b, value), call.depth, origin=value)
+            place = create(
+                b, "result", value.shape, strong_type(b, value), call.depth, origin=value
+            )
         elif strong_type(b, value) != strong_type(b, place):
-            raise b.error("returns that give arrays of different types", "convert them with astype, or give like=")
+            raise b.error(
+                "returns that give arrays of different types",
+                "convert them with astype, or give like=",
+            )
         shape = tuple(agree(b, *pair) for pair in zip(place.shape, value.shape))
         store(b, place, Tensor(shape, value.at, costly=value.costly))
         if self.scopes[1:] and (shared := bases_of(value) & call.old):
@@ -184,8 +208,14 @@ class Reader(Loops):
             binding = None if own else scope.around.binding(node.id)
             if own:
                 found = self.named_value(node.id)
-                return found if isinstance(found, Helper | Library | DataType) else Library("", found)
-            return binding if isinstance(binding, Helper) else Library(binding if isinstance(binding, str) else "")
+                return (
+                    found if isinstance(found, Helper | Library | DataType) else Library("", found)
+                )
+            return (
+                binding
+                if isinstance(binding, Helper)
+                else Library(binding if isinstance(binding, str) else "")
+            )
         if isinstance(node, ast.Attribute):
             root: ast.expr = node
             while isinstance(root, ast.Attribute):
@@ -193,12 +223,18 @@ class Reader(Loops):
             if isinstance(root, ast.Name) and not any(root.id in x.own for x in self.scopes):
                 name = scope.around.qualified(node)
                 is_array = root.id in self.outer or node.attr in calls.METHODS.split()
-                if not is_array or scope.around.binding(root.id) is None or (name and is_module(scope.around.binding(root.id))):
+                if (
+                    not is_array
+                    or scope.around.binding(root.id) is None
+                    or (name and is_module(scope.around.binding(root.id)))
+                ):
                     return Library(name or "")
             if node.attr not in (*calls.METHODS.split(), "fill", "flatten", "item", "type"):
                 owner = self.value(node.value)
                 if isinstance(owner, tuple):
-                    raise self.b.error(f"the method '{node.attr}' of a list", "create an array with np.zeros")
+                    raise self.b.error(
+                        f"the method '{node.attr}' of a list", "create an array with np.zeros"
+                    )
                 if isinstance(owner, Library):
                     return Library(f"{owner.name}.{node.attr}")
                 return Library(f"numpy.ndarray.{node.attr}", owner)
@@ -206,13 +242,20 @@ class Reader(Loops):
 
     def _can_inline(self, helper: Helper) -> bool:
         definition = helper.definition
-        stub = all(isinstance(x, ast.Pass) or isinstance(getattr(x, "value", None), ast.Constant) and isinstance(x, ast.Expr) for x in definition.body)
+        stub = all(
+            isinstance(x, ast.Pass)
+            or (isinstance(getattr(x, "value", None), ast.Constant)
+            and isinstance(x, ast.Expr))
+            for x in definition.body
+        )
         recursive = any(x.function is definition for x in self.scopes)
         if recursive:
             raise self.b.error(f"the recursive function '{definition.name}'", "write a loop")
         return not stub and definition.name not in self.b.findings.unreadable
 
-    def _inline(self, helper: Helper, arguments: Sequence[Value], named: Mapping[str, Value]) -> Value:
+    def _inline(
+        self, helper: Helper, arguments: Sequence[Value], named: Mapping[str, Value]
+    ) -> Value:
         b, definition = self.b, helper.definition
         try:
             bound = _signature(definition).bind(*arguments, **named).arguments
@@ -246,19 +289,33 @@ class Reader(Loops):
         scope, body = self.scope, self.scope.function.body
         code = [x for x in body if not isinstance(getattr(x, "value", None), ast.Constant)]
         nodes = [x for part in code for x in ast.walk(part)]
-        library = all((scope.around.qualified(x.func) or "").startswith(("numpy.", "math.", "builtins.")) and len(x.args) < 3 and not x.keywords for x in nodes if isinstance(x, ast.Call))
+        library = all(
+            (scope.around.qualified(x.func) or "").startswith(("numpy.", "math.", "builtins."))
+            and len(x.args) < 3
+            and not x.keywords
+            for x in nodes
+            if isinstance(x, ast.Call)
+        )
         brief = len(code) == 1 and isinstance(code[0], ast.Return) and library
         for name, value in bound.items():
             once = sum(isinstance(x, ast.Name) and x.id == name for x in nodes) == 1
             if isinstance(value, Tensor) and not value.rank:
                 value = settled(self.b, value)
             if isinstance(value, Expr):
-                own = isinstance(value, Ref) and not value.subscripts and self.b.arrays[value.array].storage != "outer"
+                own = (
+                    isinstance(value, Ref)
+                    and not value.subscripts
+                    and self.b.arrays[value.array].storage != "outer"
+                )
                 steady = own or isinstance(value, Literal) or is_closed(value)
                 if name in scope.assigned or not (steady or (brief and once)):
                     self.assign([ast.Name(name, ast.Store())], value)
                     continue
-            scope.values[name] = value if isinstance(value, Expr) or (brief and once) else settled(self.b, value, name)
+            scope.values[name] = (
+                value
+                if isinstance(value, Expr) or (brief and once)
+                else settled(self.b, value, name)
+            )
 
     def comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> Value:
         """Over a tuple, it is a tuple. Over a range or an array, it is an array."""
@@ -291,15 +348,26 @@ class Reader(Loops):
 
     def is_argument(self, node: ast.expr) -> bool:
         """Whether it goes straight to a function that takes a list as it takes an array."""
-        takers = "numpy.", "builtins.sum", "builtins.min", "builtins.max", "builtins.any", "builtins.all"
+        takers = (
+            "numpy.",
+            "builtins.sum",
+            "builtins.min",
+            "builtins.max",
+            "builtins.any",
+            "builtins.all",
+        )
         return any(
-            isinstance(x, ast.Call) and node in x.args and (self.scope.around.qualified(x.func) or "").startswith(takers)
+            isinstance(x, ast.Call)
+            and node in x.args
+            and (self.scope.around.qualified(x.func) or "").startswith(takers)
             for x in ast.walk(self.scope.function)
         )
 
 
 def is_module(binding: object) -> bool:
-    return isinstance(binding, str) and ("." not in binding or binding.startswith(("numpy.", "scipy.")))
+    return isinstance(binding, str) and (
+        "." not in binding or binding.startswith(("numpy.", "scipy."))
+    )
 
 
 def _is_endless(loop: ast.For | ast.While) -> bool:

@@ -120,7 +120,9 @@ def _annotated(node: ast.expr) -> Given | None:
         element = _from_text(match[1] or "")
         return Given(None, element and np.dtype(element.kind).type, array=True)
     match node:
-        case ast.Call(ast.Name("Array") | ast.Attribute(_, "Array"), [of, ast.Constant(int(n)), *_]):
+        case ast.Call(
+            ast.Name("Array") | ast.Attribute(_, "Array"), [of, ast.Constant(int(n)), *_]
+        ):
             element = _from_text(ast.unparse(of))
             return Given(n, element.kind) if element and 0 <= n <= MOST_DIMENSIONS else None
     return _from_text(text)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from polyana.errors import LimitError, SourceError
-from polyana.ir.expressions import Expr, Literal, Op, Opaque, Parameter, Ref, Span, op
+from polyana.ir.expressions import Expr, Literal, Opaque, Parameter, Ref, Span, op
 from polyana.ir.nodes import WORLD, Program, Source, Statement
 from polyana.ir.traversal import rewrite_refs, rewrite_values, walk
 from polyana.ir.uses import arrays_in, used_arrays
@@ -19,7 +19,13 @@ from polyana.readers.python import ranks
 from polyana.readers.python.builder import Builder, Findings, ReadAgain, varies
 from polyana.readers.python.functions import Reader
 from polyana.readers.python.idioms import on_integers
-from polyana.readers.python.inputs import Given, arguments_of, declared, defaults_of, ranks_from_subscripts
+from polyana.readers.python.inputs import (
+    Given,
+    arguments_of,
+    declared,
+    defaults_of,
+    ranks_from_subscripts,
+)
 from polyana.readers.python.negatives import count_from_the_end
 from polyana.readers.python.parameters import integer_scalars
 from polyana.readers.python.scopes import Scope, bound_names, names_read
@@ -60,14 +66,19 @@ def _first_findings(
     written = ranks_from_subscripts(function)
     given = {x: y for x, y in given.items() if x not in written}
     given |= declared(function) | dict(like)
-    findings = Findings(given, {x: y for x, y in written.items() if x not in bound_names(function.body, False)})
+    findings = Findings(
+        given, {x: y for x, y in written.items() if x not in bound_names(function.body, False)}
+    )
     findings.integers = {x for x, y in given.items() if y.kind is int}
     findings.fractions = fractions - like.keys()
     return findings
 
 
 def _settle(
-    function: ast.FunctionDef, around: Surroundings, findings: Findings, defaults: Mapping[str, Value]
+    function: ast.FunctionDef,
+    around: Surroundings,
+    findings: Findings,
+    defaults: Mapping[str, Value],
 ) -> tuple[Builder, Program]:
     """Read the function until a reading finds nothing new."""
     disagreement: SourceError | None = None
@@ -98,7 +109,12 @@ def _read(b: Builder, scope: Scope, defaults: Mapping[str, Value]) -> Program:
     reader.locate(function)
     names, sizes = [x.arg for x in arguments_of(function)], set(findings.sizes)
     for name in names:
-        if name in defaults and not isinstance(defaults[name], Literal) and name not in findings.given and _is_option(name, scope):
+        if (
+            name in defaults
+            and not isinstance(defaults[name], Literal)
+            and name not in findings.given
+            and _is_option(name, scope)
+        ):
             scope.values[name] = defaults[name]
             b.options.append(name)
             continue
@@ -110,18 +126,32 @@ def _read(b: Builder, scope: Scope, defaults: Mapping[str, Value]) -> Program:
     result = reader.run()
     parts = result if isinstance(result, tuple) else () if result is None else (result,)
     returns = tuple(_returned(b, x) for x in parts)
-    parameters = [x for x in dict.fromkeys([*names, *b.stems]) if x in b.stems and x not in b.arrays]
+    parameters = [
+        x for x in dict.fromkeys([*names, *b.stems]) if x in b.stems and x not in b.arrays
+    ]
     parameters += [x.name for x in b.extents if isinstance(x, Parameter)]
     arrays = tuple(replace(x, shape=b.input_shapes.get(x.name, x.shape)) for x in b.arrays.values())
     arguments = tuple(x for x in names if x not in b.options)
-    program = Program(function.name, tuple(parameters), arrays, tuple(b.body), arguments, (), returns)
+    program = Program(
+        function.name, tuple(parameters), arrays, tuple(b.body), arguments, (), returns
+    )
     program = let_calls_reach(program, [x for x in arrays if x.storage == "outer"], _may_reach)
-    inputs = {y for x in integer_scalars(program, set()) for y in b.sources.get(x, ()) if b.stems[x] == y and b.arrays[x].storage != "local"}
+    inputs = {
+        y
+        for x in integer_scalars(program, set())
+        for y in b.sources.get(x, ())
+        if b.stems[x] == y and b.arrays[x].storage != "local"
+    }
     if found := inputs - findings.integers - findings.fractions:
         findings.integers |= found
         findings.revised()
     for name in sorted(b.passed):
-        if not name.startswith("<") and not b.evidence.get(name) and not findings.ranks.get(name) and not findings.given.get(name, Given()).array:
+        if (
+            not name.startswith("<")
+            and not b.evidence.get(name)
+            and not findings.ranks.get(name)
+            and not findings.given.get(name, Given()).array
+        ):
             findings.ranks[name] = 1
             findings.revised()
     program = _passed_whole(b, program)
@@ -136,8 +166,13 @@ def _read(b: Builder, scope: Scope, defaults: Mapping[str, Value]) -> Program:
 def _is_option(name: str, scope: Scope) -> bool:
     """An argument with a default that is no number keeps it, if the function asks which it has."""
     return any(
-        isinstance(x, ast.Compare) and getattr(x.left, "id", None) == name and isinstance(x.comparators[0], ast.Constant) and not isinstance(x.comparators[0].value, int | float)
-        or isinstance(x, ast.keyword) and x.arg in ("axis", "dtype", "mode") and getattr(x.value, "id", None) == name
+        (isinstance(x, ast.Compare)
+        and getattr(x.left, "id", None) == name
+        and isinstance(x.comparators[0], ast.Constant)
+        and not isinstance(x.comparators[0].value, int | float))
+        or (isinstance(x, ast.keyword)
+        and x.arg in ("axis", "dtype", "mode")
+        and getattr(x.value, "id", None) == name)
         for x in ast.walk(scope.function)
     )
 
@@ -156,7 +191,9 @@ def _returned(b: Builder, value: Value) -> Expr:
     cell = array.element
     if array.view and isinstance(cell, Ref) and cell.subscripts == any_cell(array.rank):
         shape = b.input_shapes.get(cell.array) or b.arrays[cell.array].shape
-        if all(x and b.facts.implies(op("==", x, op("max", y, 0))) for x, y in zip(shape, array.shape)):
+        if all(
+            x and b.facts.implies(op("==", x, op("max", y, 0))) for x, y in zip(shape, array.shape)
+        ):
             return Ref(cell.array)
     if any(map(varies, array.shape)):
         raise b.error("a result whose shape depends on data", "return its length beside it")
@@ -171,11 +208,15 @@ def _passed_whole(b: Builder, program: Program) -> Program:
     names = {x for x in b.passed if x in b.input_shapes and b.evidence.get(x, 0) < ranks.FIRM}
     if not names:
         return program
-    hidden = rewrite_values(program, lambda x: replace(x, reads=(), writes=()) if isinstance(x, Opaque) else x)
+    hidden = rewrite_values(
+        program, lambda x: replace(x, reads=(), writes=()) if isinstance(x, Opaque) else x
+    )
     names -= used_arrays(hidden)
     for name in names:
         b.demands.pop(name, None)
-    program = rewrite_refs(program, lambda x: Ref(x.array, (*x.subscripts, Span())) if x.array in names else x)
+    program = rewrite_refs(
+        program, lambda x: Ref(x.array, (*x.subscripts, Span())) if x.array in names else x
+    )
     arrays = [replace(x, shape=(*x.shape, None)) if x.name in names else x for x in program.arrays]
     return replace(program, arrays=tuple(arrays))
 
@@ -187,21 +228,31 @@ def constant_value(node: ast.expr, around: Surroundings) -> Value:
         if isinstance(value, tuple):
             return all(map(is_constant, value))
         if isinstance(value, Expr):
-            return not arrays_in(value) and is_small(value) and not any(isinstance(x, Opaque | Parameter) for x in walk(value))
+            return (
+                not arrays_in(value)
+                and is_small(value)
+                and not any(isinstance(x, Opaque | Parameter) for x in walk(value))
+            )
         return isinstance(value, str | None) or (isinstance(value, Library) and not value.receiver)
 
-    nothing = ast.FunctionDef("", ast.arguments([], [], None, [], [], None, []), [], [], None, None, [])
+    nothing = ast.FunctionDef(
+        "", ast.arguments([], [], None, [], [], None, []), [], [], None, None, []
+    )
     b = Builder(around, Findings(), set())
     with suppress(SourceError, LimitError, ReadAgain, DisagreementError):
         around.check_nesting(node)
-        if not any(isinstance(x, ast.List | ast.ListComp) for x in ast.walk(node)):  # a list may change
+        if not any(
+            isinstance(x, ast.List | ast.ListComp) for x in ast.walk(node)
+        ):  # a list may change
             value = Reader(b, Scope(nothing, around)).value(node)
             if not b.body and is_constant(value):
                 return value
     return ...
 
 
-def _constant_defaults(function: ast.FunctionDef, around: Surroundings) -> Iterator[tuple[str, Value]]:
+def _constant_defaults(
+    function: ast.FunctionDef, around: Surroundings
+) -> Iterator[tuple[str, Value]]:
     for name, node in defaults_of(function).items():
         if (value := constant_value(node, around)) is not ...:
             yield name, value

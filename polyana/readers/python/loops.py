@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from polyana.budget import check_limit
-from polyana.ir.expressions import Expr, Index, Literal, Op, op
+from polyana.ir.expressions import Expr, Index, Op, op
 from polyana.ir.nodes import Body, Goto, If, Label, Loop, While
 from polyana.passes.array_types import promoted
 from polyana.passes.exit_values import last_value, with_last_value
@@ -71,13 +71,33 @@ class Loops(Statements):
         """The loop is named after the first of its targets."""
         count, item = self._sequence(items)
         target, first = node.target, ZERO
-        name = min((x for x in ast.walk(target) if isinstance(x, ast.Name)), key=lambda x: x.col_offset, default=ast.Name("i")).id
+        name = min(
+            (x for x in ast.walk(target) if isinstance(x, ast.Name)),
+            key=lambda x: x.col_offset,
+            default=ast.Name("i"),
+        ).id
         counts = isinstance(items, Zip) and items.count_from is not None
-        if counts and isinstance(target, ast.Tuple) and len(target.elts) == 2 and isinstance(target.elts[0], ast.Name):
+        if (
+            counts
+            and isinstance(target, ast.Tuple)
+            and len(target.elts) == 2
+            and isinstance(target.elts[0], ast.Name)
+        ):
             first, target = items.count_from, target.elts[1]
-            self._counted(node, name, Range(first, add(first, count), ONE), lambda at: self._bind(node, target, item(subtract(at, first))[1]))
+            self._counted(
+                node,
+                name,
+                Range(first, add(first, count), ONE),
+                lambda at: self._bind(node, target, item(subtract(at, first))[1]),
+            )
         else:
-            self._counted(node, name, Range(ZERO, count, ONE), lambda at: self._bind(node, target, item(at), name), named=False)
+            self._counted(
+                node,
+                name,
+                Range(ZERO, count, ONE),
+                lambda at: self._bind(node, target, item(at), name),
+                named=False,
+            )
 
     def _sequence(self, items: Value) -> tuple[Expr, Callable[[Expr], Value]]:
         """The number of items, and the item at each position."""
@@ -92,11 +112,18 @@ class Loops(Statements):
         if isinstance(items, Range):
             array = elements_of(b, items)
         elif isinstance(items, Tensor | Expr | tuple):
-            ranks.need(b, tensor(b, items) if isinstance(items, tuple) else items, 1, "a loop over a number")
+            ranks.need(
+                b,
+                tensor(b, items) if isinstance(items, tuple) else items,
+                1,
+                "a loop over a number",
+            )
             array = settled(b, tensor(b, items))
             ranks.note(b, array, ranks.LIKELY)
         else:
-            raise b.error("a loop over something other than a range or an array", "write for i in range(n)")
+            raise b.error(
+                "a loop over something other than a range or an array", "write for i in range(n)"
+            )
 
         def item(at: Expr) -> Value:
             row = array.mapped(array.shape[1:], lambda cell: (at, *cell))
@@ -125,20 +152,29 @@ class Loops(Statements):
             raise b.error(f"the index '{name}' is global", "use a local variable")
         if named and name in scope.indices and name in names_read(scope.function):
             raise b.error(f"the index '{name}' is modified inside its loop", "use another name")
-        start, stop, stride = (b.kept(x, "bound") if has_call(x) else x for x in (values.start, values.stop, values.step))
+        start, stop, stride = (
+            b.kept(x, "bound") if has_call(x) else x
+            for x in (values.start, values.stop, values.step)
+        )
         step, scale = constant(stride), None
         if step is None:
             backward = isinstance(stride, Op) and stride.name == "neg"
-            step, scale = (-1, stride.operands[0]) if backward and isinstance(stride, Op) else (1, stride)
+            step, scale = (
+                (-1, stride.operands[0]) if backward and isinstance(stride, Op) else (1, stride)
+            )
         own = len(self.scopes) == 1 or name not in b.reserved
         index = Index(b.index_named(name, own))
         level, guards, number, total = Level(index.name), [], None, None
         if scale is None:
             ends = start, last_value(start, stop, step)
-            level.low, level.high = (x if is_closed(x) else None for x in ends[:: 1 if step > 0 else -1])
+            level.low, level.high = (
+                x if is_closed(x) else None for x in ends[:: 1 if step > 0 else -1]
+            )
             guards = [op(s, index, x) for s, x in ((">=", level.low), ("<=", level.high)) if x]
         elif is_closed(op("+", start, stop, scale)):  # the step is assumed to be positive
-            level.low, level.high = (start, subtract(stop, 1)) if step > 0 else (add(stop, 1), start)
+            level.low, level.high = (
+                (start, subtract(stop, 1)) if step > 0 else (add(stop, 1), start)
+            )
             guards = [op(">=", index, level.low), op("<=", index, level.high)]
         if scale is None and is_closed(op("-", stop, start)):
             guards += [op("==", op("mod", subtract(index, start), abs(step)), 0)] * (abs(step) > 1)
@@ -156,7 +192,9 @@ class Loops(Statements):
         indices = scope.indices
         body, running = self._body(node, level, guards, number, total, enter)
         scope.indices = indices
-        loop = Loop(index.name, start, stop, step, body, location, tuple(level.private), scale=scale)
+        loop = Loop(
+            index.name, start, stop, step, body, location, tuple(level.private), scale=scale
+        )
         if named:
             variable = scope.values[name] = self.variable(name, scope)
             b.emit(*with_last_value(loop, variable.array))
@@ -165,7 +203,12 @@ class Loops(Statements):
         self._end(node, running)
 
     def _while(self, node: ast.While) -> None:
-        b, level, location, tests = self.b, Level(f"<while {next(self.b.numbers)}>"), self.b.location, []
+        b, level, location, tests = (
+            self.b,
+            Level(f"<while {next(self.b.numbers)}>"),
+            self.b.location,
+            [],
+        )
 
         def enter() -> None:
             start = len(b.body)
@@ -212,7 +255,9 @@ class Loops(Statements):
         self.running = outer
         b.levels.pop()
         self.locate(node)
-        scope.variables = {x: y for x, y in scope.variables.items() if y.array not in level.private} | variables
+        scope.variables = {
+            x: y for x, y in scope.variables.items() if y.array not in level.private
+        } | variables
         # A scalar may have another type in the second iteration, and so may an array made from it.
         wider = {x: z for x, y in before.items() if (z := promoted(y, b.types[x])) != y}
         b.types |= wider
@@ -246,6 +291,8 @@ class Loops(Statements):
                 self.block(node.orelse)
             b.emit(*nodes, Label(running.label("break"), b.location))
             assigned = set(bound_names(node.orelse))
-            if "break" in running.used and any(isinstance(scope.values.get(x), Tensor) for x in bound_names(node.orelse, False)):
+            if "break" in running.used and any(
+                isinstance(scope.values.get(x), Tensor) for x in bound_names(node.orelse, False)
+            ):
                 raise b.error("an array that is named in the else of a loop", "use a flag")
             self._forget(assigned, set())

@@ -18,8 +18,7 @@ from typing import Any
 import numpy as np
 
 from polyana.errors import Location, PolyanaError, SourceError
-from polyana.ir.expressions import Cast, Literal
-from polyana.ir.types import DTYPES
+from polyana.ir.expressions import Literal
 from polyana.readers.python.calls import FUNCTIONS
 from polyana.readers.python.elementwise import CONSTANTS
 from polyana.readers.python.inputs import Given

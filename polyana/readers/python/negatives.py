@@ -11,13 +11,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from polyana.ir.expressions import Cast, Expr, Literal, Op, Opaque, Parameter, Ref, Span, op, subexpressions
+from polyana.ir.expressions import (
+    Cast,
+    Expr,
+    Literal,
+    Op,
+    Opaque,
+    Parameter,
+    Ref,
+    Span,
+    op,
+    subexpressions,
+)
 from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, iterations_of
 from polyana.ir.traversal import rewrite_values
 from polyana.ir.uses import arrays_in, parameters_in
 from polyana.passes.facts import Facts
 from polyana.passes.folding import fold, total
-from polyana.passes.sums import ONE, terms_of
+from polyana.passes.sums import ONE
 from polyana.passes.temporaries import is_closed
 
 # Sizes that are large, and far enough apart that no constant of a kernel bridges them.
@@ -54,7 +65,9 @@ class _Wrapper:
             return If(self.value(test, around), then, otherwise, node.location)
         assert isinstance(node, Statement)
         values = tuple(self.value(x, around) for x in node.values)
-        return replace(node, targets=tuple(self.cell(x, around) for x in node.targets), values=values)
+        return replace(
+            node, targets=tuple(self.cell(x, around) for x in node.targets), values=values
+        )
 
     def value(self, expr: Expr, around: tuple[Expr, ...]) -> Expr:
         match expr:
@@ -96,7 +109,9 @@ class _Wrapper:
             contents = self.arrays[x.array].contents if isinstance(x, Ref) else None
             if not contents or not isinstance(contents[0], int):
                 return x
-            return op("select", Parameter(f"<{x!r}>"), Literal(min(contents)), Literal(max(contents)))
+            return op(
+                "select", Parameter(f"<{x!r}>"), Literal(min(contents)), Literal(max(contents))
+            )
 
         return rewrite_values(expr, entry) if arrays_in(expr) else expr
 
@@ -126,7 +141,9 @@ class _Wrapper:
 def _given(around: tuple[Expr, ...], condition: Expr) -> tuple[Expr, ...]:
     if isinstance(condition, Op) and condition.name == "and":
         return (*around, *(y for x in condition.operands for y in _given((), x)))
-    known = is_closed(condition) and not any(isinstance(x, Op) and x.name == "while" for x in subexpressions(condition))
+    known = is_closed(condition) and not any(
+        isinstance(x, Op) and x.name == "while" for x in subexpressions(condition)
+    )
     return (*around, condition) if known else around
 
 
@@ -149,4 +166,9 @@ def _large_sizes(subscript: Expr, around: tuple[Expr, ...]) -> Iterator[dict[str
 
 
 def _at(expr: Expr, sizes: dict[str, int]) -> Expr:
-    return rewrite_values(expr, lambda x: Literal(sizes[x.name]) if isinstance(x, Parameter) and x.name in sizes else fold(x))
+    return rewrite_values(
+        expr,
+        lambda x: (
+            Literal(sizes[x.name]) if isinstance(x, Parameter) and x.name in sizes else fold(x)
+        ),
+    )

@@ -33,10 +33,15 @@ def contracted(
         for label, extent in zip(labels, array.shape):
             known = extents.setdefault(label, extent)
             loose = isinstance(label, int)
-            extents[label] = broadcast(b, [(known,), (extent,)])[0] if loose else agree(b, known, extent)
+            extents[label] = (
+                broadcast(b, [(known,), (extent,)])[0] if loose else agree(b, known, extent)
+            )
     order = [*output, *(x for x in extents if x not in output)]
     places = [
-        [None if x != extents[y] and isinstance(y, int) and is_unit(b, x) else order.index(y) for y, x in zip(labels, array.shape)]
+        [
+            None if x != extents[y] and isinstance(y, int) and is_unit(b, x) else order.index(y)
+            for y, x in zip(labels, array.shape)
+        ]
         for array, labels in operands
     ]
 
@@ -133,7 +138,9 @@ def _tensordot(b: Builder, x: Value, y: Value, /, axes: Value = None) -> Tensor:
 
 
 @FUNCTIONS.add("einsum")
-def _einsum(b: Builder, text: Value, /, *values: Value, out: Value = None, optimize: Value = None) -> Value:
+def _einsum(
+    b: Builder, text: Value, /, *values: Value, out: Value = None, optimize: Value = None
+) -> Value:
     if not isinstance(text, str):
         raise NotModelledError
     inputs, arrow, wanted = text.replace(" ", "").replace("...", ".").partition("->")

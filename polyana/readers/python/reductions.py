@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 from polyana.ir.expressions import Cast, Expr, Index, Literal, Ref, op
@@ -15,7 +15,7 @@ from polyana.readers.python import ranks
 from polyana.readers.python.builder import Builder, varies
 from polyana.readers.python.elementwise import UFUNCS, converted, data_type, finished
 from polyana.readers.python.library import NotModelledError, Table
-from polyana.readers.python.shapes import agree, broadcast, is_unit, require, size
+from polyana.readers.python.shapes import require, size
 from polyana.readers.python.stores import (
     cheap,
     create,
@@ -26,10 +26,21 @@ from polyana.readers.python.stores import (
     tensor,
 )
 from polyana.readers.python.values import Cell, Masked, Tensor, Value
-from polyana.readers.python.views import array_of, axis_of, is_set, reshaped, small_integer, subscripted
+from polyana.readers.python.views import (
+    array_of,
+    axis_of,
+    is_set,
+    reshaped,
+    subscripted,
+)
 
 FUNCTIONS = Table()
-_IDENTITIES = {"+": ZERO, "*": ONE, "logical_or": Literal(0, "bool"), "logical_and": Literal(1, "bool")}
+_IDENTITIES = {
+    "+": ZERO,
+    "*": ONE,
+    "logical_or": Literal(0, "bool"),
+    "logical_and": Literal(1, "bool"),
+}
 _REDUCERS = {"sum": "+", "prod": "*", "any": "logical_or", "all": "logical_and"}
 _REDUCERS |= {"min": "minimum", "amin": "minimum", "max": "maximum", "amax": "maximum"}
 _OF_UFUNCS = {"add": "+", "multiply": "*"} | {x: x for x in _REDUCERS.values() if x.isidentifier()}
@@ -194,7 +205,9 @@ def _spread(
     return finished(b, elementwise(b, partial(op, "sqrt"), variance) if root else variance, out)
 
 
-def _position(sign: str, b: Builder, a: Value, axis: Value = None, *, keepdims: Value = None) -> Value:
+def _position(
+    sign: str, b: Builder, a: Value, axis: Value = None, *, keepdims: Value = None
+) -> Value:
     array, axes, mask = _operand(b, a, axis)
     if mask or len(axes) > 1:
         array, axes = reshaped(b, tensor(b, a), (Literal(-1),)), [0]
@@ -204,14 +217,19 @@ def _position(sign: str, b: Builder, a: Value, axis: Value = None, *, keepdims: 
         (best, at), new = totals, array.at(cell)
         first_nan = op("and", op("!=", new, new), op("==", best, best))
         wins = op("or", op(sign, new, best), first_nan)
-        updates = op("select", wins, new, best), op("select", wins, Cast("int64", cell[axes[0]], True), at)
+        updates = (
+            op("select", wins, new, best),
+            op("select", wins, Cast("int64", cell[axes[0]], True), at),
+        )
         return (_start(array, axes, cell), ZERO), updates
 
     types = [strong_type(b, array), of_dtype("int64")]
     return reduced(b, array, axes, is_set(b, keepdims), types, step)
 
 
-def _running(name: str, b: Builder, a: Value, axis: Value = None, dtype: Value = None, out: Value = None) -> Value:
+def _running(
+    name: str, b: Builder, a: Value, axis: Value = None, dtype: Value = None, out: Value = None
+) -> Value:
     array = array_of(b, a)
     array = reshaped(b, array, (Literal(-1),)) if axis is None else array
     at, formula = 0 if axis is None else axis_of(b, array, axis), strong_type(b, array)
@@ -257,7 +275,9 @@ def _count_nonzero(b: Builder, a: Value, axis: Value = None, *, keepdims: Value 
 
 
 @FUNCTIONS.add("numpy.linalg.norm")
-def _norm(b: Builder, x: Value, ord: Value = None, axis: Value = None, keepdims: Value = None) -> Value:
+def _norm(
+    b: Builder, x: Value, ord: Value = None, axis: Value = None, keepdims: Value = None
+) -> Value:
     array, axes, _ = _operand(b, tensor(b, x), axis)
     if ord is not None:
         ranks.demand(b, array, ranks.FIRM)
@@ -284,7 +304,13 @@ def _of_python(name: str, b: Builder, *values: Value) -> Value:
     if isinstance(items, tuple) and items:
         numbers = [scalar(b, x) for x in items]
         numbers = [*filter(None, [start]), *numbers]
-        return reduce(partial(op, name), numbers) if start else folded(name, *numbers) if numbers[1:] else numbers[0]
+        return (
+            reduce(partial(op, name), numbers)
+            if start
+            else folded(name, *numbers)
+            if numbers[1:]
+            else numbers[0]
+        )
     array, axes, mask = _operand(b, items, None if isinstance(items, Masked) else ZERO)
     if start is None:
         if mask or array.rank > 1:

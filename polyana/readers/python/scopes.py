@@ -100,7 +100,9 @@ class Scope:
     def __post_init__(self) -> None:
         body = self.function.body
         nodes = list(own_nodes(body))
-        self.shared = {x for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for x in n.names}
+        self.shared = {
+            x for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for x in n.names
+        }
         times, arguments = Counter(bound_names(body)), {x.arg for x in arguments_of(self.function)}
         self.assigned = set(times)
         self.single = {name for name, count in times.items() if count == 1} - arguments

@@ -53,7 +53,11 @@ def sliced(
 
     def clamp(term: Expr, idle: Expr) -> Expr:
         term = facts.simplified(term)
-        if isinstance(term, Op) and term.name in ("min", "max", "select") and term not in (start, stop):
+        if (
+            isinstance(term, Op)
+            and term.name in ("min", "max", "select")
+            and term not in (start, stop)
+        ):
             b.clamps.setdefault(term, (idle, extent))
         return term
 

@@ -22,7 +22,9 @@ def with_sizes(program: Program, b: Builder) -> Program:
     same: dict[Expr, Expr] = {}
     for condition in assumed:
         match condition:
-            case Op("==", (Parameter() as x, Parameter() as y)) if x in b.extents and y in b.extents:
+            case Op("==", (Parameter() as x, Parameter() as y)) if (
+                x in b.extents and y in b.extents
+            ):
                 first, second = sorted((same.get(x, x), same.get(y, y)), key=order.index)
                 same = {k: first if v == second else v for k, v in same.items()} | {second: first}
     same = {x: y for x, y in same.items() if not b.measured.get(x)}
@@ -35,7 +37,12 @@ def with_sizes(program: Program, b: Builder) -> Program:
     extents = dict.fromkeys(x for x in (*b.measured, *b.extents) if isinstance(x, Parameter))
     own = [name for name in program.parameters if Parameter(name) not in extents]
     arrays = tuple(
-        replace(x, shape=tuple(None if y in extents and not parameters_in(y) & used else y for y in x.shape))
+        replace(
+            x,
+            shape=tuple(
+                None if y in extents and not parameters_in(y) & used else y for y in x.shape
+            ),
+        )
         for x in arrays
     )
     scope = Scope((), program.parameters)

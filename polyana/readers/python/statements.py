@@ -7,17 +7,15 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from polyana.budget import check_limit
-from polyana.errors import SourceError
-from polyana.ir.expressions import Expr, Literal, Parameter, Ref, op
+from polyana.ir.expressions import Expr, Literal, Ref, op
 from polyana.ir.nodes import If
 from polyana.passes.array_types import promoted
-from polyana.passes.folding import constant
 from polyana.passes.temporaries import is_closed, is_small
 from polyana.readers.python import ranks
 from polyana.readers.python.expressions import Expressions
 from polyana.readers.python.scopes import bound_names, names_read
 from polyana.readers.python.shapes import agree, assume
-from polyana.readers.python.stores import scalar, settled, store, strong_type, tensor, update
+from polyana.readers.python.stores import settled, store, strong_type, tensor, update
 from polyana.readers.python.surroundings import Helper
 from polyana.readers.python.values import Library, Masked, Tensor, Value, bases_of
 from polyana.readers.python.views import subscripted
@@ -72,7 +70,9 @@ class Statements(Expressions):
             case ast.Import(names):
                 for alias in names:
                     package = alias.name.partition(".")[0]
-                    self.scope.values[alias.asname or package] = Library(alias.name if alias.asname else package)
+                    self.scope.values[alias.asname or package] = Library(
+                        alias.name if alias.asname else package
+                    )
             case ast.Delete(targets) if all(isinstance(x, ast.Name) for x in targets):
                 for name in bound_names(targets):
                     self.scope.values.pop(name, None)
@@ -112,19 +112,31 @@ class Statements(Expressions):
         return passes or also
 
     def _one_sided(self, name: str, value: Value) -> Value:
-        return self.variable(name, self.scope) if isinstance(value, Expr) and name in self.scope.assigned else value
+        return (
+            self.variable(name, self.scope)
+            if isinstance(value, Expr) and name in self.scope.assigned
+            else value
+        )
 
     def _joined(self, name: str, test: Expr, first: Value, second: Value) -> Value:
         if isinstance(first, Expr) and isinstance(second, Expr):
             choice = first if first == second else op("select", test, first, second)
-            return choice if is_closed(choice) and is_small(choice) else self.variable(name, self.scope)
+            return (
+                choice
+                if is_closed(choice) and is_small(choice)
+                else self.variable(name, self.scope)
+            )
         return self.merged(test, first, second)
 
     def _assignment(self, targets: Sequence[ast.expr], node: ast.expr) -> None:
         if isinstance(targets[0], ast.Name):
             self.named[id(node)] = targets[0].id
         value = self.value(node)
-        if isinstance(node, ast.List) and isinstance(targets[0], ast.Name) and self._is_table(targets[0].id):
+        if (
+            isinstance(node, ast.List)
+            and isinstance(targets[0], ast.Name)
+            and self._is_table(targets[0].id)
+        ):
             self.b.naming = targets[0].id
             value = tensor(self.b, value)
         self.assign(targets, value)
@@ -147,14 +159,25 @@ class Statements(Expressions):
         pairs = [pair for target in targets for pair in self._pairs(target, value)]
         assigned = set(bound_names(targets))
         if len(pairs) > 1:
-            pairs = [(x, y if isinstance(y, Expr) else settled(b, y, getattr(x, "id", "tmp"))) for x, y in pairs]
-        if len(pairs) > 1 and all(isinstance(y, Expr) for _, y in pairs) and assigned.isdisjoint(names_read(*targets)):
+            pairs = [
+                (x, y if isinstance(y, Expr) else settled(b, y, getattr(x, "id", "tmp")))
+                for x, y in pairs
+            ]
+        if (
+            len(pairs) > 1
+            and all(isinstance(y, Expr) for _, y in pairs)
+            and assigned.isdisjoint(names_read(*targets))
+        ):
             places = [self._cell(x) for x, _ in pairs]
             cells = [x for x in places if x]
             arrays = {x.array for x in cells}
-            if len(cells) == len(pairs) and not any(self._needs(x.subscripts, arrays) for x in cells):
+            if len(cells) == len(pairs) and not any(
+                self._needs(x.subscripts, arrays) for x in cells
+            ):
                 values = tuple(y for _, y in pairs)
-                b.assign(tuple(cells), values[:1] if chained and isinstance(value, Expr) else values)
+                b.assign(
+                    tuple(cells), values[:1] if chained and isinstance(value, Expr) else values
+                )
                 for (target, number), cell in zip(pairs, cells):
                     self._holds(target, number, cell)
                 return
@@ -195,7 +218,11 @@ class Statements(Expressions):
         b, scope = self.b, self.scope
         if isinstance(node, ast.Subscript):
             place = self._place(node)
-            cell = place.element if isinstance(place, Tensor) and place.view and not place.rank else None
+            cell = (
+                place.element
+                if isinstance(place, Tensor) and place.view and not place.rank
+                else None
+            )
             return cell if isinstance(cell, Ref) else None
         if not isinstance(node, ast.Name):
             raise b.error("this kind of target", "assign to a variable or to part of an array")
@@ -205,14 +232,18 @@ class Statements(Expressions):
             return self.variable(node.id, scope)
         outer = self.input(node.id)
         if not isinstance(outer, Ref):
-            raise b.error(f"the global '{node.id}' is replaced", "assign to its cells, or return it")
+            raise b.error(
+                f"the global '{node.id}' is replaced", "assign to its cells, or return it"
+            )
         return outer
 
     def _holds(self, target: ast.expr, number: Expr, cell: Ref) -> None:
         """A name stands for an integer of indices and parameters, or else for its variable."""
         ranks.note(self.b, number, ranks.LIKELY if cell.subscripts else 0)
         if isinstance(target, ast.Name) and target.id not in self.scope.shared:
-            self.scope.values[target.id] = number if is_closed(number) and is_small(number) else cell
+            self.scope.values[target.id] = (
+                number if is_closed(number) and is_small(number) else cell
+            )
             named = len(self.scopes) == self.depth == 1 and target.id in self.scope.single - {"_"}
             self.b.measure(number, target.id if named else None)
 
@@ -234,10 +265,14 @@ class Statements(Expressions):
             self._cell(target)
             raise b.error("a global is replaced by an array", "assign to its cells, or return it")
         else:
-            scope.values[target.id] = self._in_slot(target.id, value) or settled(b, value, target.id)
+            scope.values[target.id] = self._in_slot(target.id, value) or settled(
+                b, value, target.id
+            )
 
     def write(self, place: Tensor | Masked, value: Value) -> None:
-        cell = place.element if isinstance(place, Tensor) and place.view and not place.rank else None
+        cell = (
+            place.element if isinstance(place, Tensor) and place.view and not place.rank else None
+        )
         if isinstance(cell, Ref) and isinstance(value, Expr):
             ranks.note(self.b, value, ranks.LIKELY)
             self.b.assign((cell,), (value,))
@@ -259,7 +294,12 @@ class Statements(Expressions):
 
     def is_shared(self, name: str, array: Tensor) -> bool:
         """Whether any other name stands for a part of this array."""
-        others = [y for s in self.scopes for x, y in s.values.items() if (x, s is self.scope) != (name, True)]
+        others = [
+            y
+            for s in self.scopes
+            for x, y in s.values.items()
+            if (x, s is self.scope) != (name, True)
+        ]
         return not bases_of(array).isdisjoint(bases_of((*others, *self.outer.values())))
 
     def _augmented(self, node: ast.AugAssign) -> None:
@@ -273,8 +313,15 @@ class Statements(Expressions):
         else:
             raise b.error("this kind of target", "assign to a variable or to part of an array")
         right = self.after(old, partial(self.value, node.value))
-        if isinstance(target, ast.Name) and isinstance(place, Ref) and ranks.rank_of(right) and b.arrays[place.array].storage != "local":
-            ranks.need(b, place, ranks.rank_of(right), "an array is added to a number of the caller's")
+        if (
+            isinstance(target, ast.Name)
+            and isinstance(place, Ref)
+            and ranks.rank_of(right)
+            and b.arrays[place.array].storage != "local"
+        ):
+            ranks.need(
+                b, place, ranks.rank_of(right), "an array is added to a number of the caller's"
+            )
         result = self.binary(node.op, old[0], right)
         if isinstance(place, Tensor | Masked):
             self.write(place, result)

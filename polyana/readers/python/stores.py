@@ -6,10 +6,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from polyana.budget import check_limit
-from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, Parameter, Ref, op, subexpressions
+from polyana.ir.expressions import (
+    Cast,
+    Expr,
+    Index,
+    Literal,
+    Op,
+    Ref,
+    op,
+    subexpressions,
+)
 from polyana.ir.nodes import Array, If
 from polyana.ir.traversal import rewrite_values
-from polyana.ir.uses import arrays_in
 from polyana.passes.array_types import known_dtype, of_dtype, promoted
 from polyana.passes.folding import has_call
 from polyana.passes.indexed import Axis, Indexed, Reduction, lower, substituted, within
@@ -97,7 +105,12 @@ def scalar(b: Builder, value: Value) -> Expr:
 
 
 def create(
-    b: Builder, stem: str, shape: Shape, formula: Expr, depth: int | None = None, origin: Value = None
+    b: Builder,
+    stem: str,
+    shape: Shape,
+    formula: Expr,
+    depth: int | None = None,
+    origin: Value = None,
 ) -> Tensor:
     """A new array, with nothing in it. It has its rank from `origin`."""
     check_limit("loop_depth", len(shape), "the rank of this array", b.location)

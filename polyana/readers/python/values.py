@@ -110,7 +110,9 @@ def either(test: Expr, first: Tensor, second: Tensor) -> Tensor:
     """One of two arrays of one rank, as a test decides that does not change afterwards."""
     if first.shape == second.shape and first.element == second.element:
         return first
-    shape = tuple(a if a == b else op("select", test, a, b) for a, b in zip(first.shape, second.shape))
+    shape = tuple(
+        a if a == b else op("select", test, a, b) for a, b in zip(first.shape, second.shape)
+    )
     views = first.view and second.view
     return Tensor(shape, lambda x: op("select", test, first.at(x), second.at(x)), views)
 

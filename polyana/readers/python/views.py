@@ -206,7 +206,9 @@ def _gathered(b: Builder, array: Tensor, parts: Sequence[Value]) -> Tensor:
 
     def cell(new: Cell) -> Cell:
         own, others = new[at : at + len(inner)], new[:at] + new[at + len(inner) :]
-        found = dict(zip(rest, others)) | {n: position(n, x.at(own)) for n, x in zip(fancy, indices)}
+        found = dict(zip(rest, others)) | {
+            n: position(n, x.at(own)) for n, x in zip(fancy, indices)
+        }
         return tuple(found[n] for n in range(view.rank))
 
     gathered = view.mapped((*outer[:at], *inner, *outer[at:]), cell)
