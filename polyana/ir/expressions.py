@@ -240,6 +240,8 @@ def show(expr: Expr, around: int = 0) -> str:
             parts = [show(first, precedence + (precedence == _COMPARISON))]
             text = f" {sign} ".join(parts + [show(x, precedence + 1) for x in rest])
             return f"({text})" if precedence < around else text
+        case Opaque("", (), (first, *_)):  # an array as the operand of a call
+            return show(first)
         case Op(name, operands) | Opaque(name, operands):
             return f"{name}({', '.join(map(show, operands))})"
     return repr(expr)  # a mistake in a program that a user has built

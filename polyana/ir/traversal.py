@@ -116,6 +116,7 @@ class _Rewriter(NamedTuple):
             arrays=tuple(map(self.array, program.arrays)),
             assumptions=self.exprs(program.assumptions),
             premises=self.exprs(program.premises),
+            requirements=self.exprs(program.requirements),
             fallback=program.fallback and self.program(program.fallback),
             body=self.body(program.body),
             returns=self.exprs(program.returns),

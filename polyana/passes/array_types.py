@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from polyana.errors import UnsupportedError
 from polyana.ir.expressions import (
     BINARY_MATH,
     COMPARISONS,
@@ -25,11 +26,11 @@ from polyana.ir.expressions import (
     Opaque,
     Ref,
     op,
-    subexpressions,
 )
 from polyana.ir.nodes import Array, Node, Program, Statement
 from polyana.ir.traversal import rewrite_nodes
-from polyana.ir.uses import arrays_in
+from polyana.ir.types import DTYPES
+from polyana.ir.uses import arrays_in, assignments
 from polyana.passes.kinds import Kind, is_from_math, kind_named, kind_of_literal
 
 WIDENINGS: dict[str, Callable[[Any], Any]] = {"sqrt": np.sqrt, "cumsum": np.cumsum}
@@ -123,31 +124,44 @@ def _kind(formula: Expr, inputs: Mapping[str, Kind]) -> Kind:
 
 def deciding_inputs(program: Program) -> set[str]:
     """The inputs whose types decide that of a local."""
-    formulas = [array.like for array in program.arrays if array.like and not array.dtype]
-    return {x.array for x in subexpressions(*formulas) if isinstance(x, Ref)}
+    return {name for array in program.arrays if not array.dtype for name in _inputs_of(array)}
+
+
+def _inputs_of(array: Array) -> set[str]:
+    return {array.like} if isinstance(array.like, str) else arrays_in(*filter(None, [array.like]))
 
 
 def with_local_types(program: Program, inputs: Mapping[str, Kind]) -> Program:
     """The program without formulas, given the kinds of its inputs."""
+    for array in program.arrays:
+        computed = array.like and not array.dtype and not (array.shape and isinstance(array.like, str))
+        for name in _inputs_of(array) if computed else ():
+            if np.dtype(inputs.get(name, int)).name not in DTYPES:
+                raise UnsupportedError(
+                    f"whole-array operations are modelled on real numbers, and {name} holds "
+                    f"{np.dtype(inputs[name])}"
+                )
     dtypes = {
         array.name: np.dtype(_kind(array.like, inputs)).name
         for array in program.arrays
-        if array.like and not array.dtype
+        if isinstance(array.like, Expr) and not array.dtype
     }
     if not dtypes:
         return program
-    # A scalar takes the kind of its value, so it is enough to convert the constant it starts from.
+    # A scalar with a type would be one of Python's numbers, so its values are converted instead.
     scalars = {Ref(x.name) for x in program.arrays if x.name in dtypes and not x.shape}
 
-    def started(node: Node) -> Node:
-        match node:
-            case Statement((Ref(name) as target,), (Literal() as value,)) if target in scalars:
-                return replace(node, values=(Cast(dtypes[name], value, True),))
-        return node
+    def converted(node: Node) -> Node:
+        if not isinstance(node, Statement) or scalars.isdisjoint(node.targets):
+            return node
+        pairs = assignments((node,))
+        values = [Cast(dtypes[x.array], y, True) if x in scalars else y for x, y in pairs]
+        return replace(node, values=tuple(values))
 
     def typed(array: Array) -> Array:
-        dtype = dtypes.get(array.name) if array.shape else None
-        return replace(array, dtype=array.dtype or dtype, like=None)
+        return replace(array, dtype=dtypes[array.name] if array.shape else None, like=None)
 
-    arrays = tuple(map(typed, program.arrays))
-    return replace(program, arrays=arrays, body=rewrite_nodes(program.body, started))
+    arrays = tuple(typed(x) if x.name in dtypes else x for x in program.arrays)
+    fallback = program.fallback and with_local_types(program.fallback, inputs)
+    body = rewrite_nodes(program.body, converted)
+    return replace(program, arrays=arrays, body=body, fallback=fallback)

@@ -31,6 +31,7 @@ from polyana.ir.nodes import (
 from polyana.ir.traversal import rewrite_bodies
 from polyana.ir.types import DTYPES, is_float
 from polyana.ir.uses import assignments, expressions_in, positions, used_arrays
+from polyana.passes.array_types import deciding_inputs, with_local_types
 from polyana.passes.kinds import WEAK, Kind, Kinds, dtype_of, holder, kind_named, kinds_of
 from polyana.passes.premises import guarded
 from polyana.passes.promotion import Promotion
@@ -55,6 +56,10 @@ def with_types(
     can be. With `checked`, opaque calls note where C cannot give Python's result.
     """
     program = guarded(program)
+    given = _given(program, dtypes or {})
+    if deciding_inputs(program):
+        inputs = {name: kind for name, kinds in _on_entry(program, given).items() for kind in kinds}
+        program = with_local_types(program, inputs)
     flow = _Flow(program, _given(program, dtypes or {}))
     arrays = {a.name: replace(a, dtype=a.dtype or flow.dtype(a.name)) for a in program.arrays}
     typed = replace(program, arrays=tuple(arrays.values()))
@@ -89,7 +94,8 @@ def _given(program: Program, dtypes: Mapping[str, Any]) -> dict[str, Kind]:
 def _on_entry(program: Program, given: dict[str, Kind]) -> _Variables:
     """A local with no type has no kind until it is assigned."""
     integers = _integers(program)
-    integers |= {array.like for array in program.arrays if array.like and array.name in integers}
+    models = {x.name: x.like for x in program.arrays if isinstance(x.like, str) and not x.dtype}
+    integers |= {model for name, model in models.items() if name in integers}
     filled = {ref.array for ref, _ in assignments(program.body)}
     kinds: _Variables = {}
     for array in program.arrays:
@@ -99,7 +105,7 @@ def _on_entry(program: Program, given: dict[str, Kind]) -> _Variables:
         unset = array.storage == "local" and array.name in filled and array.name not in given
         kind = given.get(array.name) or kind_named(dtype, bool(array.shape))
         kinds[array.name] = frozenset([] if unset else [kind])
-    return kinds | {x.name: kinds[x.like] for x in program.arrays if x.like and not x.dtype}
+    return kinds | {name: kinds[model] for name, model in models.items()}
 
 
 class _Flow:

@@ -7,7 +7,8 @@ from polyana.passes.folding import constant, plus
 
 Terms = dict[Expr, int]
 """A factor for each term. The constant is the factor of `ONE`."""
-ZERO, ONE = Literal(0), Literal(1)
+ZERO: Expr = Literal(0)
+ONE: Expr = Literal(1)
 
 
 def terms_of(expr: Expr, dtype: str | None = None) -> Terms:

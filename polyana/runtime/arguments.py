@@ -16,6 +16,7 @@ from polyana.ir.piecewise import Scope
 from polyana.ir.text import show
 from polyana.ir.types import is_float
 from polyana.ir.uses import is_internal, parameters_in, used_arrays, used_parameters
+from polyana.passes.array_types import deciding_inputs, with_local_types
 from polyana.passes.inference import is_typed
 from polyana.passes.kinds import kind_named
 from polyana.passes.loaded import unloaded
@@ -32,7 +33,8 @@ def call(engine: Engine, program: Program, args: Sequence[Any], kwargs: Mapping[
     program = guarded(program)
     refuse_opaque(program)
     given = _by_name(program, args, kwargs)
-    used, written = used_arrays(program), written_arrays(program.body)
+    used = used_arrays(program) | deciding_inputs(program)
+    written = written_arrays(program.body)
     arrays = [a for a in program.arrays if a.name in given and a.contents is None]
     typed = is_typed(program)
     variables = {
@@ -46,7 +48,8 @@ def call(engine: Engine, program: Program, args: Sequence[Any], kwargs: Mapping[
     missing = [a for a in program.arrays if a.name in used and a.name not in given]
     _require(program, parameters, missing)
     check_assumptions(program, parameters)
-    results = engine(program, parameters, variables)
+    kinds = {x: y.dtype.type if isinstance(y, np.ndarray) else type(y) for x, y in variables.items()}
+    results = engine(with_local_types(program, kinds), parameters, variables)
     for name, value in variables.items():
         if name in written and isinstance(given.get(name), np.ndarray) and value is not given[name]:
             given[name][...] = value
@@ -71,7 +74,7 @@ def refuse_opaque(program: Program) -> None:
 
 
 def check_assumptions(program: Program, parameters: Mapping[str, int]) -> None:
-    for condition in program.assumptions:
+    for condition in dict.fromkeys(program.requirements + program.assumptions):
         if not evaluate(condition, parameters):
             names = sorted(parameters_in(condition))
             values = ", ".join(f"{name}={parameters[name]}" for name in names)
@@ -136,7 +139,10 @@ def _variable(array: Array, given: Any, written: bool, typed: bool) -> Any:
         raise InvalidArgumentError(f"{name} is not an array: {error}") from None
     if value.ndim != rank:
         expected = f"an array of rank {rank}" if rank else "a number"
-        raise InvalidArgumentError(f"{name} must be {expected}, but has the shape {value.shape}")
+        advice = "" if typed else f'; to read the kernel for it, give like={{"{name}": {name}}}'
+        raise InvalidArgumentError(
+            f"{name} must be {expected}, but has the shape {value.shape}{advice}"
+        )
     if value.dtype.kind not in ("biuf" if array.dtype else "biufcO"):
         raise InvalidArgumentError(f"{name} must hold real numbers, not {value.dtype}")
     receives = written and isinstance(given, np.ndarray)

@@ -73,7 +73,7 @@ def allocate_results(
 
 
 def _dtype(array: Array, variables: Mapping[str, Any]) -> Any:
-    if array.dtype or array.like is None or array.like not in variables:
+    if array.dtype or not isinstance(array.like, str) or array.like not in variables:
         return array.dtype
     return variables[array.like].dtype
 

@@ -16,7 +16,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
-from polyana.ir.nodes import Loop, Program, nodes_in
+from polyana.ir.nodes import Program
 from polyana.passes.finishing import naming_the_others, within_the_stack
 from polyana.readers.python.calls import METHODS
 from polyana.readers.python.inputs import Given, arguments_of, from_examples

@@ -89,8 +89,6 @@ class Builder:
         self.sequence = count()
         """Numbers the loops and calls alike in each reading."""
         self.inlined = 0
-        self.options: list[str] = []
-        """The arguments that keep their defaults, which are no numbers."""
 
         self.arrays: dict[str, Array] = {}
         self.stems: dict[str, str] = {}

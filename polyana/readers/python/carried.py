@@ -58,7 +58,8 @@ class Carried:
         self.first, self.entry = dict(scope.values), dict(scope.values)
         self.exits: list[dict[str, Value]] = []
         self.slots: dict[str, Tensor] = {}
-        self.outer_slots, self.counter = scope.slots, None
+        self.outer_slots = scope.slots
+        self.counter: Ref | None = None
         if self.plan:
             self._prepare(self.plan, is_shared)
         self.old, self.updates, self.frozen = set(b.arrays), len(b.updated), dict(b.frozen)
@@ -127,7 +128,7 @@ class Carried:
         for name in moves:
             *options, last = [self.first[x[name]] for x in states]
             pairs = list(zip(tests, options))[::-1]
-            found[name] = replace(reduce(lambda rest, pair: either(*pair, rest), pairs, last))
+            found[name] = replace(reduce(lambda rest, pair: either(pair[0], pair[1], rest), pairs, last))
         return found
 
     def enter(self, number: Expr | None) -> None:
@@ -159,8 +160,8 @@ class Carried:
         pending = {x: y for x, y in values.items() if y.element != self.slots[x].element}
         while pending:
             needed = {x: bases_of(tuple(z for y, z in pending.items() if y != x)) for x in pending}
-            name = next((x for x in pending if needed[x].isdisjoint(bases_of(self.slots[x]))), None)
-            if name is None:
+            name = next((x for x in pending if needed[x].isdisjoint(bases_of(self.slots[x]))), "")
+            if not name:
                 pending = {x: copied(b, y) for x, y in pending.items()}
                 continue
             slot, value = self.slots[name], pending.pop(name)
@@ -197,11 +198,9 @@ class Carried:
             start = self.first.get(name)
             ends = [x[name] for x in self.exits if name in x and x[name] is not start]
             arrays = [x for x in ends if isinstance(x, Tensor)]
-            if len(arrays) < len(ends) and not all(
-                isinstance(x, Expr) for x in (*ends, start or ZERO)
-            ):
-                if any(x != start for x in ends):
-                    raise b.error(f"'{name}' changes in this loop, and is no number or array")
+            numbers = all(isinstance(x, Expr) for x in (*ends, start or ZERO))
+            if len(arrays) < len(ends) and not numbers and any(x != start for x in ends):
+                raise b.error(f"'{name}' changes in this loop, and is no number or array")
             if arrays:
                 sources[name] = arrays
         origins = {id(y): x for x, y in self.first.items() if isinstance(y, Tensor)}

@@ -277,8 +277,8 @@ class Expressions:
         return scalar(self.b, value)
 
     def _junction(self, node: ast.BoolOp, read: Callable[[ast.expr], Expr]) -> Expr:
-        """`and` or `or` of truth values. A later operand that needs statements is put in an `if`."""
-        b, name, tests = self.b, type(node.op).__name__.lower(), []
+        """`and` or `or` of truth values. A later operand that needs statements gets an `if`."""
+        b, name, tests = self.b, type(node.op).__name__.lower(), list[Expr]()
         for operand in node.values:
             known = [x if name == "and" else op("not", x) for x in tests if is_closed(x)]
             with b.block(*known) as nodes:
@@ -386,7 +386,7 @@ def _is_library(name: str) -> bool:
     return not member or package in _LIBRARIES
 
 
-def _truth(value: bool) -> Literal:
+def _truth(value: bool) -> Expr:
     return Literal(int(value), "bool")
 
 

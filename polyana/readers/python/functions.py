@@ -322,10 +322,10 @@ class Reader(Loops):
         b, scope, (clause, *others) = self.b, self.scope, node.generators
         items, values = self.value(clause.iter), scope.values
         if isinstance(items, Range) and not self.is_argument(node):
-            count = constant(elements_of(b, items).shape[0])
-            if count is not None:
-                b.check_unrolling(count)
-                items = tuple(elements_of(b, items).at((Literal(n),)) for n in range(count))
+            numbers = elements_of(b, items)
+            if (length := constant(numbers.shape[0])) is not None:
+                b.check_unrolling(length)
+                items = tuple(numbers.at((Literal(n),)) for n in range(length))
         if others or clause.ifs or not (isinstance(items, tuple) or self.is_argument(node)):
             raise b.error("a comprehension of this kind", "write a loop")
 

@@ -14,7 +14,7 @@ from polyana.ir.traversal import rewrite_refs, rewrite_values, walk
 from polyana.ir.uses import arrays_in, used_arrays
 from polyana.passes.finishing import finish, resolve_scalars
 from polyana.passes.reach import let_calls_reach
-from polyana.passes.temporaries import IMPLIED, is_small
+from polyana.passes.temporaries import is_small
 from polyana.readers.python import ranks
 from polyana.readers.python.builder import Builder, Findings, ReadAgain, varies
 from polyana.readers.python.functions import Reader
@@ -46,7 +46,7 @@ def translate(
         raise around.error("*args or **kwargs", function, "name each argument")
     defaults = dict(_constant_defaults(function, around))
     findings = _first_findings(function, defaults, like)
-    b, program = _settle(function, around, findings, defaults)
+    b, program = _settle(function, around, findings)
     first = min([function.lineno, *(x.lineno for x in function.decorator_list)])
     source = Source("python", around.file, around.text, first, function.end_lineno or first)
     numbers = tuple((x, y.value) for x, y in defaults.items() if isinstance(y, Literal))
@@ -77,8 +77,7 @@ def _first_findings(
 def _settle(
     function: ast.FunctionDef,
     around: Surroundings,
-    findings: Findings,
-    defaults: Mapping[str, Value],
+    findings: Findings
 ) -> tuple[Builder, Program]:
     """Read the function until a reading finds nothing new."""
     disagreement: SourceError | None = None
@@ -87,7 +86,7 @@ def _settle(
         scope = Scope(function, around)
         b = Builder(around, findings, scope.own | scope.shared | names_read(function))
         try:
-            return b, _read(b, scope, defaults)
+            return b, _read(b, scope)
         except ReadAgain:
             pass
         except DisagreementError as error:
@@ -104,20 +103,11 @@ def _settle(
     raise LimitError(f"{around.location(function)}: {function.name} is too intricate to read")
 
 
-def _read(b: Builder, scope: Scope, defaults: Mapping[str, Value]) -> Program:
+def _read(b: Builder, scope: Scope) -> Program:
     reader, findings, function = Reader(b, scope), b.findings, scope.function
     reader.locate(function)
     names, sizes = [x.arg for x in arguments_of(function)], set(findings.sizes)
     for name in names:
-        if (
-            name in defaults
-            and not isinstance(defaults[name], Literal)
-            and name not in findings.given
-            and _is_option(name, scope)
-        ):
-            scope.values[name] = defaults[name]
-            b.options.append(name)
-            continue
         value = scope.values[name] = b.new_input(name, "argument")
         if isinstance(value, Ref):
             scope.variables[name] = value
@@ -131,7 +121,7 @@ def _read(b: Builder, scope: Scope, defaults: Mapping[str, Value]) -> Program:
     ]
     parameters += [x.name for x in b.extents if isinstance(x, Parameter)]
     arrays = tuple(replace(x, shape=b.input_shapes.get(x.name, x.shape)) for x in b.arrays.values())
-    arguments = tuple(x for x in names if x not in b.options)
+    arguments = tuple(names)
     program = Program(
         function.name, tuple(parameters), arrays, tuple(b.body), arguments, (), returns
     )
@@ -161,20 +151,6 @@ def _read(b: Builder, scope: Scope, defaults: Mapping[str, Value]) -> Program:
         findings.assumed = tuple(b.assumed) if findings.sizes == sizes else ()
         raise ReadAgain
     return program
-
-
-def _is_option(name: str, scope: Scope) -> bool:
-    """An argument with a default that is no number keeps it, if the function asks which it has."""
-    return any(
-        (isinstance(x, ast.Compare)
-        and getattr(x.left, "id", None) == name
-        and isinstance(x.comparators[0], ast.Constant)
-        and not isinstance(x.comparators[0].value, int | float))
-        or (isinstance(x, ast.keyword)
-        and x.arg in ("axis", "dtype", "mode")
-        and getattr(x.value, "id", None) == name)
-        for x in ast.walk(scope.function)
-    )
 
 
 def _may_reach(call: Opaque) -> bool:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Hashable, Sequence
 from functools import partial, reduce
 
-from polyana.ir.expressions import Expr, Literal, op
+from polyana.ir.expressions import Expr, Literal, Ref, op
 from polyana.passes.sums import ONE, ZERO, subtract
 from polyana.readers.python import ranks
 from polyana.readers.python.builder import Builder

@@ -35,7 +35,7 @@ from polyana.readers.python.views import (
 )
 
 FUNCTIONS = Table()
-_IDENTITIES = {
+_IDENTITIES: dict[str, Expr] = {
     "+": ZERO,
     "*": ONE,
     "logical_or": Literal(0, "bool"),
@@ -69,7 +69,7 @@ def reduced(
         totals = tuple(Ref(f"<total {number} {n}>") for n in range(len(types)))
         initial, updates = step(totals, whole)
         loops = tuple(Axis(own[n].name, ZERO, array.shape[n]) for n in axes)
-        reduction = Reduction(loops, totals, updates, initial, mask and mask.at(whole))
+        reduction = Reduction(loops, totals, updates, initial, mask.at(whole) if mask else None)
         for total, formula in zip(totals, types):
             b.reductions[total.array], b.types[total.array] = reduction, formula
             b.origins[total.array] = origin

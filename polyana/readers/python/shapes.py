@@ -177,9 +177,10 @@ def agree(b: Builder, first: Expr, second: Expr) -> Expr:
     """Assume what makes two extents equal, and give the simpler one."""
     if first != second and not b.facts.implies(_equal(first, second)):
         problem = f"the sizes {show(first)} and {show(second)} cannot be shown to agree"
-        for condition in _agreement(b, first, second) or [None]:
-            if condition is None:
-                raise b.error(problem, "give both slices the same bounds")
+        conditions = _agreement(b, first, second)
+        if not conditions:
+            raise b.error(problem, "give both slices the same bounds")
+        for condition in conditions:
             assume(b, condition, problem)
         first, second = b.facts.simplified(first), b.facts.simplified(second)
     return min(first, second, key=lambda x: sum(1 for _ in subexpressions(x)))

@@ -89,7 +89,7 @@ class Statements(Expressions):
             return self.block(node.orelse)
         before, frozen, types, ends = scope.values, b.frozen, b.types, []
         for items, holds in ((node.body, test), (node.orelse, op("not", test))):
-            scope.values, b.frozen, b.types = dict(before), dict(frozen), dict(types)
+            scope.values, b.frozen, b.types = dict(before), dict(frozen), b.types | types
             with b.block(*[holds] * is_closed(test)) as nodes:
                 reached = self.block(items)
             ends.append((tuple(nodes), reached, scope.values, b.frozen, b.types))

@@ -54,7 +54,8 @@ def tensor(b: Builder, value: Value) -> Tensor:
 
 def of_rows(b: Builder, rows: tuple[Value, ...], dtype: str | None = None) -> Tensor:
     """A nested list as an array. `dtype` is used if it is a table of constants."""
-    shape, level = [], [rows]
+    shape: list[Expr] = []
+    level: list[Value] = [rows]
     while level and all(isinstance(x, tuple) for x in level):
         if len({len(row) for row in level}) > 1:
             raise b.error("the rows of this list differ in length")
@@ -234,7 +235,7 @@ def store(
     if in_order and isinstance(place, Ref):
         _Store(b, place).run(tuple(shape), element, None, in_order)
     else:
-        _store(b, tuple(shape), place, element, mask and cheap(b, mask).at(cell))
+        _store(b, tuple(shape), place, element, cheap(b, mask).at(cell) if mask else None)
 
 
 def _store(b: Builder, shape: Shape, target: Expr, value: Expr, guard: Expr | None) -> None:
@@ -311,7 +312,7 @@ class _Store:
 
     def reductions(self, value: Expr) -> tuple[Reduction, ...]:
         """Those that a value holds, each after those that it needs itself."""
-        b, found = self.b, []
+        b, found = self.b, list[Reduction]()
         for old in dict.fromkeys(x for x in subexpressions(value) if isinstance(x, Ref)):
             if old.array not in b.reductions or old in self.renamed:
                 continue

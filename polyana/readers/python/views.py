@@ -258,9 +258,9 @@ def reshaped(b: Builder, array: Tensor, wanted: Shape) -> Tensor:
         if extent == open_:
             whole = _product(sizes)
             shape[target] = whole if known == ONE else collected(op("floordiv", whole, known))
-    if (total := _product([shape[n] for n, _ in new])) != _product(sizes):
-        if not b.facts.implies(op("==", total, _product(sizes))):
-            _assume_size(b, total, _product(sizes))
+    total = _product([shape[n] for n, _ in new])
+    if not b.facts.implies(op("==", total, _product(sizes))):
+        _assume_size(b, total, _product(sizes))
 
     def cell(at: Cell) -> Cell:
         flat = reduce(lambda x, pair: add(multiply(x, shape[pair[0]]), at[pair[0]]), new, ZERO)

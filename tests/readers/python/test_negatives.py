@@ -1,8 +1,10 @@
 """Subscripts that count from the end, judged by the cells that Python itself touches."""
 
+import numpy as np
 import pytest
 
 import polyana as pa
+from tests.support.running import defined
 
 
 class Recorder:
@@ -34,6 +36,11 @@ class Recorder:
         ("n", "A[i if i else -1] = 0"),
         ("n", "A[max(-1, -i)] = A[2]"),
         ("n", "A[i] = A[-i]"),
+        ("n", "A[i] = A[i - 1]"),
+        ("n", "A[i - 2] = A[-1 + i]"),
+        ("n", "A[i] = A[-i + 2]"),
+        ("n", "A[i] = A[2 - i]"),
+        ("n", "A[i] = A[i - 1] if i > 2 else A[i - 3]"),
         ("3", "T = [-1, 0, 1]; A[T[i]] = A[5]"),
         ("n", "if i == 0: A[i - 1] = 0\n    else: A[i] = 0"),
     ],
@@ -57,8 +64,34 @@ def test_dependences_are_those_of_a_run(bounds, body):
 
 
 @pytest.mark.parametrize(
-    "subscript", ["-i + 5", "-2 * i + 10", "i - 1", "max(i - 1, 0)", "n - 1 - i", "min(i, n - 1)"]
+    "subscript", ["-i + 5", "-2 * i + 10", "max(i - 1, 0)", "n - 1 - i", "min(i, n - 1)"]
 )
 def test_other_subscripts_need_no_size(subscript):
     kernel = pa.loads(f"def f(n: int, A):\n  for i in range(5):\n    A[{subscript}] = 0", "python")
     assert kernel.parameters == ("n",)
+
+
+def test_the_first_iteration_reads_the_last_cell():
+    kernel = pa.loads("def f(n, A, B):\n  for i in range(n):\n    A[i] = B[i - 1]", "python")
+    for function in (kernel.run, defined(kernel.to_python())):
+        A = np.zeros(3)
+        function(3, A, np.arange(5.0))
+        assert A.tolist() == [4, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [("-i + 10", "10 - i", "-(i - 10)"), ("-k", "0 - k", "k - 2 * k"), ("-1 - i", "~i", "-i - 1")],
+)
+def test_spelling_changes_no_answer(spellings):
+    text = "def f(n, k: int, A, B):\n  for i in range(n):\n    A[{}] = A[i] + B[i]"
+    answers = set()
+    for subscript in spellings:
+        kernel, A, expected = pa.loads(text.format(subscript), "python"), *np.ones((2, 20)).cumsum(1)
+        kernel.run(14, 3, A, np.ones(20))
+        defined(text.format(subscript))(14, 3, expected, np.ones(20))
+        assert (A == expected).all()
+        carried = kernel.bind(n=14, k=3, A_shape0=20).loop("i").carried
+        pairs = [(i, j) for i in range(14) for j in range(14)]
+        answers.add(frozenset(x for x in pairs if any(d.relation.contains(x, ()) for d in carried)))
+    assert len(answers) == 1

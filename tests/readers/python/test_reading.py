@@ -86,7 +86,7 @@ def test_decorated_functions_come_first():
 
 
 def test_unknown_calls_are_conservative():
-    text = "def sqrt(x): ...\ndef f(n, A, B):\n for i in range(n):\n  B[i] = sqrt(A[i]) + A[i, 0]"
+    text = "def sqrt(x): ...\ndef f(n, A, B):\n for i in range(n):\n  B[i] = sqrt(A[0]) + A[i, 0]"
     found = {(d.source.array, d.exact) for d in pa.loads(text, "python").dependences()}
     assert found == {("A", False), ("<state>", False)}
 
@@ -135,35 +135,26 @@ def test_functions_without_source():
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        ("while n: pass", "a while loop; write for"),
-        ("break", "break; put the condition"),
-        ("return 1", "return inside the kernel"),
         ("with n: pass", "a with statement"),
-        ("A[i, :] = 0", "a slice; write a loop"),
-        ("B[i] = np.sum(A[i, 1:])", "a slice; write a loop"),
-        ("A[i] = A[i, 0]", "a row of the array 'A'"),
-        ("A[i, 0] = B; B[0] = 1", "the whole of the array 'B'"),
-        ("A, B = B, A; A[0] = B[0]", "the whole of the array"),
-        ("row = A[i]; row[0] = 1", "'row' may be a view of another array"),
+        ("try: pass
+  finally: pass", "a try statement"),
+        ("A[i, 0] = B; B[0] = 1", "more dimensions than its target"),
         ("B[B[i] > 0] = 0", "a mask as a subscript"),
         ("B[i / 2] = 0", "a subscript is not an integer; divide with //"),
-        ("B[i] = A @ A", "the @ operator"),
-        ("B[i] = A.T[0, 0]", "something other than a name"),
+        ("B[i] = A @ A", "the number of dimensions of 'A' is not known"),
         ("B[i] = M", "'M' is not defined"),
-        ("B[i] = 1j", "not a real number"),
+        ("B[i] = 1j", "complex numbers"),
         ("B[i] = i in B", "a test with is or in"),
+        ("B[i] = {1: 2}[i]", "a dictionary"),
+        ("T = []; T.append(i)", "the method 'append' of a list"),
+        ("B[:2] = A[1:][A[1:] > 0]", "an array whose length a mask decides"),
+        ("B[:i] = A[: 2 * i]", "cannot be shown to agree"),
+        ("B[i] = np.zeros(2) @ np.zeros(3)", "the sizes 2 and 3 cannot be shown to agree"),
+        ("T = np.zeros(A[i]); T[0] = 1", "the size of 'T' depends on more than parameters"),
         ("i += 1", "the index 'i' is modified inside its loop"),
         ("for i in range(2): B[i] = 0", "the index 'i' is modified inside its loop"),
-        ("for x in B: pass", "something other than a range"),
-        ("for j in range(0, n, n): pass", "step is not a constant"),
         ("for j in range(0, n, 0): pass", "step is zero"),
         ("for j in range(n / 2): pass", "not an integer"),
-        ("for j in range(g()): pass", "an unknown call in the bounds"),
-        ("k, B[k] = 1, 2", "an earlier target"),
-        ("T = np.zeros(i); T[0] = 1", "the size of 'T' depends on more than parameters"),
-        ("T = np.array([1], B.dtype); B[i] = T[0]", "takes its type from an input"),
-        ("T = np.zeros_like(B); T[0] = 1", "takes its type from 'B', which is never read"),
-        ("T = [0, 0]; T[0] = 0.5", "the table 'T' may be modified"),
         ("B[i] = = 1", "a syntax error"),
     ],
 )
