@@ -78,7 +78,7 @@ def rebuilt(model: Model, body: Body, variable: Array) -> Model:
     return build_model(replace(old, body=body, arrays=tuple(arrays.values()), fallback=fallback))
 
 
-def like(variable: Array) -> str | None:
+def like(variable: Array) -> str | Expr | None:
     """The input whose type a local copy has. A copy of a scalar has that of its values."""
     given = variable.shape and not variable.dtype and variable.storage != "local"
     return variable.name if given else variable.like

@@ -19,7 +19,7 @@ from polyana.readers.python.builder import Builder
 from polyana.readers.python.elementwise import CONSTANTS, operation, repeatable
 from polyana.readers.python.inputs import Given
 from polyana.readers.python.products import matmul
-from polyana.readers.python.scopes import Scope
+from polyana.readers.python.scopes import Scope, function_of
 from polyana.readers.python.stores import elementwise, scalar, settled, strong_type, tensor
 from polyana.readers.python.surroundings import Data, Helper
 from polyana.readers.python.values import DataType, Library, Masked, Tensor, Value, either
@@ -122,12 +122,8 @@ class Expressions:
                         [x.value for x in ast.walk(node) if isinstance(x, ast.FormattedValue)]
                     )
                 )
-            case ast.Lambda(arguments, body):
-                definition = ast.FunctionDef(
-                    "lambda", arguments, [ast.Return(body)], [], None, None, []
-                )
-                ast.copy_location(definition.body[0], node)
-                return Helper(ast.copy_location(definition, node), self.scope.around, self.scope)
+            case ast.Lambda():
+                return Helper(function_of(node), self.scope.around, self.scope)
         if isinstance(node, ast.Constant) and isinstance(node.value, complex):
             raise b.error("complex numbers", "keep the real and imaginary parts in two arrays")
         default = "this kind of expression", "use numbers, arrays and operators"

@@ -28,7 +28,7 @@ from polyana.readers.python.inputs import (
 )
 from polyana.readers.python.negatives import count_from_the_end
 from polyana.readers.python.parameters import integer_scalars
-from polyana.readers.python.scopes import Scope, bound_names, names_read
+from polyana.readers.python.scopes import Scope, bound_names, function_of, names_read
 from polyana.readers.python.shapes import DisagreementError
 from polyana.readers.python.sizes import with_sizes
 from polyana.readers.python.stores import copied, scalar, tensor
@@ -211,16 +211,13 @@ def constant_value(node: ast.expr, around: Surroundings) -> Value:
             )
         return isinstance(value, str | None) or (isinstance(value, Library) and not value.receiver)
 
-    nothing = ast.FunctionDef(
-        "", ast.arguments([], [], None, [], [], None, []), [], [], None, None, []
-    )
     b = Builder(around, Findings(), set())
     with suppress(SourceError, LimitError, ReadAgain, DisagreementError):
         around.check_nesting(node)
         if not any(
             isinstance(x, ast.List | ast.ListComp) for x in ast.walk(node)
         ):  # a list may change
-            value = Reader(b, Scope(nothing, around)).value(node)
+            value = Reader(b, Scope(function_of(None), around)).value(node)
             if not b.body and is_constant(value):
                 return value
     return ...

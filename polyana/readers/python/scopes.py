@@ -50,6 +50,15 @@ def names_read(*nodes: ast.AST) -> set[str]:
     return read | {x.id for x in updated if isinstance(x, ast.Name)}
 
 
+def function_of(node: ast.Lambda | None) -> ast.FunctionDef:
+    """A lambda as a definition; with none, a function that does nothing."""
+    (function,) = ast.parse("def anonymous(): pass").body
+    assert isinstance(function, ast.FunctionDef)
+    if node:
+        function.args, function.body = node.args, [ast.copy_location(ast.Return(node.body), node)]
+    return ast.copy_location(function, node) if node else function
+
+
 def has_jumps(body: Iterable[ast.AST]) -> bool:
     return any(isinstance(x, ast.Break | ast.Continue | ast.Return) for x in own_nodes(body))
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 from itertools import chain, pairwise
 
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Index, Literal, Parameter, Ref
+from polyana.ir.expressions import Expr, Index, Literal, Op, Parameter, Ref, show
 from polyana.ir.nodes import (
     Array,
     Body,
@@ -29,6 +29,7 @@ from polyana.ir.nodes import (
 )
 from polyana.ir.traversal import rewrite_refs, walk
 from polyana.ir.uses import (
+    arrays_in,
     is_internal,
     parameters_in,
     shared_locals,
@@ -117,7 +118,8 @@ class _Writer(Expressions):
         results = [*program.returns]
         results += [Ref(a.name) for a in changed if Ref(a.name) not in program.returns]
         arguments, measured = self._arguments(outer)
-        lines = [*measured, *self._declarations(shared_locals(program)), *self._lines(program.body)]
+        lines = [*measured, *self._checks(), *self._declarations(shared_locals(program))]
+        lines += self._lines(program.body)
         if results:
             lines.append("return " + ", ".join(self.code(self.value(x)).text for x in results))
         function = [f"def {self.name}({', '.join(arguments)}):", *_suite(lines)]
@@ -165,8 +167,10 @@ class _Writer(Expressions):
 
     def _new_array(self, array: Array) -> str:
         dtype = f", {self.member('numpy', array.dtype)}" if array.dtype else ""
-        if array.like and not dtype:
+        if isinstance(array.like, str) and not dtype:
             dtype = f", {self.names.arrays[array.like]}.dtype"
+        elif isinstance(array.like, Expr) and not dtype:
+            dtype = f", {self._of_type(array.like)}.dtype"
         elif not dtype and array.contents is None:
             terms = [
                 f"{self.names.arrays[x]}.dtype.type(0)" if isinstance(x, str) else repr(x)
@@ -180,6 +184,31 @@ class _Writer(Expressions):
             return f"{self.member('numpy', 'array')}({nested(cells, array, '[]')}{dtype})"
         shape = f"({', '.join(extents)})" if extents[1:] else extents[0]
         return f"{self.member('numpy', 'empty')}({shape}{dtype})"
+
+    def _of_type(self, formula: Expr, outermost: bool = True) -> str:
+        """A small array whose type is that of a formula, in a form that Numba compiles."""
+        match formula:
+            case Ref(name) if name not in self.arrays:  # it has become a parameter
+                text = "1"
+            case Ref(name) if self.arrays[name].shape:
+                return f"{self.member('numpy', 'ones')}(1, {self.names.arrays[name]}.dtype)"
+            case Op("+", parts):
+                text = f"({' + '.join(self._of_type(x, False) for x in parts)})"
+            case Op(name, (part,)):
+                return f"{self.member('numpy', name)}({self._of_type(part)})"
+            case _:
+                text = self.code(formula).text
+        is_array = any(self.arrays[x].shape for x in arrays_in(formula) if x in self.arrays)
+        return text if is_array or not outermost else f"{self.member('numpy', 'full')}(1, {text})"
+
+    def _checks(self) -> list[str]:
+        """The lines that refuse sizes which do not fit together."""
+        lines = []
+        for condition in self.program.requirements:
+            message = f"{self.program.name} assumes {show(condition)}"
+            refusal = f"raise {self.builtin('ValueError', Code(repr(message))).text}"
+            lines += [f"if {self.test(negation(condition)).text}:", *_suite([refusal])]
+        return lines
 
     def _lines(self, body: Body) -> list[str]:
         return list(chain.from_iterable(map(self._node, body)))
