@@ -50,7 +50,8 @@ class Array(Code):
     """A variable. A scalar has the shape `()`, and an extent that is not known is None.
 
     `dtype` is NumPy's name for the type, or None where the source gives none. A local array with
-    none has the type of the input array that `like` names.
+    none has the type of the input array that `like` names, or the type that `like` gives as a
+    formula over the inputs (`polyana.passes.array_types`).
 
     `storage` says who else sees it: the caller passes an `argument`; an `outer` variable is a
     global, or is declared in the function around a scop; a `local` is neither read before the
@@ -62,7 +63,7 @@ class Array(Code):
     dtype: str | None = None
     storage: OneOf["argument", "outer", "local"] = "argument"
     contents: tuple[int | float, ...] | None = None
-    like: str | None = None
+    like: str | Expr | None = None
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -215,6 +216,9 @@ class Program(Code):
     `premises` are those of the assumptions that a reader or a step made, and that a valid run
     may break. `fallback` is the kernel for such runs, unless the body is right for them too.
 
+    `requirements` are conditions without which a run is an error, such as that two shapes agree.
+    Those that are affine are among the assumptions too.
+
     A parameter in `loaded` is not given by the caller. One statement, outside all loops and before
     all its uses, stores its value in the local scalar of the same name.
 
@@ -236,6 +240,7 @@ class Program(Code):
     fallback: Program | None = field(default=None, repr=False)
     loaded: tuple[str, ...] = ()
     reassociated: tuple[str, ...] = field(default=(), compare=False)
+    requirements: tuple[Expr, ...] = ()
     notes: tuple[Note, ...] = field(default=(), compare=False)
 
 

@@ -91,7 +91,9 @@ def conditions(program: Program) -> list[Expr]:
     """The assumptions, except that an array's extent is not negative."""
     extents = [x for array in program.arrays for x in array.shape if isinstance(x, Parameter)]
     evident = [op(">=", extent, 0) for extent in extents]
-    return [x for x in dict.fromkeys(program.assumptions + program.requirements) if x not in evident]
+    return [
+        x for x in dict.fromkeys(program.assumptions + program.requirements) if x not in evident
+    ]
 
 
 def notes(program: Program) -> list[str]:

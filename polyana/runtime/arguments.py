@@ -48,7 +48,9 @@ def call(engine: Engine, program: Program, args: Sequence[Any], kwargs: Mapping[
     missing = [a for a in program.arrays if a.name in used and a.name not in given]
     _require(program, parameters, missing)
     check_assumptions(program, parameters)
-    kinds = {x: y.dtype.type if isinstance(y, np.ndarray) else type(y) for x, y in variables.items()}
+    kinds = {
+        x: y.dtype.type if isinstance(y, np.ndarray) else type(y) for x, y in variables.items()
+    }
     results = engine(with_local_types(program, kinds), parameters, variables)
     for name, value in variables.items():
         if name in written and isinstance(given.get(name), np.ndarray) and value is not given[name]:

@@ -17,6 +17,7 @@ SIZES = {
     "resnet": {"N": 2, "W": 3, "H": 3, "C1": 3, "C2": 2},
     "mlp": {"N": 6, "C_in": 3, "S0": 5, "S1": 4, "S2": 3},
     "softmax": {"N": 2, "H": 3, "SM": 4},
+    "gramschmidt": {"M": 6, "N": 4},
     "spmv": {"M": 6, "N": 7, "nnz": 15},
     "azimint_naive": {"N": 40, "npt": 4},
     "azimint_hist": {"N": 40, "npt": 4},
@@ -45,7 +46,9 @@ class Benchmark(NamedTuple):
 
     def inputs(self):
         """Fresh arguments by name, the same at each call."""
-        return {x: y.copy() if isinstance(y, np.ndarray) else y for x, y in _inputs(self.name).items()}
+        return {
+            x: y.copy() if isinstance(y, np.ndarray) else y for x, y in _inputs(self.name).items()
+        }
 
 
 @cache

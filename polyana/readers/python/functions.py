@@ -244,8 +244,7 @@ class Reader(Loops):
         definition = helper.definition
         stub = all(
             isinstance(x, ast.Pass)
-            or (isinstance(getattr(x, "value", None), ast.Constant)
-            and isinstance(x, ast.Expr))
+            or (isinstance(getattr(x, "value", None), ast.Constant) and isinstance(x, ast.Expr))
             for x in definition.body
         )
         recursive = any(x.function is definition for x in self.scopes)

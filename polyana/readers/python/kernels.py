@@ -75,9 +75,7 @@ def _first_findings(
 
 
 def _settle(
-    function: ast.FunctionDef,
-    around: Surroundings,
-    findings: Findings
+    function: ast.FunctionDef, around: Surroundings, findings: Findings
 ) -> tuple[Builder, Program]:
     """Read the function until a reading finds nothing new."""
     disagreement: SourceError | None = None
