@@ -134,7 +134,9 @@ def _inputs_of(array: Array) -> set[str]:
 def with_local_types(program: Program, inputs: Mapping[str, Kind]) -> Program:
     """The program without formulas, given the kinds of its inputs."""
     for array in program.arrays:
-        computed = array.like and not array.dtype and not (array.shape and isinstance(array.like, str))
+        computed = (
+            array.like and not array.dtype and not (array.shape and isinstance(array.like, str))
+        )
         for name in _inputs_of(array) if computed else ():
             if np.dtype(inputs.get(name, int)).name not in DTYPES:
                 raise UnsupportedError(

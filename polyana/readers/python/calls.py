@@ -92,7 +92,9 @@ def unknown(b: Builder, name: str, arguments: Sequence[Value], named: Mapping[st
             if changes or keyword in ("out", "overwrite_input") or (keyword is None and at > 1):
                 writes += touched
     b.writing(*(x.array for x in writes if x.array != WORLD))
-    opaque = Opaque(spelled, tuple(operands), tuple(dict.fromkeys(reads)), tuple(dict.fromkeys(writes)))
+    opaque = Opaque(
+        spelled, tuple(operands), tuple(dict.fromkeys(reads)), tuple(dict.fromkeys(writes))
+    )
     return _result(b, name, opaque, arguments)
 
 

@@ -128,7 +128,9 @@ class Carried:
         for name in moves:
             *options, last = [self.first[x[name]] for x in states]
             pairs = list(zip(tests, options))[::-1]
-            found[name] = replace(reduce(lambda rest, pair: either(pair[0], pair[1], rest), pairs, last))
+            found[name] = replace(
+                reduce(lambda rest, pair: either(pair[0], pair[1], rest), pairs, last)
+            )
         return found
 
     def enter(self, number: Expr | None) -> None:

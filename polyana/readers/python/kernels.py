@@ -14,6 +14,7 @@ from polyana.ir.traversal import rewrite_refs, rewrite_values, walk
 from polyana.ir.uses import arrays_in, used_arrays
 from polyana.passes.finishing import finish, resolve_scalars
 from polyana.passes.reach import let_calls_reach
+from polyana.passes.scalars import IMPLIED
 from polyana.passes.temporaries import is_small
 from polyana.readers.python import ranks
 from polyana.readers.python.builder import Builder, Findings, ReadAgain, varies

@@ -34,8 +34,10 @@ def operands_of(name: str, program: Program) -> list[str | int | float] | None:
     for leaf in sorted(first.union(*filter(None, map(leaves, starts))) - {name}):
         if leaf in ("0", "0.0"):
             found.append(float(leaf) if "." in leaf else 0)
-        elif (array := arrays[leaf]).shape and (array.storage != "local" or array.like):
-            found.append(array.like or leaf)
+        elif isinstance(like := arrays[leaf].like or leaf, str) and arrays[like].storage != "local":
+            if not arrays[leaf].shape:
+                return None
+            found.append(like)
         else:
             return None
     return found or None

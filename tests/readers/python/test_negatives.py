@@ -87,10 +87,13 @@ def test_spelling_changes_no_answer(spellings):
     text = "def f(n, k: int, A, B):\n  for i in range(n):\n    A[{}] = A[i] + B[i]"
     answers = set()
     for subscript in spellings:
-        kernel, A, expected = pa.loads(text.format(subscript), "python"), *np.ones((2, 20)).cumsum(1)
+        kernel, A, expected = (
+            pa.loads(text.format(subscript), "python"),
+            *np.ones((2, 20)).cumsum(1),
+        )
         kernel.run(14, 3, A, np.ones(20))
         defined(text.format(subscript))(14, 3, expected, np.ones(20))
-        assert (A == expected).all()
+        assert (expected == A).all()
         carried = kernel.bind(n=14, k=3, A_shape0=20).loop("i").carried
         pairs = [(i, j) for i in range(14) for j in range(14)]
         answers.add(frozenset(x for x in pairs if any(d.relation.contains(x, ()) for d in carried)))
