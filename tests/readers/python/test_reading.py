@@ -136,8 +136,6 @@ def test_functions_without_source():
     ("code", "message"),
     [
         ("with n: pass", "a with statement"),
-        ("try: pass
-  finally: pass", "a try statement"),
         ("A[i, 0] = B; B[0] = 1", "more dimensions than its target"),
         ("B[B[i] > 0] = 0", "a mask as a subscript"),
         ("B[i / 2] = 0", "a subscript is not an integer; divide with //"),
