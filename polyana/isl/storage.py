@@ -130,6 +130,16 @@ def shadows(points: PointSet, depth: int) -> list[list[Conjunction]]:
 
 
 @budgeted()
+def convex_parts(points: PointSet, given: PointSet) -> list[Conjunction]:
+    """Conjunctions that select the points from `given`: one, if their hull adds none."""
+    own, context = to_set(points), to_set(given)
+    if own.n_basic_set() > 1:
+        hull = isl.Set.from_basic_set(own.remove_divs().simple_hull())
+        own = hull if hull.intersect(context).is_subset(own) else own
+    return [] if own.is_empty() else conjunctions(own.gist(context))
+
+
+@budgeted()
 def ranges(points: PointSet, forms: Sequence[Linear]) -> list[Bounds]:
     """The least and greatest value of each form, over all parameter values."""
     every = to_set(points)

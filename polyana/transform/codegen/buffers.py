@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 from polyana.affine.expr import Dim
 from polyana.affine.linear import Linear
+from polyana.analysis.formulas import expr_of
+from polyana.analysis.model import AccessModel
 from polyana.analysis.regions import dim_form
 from polyana.constraints.union import PointSet
-from polyana.ir.expressions import Expr, Literal, op
+from polyana.ir.expressions import Expr, Literal, Ref, op
 from polyana.ir.piecewise import Scope
-from polyana.isl.storage import image, ranges, shadows
+from polyana.isl.storage import image, ranges, shadows, simplified
 from polyana.transform.codegen.rewriting import tidy_bound
 from polyana.transform.forms import dims_in
-from polyana.transform.references import extent_of
+from polyana.transform.references import coordinates, extent_of, offset
 from polyana.transform.storage import Pack
 
 
@@ -43,6 +45,34 @@ class Subscript(NamedTuple):
         if not self.width:
             return position
         return position.floordiv(self.width) if self.panel else position.mod(self.width)
+
+
+class Buffer(NamedTuple):
+    """`strides` are those of the array's accesses, if its subscripts are linearised."""
+
+    name: str
+    array: str
+    strides: tuple[tuple[Linear, ...], ...]
+    box: Sequence[Side]
+    subscripts: Sequence[Subscript]
+
+    def cell_of(self, access: AccessModel, anywhere: bool) -> Ref:
+        """For the access's own instances, unless it must be right `anywhere`."""
+        scope, cell, found = access.statement.scope, coordinates(access), list[Expr]()
+        for subscript in self.subscripts:
+            given, start = cell[subscript.dimension], self.box[subscript.dimension].start
+            if (form := scope.form(given)) is None:
+                position = offset(given, expr_of(start, scope), scope)
+                cut = op("floordiv" if subscript.panel else "mod", position, subscript.width)
+                found.append(cut if subscript.width else position)
+            elif subscript.width and not anywhere:
+                form = form.minus(start)
+                panel = simplified(form.floordiv(subscript.width), access.statement.domain)
+                within = form.plus(panel, -subscript.width)
+                found.append(expr_of(panel if subscript.panel else within, scope))
+            else:
+                found.append(expr_of(subscript.of(form.minus(start)), scope))
+        return Ref(self.name, tuple(found))
 
 
 def subscripts_of(request: Pack, rank: int) -> list[Subscript]:
