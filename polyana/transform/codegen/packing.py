@@ -18,7 +18,7 @@ from polyana.analysis.model import AccessModel, LoopModel, StatementModel
 from polyana.analysis.regions import dim_form, relation_of
 from polyana.constraints.region import Region, intersect
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Index, Literal, Ref
+from polyana.ir.expressions import Expr, Index, Literal, Ref, op
 from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, iterations_of, nodes_in
 from polyana.ir.traversal import rewrite_nodes, rewrite_values
 from polyana.ir.uses import arrays_in
@@ -27,6 +27,7 @@ from polyana.passes.normalize import fresh_name
 from polyana.transform.codegen.buffers import Buffer, Side, box_around, subscripts_of
 from polyana.transform.codegen.copying import Copier
 from polyana.transform.codegen.generation import Variables
+from polyana.transform.codegen.rewriting import with_indices
 from polyana.transform.plan import Plan, Span
 from polyana.transform.references import (
     access_to,
@@ -35,6 +36,8 @@ from polyana.transform.references import (
 )
 from polyana.transform.steps.requests import is_sure, limits_of
 from polyana.transform.storage import Pack
+
+_SHORT = 64
 
 
 def packed(
@@ -173,8 +176,39 @@ class _Packer:
             )
 
         body = redirected(node.body, self.loop.statements, change)
+        body = tuple(self.from_zero(body, self.scope))
         private = (*node.private, *dict.fromkeys(x.name for x in buffers.values()))
         return replace(node, body=(*before, *body, *after), private=private)
+
+    def from_zero(self, body: Body, scope: Scope) -> Iterator[Node]:
+        """Short loops of a constant length count from 0, as the buffer's subscripts do.
+
+        Only then does gcc unroll them early enough to keep a small buffer in registers.
+        """
+        for node in body:
+            if isinstance(node, Loop):
+                start, stop = scope.form(node.start), scope.form(node.stop)
+                fixed = start and stop and start.terms and start.terms == stop.terms
+                if (
+                    fixed
+                    and start
+                    and stop
+                    and abs(length := stop.constant - start.constant) <= _SHORT
+                ):
+                    inner = {x.index for x in nodes_in(node.body) if isinstance(x, Loop)}
+                    taken = {*scope.indices, *inner, *scope.parameters, *self.variables.arrays}
+                    index = fresh_name(f"{node.index}2", taken)
+                    values = {node.index: op("+", node.start, Index(index))}
+                    moved = with_indices(
+                        node.body, values, scope.inside(index), self.variables.typed
+                    )
+                    node = replace(
+                        node, index=index, start=Literal(0), stop=Literal(length), body=moved
+                    )
+                node = replace(
+                    node, body=tuple(self.from_zero(node.body, scope.inside(node.index)))
+                )
+            yield node
 
     def declare(self, shape: tuple[Expr, ...]) -> str:
         array, variables = self.array, self.variables
