@@ -20,6 +20,7 @@ from polyana.constraints.region import Region, intersect
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Index, Literal, Ref, op
 from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, iterations_of, nodes_in
+from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import rewrite_nodes, rewrite_values
 from polyana.ir.uses import arrays_in
 from polyana.isl.storage import Visit, visited
