@@ -56,14 +56,7 @@ class DependenceModel(NamedTuple):
     @property
     def direction(self) -> tuple[str, ...]:
         """Per common loop, how the source's iteration compares with the sink's in time."""
-        signs = []
-        for loop, (least, greatest) in zip(self.loops, self.distance):
-            ahead, behind = greatest is None or greatest > 0, least is None or least < 0
-            if loop.node.step < 0:
-                ahead, behind = behind, ahead
-            level = (least is None or least <= 0) and (greatest is None or greatest >= 0)
-            signs.append("*" if ahead and behind else "<" * ahead + ">" * behind + "=" * level)
-        return tuple(signs)
+        return direction_of(self.distance, [loop.node.step < 0 for loop in self.loops])
 
     def relation(self) -> Relation:
         """The pairs, from the source's indices to the sink's."""
@@ -85,6 +78,17 @@ class DependenceModel(NamedTuple):
                 return (*forms, gap.shifted(-1))
             forms += equal(after, before)
         return forms
+
+
+def direction_of(distance: Distance, downward: Sequence[bool]) -> tuple[str, ...]:
+    signs = []
+    for (least, greatest), is_downward in zip(distance, downward):
+        ahead, behind = greatest is None or greatest > 0, least is None or least < 0
+        if is_downward:
+            ahead, behind = behind, ahead
+        level = (least is None or least <= 0) and (greatest is None or greatest >= 0)
+        signs.append("*" if ahead and behind else "<" * ahead + ">" * behind + "=" * level)
+    return tuple(signs)
 
 
 def pairs_of(region: Region, source: StatementModel, sink: StatementModel) -> Relation:

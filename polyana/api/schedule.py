@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from polyana.affine.expr import listed
-from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.dependences import DependenceModel, direction_of
 from polyana.analysis.model import AccessModel
 from polyana.api.accesses import Access
 from polyana.api.cutting import CuttingSteps
@@ -21,7 +21,7 @@ from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.ir.nodes import Program
 from polyana.isl.schedule_maps import from_schedule_map, to_schedule_map
 from polyana.isl.schedule_pairs import Timed
-from polyana.transform.distances import direction_of, distances_in
+from polyana.transform.distances import distances_in
 from polyana.transform.legality.judge import judge
 from polyana.transform.legality.questions import fusable_loops, legal_permutations, tilable_bands
 from polyana.transform.outline import outline

@@ -46,17 +46,6 @@ def _either(first: Bounds, second: Bounds) -> Bounds:
     return hull([first, second]) or first
 
 
-def direction_of(distance: Distance, downward: Sequence[bool]) -> tuple[str, ...]:
-    signs = []
-    for (least, greatest), is_downward in zip(distance, downward):
-        ahead, behind = greatest is None or greatest > 0, least is None or least < 0
-        if is_downward:
-            ahead, behind = behind, ahead
-        level = (least is None or least <= 0) and (greatest is None or greatest >= 0)
-        signs.append("*" if ahead and behind else "<" * ahead + ">" * behind + "=" * level)
-    return tuple(signs)
-
-
 def _meetings(pairs: Relation, gaps: Sequence[Linear]) -> Meetings:
     """Those of the relation from the origin to the gaps of each pair."""
     points = image(pairs, [*[Linear()] * len(gaps), *gaps])

@@ -105,7 +105,7 @@ def tilable_bands(graph: DependenceGraph, plan: Plan) -> list[tuple[str, ...]]:
 
 def _is_tilable(graph: DependenceGraph, plan: Plan, names: Sequence[str]) -> bool:
     """No dependence may go back in a tile loop, or to a part that tiling would put first."""
-    root = plan.loop(names[0])
+    root, free = plan.loop(names[0]), reassociated(plan)
     # Tiles of size 1 have the indices that they are cut from. Older tile loops do not count.
     plain = plan.with_axes({name: x._replace(tiles=False) for name, x in plan.axes.items()})
     tiled, graph = tile(plain, [(name, 1) for name in names]), graph.of(plan)
@@ -115,6 +115,8 @@ def _is_tilable(graph: DependenceGraph, plan: Plan, names: Sequence[str]) -> boo
         levels = levels_of(tiled, source, sink, shared)
         outside, apart = levels[: root.depth], shared == root.depth + len(tiles)
         for dependence in graph.joining(source, sink):
+            if is_reordered(dependence, free):
+                continue
             if apart and before > after and graph.has_sought(dependence, outside, True):
                 return False
             for level in tiles:
