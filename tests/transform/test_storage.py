@@ -229,7 +229,8 @@ def test_a_sum_is_reordered_only_by_opt_in():
     result = agrees(verdict.schedule)
     assert not pa.verify(total, result, n=7, tolerance=0, compiled=False)
     assert total.schedule().reassociate("x").tilable_bands() == [("i", "j")]
-    assert "reduction(+" in total.schedule().reassociate("x").parallelize("i").apply().to_c()
+    marked = agrees(total.schedule().reassociate("x").parallelize("i")).program.body[0]
+    assert marked.parallel.reductions == (("+", "x"),)
     assert not total.schedule().reassociate("x").parallelize("i").pack("x", "i").check()
 
 
