@@ -50,7 +50,8 @@ class Straightener:
 
     def _repeated(self, span: Body) -> tuple[Body, Body]:
         """The first values of new flags, and the nodes as a `while` that jumps back repeat."""
-        first, location = span[0], span[0].location
+        first = span[0]
+        location = next((x.location for x in nodes_in(span) if x.location.line), NOWHERE)
         again, end = self.new_label("again"), self.new_label("end")
         ways: dict[str, Body] = {}
         starts: Body = ()

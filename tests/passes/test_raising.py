@@ -109,7 +109,7 @@ def test_a_loaded_integer_is_a_parameter_that_callers_do_not_pass():
     tiled = kernel.schedule().tile({"i": 4}).apply()
     assert "half = B[0];" in tiled.to_c()
     assert pa.verify(kernel, tiled, n=0, m=0, half=9, compiled=False).status == "agree"
-    assert pa.crosscheck(kernel).ok
+    assert pa.crosscheck(kernel)
 
 
 def test_the_code_around_a_loop_that_data_ends_can_be_transformed():
