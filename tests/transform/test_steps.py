@@ -2,13 +2,14 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import polyana as pa
 from polyana.transform.codegen.application import applied
-from tests.support.schedules import c_kernel, example
+from tests.support.schedules import agrees, c_kernel, example
 
 GRID = "for i in range(3):\n  for j in range(2):\n   LOG(10 * i + j)"
 DOWN = "for i in range(4, 0, -1):\n  for j in range(2):\n   LOG(10 * i + j)"
@@ -141,3 +142,30 @@ def test_steps_are_values():
     copies += [pickle.loads(pickle.dumps(schedule)), eval(repr(schedule), {"f": kernel})]
     assert {schedule, *copies} == {schedule}
     assert schedule != kernel.schedule()
+
+
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parent / "saved").iterdir()), ids=lambda x: x.stem
+)
+def test_steps_that_the_first_release_saved_still_open(path):
+    schedule = example(path.stem).schedule(text := path.read_text())
+    assert schedule.to_json() == text.strip()
+    agrees(schedule, 6)
+
+
+NESTS = """for (int a = 0; a < n; a++) for (int j = 0; j < n; j++) A[a][j] = 1;
+for (int b = 0; b < n; b++) for (int l = 0; l < n; l++) B[b][l] = 2;"""
+
+
+def downward(schedule):
+    return {x.name: [y.name for y in x.loops if y.step < 0] for x in agrees(schedule).statements}
+
+
+def test_names_follow_their_statements_when_a_fused_loop_comes_apart():
+    fused = c_kernel(NESTS).schedule().fuse("a", "b")
+    for apart in (fused.interchange("a", "j"), fused.interchange("b", "l"), fused.distribute("b")):
+        assert downward(apart.reverse("b")) == {"S0": [], "S1": ["a.1"]}
+        assert downward(apart.reverse("a")) == {"S0": ["a"], "S1": []}
+    assert fused.interchange("a", "j").interchange("b", "l").loops == ("j", "a", "l", "a.1")
+    tiles = fused.tile({"a": 2}).distribute("a_tile", [["S0"], ["S1"]])
+    assert downward(tiles.reverse("b_tile")) == {"S0": [], "S1": ["a_tile.1"]}
