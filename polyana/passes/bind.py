@@ -8,6 +8,7 @@ from dataclasses import replace
 from polyana.ir.expressions import Expr, Literal, Parameter
 from polyana.ir.nodes import Program
 from polyana.ir.traversal import rewrite_values
+from polyana.passes.premises import without_true_premises
 
 
 def bind(program: Program, values: Mapping[str, int]) -> Program:
@@ -21,7 +22,7 @@ def bind(program: Program, values: Mapping[str, int]) -> Program:
 
     typed = all(array.dtype for array in program.arrays)
     return replace(
-        rewrite_values(program, change),
+        without_true_premises(rewrite_values(program, change)),
         parameters=tuple(name for name in program.parameters if name not in values),
         loaded=tuple(name for name in program.loaded if name not in values),
         bound=program.bound + tuple(values.items()),

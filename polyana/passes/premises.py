@@ -10,8 +10,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
+from polyana.constraints.region import EVERYWHERE
 from polyana.ir.expressions import Expr, Parameter, Ref, op
 from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, nodes_in
+from polyana.ir.piecewise import Scope
 from polyana.ir.text import show
 from polyana.ir.traversal import rewrite_nodes, rewrite_refs
 from polyana.ir.uses import arrays_in
@@ -34,6 +36,19 @@ def with_premises(
         assumptions=tuple(dict.fromkeys(program.assumptions + new)),
         premises=program.premises + new,
         fallback=fallback or program.fallback,
+    )
+
+
+def without_true_premises(program: Program) -> Program:
+    """Once parameters have values, a premise may hold whatever the others are."""
+    scope = Scope((), program.parameters)
+    true = [x for x in program.premises if scope.region(x) == (EVERYWHERE, True)]
+    premises = tuple(x for x in program.premises if x not in true)
+    return replace(
+        program,
+        assumptions=tuple(x for x in program.assumptions if x not in true),
+        premises=premises,
+        fallback=program.fallback if premises else None,
     )
 
 

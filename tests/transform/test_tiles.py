@@ -49,7 +49,9 @@ def test_one_compile_serves_all_sizes_of_an_imperfect_nest():
         lambda s: s.wavefront("i_tile", "j_tile"),
         lambda s: s.tile({"i": 2, "j_tile": 2}).unroll("k", 2),
         lambda s: s.tile({"k": "Tk"}).unroll_and_jam("j", 2).parallelize("i_tile"),
-        lambda s: s.unroll("j_tile", 2).split("i", "i < 3").peel("j"),
+        lambda s: s.unroll("j_tile", 2),
+        lambda s: s.split("i", "i < 3").peel("k"),
+        lambda s: s.reassociate("sum").vectorize("k").parallelize("j_tile"),
         lambda s: s.pack("A", at="j_tile"),
     ],
 )
