@@ -12,7 +12,7 @@ from polyana.constraints.region import EVERYWHERE
 from polyana.ir.expressions import op
 from polyana.transform.codegen import scanning, unrolling
 from polyana.transform.codegen.proof import ProofError, marker
-from tests.support.schedules import c_kernel
+from tests.support.schedules import agrees, c_kernel
 
 SWEEPS = """for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) {
   A[i][j] += 1;
@@ -38,6 +38,12 @@ def test_tiles_of_such_loops_run_what_range_does(divisor, step, size):
             result.run(m, n, cells)
             expected[[j + 4 for j in range(m // divisor, n, step)]] = 1
             assert cells.tolist() == expected.tolist()
+
+
+def test_sums_of_divisions_in_times_lose_no_iteration():
+    start = c_kernel("for (int j = 1; j < n; j++) x[j] += j;").schedule().tile({"j": 2})
+    diamonds = start.diamond("j_tile", "j", size=2).reverse("j_tile_tile")
+    agrees(diamonds.skew("j_tile2", by="j_tile", factor=2), 12)
 
 
 def in_loop(name, change):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
 
 from polyana.affine.linear import divisions_in
-from polyana.analysis.regions import dim_form, points_of
+from polyana.analysis.regions import dim_form, equal, points_of
+from polyana.constraints.region import intersect
 from polyana.errors import LimitError, UnsupportedError
 from polyana.ir.expressions import Expr, Index, op
 from polyana.ir.nodes import Body, If, Loop, Node, Statement, nodes_in
@@ -26,7 +28,7 @@ from polyana.transform.codegen.rewriting import (
 )
 from polyana.transform.codegen.units import Unit
 from polyana.transform.forms import condition_of
-from polyana.transform.plan import Plan, times_of
+from polyana.transform.plan import Plan, Row, times_of
 
 
 def scanned(plan: Plan, units: Mapping[int, Unit]) -> Body:
@@ -72,18 +74,34 @@ class _Scanner:
     def proved(self) -> Body:
         """The best loops that are right.
 
-        isl's generator can lose instances where a stride starts at a division. It is then given
-        domains that have neither, and each statement tests them itself.
+        isl's generator can lose instances where there are divisions, as when a stride starts at
+        one. It is then given domains without them, and at last times without them too. Each
+        statement tests what was left out.
         """
-        rows = {number: unit.row for number, unit in self.units.items()}
-        try:
-            return self.attempt(tuned_tree(self.plan, rows)[0])
-        except (UnsupportedError, LimitError):
-            self.loose = True
-            return self.attempt(plain_tree(self.plan, rows)[0])
+        with suppress(UnsupportedError, LimitError):
+            return self.attempt(tuned_tree)
+        self.loose = True
+        with suppress(UnsupportedError, LimitError):
+            return self.attempt(plain_tree)
+        self.units = {number: self.with_times(unit) for number, unit in self.units.items()}
+        return self.attempt(plain_tree)
 
-    def attempt(self, root: Tree) -> Body:
+    def with_times(self, unit: Unit) -> Unit:
+        """The unit with a further index for each of its times that has a division."""
+        region, indices, values = unit.region, unit.indices, list(unit.row.values)
+        for depth, value in enumerate(values):
+            if divisions_in([value]):
+                values[depth], indices = dim_form(len(indices)), (*indices, f"time {depth}")
+                region = intersect(region, (equal(values[depth], value),))
+        domain, row = (
+            points_of(region, indices, self.top.parameters),
+            unit.row._replace(values=(*values,)),
+        )
+        return unit._replace(row=row, indices=indices, region=region, domain=domain)
+
+    def attempt(self, tree: Callable[[Plan, Mapping[int, Row]], Sequence[Tree]]) -> Body:
         context, units = self.plan.model.context, self.units
+        (root,) = tree(self.plan, {number: unit.row for number, unit in units.items()})
         instances = {number: Instances(unit.domain, unit.frame) for number, unit in units.items()}
         assumed = points_of(context, (), self.top.parameters)
         body = self.body(generate(root, instances, assumed, self.loose), self.top, {})
