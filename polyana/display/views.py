@@ -119,6 +119,8 @@ def _witness_lines(program: Program, witness: Witness) -> Html:
 def verdict_html(verdict: Verdict) -> Html:
     words = verdict.reason or "every instance runs once, and every dependence keeps its order"
     parts = [html.line(html.badge(verdict.status), " ", words)]
+    if verdict.assumptions:
+        parts.append(html.line(html.muted(f"assuming {' and '.join(verdict.assumptions)}")))
     if witness := verdict.witness:
         parts.append(_witness_lines(verdict.schedule.kernel._program, witness))
     if violated := verdict.violated:

@@ -20,8 +20,8 @@ from polyana.ir.text import show
 from polyana.ir.traversal import rewrite_refs, rewrite_values
 from polyana.ir.uses import parameters_in
 from polyana.isl.ast import extremes
-from polyana.transform.codegen.rewriting import from_term, tidy, tidy_bound
 from polyana.transform.forms import condition_of
+from polyana.transform.rewriting import from_term, tidy, tidy_bound
 
 Change = Callable[[StatementModel, Ref, bool], Ref]
 """A reference for a statement's own, or with the flag for one in a test or bound around it."""

@@ -14,9 +14,9 @@ from polyana.constraints.union import PointSet
 from polyana.ir.expressions import Expr, Literal, Ref, op
 from polyana.ir.piecewise import Scope
 from polyana.isl.storage import image, ranges, shadows, simplified
-from polyana.transform.codegen.rewriting import tidy_bound
 from polyana.transform.forms import dims_in
 from polyana.transform.references import coordinates, extent_of, offset
+from polyana.transform.rewriting import tidy_bound
 from polyana.transform.storage import Pack
 
 

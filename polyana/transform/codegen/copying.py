@@ -20,10 +20,10 @@ from polyana.isl.storage import convex_parts, image
 from polyana.passes.normalize import fresh_name, name_nodes
 from polyana.transform.codegen.buffers import Buffer
 from polyana.transform.codegen.generation import Variables, generated_body
-from polyana.transform.codegen.rewriting import with_indices
 from polyana.transform.forms import condition_of
 from polyana.transform.plan import Axis, source_plan
 from polyana.transform.references import under
+from polyana.transform.rewriting import with_indices
 
 _COPY = "copy.0"  # the name of every copy loop, until they are told apart
 

@@ -12,11 +12,11 @@ from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import rewrite_bodies, rewrite_nodes, rewrite_refs
 from polyana.passes.normalize import fresh_name
 from polyana.transform.codegen.proof import unit_of
-from polyana.transform.codegen.rewriting import at_indices, joined, tidy, with_indices
 from polyana.transform.codegen.scanning import scanned
 from polyana.transform.codegen.storage import homes_of, unwrapped
 from polyana.transform.codegen.units import Unit, units_of
 from polyana.transform.plan import Plan
+from polyana.transform.rewriting import at_indices, joined, tidy, with_indices
 
 
 class Variables:

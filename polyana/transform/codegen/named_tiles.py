@@ -29,10 +29,10 @@ from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import rewrite_bodies, rewrite_values
 from polyana.isl.ast import Term, extremes
 from polyana.transform.codegen.proof import unit_of
-from polyana.transform.codegen.rewriting import at_indices, from_term, tidy, tidy_bound
 from polyana.transform.codegen.units import Unit
 from polyana.transform.forms import as_named_tile, dims_in, has_named_size, substituted
 from polyana.transform.plan import Plan
+from polyana.transform.rewriting import at_indices, from_term, tidy, tidy_bound
 
 
 class _Tile(NamedTuple):

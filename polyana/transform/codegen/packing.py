@@ -28,13 +28,13 @@ from polyana.passes.normalize import fresh_name
 from polyana.transform.codegen.buffers import Buffer, Side, box_around, subscripts_of
 from polyana.transform.codegen.copying import Copier
 from polyana.transform.codegen.generation import Variables
-from polyana.transform.codegen.rewriting import with_indices
 from polyana.transform.plan import Plan, Span
 from polyana.transform.references import (
     access_to,
     like,
     redirected,
 )
+from polyana.transform.rewriting import with_indices
 from polyana.transform.steps.requests import is_sure, limits_of
 from polyana.transform.storage import Pack
 

@@ -19,16 +19,16 @@ from polyana.passes.normalize import fresh_name
 from polyana.transform.codegen.bands import children, plain_tree, tuned_tree
 from polyana.transform.codegen.named_tiles import NamedTiles
 from polyana.transform.codegen.proof import Expected, marker, prove, unit_of
-from polyana.transform.codegen.rewriting import (
+from polyana.transform.codegen.units import Unit
+from polyana.transform.forms import condition_of
+from polyana.transform.plan import Plan, Row, times_of
+from polyana.transform.rewriting import (
     at_indices,
     from_term,
     joined,
     tidy,
     tidy_bound,
 )
-from polyana.transform.codegen.units import Unit
-from polyana.transform.forms import condition_of
-from polyana.transform.plan import Plan, Row, times_of
 
 
 def scanned(plan: Plan, units: Mapping[int, Unit]) -> Body:

@@ -25,11 +25,11 @@ from polyana.ir.traversal import walk
 from polyana.isl.schedule_pairs import Timed, spreads
 from polyana.passes.inference import is_typed
 from polyana.transform.codegen.contraction import folds, home_depth
-from polyana.transform.codegen.rewriting import tidy
 from polyana.transform.codegen.units import Unit
 from polyana.transform.forms import as_named_tile, dims_in, has_named_size
 from polyana.transform.plan import Plan
 from polyana.transform.references import extent_of, offset
+from polyana.transform.rewriting import tidy
 
 
 class Home(NamedTuple):

@@ -19,7 +19,7 @@ from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import rewrite_bodies, rewrite_values, walk
 from polyana.transform.codegen.generation import Variables
 from polyana.transform.codegen.proof import Expected, marker, prove
-from polyana.transform.codegen.rewriting import tidy_bound, with_indices
+from polyana.transform.rewriting import tidy_bound, with_indices
 
 _ANY = Loop("i", Parameter("start"), Parameter("stop"), 1, ())
 _TOP = Scope((), ("start", "stop"))
