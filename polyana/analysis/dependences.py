@@ -75,7 +75,8 @@ class DependenceModel(NamedTuple):
             before, after = dim_form(level), dim_form(offset + level)
             if level + 1 == self.depth:
                 gap = after.minus(before) if loop.node.step > 0 else before.minus(after)
-                return (*forms, gap.shifted(-1))
+                scale = loop.node.scale and loop.scope.form(loop.node.scale)
+                return (*forms, gap.shifted(-1), *([gap.minus(scale)] if scale else ()))
             forms += equal(after, before)
         return forms
 
@@ -206,4 +207,14 @@ def memory_dependences(
                         result.append(DependenceModel(first, second, depth, distance, exact))
                     elif first is not second:
                         result.append(DependenceModel(second, first, depth, distance, exact))
+    if any(loop.node.scale for loop in model.loops):
+        result = [d for d in result if not _is_within_a_step(d)]
     return in_order(result)
+
+
+def _is_within_a_step(dependence: DependenceModel) -> bool:
+    """Whether all its pairs are closer than the step of their loop, which domains cannot state."""
+    depth = dependence.depth
+    return bool(
+        depth and dependence.loops[depth - 1].node.scale and dependence.relation().is_empty()
+    )

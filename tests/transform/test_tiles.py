@@ -35,6 +35,8 @@ def test_one_compile_serves_all_sizes_of_an_imperfect_nest():
     schedule = example("matmul.c").schedule().tile({"i": "Ti", "j": "Tj", "k": "Tk"})
     result = schedule.separate_full_tiles().apply()
     assert result.parameters[-3:] == ("Ti", "Tj", "Tk")
+    tiles = c_kernel(PRODUCT, MATRICES).schedule().tile({"i": "Ti", "k": "Tk"}).apply()
+    assert tiles.loop("i_tile").parallel and not tiles.loop("k_tile").parallel
     compiled, rng = result.compile(flags=["-O1"]), np.random.default_rng(0)
     a, b = rng.integers(9, size=(5, 7)) * 1.0, rng.integers(9, size=(7, 6)) * 1.0
     for ti, tj, tk in itertools.product([0, 1, 2, 5], [1, 3, 64], [1, 4, 7]):
