@@ -37,8 +37,11 @@ def opaque(b: Builder, op: Operation) -> None:
     operands = [*op.operands, *(() if enters else _captured(op, inner))]
     handles = _handles(b, operands)
     tensors = {x: b.handle(x) for x in operands if x.type.kind == "tensor" and x in b.values}
-    inputs = b.scalars(x for x in dict.fromkeys(operands) if x not in tensors)
-    effect = Opaque(op.name, inputs + tuple(x for y in tensors.values() for x in y.inputs))
+    inputs = (
+        Opaque(x.name, tensors[x].inputs) if x in tensors else b.scalar(x)
+        for x in dict.fromkeys(operands)
+    )
+    effect = Opaque(op.name, tuple(inputs))
     if not (enters or handles or tensors) and _is_pure(b, op):
         for result in op.results:
             b.define(op, result, replace(effect, dtype=result.type.dtype))
