@@ -54,19 +54,33 @@ class _Watcher:
         self.paused = False
 
     def watch(self) -> None:
-        deadline, thread, error = 0.0, ctypes.c_ulong(self.thread), ctypes.py_object(self.error)
-        while not self.done.wait(min(max(self.seconds / 10, 0.001), 0.05)):
-            call, importing = _running_call(self.thread, self.block)
+        thread, error = ctypes.c_ulong(self.thread), ctypes.py_object(self.error)
+        pause = usual = min(max(self.seconds / 10, 0.001), 0.05)
+        deadline, raised, earlier = 0.0, False, None
+        while not self.done.wait(pause):
+            (call, importing), pause = _running_call(self.thread, self.block), usual
             if call is not self.call:
-                self.call, deadline = call, time.monotonic() + self.seconds
-            # A module that is left half imported stays broken.
+                self.call, deadline, raised = call, time.monotonic() + self.seconds, False
+                earlier = self.handled()  # the call may stand in the user's own `except`
             elif call and time.monotonic() >= deadline and not importing and not self.paused:
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, error)
-                deadline = time.monotonic() + 0.1  # and again after that, in case it is caught
+                # A call may catch the error, to answer "unknown" or to try another way. It gets
+                # a moment to return, and is then interrupted until it does, unless it cleans up.
+                pause, raised = 0.002 if raised else 0.1, True
+                if self.handled() in (None, earlier):
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, error)
+
+    def handled(self) -> object:
+        """The error of ours that the thread is handling, if any."""
+        found: object = sys._current_exceptions().get(self.thread)
+        found = found[1] if isinstance(found, tuple) else found  # a tuple before Python 3.12
+        return found if isinstance(found, self.error) else None
 
 
 def _running_call(thread: int, block: FrameType) -> tuple[FrameType | None, bool]:
-    """The outermost frame of polyana inside the block, and whether it is importing a module."""
+    """The outermost frame of polyana inside the block, and whether it is importing a module.
+
+    An import must not be interrupted, since a module that is left half imported stays broken.
+    """
     frame, call, importing = sys._current_frames().get(thread), None, False
     while frame is not None and frame is not block:
         module = str(frame.f_globals.get("__name__"))

@@ -15,7 +15,7 @@ from polyana.api.schedule import Schedule
 from polyana.api.tables import ListTable
 from polyana.api.verdict import Verdict
 from polyana.budget import current_limits, limits
-from polyana.errors import InvalidArgumentError
+from polyana.errors import InvalidArgumentError, LimitError
 from polyana.jobs import run_jobs
 from polyana.transform.legality.judge import Judgement
 from polyana.transform.steps.catalog import Step
@@ -97,12 +97,16 @@ def _has_nan(score: Any) -> bool:
 def _try(
     kernel: Kernel, score: Score | None, seconds: float | None, batch: Sequence[tuple[Step, ...]]
 ) -> list[tuple[Judgement, Any, Exception | None]]:
-    results = []
+    results: list[tuple[Judgement, Any, Exception | None]] = []
     clock = nullcontext if seconds is None else partial(limits, seconds=seconds)
     for steps in batch:
         value = failure = None
-        with clock():
-            verdict = kernel.schedule(steps).check()
+        try:
+            with clock():
+                verdict = kernel.schedule(steps).check()
+        except LimitError as error:
+            results.append((Judgement("unknown", str(error)), value, failure))
+            continue
         try:
             with clock():
                 value = score(verdict.schedule) if verdict and score else None

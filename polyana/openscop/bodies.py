@@ -59,8 +59,8 @@ class Action(NamedTuple):
 
 def actions_of(
     scop: Scop, scopes: Sequence[Scope], accesses: Sequence[Sequence[Access]]
-) -> tuple[list[Action], list[Array]]:
-    """An action for each statement, and all their variables."""
+) -> tuple[list[Action], list[Array], list[str]]:
+    """An action for each statement, all their variables, and notes on what had to be guessed."""
     declared = _declared(scop)
     arrays = _variables(scop, scopes, declared)
     bodies = [
@@ -87,7 +87,16 @@ def actions_of(
         _adopted(program, arrays) if program else _from_relations(f"S{k}", own, scope, shared)
         for k, (program, own, scope) in enumerate(zip(bodies, accesses, scopes))
     ]
-    return actions, list(arrays.values())
+    notes = [
+        f"the statement on line {x.location.line} is taken from its access relations, not its body"
+        for x, program, own in zip(scop.statements, bodies, accesses)
+        if x.body and own and not program
+    ]
+    if guessed := [
+        x for x in shared if x in read and x not in declared and arrays[x].dtype == "float64"
+    ]:
+        notes.append(f"OpenScop has no types, so these are taken as double: {', '.join(guessed)}")
+    return actions, list(arrays.values()), notes
 
 
 def _declared(scop: Scop) -> dict[str, Array]:

@@ -54,7 +54,7 @@ def _kernel(scop: Scop, name: str, source: Source) -> Program:
     scopes = [Scope(_iterators(x, scop), scop.parameters) for x in scop.statements]
     domains = [_domain(x, scop) for x in scop.statements]
     accesses = [list(_accesses(*x, scop)) for x in zip(scop.statements, scopes, domains)]
-    actions, arrays = actions_of(scop, scopes, accesses)
+    actions, arrays, notes = actions_of(scop, scopes, accesses)
     nests: list[Node] = []
     times: dict[Location, list[Linear]] = {}  # pieces of one statement differ in their column
     for statement, scope, domain, action in zip(scop.statements, scopes, domains, actions):
@@ -71,7 +71,9 @@ def _kernel(scop: Scop, name: str, source: Source) -> Program:
     program = Program(name, scop.parameters, tuple(arrays), tuple(nests), arguments, assumptions)
     program = _in_order(normalize(program), times)
     body = rewrite_nodes(program.body, lambda x: replace(x, location=x.location._replace(column=0)))
-    return normalize(replace(program, body=body, source=source, transformed=False))
+    return normalize(
+        replace(program, body=body, source=source, transformed=False, notes=tuple(notes))
+    )
 
 
 def _iterators(statement: Statement, scop: Scop) -> tuple[str, ...]:

@@ -102,7 +102,8 @@ class Routine:
 
         Thread(target=run, args=(memory,), daemon=True).start()
         try:
-            finished.wait()
+            while not finished.wait(0.05):  # the limit on time can only interrupt Python code
+                pass
         except BaseException:
             if fault is not None:
                 fault[0] = -1

@@ -6,8 +6,9 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
+import polyana as pa
 from polyana.cli.main import app
-from tests.isl.test_interrupts import SLOW_COUNT
+from tests.isl.test_interrupts import endless
 
 SOURCE = (
     "// padding\n" * 300 + "void f(int n, double *A) { for (int i = 0; i < n; i++) A[i] = 1; }\n"
@@ -67,9 +68,10 @@ def test_a_pipe_is_written_to_and_not_replaced(folder):
     assert (folder / "pipe").is_fifo()
 
 
-def test_each_file_has_the_time_limit_to_itself(folder):
-    (folder / "slow.c").write_text(SLOW_COUNT)
-    result = CliRunner().invoke(
-        app, ["analyze", "slow.c", "big.c", "--counts", "--limit", "seconds=1.5"]
-    )
-    assert "limit of 1.5 s" in result.output and "big.c" in result.stdout
+def test_each_file_has_the_time_limit_to_itself(monkeypatch):
+    def load(path, *more, **keywords):
+        return endless() if path == "slow.c" else pa.load_all(path, *more, **keywords)
+
+    monkeypatch.setattr("polyana.cli.options.load_all", load)
+    result = CliRunner().invoke(app, ["analyze", "slow.c", "big.c", "--limit", "seconds=1.5"])
+    assert "limit of 1.5 s" in result.output and "kernel f(n)" in result.stdout

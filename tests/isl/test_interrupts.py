@@ -59,10 +59,32 @@ def test_the_time_limit_ends_isl_and_leaves_no_process(monkeypatch):
         os.kill(forks[0], 0)
 
 
-def test_it_ends_a_count_and_the_interpreter():
+def test_it_ends_a_count_the_interpreter_and_compiled_code():
     assert runs_out_of_time(pa.loads(SLOW_COUNT, "c").flops)
     spin = pa.loads("def f(n, A):\n for i in range(n):\n  A[0] += 1", "python")
     assert runs_out_of_time(lambda: spin.run(n=10**12, A=np.zeros(1)))
+    sums = "for (long i = 0; i < n; i++) for (long j = 0; j < n; j++) A[0] += A[1];"
+    compiled = pa.loads(f"void f(long n, double *A) {{ {sums} }}").compile()
+    compiled(1, np.ones(2))
+    assert runs_out_of_time(lambda: compiled(10**7, np.ones(2)))
+
+
+def test_it_ends_a_call_that_catches_the_error_and_goes_on():
+    stubborn = """
+def stubborn():
+    for _ in range(10**9):
+        try:
+            [k for k in range(2000)]
+        except pa.LimitError:
+            pass
+        [k for k in range(200)]
+"""
+    exec(stubborn, namespace)
+    with pa.limits(seconds=0.1), pytest.raises(pa.LimitError):
+        try:
+            namespace["stubborn"]()
+        except pa.LimitError:
+            namespace["stubborn"]()
 
 
 def test_it_holds_in_threads_and_in_daemon_processes():

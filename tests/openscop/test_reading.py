@@ -125,6 +125,7 @@ def test_the_relations_hold_where_the_body_does_not(body):
         ("A", "flow", ((1, 1),), True)
     ]
     assert {x.array: x.exact for x in kernel.statements[0].writes} == {"A": True, "B": False}
+    assert ("not its body" in str(kernel)) == bool(body)
     with pytest.raises(pa.UnsupportedError, match="not modelled"):
         kernel.run(N=1, A=np.zeros(2), B=np.zeros(2))
 

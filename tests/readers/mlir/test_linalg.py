@@ -336,8 +336,7 @@ def test_what_is_not_modelled_on_tensors_is_labelled(operation):
         assert k.footprint(name) == pa.UpperBound(16)
     with pytest.raises(pa.UnsupportedError):
         k.flops()
-    (note,) = statement.reads[0].reasons
-    assert ("--linalg-generalize-named-ops" in note.text) == operation.startswith("linalg")
+    assert ("--linalg-generalize-named-ops" in str(k)) == operation.startswith("linalg")
 
 
 def test_a_tensor_between_two_unknown_operations_is_counted():
