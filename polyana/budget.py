@@ -74,6 +74,8 @@ def limits(**changes: float | None) -> Iterator[Limits]:
     try:
         with clock:
             yield active
+    except _OutOfTimeError as error:
+        raise LimitError(*error.args).with_traceback(error.__traceback__) from None
     finally:
         _current.reset(token)
 

@@ -20,7 +20,7 @@ from polyana.constraints.region import Conjunction, Region
 from polyana.constraints.union import PointSet, union_of
 from polyana.errors import Location, SourceError, UnknownNameError
 from polyana.ir.expressions import Expr, Literal
-from polyana.ir.nodes import Array, Body, If, Loop, Node, Program, Source, written_arrays
+from polyana.ir.nodes import Array, Body, If, Loop, Node, Note, Program, Source, written_arrays
 from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import rewrite_nodes
 from polyana.isl.functions import Scan, described, function_pieces, outputs_of
@@ -72,7 +72,7 @@ def _kernel(scop: Scop, name: str, source: Source) -> Program:
     program = _in_order(normalize(program), times)
     body = rewrite_nodes(program.body, lambda x: replace(x, location=x.location._replace(column=0)))
     return normalize(
-        replace(program, body=body, source=source, transformed=False, notes=tuple(notes))
+        replace(program, body=body, source=source, transformed=False, notes=tuple(map(Note, notes)))
     )
 
 
