@@ -10,8 +10,6 @@ from polyana.affine.expr import integer
 from polyana.api.base import KernelBase
 from polyana.errors import InvalidArgumentError
 from polyana.ir.nodes import Program
-from polyana.passes.loaded import unloaded
-from polyana.passes.premises import guarded
 
 if TYPE_CHECKING:
     from polyana.runtime.report import Verification
@@ -55,7 +53,7 @@ class KernelCode(KernelBase):
         """A module that defines a function with the same name and arguments."""
         from polyana.writers.python import to_python
 
-        return to_python(guarded(unloaded(self._program)))
+        return to_python(self._program)
 
     def to_mlir(self, dtypes: Mapping[str, Any] | None = None) -> str:
         """A function in MLIR's affine dialect. `dtypes` is as for `to_c`."""

@@ -24,7 +24,7 @@ for module in sorted(x.name for x in pkgutil.iter_modules([str(Path(__file__).pa
     if module.startswith(("constructs_", "steps_")):
         importlib.import_module(f"tests.random_programs.{module}")
 
-SECONDS = 1.5  # a few chains of steps take isl minutes, and count as refused
+SECONDS = 3  # a few chains of steps take isl minutes, and count as refused
 REFUSALS = (pa.UnsupportedError, pa.LimitError, pa.SourceError)
 
 
@@ -39,8 +39,11 @@ class Case:
     def transform(self):
         w = self.writer
         kernel = pa.loads(self.text, format=w.language, function=w.name)
+        self.parameters = kernel.parameters
         schedule = legal_chain(kernel, w.rng)
         self.steps = schedule.steps
+        if (verdict := schedule.check()).status == "unknown":
+            raise pa.UnsupportedError(verdict.reason)
         self.result = schedule.apply()
         dtypes = {} if w.is_c else w.dtypes
         self.function = write_function(with_types(self.result._program, dtypes), openmp=True)
@@ -87,7 +90,7 @@ class Case:
         original = None if w.is_c else defined(self.text)
         engines = list(self.engines(generated))
         # A step may add parameters, such as the sizes of tiles.
-        added = [x for x in self.result.parameters if x.isidentifier() and x not in self.text]
+        added = [x for x in self.result.parameters if x not in self.parameters]
         for n, m in [(8, 9), (9, 4), *((w.rng.randint(-1, 9), w.rng.randint(-1, 9)) for _ in "ab")]:
             right = {name: array.copy() for name, array in data.items()}
             try:

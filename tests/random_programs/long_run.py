@@ -10,11 +10,11 @@ from concurrent.futures.process import BrokenProcessPool
 
 from tests.random_programs.judge import judge
 
-BATCH = 250
+BATCH = 200
 
 
 def guarded(seeds):
-    faulthandler.dump_traceback_later(30 + len(seeds), exit=True)
+    faulthandler.dump_traceback_later(60 + 4 * len(seeds), exit=True)
     return judge(seeds)
 
 

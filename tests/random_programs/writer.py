@@ -102,7 +102,7 @@ class Writer:
         return self.divided(text) if self.chance(0.1) else text
 
     def subscript(self):
-        if not self.is_c and self.chance(0):  # it may count from the end
+        if not self.is_c and self.chance(0.04):  # it may count from the end
             return self.affine()
         return f"{self.affine()} + {OFFSET}" if self.chance(0.9) else str(OFFSET)
 

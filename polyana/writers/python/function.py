@@ -39,8 +39,11 @@ from polyana.ir.uses import (
 )
 from polyana.passes.folding import negation
 from polyana.passes.inference import is_typed
+from polyana.passes.loaded import unloaded
+from polyana.passes.premises import guarded
 from polyana.writers.forms import (
     Code,
+    assumptions_comment,
     check_repetition,
     indented,
     nested,
@@ -65,6 +68,7 @@ def _spell(text: str) -> str:
 
 def to_python(program: Program) -> str:
     """The text of a module that defines the kernel as its one function."""
+    program = guarded(unloaded(program))
     check_repetition(program, ("truncdiv", "rem", "round"))
     if _nesting(program.body) > _MOST_NESTED:
         raise UnsupportedError(f"Python cannot nest more than {_MOST_NESTED} loops")
@@ -122,7 +126,8 @@ class _Writer(Expressions):
         lines += self._lines(program.body)
         if results:
             lines.append("return " + ", ".join(self.code(self.value(x)).text for x in results))
-        function = [f"def {self.name}({', '.join(arguments)}):", *_suite(lines)]
+        function = assumptions_comment(program, "#")
+        function += [f"def {self.name}({', '.join(arguments)}):", *_suite(lines)]
         imports = self.imports()
         return "\n".join([*imports, "", "", *function] if imports else function) + "\n"
 
@@ -246,7 +251,10 @@ class _Writer(Expressions):
         if step.text == "1":
             bounds = bounds[start.text == "0" : 2]
         head = f"for {index} in {self.builtin('range', *bounds).text}:"
-        return [head + ("  # parallel" if loop.parallel else ""), *_suite(lines)]
+        return [
+            head + ("  # parallel" if loop.parallel else "  # vectorized" if loop.vector else ""),
+            *_suite(lines),
+        ]
 
     def _statement(self, statement: Statement) -> list[str]:
         targets, values = statement.targets, statement.values
