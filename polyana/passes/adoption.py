@@ -7,10 +7,15 @@ from dataclasses import replace
 from polyana.ir.nodes import Program
 from polyana.ir.validation import canonical
 from polyana.passes.normalize import normalize
+from polyana.passes.premises import guarded, with_premises
 from polyana.passes.steps import with_settled_steps
 
 
 def adopted(program: Program) -> Program:
     """Validated and named. Its source no longer describes its body."""
-    program = with_settled_steps(canonical(program))
-    return replace(normalize(program, keep_names=True), transformed=True)
+    program = canonical(program)
+    kernel = normalize(with_settled_steps(program), keep_names=True)
+    if steps := kernel.assumptions[len(program.assumptions) :]:
+        general = normalize(with_settled_steps(program, assume=False), keep_names=True)
+        kernel = with_premises(kernel, steps, guarded(general))
+    return replace(kernel, transformed=True)

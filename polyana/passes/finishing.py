@@ -99,7 +99,9 @@ def with_parameters(program: Program, names: Sequence[str]) -> Program:
     return rewrite_values(program, lambda x: leaves.get(x.array, x) if isinstance(x, Ref) else x)
 
 
-def resolve_scalars(program: Program, unseen: Collection[str] = ()) -> Program:
+def resolve_scalars(
+    program: Program, unseen: Collection[str] = (), assume_steps: bool = True
+) -> Program:
     """Raise the program (`raised`), and fold the constants that this brings together."""
 
     def tidy(expr: Expr) -> Expr:
@@ -112,7 +114,7 @@ def resolve_scalars(program: Program, unseen: Collection[str] = ()) -> Program:
             return Cast("int64", folded(_ON_INDICES[expr.name], *expr.operands), strong=True)
         return fold(expr)
 
-    return rewrite_values(raised(program, unseen), tidy)
+    return rewrite_values(raised(program, unseen, assume_steps), tidy)
 
 
 def _is_index_arithmetic(expr: Op) -> bool:

@@ -20,13 +20,13 @@ from polyana.passes.temporaries import inline_temporaries, is_closed
 _MOST_ROUNDS = 8  # a counter may add up another, or the trips of a loop that was a `while`
 
 
-def raised(program: Program, unseen: Collection[str] = ()) -> Program:
+def raised(program: Program, unseen: Collection[str] = (), assume_steps: bool = True) -> Program:
     """Jumps become guards, counters get closed forms, and temporaries are substituted.
 
     Nothing reads the scalars in `unseen` after the kernel.
     """
     plain, flags = without_jumps(program)
-    program = with_settled_steps(inline_temporaries(plain, unseen))
+    program = with_settled_steps(inline_temporaries(plain, unseen), assume_steps)
     saved, changed = NewScalars(program), bool(flags)
     arrays = program.arrays
     for _ in range(_MOST_ROUNDS):

@@ -14,15 +14,19 @@ from polyana.ir.traversal import rewrite_values, walk
 from polyana.ir.uses import parameters_in
 from polyana.passes.folding import constant, fold, minus, total
 from polyana.passes.scalars import NewScalars, implied, made_private
+from polyana.passes.sums import tidied
 from polyana.passes.temporaries import is_closed
 
 
-def with_settled_steps(program: Program) -> Program:
-    """Make every `Loop.scale` at least 1: by proof, by an assumption, or by doing without it."""
+def with_settled_steps(program: Program, assume: bool = True) -> Program:
+    """Make every `Loop.scale` at least 1: by proof, by an assumption, or by doing without it.
+
+    New assumptions come last. The result without `assume` is the fallback for them.
+    """
     if not any(isinstance(node, Loop) and node.scale for node in nodes_in(program.body)):
         return program
     top, scalars = Place.top(program), NewScalars(program)
-    assumptions = dict.fromkeys(program.assumptions)
+    assumptions: dict[Expr, None] = {}
 
     def settled(node: Node, place: Place) -> Node | Sequence[Node]:
         if not isinstance(node, Loop) or node.scale is None:
@@ -32,17 +36,26 @@ def with_settled_steps(program: Program) -> Program:
             if not value:
                 raise SourceError("a loop whose step is zero", node.location, "give it another")
             return replace(node, step=node.step * value, scale=None)
-        positive = op(">=", scale, 1)
-        if range_of(scale, {}).least >= 1 or not place.allows(positive, False):
+        if range_of(scale, {}).least >= 1 or not place.allows(op("<", scale, 1)):
             return node
+        if node.bound and not place.allows(
+            op("<" if node.step > 0 else ">", node.start, node.bound)
+        ):
+            scale = tidied(op("neg", scale))  # only a step the other way would run it
+            node = replace(node, step=-node.step, scale=scale)
+        positive = op(">=", scale, 1)
         fixed = is_closed(scale) and not any(isinstance(x, Index) for x in walk(scale))
-        if fixed and not top.given(positive).doubts and not _is_guarded(scale, place):
+        if positive in program.assumptions:
+            return node
+        if assume and fixed and not top.given(positive).doubts and not _is_guarded(scale, place):
             assumptions[positive] = None
             return node
         return _counted(node, scalars)
 
     body = made_private(rewrite_placed(program.body, top, settled), scalars.arrays)
-    return scalars.declared_in(replace(program, body=body, assumptions=tuple(assumptions)))
+    return scalars.declared_in(
+        replace(program, body=body, assumptions=(*program.assumptions, *assumptions))
+    )
 
 
 def _counted(loop: Loop, scalars: NewScalars) -> list[Node]:

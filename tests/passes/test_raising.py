@@ -130,3 +130,47 @@ def test_a_compiled_while_stops_at_a_subscript_that_is_out_of_range():
     kernel = pa.loads("void f(long *A) { int i = 0; while (A[i] == 0) i += 1 + A[i]; A[0] = i; }")
     with pytest.raises(pa.PolyanaError, match="A"):
         kernel.compile()(np.zeros(4, int))
+
+
+IN_PYTHON = {
+    "share": "s = 0\n    for i in range(n, len(A), m):\n        s += A[i] * A[i]\n    return s",
+    "downward": "s = 0\n    for i in range(9, 0, m - 1):\n        s += A[n + i]\n    return s",
+    "slices": "for i in range(n, 3, m):\n        A[i : i + 2] += 1",
+    "counting": "i = m * m\n    while i < n:\n        A[i] = 1\n        i += 1\n    return i",
+    "doubling": "h = 1\n    while h < n:\n        for i in range(0, n, 2 * h):\n"
+    "            A[i] += A[i + h]\n        h *= 2",
+    "otherwise": "for i in range(len(A)):\n        if i > 5 * n:\n            break\n"
+    "        A[i] = m\n    else:\n        A[0] = 9\n    return i",
+}
+
+
+def in_python(name):
+    return f"def f(A, n, m):\n    {IN_PYTHON[name]}\n"
+
+
+@pytest.mark.parametrize("name", IN_PYTHON)
+def test_it_runs_and_prints_as_python_runs_it(name):
+    kernel = pa.loads(in_python(name), format="python")
+    exec(in_python(name), original := {})
+    exec(kernel.to_python(), printed := {})
+    for n, m in [(1, 4), (9, -2), (0, 2), (7, -1)]:
+        expected = np.arange(30)
+        result = original["f"](expected, n, m)
+        for run in (kernel.run, printed["f"]):
+            found = np.arange(30)
+            assert run(found, n, m) == result and (found == expected).all(), (n, m)
+
+
+def test_a_step_that_is_a_parameter_has_a_trip_count_and_a_reduction():
+    kernel = pa.loads(in_python("share"), format="python")
+    loop = kernel.loop("i")
+    assert kernel.assumptions == ("m >= 1",)
+    assert pa.evaluate(loop.trip_count, **dict(zip(kernel.parameters, [1, 4, 10]))) == 3
+    assert [x.array for x in loop.reductions] == ["s"]
+    assert pa.Kernel.from_program(kernel.program) == kernel
+
+
+def test_a_while_that_counts_in_python_is_a_loop():
+    text = "def f(A, n):\n    i = 0\n    while i < n:\n        A[i] = 1\n        i += 1"
+    loop = pa.loads(text, format="python").loop("i")
+    assert loop.exact and loop.parallel and str(loop.trip_count) == "Max(0, n)"

@@ -171,11 +171,6 @@ class Loops(Statements):
                 x if is_closed(x) else None for x in ends[:: 1 if step > 0 else -1]
             )
             guards = [op(s, index, x) for s, x in ((">=", level.low), ("<=", level.high)) if x]
-        elif is_closed(op("+", start, stop, scale)):  # the step is assumed to be positive
-            level.low, level.high = (
-                (start, subtract(stop, 1)) if step > 0 else (add(stop, 1), start)
-            )
-            guards = [op(">=", index, level.low), op("<=", index, level.high)]
         if scale is None and is_closed(op("-", stop, start)):
             guards += [op("==", op("mod", subtract(index, start), abs(step)), 0)] * (abs(step) > 1)
             if not has_jumps(node.body):

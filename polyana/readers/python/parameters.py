@@ -17,8 +17,9 @@ from polyana.ir.expressions import (
     Ref,
     subexpressions,
 )
-from polyana.ir.nodes import Program, Statement
-from polyana.ir.uses import assignments, expressions_in, positions
+from polyana.ir.nodes import Program, Statement, While, nodes_in
+from polyana.ir.uses import arrays_in, assignments, expressions_in, positions, sources_of
+from polyana.passes.folding import conjuncts
 
 _KEEP_INTEGERS = {"+", "-", "*", "neg", "abs", "min", "max", "pow"} | DIVISIONS | BITWISE
 _KEEP_INTEGERS |= {"maximum", "minimum", "clip", "absolute", "power", "square"}
@@ -38,6 +39,13 @@ def integer_scalars(program: Program, declared: set[str]) -> set[str]:
     for test in tests:
         if all(_is_linear(x, local - linear) for x in test.operands) and _counts(test, sources):
             pending += test.operands
+    steering = sources_of(arrays_in(*positions(program)), program.body) & linear
+    for loop in (node for node in nodes_in(program.body) if isinstance(node, While)):
+        for test in (x for x in tests if x in conjuncts(loop.condition)):
+            if arrays_in(test) & steering and all(
+                _is_linear(x, local - linear) for x in test.operands
+            ):
+                pending += test.operands  # the bound of a counter, as in `while i < n: A[i] = ...`
     found: set[str] = set()
     while pending:
         for name in integer_operands(pending.pop()):
