@@ -17,22 +17,23 @@ class Language(NamedTuple):
 
     suffixes: tuple[str, ...]
     reader: str
-    is_preprocessed: bool = False
-    """Its reader also takes `include` and `define`."""
+    options: tuple[str, ...] = ()
+    """The keywords that its reader takes besides."""
 
     def read(
         self, text: str, file: str, function: str | None, options: Mapping[str, Any]
     ) -> list[Program]:
         module, _, name = self.reader.rpartition(".")
         read = getattr(import_module(module), name)
-        return list(read(text, file, function, **(options if self.is_preprocessed else {})))
+        return list(read(text, file, function, **{x: options[x] for x in self.options}))
 
 
+_PREPROCESSED = "include", "define"
 LANGUAGES = {
-    "c": Language((".c", ".h"), "polyana.readers.c.read_c", is_preprocessed=True),
-    "c++": Language((".cpp", ".cc", ".cxx", ".hpp"), "polyana.readers.c.read_cpp", True),
+    "c": Language((".c", ".h"), "polyana.readers.c.read_c", _PREPROCESSED),
+    "c++": Language((".cpp", ".cc", ".cxx", ".hpp"), "polyana.readers.c.read_cpp", _PREPROCESSED),
     "mlir": Language((".mlir",), "polyana.readers.mlir.read_mlir"),
-    "python": Language((".py",), "polyana.readers.python.read_python"),
+    "python": Language((".py",), "polyana.readers.python.read_python", ("like", "outermost")),
     "openscop": Language((".scop", ".openscop"), "polyana.openscop.reading.read_openscop"),
 }
 FORMATS = {suffix: name for name, language in LANGUAGES.items() for suffix in language.suffixes}

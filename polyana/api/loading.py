@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
+from polyana.api.decorated import DecoratedKernel
 from polyana.api.kernel import Kernel
 from polyana.api.languages import FORMATS, LANGUAGES
 from polyana.budget import check_limit
@@ -23,16 +25,30 @@ from polyana.readers.failures import collecting
 PathLike = str | os.PathLike[str]
 Includes = PathLike | Iterable[PathLike]
 Defines = Mapping[str, object] | None
+Like = Mapping[str, object] | None
 
 
 def load(
-    path: PathLike, function: str | None = None, include: Includes = (), define: Defines = None
+    path: PathLike,
+    function: str | None = None,
+    include: Includes = (),
+    define: Defines = None,
+    *,
+    like: Like = None,
 ) -> Kernel:
     """The kernel of a `.c`, `.cpp`, `.mlir`, `.py` or `.scop` file, or of its `function`.
 
     `include` and `define` are the C compiler's `-I` and `-D`. The file is never executed.
+
+    `like` maps arguments of a Python function to examples: arrays, numbers, or text such as
+    `"float64[:,:]"`. An example gives a rank and a type, never a size or a value. It is needed
+    where the source leaves a rank open, and the `SourceError` then says so.
+
+    >>> load("examples/diffusion.py", like={"u": "float32[:,:]"}).arrays["u"].dtype
+    'float32'
     """
-    return _only(load_all(path, function, include, define), str(path))
+    options = _options(include, define, like, outermost=True)
+    return _only(_read(*_text_of(path), str(path), function, options), str(path))
 
 
 def load_all(
@@ -42,6 +58,7 @@ def load_all(
     define: Defines = None,
     *,
     errors: list[PolyanaError] | None = None,
+    like: Like = None,
 ) -> list[Kernel]:
     """Every kernel of a file, in source order. The other arguments are those of `load`.
 
@@ -55,6 +72,12 @@ def load_all(
     """
     if errors is not None and not isinstance(errors, list):
         raise InvalidArgumentError(f"errors takes a list to add the errors to, not {errors!r}")
+    with collecting(errors):
+        return _read(*_text_of(path), str(path), function, _options(include, define, like))
+
+
+def _text_of(path: PathLike) -> tuple[str, str]:
+    """The text of a file, and its format."""
     if not isinstance(path, str | os.PathLike):
         raise InvalidArgumentError(f"expected the path of a file, not {path!r}")
     file, location = Path(path), Location(str(path))
@@ -68,8 +91,7 @@ def load_all(
         text = file.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise SourceError(f"cannot read this file: {error.strerror}", location) from None
-    with collecting(errors):
-        return _read(text, FORMATS[file.suffix.lower()], str(path), function, include, define)
+    return text, FORMATS[file.suffix.lower()]
 
 
 def loads(
@@ -78,22 +100,39 @@ def loads(
     function: str | None = None,
     include: Includes = (),
     define: Defines = None,
+    *,
+    like: Like = None,
 ) -> Kernel:
-    """The kernel in `text`, whose `format` is "c", "c++", "mlir", "python" or "openscop"."""
+    """The kernel in `text`, whose `format` is "c", "c++", "mlir", "python" or "openscop".
+
+    The other arguments are those of `load`.
+
+    >>> k = loads("def f(A, x): return A @ x", "python", like={"A": [[1.0]], "x": [1.0]})
+    >>> k.assumptions
+    ('A_shape1 == x_shape0',)
+    """
     if not isinstance(text, str):
         raise InvalidArgumentError(f"expected source text, not {type(text).__name__}")
     if format not in LANGUAGES:
         raise UnknownNameError("format", format, LANGUAGES)
     check_limit("file_bytes", len(text), "the size of this text")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return _only(_read(text, format, "<string>", function, include, define), "<string>")
+    options = _options(include, define, like, outermost=True)
+    return _only(_read(text, format, "<string>", function, options), "<string>")
 
 
-def kernel(function: Callable[..., Any]) -> Kernel:
-    """Decorate a Python function to read its source as a kernel."""
-    from polyana.readers.python import read_function
+@overload
+def kernel(function: Callable[..., Any], *, like: Like = None) -> Kernel: ...
+@overload
+def kernel(*, like: Like = None) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(function: Callable[..., Any] | None = None, *, like: Like = None) -> Any:
+    """Decorate a Python function to read its source as a kernel.
 
-    return Kernel(read_function(function))
+    `@kernel(like={...})` gives examples of its arguments, as for `load`. Ranks that neither these
+    nor the source settle are taken from the first call, and until then any question about the
+    kernel raises a `SourceError`. So does a function that cannot be read, at once.
+    """
+    return partial(kernel, like=like) if function is None else DecoratedKernel(function, like)
 
 
 def listed(paths: PathLike | Iterable[PathLike] | None) -> list[str]:
@@ -101,11 +140,16 @@ def listed(paths: PathLike | Iterable[PathLike] | None) -> list[str]:
     return [str(paths)] if isinstance(paths, str | os.PathLike) else list(map(str, paths or ()))
 
 
-def _read(
-    text: str, format: str, file: str, function: str | None, include: Includes, define: Defines
-) -> list[Kernel]:
+def _options(
+    include: Includes, define: Defines, like: Like, outermost: bool = False
+) -> dict[str, Any]:
     macros = {name: "1" if x is None else str(x) for name, x in (define or {}).items()}
-    options = {"include": listed(include), "define": macros}
+    return {"include": listed(include), "define": macros, "like": like, "outermost": outermost}
+
+
+def _read(
+    text: str, format: str, file: str, function: str | None, options: Mapping[str, Any]
+) -> list[Kernel]:
     return [Kernel(program) for program in LANGUAGES[format].read(text, file, function, options)]
 
 

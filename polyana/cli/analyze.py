@@ -29,6 +29,7 @@ def analyze(
     function: options.Function = None,
     param: options.Param = None,
     assume: options.Assume = None,
+    like: options.Like = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     witnesses: Annotated[
         bool, typer.Option("--witnesses", help="Give every dependence with a witness.")
@@ -54,7 +55,7 @@ def analyze(
     """Show each kernel's loops, trip counts and dependences."""
     if html:
         _check_page(html)
-    selection = options.Selection(function, include, define, param, assume)
+    selection = options.Selection(function, include, define, param, assume, like)
     work = partial(
         _reports,
         selection,

@@ -20,6 +20,7 @@ def crosscheck(
     function: options.Function = None,
     param: options.Param = None,
     assume: options.Assume = None,
+    like: options.Like = None,
     points: Annotated[
         int, typer.Option(min=1, help="Trace each run for a hundred times as many steps.")
     ] = 200,
@@ -28,7 +29,9 @@ def crosscheck(
     limit: options.Limit = None,
 ) -> None:
     """Compare each kernel's analysis with isl and with traced runs. Exit with 1 if they differ."""
-    work = partial(_reports, options.Selection(function, include, define, param, assume), points)
+    work = partial(
+        _reports, options.Selection(function, include, define, param, assume, like), points
+    )
     results = for_each_file(context, work, files, jobs)
     reports = [
         (path, report)

@@ -39,6 +39,10 @@ Include = Annotated[
 Define = Annotated[
     Strings, _repeated("-D", "--define", metavar="NAME=VALUE", help="Define a C macro.")
 ]
+Like = Annotated[
+    Strings,
+    _repeated("--like", metavar="A=float64[:,:]", help="Give a Python argument's type and rank."),
+]
 Function = Annotated[str | None, typer.Option(metavar="NAME", help="Only this function.")]
 Param = Annotated[Strings, _repeated("--param", metavar="N=8", help="Give a parameter a value.")]
 Assume = Annotated[Strings, _repeated("--assume", metavar="TEXT", help="Such as 'N >= 4'.")]
@@ -95,11 +99,14 @@ class Selection:
     define: Strings = None
     param: Strings = None
     assume: Strings = None
+    like: Strings = None
 
     def kernels(self, path: str, errors: list[PolyanaError] | None = None) -> list[Kernel]:
         settings = (setting.partition("=") for setting in self.define or ())
         macros = {name: value if sign else "1" for name, sign, value in settings}
-        kernels = load_all(path, self.function, self.include or (), macros, errors=errors)
+        like = {x.partition("=")[0].strip(): x.partition("=")[2] for x in self.like or ()}
+        include = self.include or ()
+        kernels = load_all(path, self.function, include, macros, errors=errors, like=like)
         if not kernels and errors:
             return []
         if not kernels:

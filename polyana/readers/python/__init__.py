@@ -11,13 +11,15 @@ import ast
 import inspect
 import textwrap
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
 from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
 from polyana.ir.nodes import Program
-from polyana.passes.finishing import naming_the_others, within_the_stack
+from polyana.passes.finishing import within_the_stack
+from polyana.readers.failures import one_of
 from polyana.readers.python.calls import METHODS
 from polyana.readers.python.inputs import Given, arguments_of, from_examples
 from polyana.readers.python.kernels import translate
@@ -64,12 +66,9 @@ def read_python(
         helpers = set() if called >= set(chosen) else called
         programs = []
         for name in [x for x in chosen if not (outermost and x in helpers)]:
-            try:
-                with naming_the_others(name, chosen):
-                    programs.append(translate(functions[name], around, given))
-            except OpenRankError:
-                if name not in helpers:  # its callers settle the ranks of a helper
-                    raise
+            # The ranks of a helper's arguments may be settled only by its callers.
+            with one_of(name, chosen), suppress(*[OpenRankError] * (name in helpers)):
+                programs.append(translate(functions[name], around, given))
         return programs
 
 

@@ -18,7 +18,7 @@ LIKELY, FIRM = 1, 2
 
 
 class OpenRankError(SourceError):
-    """The source does not say how many dimensions an input has."""
+    """The source does not say how many dimensions an input has, or a type that matters as much."""
 
 
 def rank_of(value: Value) -> int:
@@ -77,6 +77,12 @@ def ambiguous(b: Builder, names: Iterable[str]) -> OpenRankError:
     flags = " ".join(f"--like '{name}=float64[:,:]'" for name in names)
     problem = f"the number of dimensions of {' and '.join(map(repr, names))} is not known"
     hint = f'write like={{{like}}} or {flags}, with a colon for each ("float" for a number)'
+    return OpenRankError(problem, b.around.location(b.node), hint, b.around.line(b.node))
+
+
+def untyped(b: Builder, name: str) -> OpenRankError:
+    problem = f"'{name}' may be a mask or hold indices, since its type is not known"
+    hint = f'write like={{"{name}": "int64[:]"}} or --like \'{name}=int64[:]\', or bool for a mask'
     return OpenRankError(problem, b.around.location(b.node), hint, b.around.line(b.node))
 
 

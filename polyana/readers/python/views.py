@@ -6,9 +6,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
-from polyana.ir.expressions import COMPARISONS, LOGIC, Cast, Expr, Literal, Op, Parameter, Ref, op
+from polyana.ir.expressions import (
+    COMPARISONS,
+    LOGIC,
+    Cast,
+    Expr,
+    Literal,
+    Op,
+    Parameter,
+    Ref,
+    op,
+    subexpressions,
+)
 from polyana.ir.uses import arrays_in
-from polyana.passes.array_types import known_dtype
+from polyana.passes.array_types import known_dtype, sample
 from polyana.passes.folding import constant, has_call
 from polyana.passes.sums import ONE, ZERO, add, collected, multiply, subtract, terms_of
 from polyana.passes.temporaries import is_closed
@@ -189,6 +200,9 @@ def _gathered(b: Builder, array: Tensor, parts: Sequence[Value]) -> Tensor:
     indices = [cheap(b, tensor(b, parts[n])) for n in fancy]
     for index in indices:
         ranks.demand(b, index, ranks.LIKELY)
+        formula = b.type_of(index.element)
+        if index.rank and arrays_in(formula) and sample(int) not in subexpressions(formula):
+            raise ranks.untyped(b, min(arrays_in(formula)))
         if "float" in (known_dtype(b.type_of(index.element)) or ""):
             raise b.error("a subscript is not an integer")
     inner = broadcast(b, [x.shape for x in indices])
