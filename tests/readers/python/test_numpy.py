@@ -62,7 +62,8 @@ return np.subtract.outer(x, A), np.linalg.norm(A), np.linalg.norm(A, axis=1), np
 return np.tensordot(A, B), A[:, None, :] @ S, np.trace(S), np.diag(S, 1), np.diag(x, -1)
 return np.zeros((n, 2), int), np.ones_like(K), np.full(n, 1.5), np.eye(n, 4, 1), np.identity(2)
 return np.arange(n), np.arange(9, n, -2), np.arange(0, 1, 0.3), np.linspace(0, x[0], n + 2)
-return np.concatenate((x, K, y[::2])), np.stack([A, B], axis=1), np.vstack((x, y)), np.hstack([A, B])
+return np.concatenate((x, K, y[::2])), np.stack([A, B], axis=1)
+return np.vstack((x, y)), np.hstack([A, B])
 x[:] = np.roll(x, 1) + np.roll(x, -2); return np.roll(A, (1, -1), axis=(0, 1))
 return np.pad(x, 2), np.pad(A, ((1, 0), (2, 1)), "edge"), np.pad(K, 1, constant_values=7)
 return np.pad(x, (2, 1), "reflect"), np.pad(A, 1, "wrap"), np.pad(x, 2, mode="symmetric")
@@ -136,18 +137,18 @@ def original(case):
     return defined("njit = lambda f: f\n" + text(case))
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", CASES, ids=range(len(CASES)))
 def test_it_runs_and_prints_as_numpy_does(case):
     kernel = pa.loads(text(case), "python", like=inputs())
     functions = kernel.run, defined(kernel.to_python())
     assert_runs_as(functions, original(case), inputs().values())
     assert pa.Kernel.from_program(kernel.program) == kernel
     if "argmax" not in case:
-        assert all(x.exact for s in kernel.statements for x in s.accesses) == CASES[case]
+        assert all(x.exact for s in kernel.statements for x in (*s.reads, *s.writes)) == CASES[case]
 
 
 @needs_compiler
-@pytest.mark.parametrize("case", list(CASES)[2::8])
+@pytest.mark.parametrize("case", list(CASES)[2::8], ids=lambda case: list(CASES).index(case))
 def test_it_compiles_to_the_same(case):
     kernel = pa.loads(text(case), "python", like=inputs())
     assert_runs_as([kernel.compile(flags=["-O0"])], original(case), inputs().values())
@@ -173,7 +174,7 @@ def f(x, y, w):
 def loops(body, **like):
     like = {name: "float64[" + ",".join(":" * rank) + "]" for name, rank in like.items()}
     kernel = pa.loads(f"def f({', '.join(like)}):\n  {body}", "python", like=like)
-    return re.sub(r"\s+", " ", " ".join(map(str, kernel.program.body)))
+    return re.sub(r"\s+(S\d+: )?", " ", " ".join(map(str, kernel.program.body)))
 
 
 def test_loops_read_as_a_person_would_write_them():
