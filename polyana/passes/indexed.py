@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from polyana.errors import Location
-from polyana.ir.expressions import Expr, Index, Literal, Op, Ref, Span, op, subexpressions
+from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, Ref, Span, op, subexpressions
 from polyana.ir.nodes import NOWHERE, Body, If, Loop, Statement
 from polyana.ir.traversal import rewrite_values
 from polyana.passes.facts import Facts
@@ -87,9 +87,12 @@ def lower(operation: Indexed, facts: Facts | None = None, declare: Declare | Non
     overlap = _Overlap(operation, facts or Facts())
     if declare is None:
         return _loops(operation)
+    saves, operation = _with_cells_saved(operation, overlap, declare)
     if any(map(overlap.spoils, _evaluated(operation))):
-        return tuple(node for part in _staged(operation, overlap, declare) for node in _loops(part))
-    return _loops(_accumulating_in_place(operation, overlap))
+        parts = _staged(operation, overlap, declare)
+    else:
+        parts = [_accumulating_in_place(operation, overlap)]
+    return *saves, *(node for part in parts for node in _loops(part))
 
 
 def within(axes: Sequence[Axis]) -> list[Op]:
@@ -169,6 +172,24 @@ class _Overlap:
         return self.facts.allows(Op("and", (*self.space, *same, earlier)))
 
 
+def _with_cells_saved(
+    operation: Indexed, overlap: _Overlap, declare: Declare
+) -> tuple[Body, Indexed]:
+    """`A[i] /= A[i, i]` needs no more than a scalar, which is set before the loops."""
+    parts = list(subexpressions(*operation.values))
+    if any(isinstance(x, Op) and x.name in ("select", "and", "or") for x in parts):
+        return (), operation  # the cell may not exist where it is not read
+    own = {*overlap.writer}
+    cells = [x for x in parts if isinstance(x, Ref) and own.isdisjoint(subexpressions(x))]
+    saved: dict[Expr, Expr] = {}
+    saves: Body = ()
+    for cell in filter(overlap.spoils, dict.fromkeys(cells)):
+        saved[cell] = copy = Ref(declare(cell.array, None, ()))
+        saves += (Statement((copy,), (cell,), operation.location),)
+    values = tuple(substituted(x, saved) for x in operation.values) if saved else operation.values
+    return saves, replace(operation, values=values)
+
+
 def _staged(operation: Indexed, overlap: _Overlap, declare: Declare) -> list[Indexed]:
     """Operations that fill temporaries, and a last one that writes the targets from them."""
     axes, facts = operation.axes, overlap.facts.given(*within(operation.axes))
@@ -211,9 +232,12 @@ def _accumulating_in_place(operation: Indexed, overlap: _Overlap) -> Indexed:
             return operation
     if any(isinstance(x, Ref) for x in subexpressions(*target.subscripts)):
         return operation
+    if isinstance(initial, Cast) and isinstance(initial.operand, Literal):
+        initial = initial.operand  # a store into the target converts it
     match value, update:
         case _ if value == scalar:
-            part = replace(part, updates=(substituted(update, {scalar: target}),))
+            updates = (substituted(update, {scalar: target}),)
+            part = replace(part, updates=updates, initial=(initial,))
         case Op("+" | "-" as sign, operands), Op("+", (first, term)) if (
             operands == (target, scalar) and first == scalar and initial == ZERO
         ):

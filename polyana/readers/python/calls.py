@@ -6,7 +6,7 @@ import ast
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from polyana.ir.expressions import Expr, Literal, Opaque, Ref, Span, subexpressions
 from polyana.ir.nodes import WORLD
@@ -21,6 +21,7 @@ from polyana.readers.python.shapes import length, size
 from polyana.readers.python.stores import create, settled, strong_type
 from polyana.readers.python.values import (
     Library,
+    List,
     Masked,
     Range,
     Tensor,
@@ -191,11 +192,16 @@ def _ndim(b: Builder, a: Value) -> Expr:
     return Literal(ranks.rank_of(a))
 
 
-@FUNCTIONS.add("builtins.tuple", "builtins.list")
-def _tuple(b: Builder, items: Value = (), /) -> tuple[Value, ...]:
+def _sequence(kind: type, b: Builder, items: Value = (), /) -> Value:
     if not isinstance(items, tuple):
         raise b.error("a list of something other than a tuple", "use np.array")
-    return items
+    return kind(items)
+
+
+FUNCTIONS |= {
+    "builtins.tuple": partial(_sequence, tuple),
+    "builtins.list": partial(_sequence, List),
+}
 
 
 @FUNCTIONS.add("builtins.slice")

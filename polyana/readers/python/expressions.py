@@ -22,7 +22,7 @@ from polyana.readers.python.products import matmul
 from polyana.readers.python.scopes import Scope, function_of
 from polyana.readers.python.stores import elementwise, scalar, settled, strong_type, tensor
 from polyana.readers.python.surroundings import Data, Helper
-from polyana.readers.python.values import DataType, Library, Masked, Tensor, Value, either
+from polyana.readers.python.values import DataType, Library, List, Masked, Tensor, Value, either
 from polyana.readers.python.views import array_of, small_integer, subscripted
 
 _OPERATORS: dict[type, str] = {
@@ -87,8 +87,10 @@ class Expressions:
                 return self.named_value(name)
             case ast.Attribute(owner, name):
                 return self._attribute(self.value(owner), name)
-            case ast.Tuple(items) | ast.List(items):
+            case ast.Tuple(items):
                 return tuple(self.operands(items))
+            case ast.List(items):
+                return List(self.operands(items))
             case ast.Slice(lower, upper, step):
                 return slice(
                     *self.operands([x or ast.Constant(None) for x in (lower, upper, step)])
@@ -173,12 +175,12 @@ class Expressions:
             return matmul(b, left, right)
         name = _OPERATORS[type(operator)]
         if name == "+" and isinstance(left, tuple) and isinstance(right, tuple):
-            return left + right
+            return type(left)(left + right)
         for items, times in ((left, right), (right, left)):
             if name == "*" and isinstance(items, tuple) and isinstance(times, Expr):
                 count = small_integer(b, times, "the number of repeats of a list")
                 b.check_unrolling(count * len(items))
-                return items * count
+                return type(items)(items * count)
         if name == "mod" and isinstance(left, str):
             return right  # text for an unknown call, which sees these values
         return elementwise(b, partial(operation, b, name), left, right)
@@ -189,9 +191,8 @@ class Expressions:
             return grids(b, index, owner.name == "numpy.mgrid")
         if isinstance(owner, tuple) and isinstance(index, slice):
             parts = index.start, index.stop, index.step
-            return owner[
-                slice(*(x and small_integer(b, x, "a bound of this slice") for x in parts))
-            ]
+            part = slice(*(x and small_integer(b, x, "a bound of this slice") for x in parts))
+            return type(owner)(owner[part])
         at = constant(index) if isinstance(index, Expr) else None
         if not isinstance(owner, tuple) or at is None:
             return subscripted(b, tensor(b, owner) if isinstance(owner, tuple) else owner, index)
@@ -331,7 +332,7 @@ class Expressions:
         if isinstance(first, Expr) and isinstance(second, Expr):
             return op("select", test, first, second)
         if isinstance(first, tuple) and isinstance(second, tuple) and len(first) == len(second):
-            return tuple(map(partial(self.merged, test), first, second))
+            return type(first)(map(partial(self.merged, test), first, second))
         if isinstance(first, Tensor) or isinstance(second, Tensor):
             rank = max(map(ranks.rank_of, (first, second)))
             for value in (first, second):

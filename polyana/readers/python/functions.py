@@ -29,6 +29,7 @@ from polyana.readers.python.surroundings import Helper
 from polyana.readers.python.values import (
     DataType,
     Library,
+    List,
     Range,
     Tensor,
     Value,
@@ -336,7 +337,7 @@ class Reader(Loops):
             return found
 
         if isinstance(items, tuple):
-            return tuple(settled(b, element(x)) for x in items)
+            return List(settled(b, element(x)) for x in items)
         count, item = self._sequence(items)
         index = Index(f"<item {next(b.numbers)}>")
         with b.block(op(">=", index, 0), op("<", index, count)) as nodes:

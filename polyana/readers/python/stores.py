@@ -133,7 +133,7 @@ def copied(b: Builder, value: Tensor, stem: str = "tmp", formula: Expr | None = 
 def settled(b: Builder, value: Value, stem: str = "tmp") -> Value:
     """A value that later statements leave as it is, unless they write what it is a view of."""
     if isinstance(value, tuple):
-        return tuple(settled(b, part, stem) for part in value)
+        return type(value)(settled(b, part, stem) for part in value)
     if isinstance(value, Masked):
         values = create(b, stem, value.tensor.shape, strong_type(b, value.tensor))
         store(b, values, value.tensor, value.mask)
@@ -365,7 +365,9 @@ class _Store:
     def temporary(self, target: str, dtype: str | None, shape: Shape) -> str:
         b, stem = self.b, f"{self.b.stems[target]}_new"
         if not shape:
-            return b.new_scalar(f"{b.stems[target]}_old").array
+            name = b.new_scalar(f"{b.stems[target]}_old").array
+            b.types[name] = b.type_of(Ref(target))
+            return name
         formula = of_dtype(dtype) if dtype else b.type_of(Ref(target))
         return b.new_array(stem, allocated(b, shape, stem), formula)
 

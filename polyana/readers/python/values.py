@@ -1,7 +1,7 @@
 """What a Python expression stands for while its function is being read.
 
 A number is an expression of the IR. `None`, strings and tuples are themselves, and so is a
-slice, with values for its parts. A list is read as a tuple. The rest is defined here.
+slice, with values for its parts. The rest is defined here.
 """
 
 from __future__ import annotations
@@ -61,6 +61,10 @@ class Masked:
     tensor: Tensor
     mask: Tensor
     flat: bool = True
+
+
+class List(tuple[Value, ...]):
+    """A list, which is never modified. It differs from a tuple only as a subscript."""
 
 
 @dataclass(frozen=True)

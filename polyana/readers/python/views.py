@@ -99,7 +99,7 @@ def subscripted(b: Builder, value: Value, index: Value, firm: bool = True) -> Te
 
     It is `firm` evidence of the rank if the source itself wrote it.
     """
-    parts = list(index) if isinstance(index, tuple) else [index]
+    parts = list(index) if type(index) is tuple else [index]
     parts = [tensor(b, x) if isinstance(x, tuple) else x for x in parts]
     used = sum(
         ranks.rank_of(x) if is_mask(b, x) else 1 for x in parts if x is not None and x is not ...
