@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from math import prod
 
 from polyana.constraints.region import Conjunction, Region, conjoin, has_points
 from polyana.ir.expressions import (
@@ -90,6 +91,10 @@ class Facts:
     def implies(self, condition: Expr) -> bool:
         """Whether the condition is proved to hold."""
         return not self.allows(op("not", condition))
+
+    def cases(self, condition: Expr) -> int:
+        """How many conjunctions it takes to state these facts and one more, at most."""
+        return prod(len(region) for region, _ in (*self._parts, self._atoms.read(condition)))
 
     def _about(self, atoms: frozenset[Expr]) -> Iterator[Region]:
         """The facts that bear on these atoms, directly or through other facts."""

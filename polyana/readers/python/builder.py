@@ -123,6 +123,8 @@ class Builder:
         self.measured: dict[Expr, str | None] = {}
         """Those that the source asks for, with its name for each."""
         self.assumed: list[Expr] = list(findings.assumed)
+        self.checked: list[Expr] = []
+        """The conditions that a run must meet, and that are too intricate to reason with."""
         self.guards: list[Expr] = []
         """The conditions of the loops and the tests around the present place."""
         self.clamps: dict[Expr, tuple[Expr, Expr]] = {}

@@ -12,6 +12,10 @@ from polyana.passes.sums import ONE, ZERO, add, collected, multiply, subtract, t
 from polyana.readers.python.builder import Builder, varies
 from polyana.readers.python.values import Shape
 
+_MOST_CASES = 4
+"""Every answer is worked out for each case of the assumptions. Those that would add more are only
+checked, at run time."""
+
 
 class DisagreementError(Exception):
     """Shapes can agree only if an array is empty. It carries the error to show."""
@@ -151,13 +155,14 @@ def _comparison(sign: str, gap: Expr) -> Expr:
 
 def assume(b: Builder, condition: Expr, problem: str = "these shapes cannot agree") -> None:
     """Make a condition on parameters part of the kernel's contract, if this place is reached."""
-    if b.facts.implies(condition):
+    if condition in b.checked or b.facts.implies(condition):
         return
     guards = [x for x in b.guards if not varies(x)]
     condition = op("or", op("not", all_of(guards)), condition) if guards else condition
     if not b.everywhere.given(*(op(">", x, 0) for x in b.extents)).allows(condition):
         raise DisagreementError(b.error(problem))
-    b.assumed.append(condition)
+    is_plain = b.everywhere.cases(condition) <= max(_MOST_CASES, b.everywhere.cases(ONE))
+    (b.assumed if is_plain else b.checked).append(condition)
 
 
 def require(b: Builder, test: Expr, problem: str) -> None:
@@ -170,6 +175,8 @@ def require(b: Builder, test: Expr, problem: str) -> None:
 
 
 def _equal(first: Expr, second: Expr) -> Expr:
+    if max(constant(x) or 0 for x in (first, second)) > 0:
+        return op("==", first, second)
     return op("or", op("==", first, second), op("and", op("<=", first, 0), op("<=", second, 0)))
 
 

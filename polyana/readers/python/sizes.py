@@ -33,7 +33,7 @@ def with_sizes(program: Program, b: Builder) -> Program:
     arrays = tuple(inputs.get(x.name, x) for x in program.arrays)
 
     shapes = [y for x in arrays if x.storage == "local" for y in x.shape if y]
-    used = used_parameters(program) | parameters_in(*assumed, *shapes, *b.measured)
+    used = used_parameters(program) | parameters_in(*assumed, *b.checked, *shapes, *b.measured)
     extents = dict.fromkeys(x for x in (*b.measured, *b.extents) if isinstance(x, Parameter))
     own = [name for name in program.parameters if Parameter(name) not in extents]
     arrays = tuple(
@@ -51,7 +51,7 @@ def with_sizes(program: Program, b: Builder) -> Program:
         program,
         arrays=arrays,
         assumptions=program.assumptions + affine,
-        requirements=tuple(assumed),
+        requirements=(*assumed, *b.checked),
     )
     names = {x: Parameter(name) for x, name in b.measured.items() if name and name not in own}
     parameters = (*own, *(names.get(x, x).name for x in extents if x.name in used))
