@@ -76,13 +76,17 @@ class Row(NamedTuple):
     former: tuple[str, ...] = ()
 
     def with_value(self, depth: int, value: Linear) -> Row:
-        return self._replace(values=(*self.values[:depth], value, *self.values[depth + 1 :]))
+        return self.in_loops(self.loops, (*self.values[:depth], value, *self.values[depth + 1 :]))
+
+    def in_loops(self, loops: tuple[str, ...], values: tuple[Linear, ...]) -> Row:
+        """As `_replace` would give it, but quicker: searches take steps by the million."""
+        return Row(self.statement, loops, values, self.where, self.piece, self.former)
 
     def with_loops(self, depth: int, loops: Sequence[str], values: Sequence[Linear]) -> Row:
         """The row with further loops before the one at `depth`."""
-        return self._replace(
-            loops=(*self.loops[:depth], *loops, *self.loops[depth:]),
-            values=(*self.values[:depth], *values, *self.values[depth:]),
+        return self.in_loops(
+            (*self.loops[:depth], *loops, *self.loops[depth:]),
+            (*self.values[:depth], *values, *self.values[depth:]),
         )
 
 
@@ -189,10 +193,10 @@ class Plan(NamedTuple):
 
     def with_rows(self, span: Span, rows: Sequence[Row]) -> Plan:
         changed = (*self.rows[: span.start], *rows, *self.rows[span.stop :])
-        return self._replace(rows=changed)
+        return Plan(self.model, changed, *self[2:])
 
     def with_axes(self, axes: Mapping[str, Axis]) -> Plan:
-        return self._replace(axes={**self.axes, **axes})
+        return Plan(self.model, self.rows, {**self.axes, **axes}, *self[3:])
 
     def mark(self, loop: str) -> Mark | None:
         """The loop's mark, opted in to what is reassociated and to copies of what it names."""
@@ -306,11 +310,15 @@ def regrouped(
 
     def heir(name: str, loop: str) -> list[int]:
         found = pieces[loop]
-        own = [x for x in found if any(plan.known_as(plan.rows[i], loop) == name for i in x)]
+        own = [
+            x
+            for x in found
+            if aliases and any(plan.known_as(plan.rows[i], loop) == name for i in x)
+        ]
         return max(own or found, key=lambda piece: any(i in favoured for i in piece))
 
     for name, found in pieces.items():
-        keeper = heir(name, name)
+        keeper = heir(name, name) if len(found) > 1 else found[0]
         for piece in found:
             if piece is not keeper:
                 taken.add(copy := copy_name(name, taken))
@@ -319,7 +327,7 @@ def regrouped(
                 aliases |= {old: copy for old in absorbed if heir(old, name) is piece}
                 for i in piece:
                     loops = tuple(copy if x == name else x for x in rows[i].loops)
-                    rows[i] = rows[i]._replace(loops=loops)
+                    rows[i] = rows[i].in_loops(loops, rows[i].values)
     return plan._replace(rows=tuple(rows), axes=axes, aliases=aliases)
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import lru_cache
+from itertools import product
 from math import inf
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from polyana.affine.expr import Constant, Dim, FloorDiv
 from polyana.affine.linear import Linear, as_sum
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.model import comparable
+from polyana.constraints.region import Region
 from polyana.isl.dependence import Distance
 
 
@@ -35,7 +36,7 @@ class Estimate(NamedTuple):
     quotients: tuple[tuple[Quotient, int], ...] = ()
 
 
-Estimates = Sequence[tuple[Estimate | None, bool, bool]]
+Estimates = tuple[tuple[Estimate | None, bool, bool], ...]
 """For each loop its gap, and whether a negative one and a positive one are sought."""
 
 
@@ -94,6 +95,7 @@ def _quotient_range(quotient: Quotient, distance: Distance) -> tuple[float, floa
     )
 
 
+@lru_cache(maxsize=4096)
 def by_ranges(distance: Distance, levels: Estimates, ties: bool) -> bool | None:
     """Whether there is a sought pair; None if the ranges do not say.
 
@@ -123,6 +125,20 @@ def by_ranges(distance: Distance, levels: Estimates, ties: bool) -> bool | None:
             return False
         every = every and least == 0 == most
     return ties and (True if every else None)
+
+
+@lru_cache(maxsize=4096)
+def are_apart(distance: Distance, source: Region, sink: Region) -> bool:
+    """Whether ranges show that no pair starts in one region and ends in the other.
+
+    That is so when a bound of each faces the other, and every pair moves away from it.
+    """
+
+    def exclude(first: Linear, second: Linear) -> bool:
+        gap = estimate(first, second.times(-1), len(distance))
+        return bool(gap and not gap.quotients and _range(gap.whole, distance)[0] > 0)
+
+    return all(any(exclude(f, g) for f, g in product(*ends)) for ends in product(source, sink))
 
 
 def with_offsets(dependence: DependenceModel) -> Distance:

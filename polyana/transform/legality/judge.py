@@ -53,6 +53,7 @@ def questions(graph: DependenceGraph, plan: Plan) -> Iterator[Question]:
     places: dict[int, list[tuple[int, Row]]] = {}
     for position, row in enumerate(plan.rows):
         places.setdefault(row.statement, []).append((position, row))
+    is_split = len(places) < len(plan.rows)
     times = [plan.times(row) for row in plan.rows]
     marked = {name: x.mark.width * (not x.mark.threads) for name, x in plan.axes.items() if x.mark}
     exemptions = exemptions_of(graph, plan) if marked else {}
@@ -68,9 +69,10 @@ def questions(graph: DependenceGraph, plan: Plan) -> Iterator[Question]:
             for name, x, y in zip(loops, times[before], times[after])
         ]
         if not free and exemptions.keys().isdisjoint(loops):
-            yield Question(
-                [narrowed(x, source, sink) for x in groups], loops, levels, before > after
-            )
+            if is_split:
+                groups = [found for x in groups if (found := narrowed(x, source, sink))]
+            if groups:
+                yield Question(groups, loops, levels, before > after)
             continue
         for dependence in graph.joining(source, sink):
             ordered, relaxed = not is_reordered(dependence, free), []

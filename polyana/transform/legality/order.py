@@ -18,7 +18,13 @@ from polyana.constraints.region import EVERYWHERE, intersect, where
 from polyana.isl.dependence import Distance
 from polyana.isl.schedule_pairs import Gap, Pairs
 from polyana.transform.forms import has_named_size, substituted
-from polyana.transform.legality.estimates import Estimates, by_ranges, estimate, with_offsets
+from polyana.transform.legality.estimates import (
+    Estimates,
+    are_apart,
+    by_ranges,
+    estimate,
+    with_offsets,
+)
 from polyana.transform.plan import Plan, Row, source_plan
 
 
@@ -86,7 +92,10 @@ class DependenceGraph:
         if answer is not None:
             return answer
         cover = with_offsets(dependence)
-        if by_ranges(cover, estimates(cover, levels), ties) is False:
+        if (
+            cover != dependence.distance
+            and by_ranges(cover, estimates(cover, levels), ties) is False
+        ):
             return False
         return self.pairs(dependence).has_sought(gaps(dependence, levels), ties)
 
@@ -100,6 +109,9 @@ def narrowed(dependences: list[DependenceModel], source: Row, sink: Row) -> list
     """Dependences between two statements, narrowed to the pieces that the rows hold."""
     if not dependences or source.where == sink.where == EVERYWHERE:
         return dependences
+    dependences = [x for x in dependences if not are_apart(x.distance, source.where, sink.where)]
+    if not dependences:
+        return []
     offset = len(dependences[0].source.statement.loops)
     later = tuple(tuple([moved(form, offset) for form in forms]) for forms in sink.where)
     within = intersect(source.where, later)
@@ -147,7 +159,7 @@ def gaps(dependence: DependenceModel, levels: Sequence[Level]) -> list[Gap]:
 
 def estimates(distance: Distance, levels: Sequence[Level]) -> Estimates:
     known = len(distance)
-    return [(None if x.width else estimate(x[0], x[1], known), x[2], x[3]) for x in levels]
+    return tuple([(None if x.width else estimate(x[0], x[1], known), x[2], x[3]) for x in levels])
 
 
 def by_distance(dependence: DependenceModel, levels: Estimates, ties: bool) -> bool | None:

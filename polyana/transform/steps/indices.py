@@ -58,7 +58,7 @@ def permute(plan: Plan, loops: Sequence[str]) -> Plan:
         for place, source in zip(places, [depth for depth in order if depth in places]):
             sources[place] = source
         names, values = [row.loops[i] for i in sources], [row.values[i] for i in sources]
-        rows.append(row._replace(loops=tuple(names), values=tuple(values)))
+        rows.append(row.in_loops(tuple(names), tuple(values)))
     plan = plan.with_rows(outer, rows)
     perfect = outer[2:] == inner[2:]
     return plan if perfect else regrouped(plan, outer, range(inner.start, inner.stop))

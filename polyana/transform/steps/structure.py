@@ -34,7 +34,7 @@ def _fuse_siblings(plan: Plan, keeper: Span, other: Span) -> Plan:
         if other.name in row.loops and plan.known_as(row, other.name) == other.name:
             row = row._replace(former=(*row.former, other.name))
         loops = tuple(keeper.name if x == other.name else x for x in row.loops)
-        fused.append(row._replace(loops=loops))
+        fused.append(row.in_loops(loops, row.values))
     axes = dict(plan.axes)
     kept, lost = axes[keeper.name], axes.pop(other.name)
     mark = kept.mark or lost.mark

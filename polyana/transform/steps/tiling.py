@@ -119,8 +119,9 @@ def _tile(plan: Plan, sizes: Mapping[str, Size]) -> Plan:
         for row in plan.rows_of(root):
             tiled = [(name, x) for name, x in zip(row.loops, row.values) if name in sizes]
             values = [tile_of(plan, value, sizes[name]) for name, value in tiled]
-            known = [called[plan.known_as(row, name)] for name, _ in tiled]
-            row = row._replace(former=(*row.former, *(x for x in known if x in aliases)))
+            if aliases:
+                known = [called[plan.known_as(row, name)] for name, _ in tiled]
+                row = row._replace(former=(*row.former, *(x for x in known if x in aliases)))
             rows.append(row.with_loops(root.depth, [tiles[name] for name, _ in tiled], values))
         added = [len(new.loops) - len(old.loops) for new, old in zip(rows, plan.rows_of(root))]
         fullest = [i for i, n in enumerate(added, root.start) if n == max(added)]
