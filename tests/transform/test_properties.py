@@ -18,6 +18,9 @@ def nest_and_schedules(seed, language, count):
     # A scalar that C passes by value would get a statement that copies it, which no trace has.
     text = nest.text.replace(", long s)", ")").replace("void kernel", "long s;\nvoid kernel")
     kernel, rng = pa.loads(text, language), random.Random(seed)
+    # At larger sizes subscripts turn negative, and wrap in Python but not in the trace.
+    for name in [x for x in kernel.parameters if x in ("N", "M") and language == "python"]:
+        kernel = kernel.assume(f"-12 <= {name} <= 12")
     return nest, [random_schedule(kernel, rng) for _ in range(count)]
 
 

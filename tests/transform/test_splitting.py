@@ -108,8 +108,9 @@ def test_loops_with_bounds_from_data_go_whole_into_each_piece():
 @pytest.mark.parametrize(("first", "last"), [(1, 0), (0, 2), (2, 3)])
 def test_peeling_counts_iterations(header, values, first, last):
     schedule = c_kernel(f"for (int {header}) x[i] += i;").schedule().peel("i", first, last)
-    for size in (0, 3, 6):
-        result = agrees(schedule, size)
+    result = schedule.apply()
+    for size in (0, 3, 6, 20):
+        assert pa.verify(schedule.kernel, result, n=size, compiled=False).status != "differ"
     middle = result.bind(n=20).statement("S0").domain.points()
     assert sorted(x for (x,) in middle) == sorted(values[first : len(values) - last])
 

@@ -2,12 +2,14 @@
 
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import polyana as pa
+from polyana import ir
 from polyana.transform.codegen.application import applied
 from tests.support.schedules import agrees, c_kernel, example
 
@@ -20,9 +22,16 @@ BODY = "for i in range(2):\n  LOG(i)\n  for j in range(2):\n   LOG(100 + 10 * i 
 
 def order(loops, change):
     """The labels in the order that they run. Logging makes any new order illegal, so none asks."""
-    text = "def f(log, at):\n " + loops.replace("LOG", "log[at[0]], at[0] = (")
-    lines = [x + "), at[0] + 1" if "log[" in x else x for x in text.split("\n")]
-    kernel = pa.loads("\n".join(lines), "python")
+    at_first = ir.Ref("at", (ir.Literal(0),))
+
+    def advance(node):
+        if not isinstance(node, ir.Statement):
+            return node
+        values = (*node.values, ir.Op("+", (at_first, ir.Literal(1))))
+        return replace(node, targets=(*node.targets, at_first), values=values)
+
+    read = pa.loads("def f(log, at):\n " + loops.replace("LOG", "log[at[0]] = "), "python")
+    kernel = pa.Kernel.from_program(ir.rewrite(read.program, advance))
     log, at = np.zeros(20, int), np.zeros(1, int)
     kernel._derive(applied(change(kernel.schedule())._plan)).run(log, at)
     return log[: at[0]].tolist()
