@@ -191,7 +191,10 @@ def _stepped(loop: Loop, tile: _Tile, scope: Scope) -> Loop | None:
     lowest = tidy_bound(op("-", tile.size, 1), scope)  # it is in the tile that 0 is in
     start = tidy_bound(start, scope)
     if isinstance(start, Op) and start.name == "max":
-        start = Op("max", tuple(Literal(0) if x == lowest else x for x in start.operands))
+        parts = [Literal(0) if x == lowest else x for x in start.operands]
+        if any(isinstance(x, Literal) and x.value > 0 for x in parts):
+            parts = [x for x in parts if x != Literal(0)]
+        start = Op("max", tuple(parts)) if parts[1:] else parts[0]
     start = Literal(0) if start == lowest else start
     if start != Literal(0):
         start = op("*", op("floordiv", start, tile.size), tile.size)
