@@ -84,16 +84,20 @@ def _c_body(program: Program, source: Source, lines: Sequence[str], openmp: bool
     own, body = lines[first - 1 : last], to_c_body(program, openmp)
     if directive := next((x for x in own if re.match(r"\s*#\s*(?!pragma)\w", x)), None):
         raise UnsupportedError(f"the kernel's {directive.strip()} would be lost{_ALONE}")
-    if hidden := _hidden_global(program, source):
-        raise UnsupportedError(f"a call uses the global {hidden}, which is hidden here{_ALONE}")
-    if first > 1 and re.search(r"\bpragma\s+scop\b", lines[first - 2]):
+    if source.extent == "scop":
         return _c_scop(lines, first, last, body)
+    if source.extent == "fragment":
+        return _Edit(first, last, _indented(body, _indentation(own)))
     # The kernel is a whole function. Its head stays, and so does what follows its last brace.
     text = "\n".join(own)
     code = _blanked(_C_ASIDE, text)
     opening, closing = code.find("{"), code.rfind("}")
-    named = opening > 0 and program.name in code[:opening] and "}" not in code[:opening]
-    if not named or program.returns or re.search(r"\b(static|extern)\b", code[opening:]):
+    named = (
+        opening > 0
+        and program.name.partition(".")[0] in code[:opening]
+        and "}" not in code[:opening]
+    )
+    if not named or re.search(r"\b(static|extern)\b", code[opening:]):
         raise UnsupportedError(
             f"put #pragma scop and #pragma endscop around the loops of {program.name}{_ALONE}"
         )
@@ -102,23 +106,14 @@ def _c_body(program: Program, source: Source, lines: Sequence[str], openmp: bool
     return _Edit(first, last, [*head, *_indented(body, indent), *tail])
 
 
-def _hidden_global(program: Program, source: Source) -> str | None:
-    """The reader gives a number to a global whose name means another variable in the kernel."""
-    words = set(re.findall(r"\w+", source.text))
-    outer = [array.name for array in program.arrays if array.storage == "outer"]
-    for name in (*outer, *program.parameters):
-        stem, _, number = name.rpartition("_")
-        if number.isdecimal() and stem in words and name not in words:
-            return stem
-    return None
-
-
 def _c_scop(lines: Sequence[str], first: int, last: int, body: str) -> _Edit:
     """A comment may run from one pragma's line into the scop, or out of it to the other's."""
     text = "\n".join(lines[first - 2 : last + 1])
     code = _blanked(_C_ASIDE, text)
     if found := re.search(r"\b(static(?!\s+const\b)|extern)\b", code):
         raise UnsupportedError(f"move the {found[0]} declaration before #pragma scop{_ALONE}")
+    if not all(re.match(r"\s*#\s*pragma", x) for x in (code, code[code.rfind("\n") :])):
+        raise UnsupportedError(f"put the scop's pragmas on lines of their own{_ALONE}")
     first += text.count("\n", 0, code.index("\n"))
     last -= text.count("\n", code.rindex("\n") + 1)
     return _Edit(first, last, _indented(body, _indentation(lines[first - 1 : last])))
@@ -172,7 +167,7 @@ def _mlir_function(program: Program, source: Source, lines: Sequence[str]) -> _E
     opening = _last_block(code)
     alone = re.match(r"\s*func\.func\s", code) and signature.startswith("func.func")
     old, new = (re.findall(r"(%[\w$.-]+)\s*:", x) for x in (code[:opening], signature))
-    if not alone or own[-1].strip() != "}" or old != new:
+    if not alone or own[-1].strip() != "}" or old != new or "tensor<" in code[:opening]:
         raise UnsupportedError(f"the function {program.name} cannot be replaced alone{_ALONE}")
     head = text[: opening + 1].split("\n")
     new = _indented("\n".join(body), _indentation(own))

@@ -190,6 +190,7 @@ class Source:
     first_line: int
     last_line: int
     spellings: tuple[tuple[str, str | None], ...] = field(default=(), kw_only=True)
+    extent: OneOf["function", "scop", "fragment"] = field(default="function", kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)

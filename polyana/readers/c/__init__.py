@@ -44,7 +44,8 @@ def read_c(
                 raise region
             if owner.is_fragment:
                 infer_types(unit, owner.items)
-            programs.append(translate(region, name, Source("c", file, text, *region.lines)))
+            source = Source("c", file, text, *region.lines, extent=region.extent)
+            programs.append(translate(region, name, source))
     return programs
 
 

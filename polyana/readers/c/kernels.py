@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from polyana.budget import check_limit
 from polyana.errors import Location
@@ -196,6 +197,7 @@ def _raised(reader: Statements, program: Program) -> tuple[Program, dict[str, st
         and (array.name not in written or (x in unseen and x.origin == "argument"))
     ]
     program = with_parameters(program, parameters)
+    program = rewrite_values(program, partial(_without_reads, set(program.parameters)))
     scratch = {
         arrays[x].name
         for x in variables
@@ -206,6 +208,13 @@ def _raised(reader: Statements, program: Program) -> tuple[Program, dict[str, st
         rewrite_values(program, rounded_division), [arrays[x].name for x in unseen]
     )
     return program, {x.name: str(x.dtype) for x in (*arrays.values(), *program.arrays)}
+
+
+def _without_reads(parameters: set[str], expr: Expr) -> Expr:
+    """A parameter is no memory that a call could read."""
+    if not isinstance(expr, Opaque):
+        return expr
+    return replace(expr, reads=tuple(ref for ref in expr.reads if ref.array not in parameters))
 
 
 def _is_plain_argument(area: Area) -> bool:

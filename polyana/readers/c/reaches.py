@@ -109,6 +109,8 @@ def spelling_of(reader: Context, area: Area) -> str | None:
         return None
     if area.step != POINTEE:
         member = "" if area.step.isdigit() else f".{area.step}"
+        if member and base.startswith("(*") and base.endswith(")"):
+            base, member = base[2:-1], f"->{area.step}"
         return base + member + "[{}]" * len(area.sizes)
     if area.is_retyped:
         return None

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal as OneOf
 
 from polyana.errors import PolyanaError
 from polyana.readers.c import library
@@ -88,6 +89,10 @@ class Scop:
     later: tuple[list[Syntax], ...] = ()
     visible: dict[str, Symbol] = field(default_factory=dict)
     """The names from outside that its own variables must not take."""
+
+    @property
+    def extent(self) -> OneOf["function", "scop", "fragment"]:
+        return "scop" if self.is_scop else "fragment" if self.function.is_fragment else "function"
 
     @cached_property
     def nodes(self) -> set[Syntax]:

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from polyana.budget import check_limit
 from polyana.errors import Location
 from polyana.ir.expressions import Expr, Literal, Opaque, Ref, op
-from polyana.ir.nodes import WORLD, If, Loop, While
+from polyana.ir.nodes import WORLD, If, Loop, While, written_arrays
+from polyana.ir.uses import arrays_in
 from polyana.passes.exit_values import with_first_failing_value
 from polyana.passes.folding import constant
 from polyana.readers.c import access, expressions, flow, pointers, values
@@ -283,11 +284,12 @@ class Statements(Context):
         )
         self.places[key] = location
         self.ranges.append((key, found.area, (found.stop, found.scale or found.stop), nodes))
-        self.nodes += (
-            [loop]
-            if found.is_declared
-            else with_first_failing_value(loop, self.name_of(found.area))
-        )
+        name = "" if found.is_declared else self.name_of(found.area)
+        read = arrays_in(found.start, found.stop)
+        if name in read and read & written_arrays(nodes):  # no place would do for its exit value
+            self.learn(self.knowledge.general_loops, [key])
+        is_kept = name and key not in self.knowledge.general_loops
+        self.nodes += with_first_failing_value(loop, name) if is_kept else [loop]
 
     def _has_header_of(self, node: Repetition, found: Range, before: flow.State) -> bool:
         """Whether the pointers in the test have the values that they had before the loop."""

@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
-from polyana.ir.expressions import Opaque, Ref
-from polyana.ir.nodes import WORLD, Program
-from polyana.ir.uses import expressions_in, parameters_in, shared_locals
+from polyana.errors import UnsupportedError
+from polyana.ir.expressions import Expr, Opaque, Ref
+from polyana.ir.nodes import WORLD, Loop, Node, Program
+from polyana.ir.types import type_of
+from polyana.ir.uses import (
+    expressions_in,
+    parameters_in,
+    shared_locals,
+    used_arrays,
+    used_parameters,
+)
 from polyana.passes.inference import with_types
 from polyana.passes.loaded import unloaded
-from polyana.writers.c.language import AS_MACROS, RESERVED, c_name
+from polyana.writers.c.comments import Comments, comments_of
+from polyana.writers.c.language import AS_MACROS, RESERVED, c_name, c_type
 from polyana.writers.c.openmp import ParallelStatements
-from polyana.writers.c.statements import INDENT, Statements, declared_in_loops, names_in_c
-from polyana.writers.forms import assumptions_comment, check_repetition, indented
+from polyana.writers.c.statements import INDENT, declared_in_loops, names_in_c
+from polyana.writers.forms import Code, assumptions_comment, check_repetition, indented
 from polyana.writers.names import Identifiers
 
 # A header cannot be included inside a function, and `size_t` may not be defined.
@@ -22,15 +32,19 @@ _ALLOCATORS = "extern void *aligned_alloc(__SIZE_TYPE__, __SIZE_TYPE__), free(vo
 def to_c_body(program: Program, openmp: bool = True) -> str:
     """The statements, where parameters, arguments and outer variables exist under their names.
 
-    Whatever else they need is declared in place, and macros last only for these lines.
+    Whatever else they need is declared in place, and macros last only for these lines. They end
+    in the `return`, if the kernel has a result.
     """
     program = unloaded(program)
     check_repetition(program, AS_MACROS)
     program = with_types(program)
     existing = {array.name for array in program.arrays if array.storage != "local"}
     existing |= set(program.parameters)
+    spellings = _spellings(program)
+    existing |= {word for text in spellings.values() for word in re.findall(r"\w+", text)[:1]}
     calls = _known_calls(program)
-    around = program.source.text if program.source else ""
+    source = program.source
+    around = source.text if source else ""
     macros = set(re.findall(r"#\s*define\s+(\w+)", around))
     identifiers = Identifiers(RESERVED | calls | macros, c_name)
     names = names_in_c(program, identifiers)
@@ -42,15 +56,27 @@ def to_c_body(program: Program, openmp: bool = True) -> str:
                 table[name] = names.fresh(name)
     for table in (names.parameters, names.arrays):
         table.update({name: name for name in table if name in existing and name.isidentifier()})
+    names.parameters |= {x: spellings[x] for x in names.parameters if x in spellings}
     # The IR knows an unsigned parameter only by what it assumes, and indices may be negative.
     for name in parameters_in(*program.assumptions):
         names.parameters[name] = f"(long){names.parameters[name]}"
 
     arrays = {array.name: array for array in program.arrays}
-    writer = (ParallelStatements if openmp else Statements)(arrays, names, calls)
+    writer = _InPlace(arrays, names, calls)
+    writer.threads = writer.vectors = openmp
+    writer.spellings = spellings
+    writer.comments = (
+        comments_of(source, program.body) if source and source.language == "c" else None
+    )
     writer.macro_prefix, writer.stacked = "pa_", declared_in_loops(program)
     created, body, released = writer.with_locals(shared_locals(program), program.body)
-    lines = [*created, *body, *released]
+    body += writer.comments.last if writer.comments else []
+    closing = [f"return {writer.text(value)};" for value in program.returns]
+    if closing and released:
+        result, dtype = names.fresh("result"), type_of(program.returns[0], arrays)
+        body.append(f"{c_type(dtype)} {result} = {writer.text(program.returns[0])};")
+        closing = [f"return {result};"]
+    lines = [*created, *body, *released, *closing]
     if "aligned_alloc" in writer.functions:
         created = [_ALLOCATORS]
         lines = created + lines
@@ -66,5 +92,45 @@ def _known_calls(program: Program) -> set[str]:
     if program.source is None or program.source.language != "c":
         return set()
     opaque = [part for part in expressions_in(program.body) if isinstance(part, Opaque)]
-    partial = {call.name for call in opaque if set(call.reads) - {Ref(WORLD)}}
-    return {call.name for call in opaque} - partial
+    partial = {call.name for call in opaque if {*call.reads, *call.writes} - {Ref(WORLD)}}
+    return {x.name for x in opaque if x.name.isidentifier() or x.name.endswith('"')} - partial
+
+
+def _spellings(program: Program) -> dict[str, str]:
+    """How the file reaches the variables in use that are no plain arrays."""
+    used = used_arrays(program) | used_parameters(program)
+    found = {}
+    for name, spelling in program.source.spellings if program.source else ():
+        if name in used and spelling is None:
+            raise UnsupportedError(
+                f"the new code could not name {name}, which is hidden here or declared by the "
+                "code that it replaces; --to prints the kernel on its own"
+            )
+        found[name] = spelling or name
+    return found
+
+
+class _InPlace(ParallelStatements):
+    """Prints members of structs as the file spells them, and its comments where they belong."""
+
+    spellings: Mapping[str, str]
+    comments: Comments | None
+
+    def code(self, expr: Expr) -> Code:
+        if isinstance(expr, Ref) and expr.array in self.spellings:
+            return Code(self.spellings[expr.array].format(*map(self.text, expr.subscripts)))
+        return super().code(expr)
+
+    def node(self, node: Node) -> list[str]:
+        for marks in (node.parallel, node.vector) if isinstance(node, Loop) else ():
+            copied = (
+                (*marks.private, *marks.last_private, *(x for _, x in marks.reductions))
+                if marks
+                else ()
+            )
+            if self.threads and (name := next((x for x in copied if x in self.spellings), None)):
+                raise UnsupportedError(
+                    f"OpenMP cannot give each thread a copy of {name}; use a variable"
+                )
+        lines = super().node(node)
+        return self.comments.around(node, lines) if self.comments else lines
