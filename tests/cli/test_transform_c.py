@@ -29,7 +29,7 @@ BODIES = {
 def transformed(tmp_path, text, step="interchange(i, j)"):
     (tmp_path / "f.c").write_text(text)
     result = CliRunner().invoke(app, ["transform", str(tmp_path / "f.c"), "-s", step])
-    assert result.exit_code == 0, result.exception
+    assert result.exit_code == 0, result.stderr
     return result.stdout
 
 
