@@ -169,6 +169,9 @@ def _read(text: str | None, scope: Scope, arrays: dict[str, Array]) -> Program |
         return None
     if more or not all(isinstance(x, Statement | If) for x in nodes_in(program.body)):
         return None
+    known = {WORLD, *(x.name for x in used)}
+    if program.loaded or any(x.storage != "local" and x.name not in known for x in program.arrays):
+        return None  # such as one that assigns a parameter
     scalars = {x.name for x in used if not x.shape}
     body = rewrite_refs(program.body, lambda x: Ref(x.array) if x.array in scalars else x)
     indices: dict[Expr, Expr] = {Parameter(name): Index(name) for name in scope.indices}

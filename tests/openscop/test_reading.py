@@ -130,9 +130,10 @@ def test_the_relations_hold_where_the_body_does_not(body):
         kernel.run(N=1, A=np.zeros(2), B=np.zeros(2))
 
 
-def test_a_statement_that_says_nothing_of_itself_may_touch_anything():
-    (loop,) = pa.loads(scop(statement(RANGE, IN_ORDER, body="f(i);")), "openscop").loops
-    assert not loop.parallel
+@pytest.mark.parametrize("body", ["f(i);", "N++;"])
+def test_a_statement_that_says_nothing_of_itself_may_touch_anything(body):
+    kernel = pa.loads(scop(statement(RANGE, IN_ORDER, body=body)), "openscop")
+    assert pa.Kernel.from_program(kernel.program) == kernel and not kernel.loop("i").parallel
 
 
 def test_files_and_commands(tmp_path):
