@@ -46,6 +46,19 @@ def watched(seconds: float | None, block: FrameType, error: type[Exception]) -> 
             outer.call, outer.paused = None, False
 
 
+@contextmanager
+def held() -> Iterator[None]:
+    """Put off the error until after a short block. The clock keeps running."""
+    watcher = _thread.watcher
+    try:
+        if watcher:
+            watcher.paused = True
+        yield
+    finally:
+        if watcher:
+            watcher.paused = False
+
+
 class _Watcher:
     def __init__(self, seconds: float, block: FrameType, error: type[Exception]) -> None:
         self.seconds, self.block, self.error = seconds, block, error

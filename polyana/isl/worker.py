@@ -18,6 +18,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn, TypeVar
 
+from polyana.deadline import held
 from polyana.errors import UnsupportedError
 from polyana.isl.library import isl
 
@@ -27,28 +28,29 @@ _PR_SET_PDEATHSIG = 1
 
 def in_worker(work: Callable[[], R], context: isl.Context) -> R:
     """The result or error of `work`. isl's objects in the result are read into `context`."""
-    reading, writing = os.pipe()
+    (reading, writing), worker = os.pipe(), 0
     with open(reading, "rb", buffering=0) as answers, open(writing, "wb") as sink:
         try:
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            # An error in the handlers that run around a fork would be lost, and leave locks held.
+            with held(), warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 worker = os.fork()  # it warns of other threads' locks, which isl does not use
-        except OSError as error:
-            raise UnsupportedError(f"cannot start a process for isl: {error.strerror}") from None
-        if not worker:
-            _serve(work, sink)
-        try:
+                if not worker:
+                    _serve(work, sink)
             sink.close()
             message = _read(answers)
+        except OSError as error:
+            raise UnsupportedError(f"cannot run a process for isl: {error.strerror}") from None
         finally:
-            with suppress(ProcessLookupError, ChildProcessError):  # if SIGCHLD is ignored
-                os.kill(worker, signal.SIGKILL)
-                os.waitpid(worker, 0)
+            with held(), suppress(ProcessLookupError, ChildProcessError):  # if SIGCHLD is ignored
+                if worker:
+                    os.kill(worker, signal.SIGKILL)
+                    os.waitpid(worker, 0)
     try:
-        error_, result = _Reader(message, context).load()
+        failure, result = _Reader(message, context).load()
     except (EOFError, pickle.UnpicklingError):
         raise UnsupportedError("isl crashed on this question, or ran out of memory") from None
-    if error_ is not None:
-        raise error_
+    if failure is not None:
+        raise failure
     return result  # type: ignore[no-any-return]
 
 

@@ -53,7 +53,15 @@ def runs_out_of_time(call=endless):
 
 def test_the_time_limit_ends_isl_and_leaves_no_process(monkeypatch):
     forks = []
-    monkeypatch.setattr(os, "fork", lambda fork=os.fork: forks.append(fork()) or forks[-1])
+
+    def slow_fork(fork=os.fork):
+        """The time runs out in here, where an error would lose the worker."""
+        forks.append(fork())
+        for _ in range(40):
+            time.sleep(0.01)
+        return forks[-1]
+
+    monkeypatch.setattr(os, "fork", slow_fork)
     assert runs_out_of_time()
     with pytest.raises(ProcessLookupError):
         os.kill(forks[0], 0)
