@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from polyana.errors import InvalidArgumentError, UnsupportedError
-from polyana.ir.expressions import Expr, Index, Parameter, Ref, op, subexpressions
+from polyana.ir.expressions import Expr, Index, Literal, Parameter, Ref, op, subexpressions
 from polyana.ir.nodes import Array, Program, Statement, written_arrays
 from polyana.ir.types import type_of
 from polyana.ir.uses import is_internal, returned_arrays, shared_locals, used_arrays, written_first
@@ -194,7 +194,7 @@ def _routine(
     arrays |= {array.name: array for array in results.values()}
     checks = Checks(arrays, doubtful)
     padded = [
-        replace(array, shape=tuple(x and op("max", x, 1) for x in array.shape))
+        replace(array, shape=tuple(x and _at_least_one(x) for x in array.shape))
         if array.contents is None
         else array
         for array in arrays.values()
@@ -203,3 +203,8 @@ def _routine(
     callable_ = Program(program.name, (*program.parameters, *extents), (*padded, FAULT), body)
     helpers = HELPERS | {GATE: _SOME_STARTS} if sampled and "-fopenmp" in flags else HELPERS
     return Routine(callable_, flags, helpers), checks, results
+
+
+def _at_least_one(extent: Expr) -> Expr:
+    """A constant stays one, so that a small local array can be on the stack or in registers."""
+    return Literal(max(extent.value, 1)) if isinstance(extent, Literal) else op("max", extent, 1)

@@ -16,6 +16,12 @@ ANSWERS = {
     "5-counting": ["2*n**3", "T*(T + 4)", "n**3/3"],
     "6-mlir-and-search": ["[[0, 1], [1, 0]])  legal    0", "affine.for"],
     "7-sparse": ["A csr, B csr: ikj", "convert B[i, j] from csc to csr"],
+    "8-your-own-transformation": [
+        "100 written cells match exactly",
+        "differ (",
+        "[{'S0': {'t': 1}}, {'S0': {'t': 1, 'i': 1}}, {'S0': {'t': 1, 'j': 1}}]",
+    ],
+    "10-packed-product": ["% of NumPy", "match exactly", "C_packed[6][8]"],
     "9-why-tiling-helps": ["151,200 misses", "T/12", "at most 2 and 50 Gflop/s"],
 }
 
