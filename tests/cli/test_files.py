@@ -75,3 +75,12 @@ def test_each_file_has_the_time_limit_to_itself(monkeypatch):
     monkeypatch.setattr("polyana.cli.options.load_all", load)
     result = CliRunner().invoke(app, ["analyze", "slow.c", "big.c", "--limit", "seconds=1.5"])
     assert "limit of 1.5 s" in result.output and "kernel f(n)" in result.stdout
+
+
+def test_a_function_on_tensors_is_not_replaced_by_one_on_memrefs(folder):
+    text = """func.func @f(%a: tensor<4xf32>) -> tensor<4xf32> {
+      %r = arith.negf %a : tensor<4xf32>
+      return %r : tensor<4xf32>\n}\n"""
+    (folder / "t.mlir").write_text(text)
+    result = CliRunner().invoke(app, ["transform", "t.mlir", "-s", "reverse(i0)", "--in-place"])
+    assert "--to" in result.output and (folder / "t.mlir").read_text() == text
