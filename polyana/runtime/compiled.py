@@ -79,7 +79,7 @@ def _is_direct(launch: Launch, given: Mapping[str, Any], sizes: set[str]) -> boo
     for name, value in given.items():
         if isinstance(value, np.ndarray) or (name in launch.passed and launch.passed[name].ndim):
             unused = name not in launch.passed and name not in sizes
-            if not unused and (launch.passed.get(name) is not value or not np.ndim(value)):
+            if not unused and not (np.ndim(value) and launch.passed.get(name) is value):
                 return False
         elif name in launch.passed or name in sizes:
             real = isinstance(value, float | np.floating)
