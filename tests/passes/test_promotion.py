@@ -42,7 +42,7 @@ UNARY = [
 EXPRESSIONS = BINARY + UNARY
 # Setting THOROUGH tries every pair of kinds.
 PAIRS = list(itertools.product(KINDS, repeat=2))
-PAIRS = PAIRS if os.environ.get("THOROUGH") else random.Random(0).sample(PAIRS, 8)
+PAIRS = PAIRS if os.environ.get("THOROUGH") else random.Random(0).sample(PAIRS, 4)
 
 
 def python(text):

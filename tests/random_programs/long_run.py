@@ -1,20 +1,23 @@
 """Judges many random kernels: `python -m tests.random_programs.long_run COUNT [FIRST_SEED]`."""
 
 import faulthandler
+import gc
 import multiprocessing
 import os
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 
-from tests.random_programs.judge import judge
+from tests.random_programs.judge import REFUSALS, Case, judge
 
 BATCH = 200
 
 
 def guarded(seeds):
     faulthandler.dump_traceback_later(60 + 4 * len(seeds), exit=True)
+    gc.disable()  # the process is short-lived
     return judge(seeds)
 
 
@@ -33,6 +36,9 @@ def judged_apart(seeds):
 
 def main(count, first=0):
     seeds, total = range(first, first + count), Counter()
+    for seed in range(20):  # so that each process finds every module loaded
+        with suppress(*REFUSALS):
+            Case(seed).transform()
     for start in range(0, count, BATCH):
         faults, tally = judged_apart(seeds[start : start + BATCH])
         total += tally + Counter(faults=len(faults))

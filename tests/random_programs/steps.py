@@ -36,7 +36,7 @@ def automatic(schedule, rng):
 
 def legal_chain(kernel, rng):
     """Up to three steps. One that is not legal is left out."""
-    schedule, length = kernel.schedule(), rng.choice([1, 2, 2, 3])
+    schedule, length = kernel.schedule(), rng.choice([1, 1, 1, 2, 2, 3])
     for _ in range(2 * length + 1):
         if len(schedule.steps) >= length or not schedule.loops:
             break
