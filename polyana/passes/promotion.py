@@ -3,13 +3,14 @@
 Where C cannot give the result, as when one of Python's integers passes 64 bits, the code for
 `compile` has a *check*: an opaque call that passes a value on, or notes a fault.
 
-A value whose kind depends on the path taken is computed in one type, and checked to be a result
+A variable whose kind depends on the path taken is computed in one type, and checked to be a result
 that each of its integer kinds would give too. Floats of several kinds may round differently.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -24,7 +25,7 @@ from polyana.ir.types import is_float, promote, type_of
 from polyana.passes import kinds as k
 from polyana.passes.folding import constant, integer_range
 from polyana.passes.kinds import Kinds, dtype_of, is_weak
-from polyana.passes.temporaries import is_closed
+from polyana.passes.temporaries import is_closed, is_small
 
 _OVERFLOWING = {"+": "pa_add", "-": "pa_subtract", "*": "pa_multiply"}
 _SYNONYMS = {"absolute": "abs", "fabs": "abs", "power": "pow", "around": "rint"}
@@ -33,10 +34,14 @@ _WHOLE_DOUBLES = -(2**53), 2**53
 
 
 class Value(NamedTuple):
-    """A typed expression, and the kinds that its value may have in Python."""
+    """A typed expression, and the kinds that its value may have in Python.
+
+    A choice between two kinds keeps its test and its `branches`, for operations to treat apart.
+    """
 
     expr: Expr
     kinds: Kinds
+    branches: tuple[Expr, Value, Value] | None = None
 
 
 class Promotion:
@@ -149,6 +154,15 @@ class Promotion:
             raise UnsupportedError(f"Python cannot compute {show(expr)} on {types}")
         if name in LOGIC:
             return Value(Op(name, tuple(x.expr for x in operands)), kinds)
+        for at, (_, _, branches) in enumerate(operands):
+            if (
+                branches
+                and name not in k.CHOICES
+                and is_small(Op(name, tuple(x.expr for x in operands)))
+            ):
+                each = ([*operands[:at], x, *operands[at + 1 :]] for x in branches[1:])
+                with suppress(UnsupportedError):  # Python may refuse one of the branches
+                    return self._choice(branches[0], *(self._operation(expr, x) for x in each))
         if name in COMPARISONS:
             return Value(self._comparison(name, *operands), kinds)
         if name == "select":
@@ -227,7 +241,12 @@ class Promotion:
     def _choice(self, test: Expr, then: Value, otherwise: Value) -> Value:
         dtype = self._holder([then, otherwise])
         parts = [self._exactly(x, dtype) for x in (then, otherwise)]
-        return Value(self._computed("select", [test, *parts], dtype), then.kinds | otherwise.kinds)
+        chosen, kinds = (
+            self._computed("select", [test, *parts], dtype),
+            then.kinds | otherwise.kinds,
+        )
+        apart = then.kinds != otherwise.kinds and any(np.dtype(x).itemsize < 8 for x in kinds)
+        return Value(chosen, kinds, (test, then, otherwise) if apart and is_small(chosen) else None)
 
     def _extreme(self, name: str, operands: list[Value]) -> Value:
         """Python's: the first of the operands that no later one passes."""
@@ -313,14 +332,14 @@ class Promotion:
             return reduce(lambda x, y: self._computed("*", [x, y], dtype), factors)
         result = self._of_numpy(name, operands, dtype)
         if name in ("floordiv", "mod") and not constant(b):
-            return self._computed("select", [op("==", b, 0), Literal(0), result], dtype)
+            return self._computed("select", [op("==", b, 0), _zero(a), result], dtype)
         return result
 
     def _shift(self, name: str, value: Expr, count: Expr, dtype: str) -> Expr:
         """NumPy shifts every bit out where C's result is undefined."""
         bits = np.iinfo(dtype).bits
-        value = self.cast(value, dtype)
-        beyond = op(name, value, bits - 1) if name == ">>" and dtype[0] == "i" else Literal(0)
+        zero, value = _zero(value), self.cast(value, dtype)
+        beyond = op(name, value, bits - 1) if name == ">>" and dtype[0] == "i" else zero
         shifted = op(name, value, count)
         if (places := constant(count)) is not None:
             return self.cast(shifted if 0 <= places < bits else beyond, dtype)
@@ -354,6 +373,11 @@ class Promotion:
         if name in _KEEP_INTEGERS:
             return a
         return self._of_numpy(name, operands, "int64")
+
+
+def _zero(unused: Expr) -> Expr:
+    """A result of 0, for which an operand must still pass its check."""
+    return op("&", unused, 0) if isinstance(unused, Opaque) else Literal(0)
 
 
 def _exponent(expr: Expr) -> int:

@@ -142,6 +142,8 @@ def u8(*values):
         ("return np.sqrt(float(A[0])) * A[0]", np.float32([2]), math.sqrt(2) * 2),
         ("s = A[0] > 0\nfor i in range(4): s += A[i] > 0\nreturn s", np.ones(4), True),
         ("s = True\nfor i in range(4): s += A[i] > 0\nreturn s", np.ones(4), True),
+        ("return max(A[0], 0.1) * 3", np.float32([0]), 0.1 * 3),
+        ("return (A[0] if A[0] > 1 else 0.5) * 2", u8(200), 144),
         ("return A[0] > -1", np.uint64([3]), True),
         ("return A[0] << 33", np.int32([5]), 0),
         ("t = A[0]\nt = t + t\nt = t * 0.5\nreturn t", u8(200), 72),

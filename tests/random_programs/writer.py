@@ -36,7 +36,11 @@ class Writer:
         self.dtypes = {name: self.pick(*list(C_TYPES)[:7], "int64", "int32") for name in "ABC"}
         self.dtypes["X"] = self.pick("float32", "float64")
         self.name, self.deepest = f"kernel_{seed}", self.pick(*[1] * 8, *[2] * 11, 3)
-        self._numbers, self._blocks, self._budget = itertools.count(), 0, self.pick(1, 1, 2, 2, 2, 3)
+        self._numbers, self._blocks, self._budget = (
+            itertools.count(),
+            0,
+            self.pick(1, 1, 2, 2, 2, 3),
+        )
         self._letters = (f"{letter}{n or ''}" for n in itertools.count() for letter in "ijklpq")
 
     def pick(self, *choices):
