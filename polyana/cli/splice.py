@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import re
-import symtable
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -46,7 +44,15 @@ def left_out(program: Program) -> list[str]:
     source = program.source
     assert source is not None
     own = "\n".join(source.text.split("\n")[source.first_line - 1 : source.last_line])
-    return list(dict.fromkeys(found[1] or found[2] for found in _IGNORED.finditer(own)))
+    kinds = [found[1] or found[2] for found in _IGNORED.finditer(own)]
+    if "prange" in kinds:
+        from polyana.cli.python_splice import new_body, with_its_pranges
+
+        if "\n".join(new_body(with_its_pranges(program))[1]).count("prange(") >= kinds.count(
+            "prange"
+        ):
+            kinds = [kind for kind in kinds if kind != "prange"]
+    return list(dict.fromkeys(kinds))
 
 
 def _blanked(aside: re.Pattern[str], text: str) -> str:
@@ -121,40 +127,21 @@ def _c_scop(lines: Sequence[str], first: int, last: int, body: str) -> _Edit:
 
 def _python_body(program: Program, source: Source, lines: Sequence[str]) -> _Edit:
     """The decorators, the signature and the docstring stay."""
-    from polyana.writers.python import to_python
+    from polyana.cli.python_splice import function_of, new_body, with_its_pranges
 
     written = written_arrays(program.body)
     if any(x.storage == "outer" and not x.shape and x.name in written for x in program.arrays):
         raise UnsupportedError(f"{program.name} assigns to a variable outside itself{_ALONE}")
-    function = next(
-        node
-        for node in ast.walk(ast.parse(source.text))
-        if isinstance(node, ast.FunctionDef)
-        and source.first_line <= node.lineno <= source.last_line
-    )
+    function = function_of(program)
     first = function.body[ast.get_docstring(function) is not None].lineno
-    code = to_python(program)
-    before, _, rest = f"\n{code}".partition("\ndef ")
-    imports = [line for line in before.splitlines() if line and line not in lines]
-    if hidden := _hidden_builtins(code, source.text):
-        imports.append(f"from builtins import {', '.join(hidden)}")
-    body = [line.removeprefix("    ") for line in rest.splitlines()[1:]]
+    imports, body = new_body(with_its_pranges(program))
     indent = _indentation(lines[first - 1 :])
-    new = _indented("\n".join(imports + body), indent)
+    new = _indented("\n".join(body), indent)
     if "\t" in indent:
         new = [re.sub(r"^\s+", lambda found: found[0].replace("    ", "\t"), x) for x in new]
-    return _Edit(first, source.last_line, new)
-
-
-def _hidden_builtins(code: str, module: str) -> list[str]:
-    """Those that `code` calls and the module may rebind, as `from numpy import *` does `min`."""
-    function = symtable.symtable(code, "", "exec").get_children()[-1]
-    called = {x.get_name() for x in function.get_symbols() if x.is_global()}
-    called = {name for name in called & vars(builtins).keys() if f"{name}(" in code}
-    if not re.search(r"\bimport\s*\*", module):
-        symbols = symtable.symtable(module, "", "exec").get_symbols()
-        called &= {x.get_name() for x in symbols if x.is_assigned() or x.is_imported()}
-    return sorted(called)
+    top = min(node.lineno for node in (function, *function.decorator_list))
+    above = _indented("\n".join(imports), _indentation(lines[top - 1 :])) + [""] * bool(imports)
+    return _Edit(top, source.last_line, [*above, *lines[top - 1 : first - 1], *new])
 
 
 def _mlir_function(program: Program, source: Source, lines: Sequence[str]) -> _Edit:
