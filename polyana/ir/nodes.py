@@ -56,6 +56,9 @@ class Array(Code):
     `storage` says who else sees it: the caller passes an `argument`; an `outer` variable is a
     global, or is declared in the function around a scop; a `local` is neither read before the
     kernel nor seen after it. `contents` holds a constant's values in row-major order.
+
+    A scalar that `is_value` only names a step of a computation, as an SSA value does. `distribute`
+    keeps its uses together unless it is given groups.
     """
 
     name: str
@@ -64,6 +67,7 @@ class Array(Code):
     storage: OneOf["argument", "outer", "local"] = "argument"
     contents: tuple[int | float, ...] | None = None
     like: str | Expr | None = None
+    is_value: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True, repr=False)

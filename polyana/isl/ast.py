@@ -358,11 +358,20 @@ def extremes(domains: Sequence[PointSet], position: int) -> tuple[Term, Term] | 
     parts = [to_set(x) for x in domains]
     parts = [x.project_out(SET, position + 1, x.dim(SET) - position - 1) for x in parts]
     values = reduce(isl.Set.union, parts).project_out(SET, 0, position)
-    values = isl.Set.from_basic_set(values.remove_divs().polyhedral_hull())
-    if values.is_empty():
+    hull = isl.Set.from_basic_set(values.remove_divs().polyhedral_hull())
+    if hull.is_empty():
         return 0, 0
-    if not values.is_bounded():
+    if hull.is_bounded():
+        return _ends(hull)
+    # Pieces that different parameters bound, as `max(N, M)` does, have no hull with a bound.
+    pieces = [isl.Set.from_basic_set(x) for x in values.remove_divs().get_basic_sets()]
+    if not all(piece.is_bounded() for piece in pieces):
         return None
+    least, greatest = zip(*(_ends(piece) for piece in pieces if not piece.is_empty()))
+    return reduce(lambda *x: ("min", *x), least), reduce(lambda *x: ("max", *x), greatest)
+
+
+def _ends(values: isl.Set) -> tuple[Term, Term]:
     context().set_ast_build_detect_min_max(1)
     build = isl.AstBuild.from_context(values.params())
     least, greatest = values.dim_min(0).coalesce(), values.dim_max(0).coalesce()

@@ -69,6 +69,13 @@ def test_named_tiles_below_zero_and_of_values():
     assert set(local_shapes(agrees_at_all_sizes(tiled))) == {0}
 
 
+def test_counted_tiles_of_a_loop_that_either_of_two_parameters_bounds():
+    loops = "for (int i = 0; i < (n > m ? n : m); i++) x[i] += i;"
+    tiled = c_kernel(loops, "int n, int m, double x[n + m]").schedule().tile({"i": "T"})
+    result = tiled.shift("i_tile", 1).apply().bind(T=2)
+    assert all(pa.verify(tiled.kernel, result, n=n, m=7 - n, compiled=False) for n in (1, 6))
+
+
 def test_a_band_that_is_not_permutable_is_illegal_at_sizes_that_the_witness_gives():
     start = example("gauss_seidel.c").schedule()
     witness = start.tile({"t": "Tt", "i": "Ti"}).check().witness

@@ -99,7 +99,7 @@ class Builder:
     def cell(self, stem: str, dtype: str | None) -> Ref:
         """A scalar of the innermost loop's own. It keeps its `%`, unlike a buffer."""
         name = self.fresh(stem)
-        self.arrays[name] = Array(name, (), dtype, "local")
+        self.arrays[name] = Array(name, (), dtype, "local", is_value=True)
         self.private.append(name)
         return Ref(name)
 

@@ -85,7 +85,7 @@ def _cut(plan: Plan, span: Span, cuts: set[int]) -> Plan:
 
 
 def pieces_of(plan: Plan, span: Span) -> list[Span]:
-    """The loop's children. In MLIR, those that a value passes between count as one."""
+    """The loop's children. Those that an SSA value passes between count as one."""
     children, model = list(plan.children(span)), plan.model
     uses = [
         {
@@ -103,9 +103,8 @@ def private_variables(statement: StatementModel) -> list[str]:
 
 
 def values_of(model: Model, statement: StatementModel) -> list[str]:
-    """The SSA values that an MLIR statement defines or uses."""
-    source = model.program.source
-    return private_variables(statement) if source and source.language == "mlir" else []
+    """The SSA values that a statement defines or uses."""
+    return [name for name in private_variables(statement) if model.arrays[name].is_value]
 
 
 def connected_runs(uses: Sequence[set[str]]) -> list[range]:
