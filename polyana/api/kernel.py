@@ -79,7 +79,8 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms, Locality):
     @property
     def assumptions(self) -> tuple[str, ...]:
         """The conditions on parameters under which every answer holds."""
-        return tuple(map(show, self._program.assumptions))
+        program = self._program
+        return tuple(map(show, dict.fromkeys(program.assumptions + program.requirements)))
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -83,10 +83,14 @@ class Facts:
     def allows(self, condition: Expr) -> bool:
         """Whether the condition may hold. False is a proof; True may mean "could not tell"."""
         if condition not in self._answers:
-            region, atoms = self._atoms.read(condition)
-            regions = sorted([region, *self._about(atoms)], key=len) if region else [region]
-            self._answers[condition] = _meet((), regions, iter(range(_MOST_TRIALS)))
+            self._answers[condition] = self.allows_all(condition)
         return self._answers[condition]
+
+    def allows_all(self, *conditions: Expr) -> bool:
+        """`allows` of a conjunction, whose cases are tried one by one rather than multiplied."""
+        regions, atoms = zip(*map(self._atoms.read, conditions))
+        every = sorted([*regions, *self._about(frozenset().union(*atoms))], key=len)
+        return _meet((), every, iter(range(_MOST_TRIALS)))
 
     def implies(self, condition: Expr) -> bool:
         """Whether the condition is proved to hold."""

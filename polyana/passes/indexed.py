@@ -10,7 +10,7 @@ through a temporary if one iteration may write a cell that a later one reads.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from polyana.errors import Location
@@ -88,7 +88,9 @@ def lower(operation: Indexed, facts: Facts | None = None, declare: Declare | Non
     if declare is None:
         return _loops(operation)
     saves, operation = _with_cells_saved(operation, overlap, declare)
-    if any(map(overlap.spoils, _evaluated(operation))):
+    subscripts = [x for target in operation.targets for x in target.subscripts]
+    evaluated = Op("+", (*operation.values, *subscripts, operation.guard or ZERO))
+    if overlap.spoils(evaluated) or any(map(overlap.spoils_reduction, operation.reductions)):
         parts = _staged(operation, overlap, declare)
     else:
         parts = [_accumulating_in_place(operation, overlap)]
@@ -129,47 +131,50 @@ def _loops(operation: Indexed) -> Body:
     return nest(operation.axes, body, operation.private + scalars)
 
 
-def _evaluated(operation: Indexed) -> Iterator[Expr]:
-    yield from operation.values
-    yield from (x for target in operation.targets for x in target.subscripts)
-    yield operation.guard or ZERO
-    for part in operation.reductions:
-        yield from (*part.initial, *part.updates, part.guard or ZERO)
-
-
 class _Overlap:
     """Compares the writes of one iteration with the reads of another."""
 
     def __init__(self, operation: Indexed, facts: Facts) -> None:
         axes, parts = operation.axes, operation.reductions
         self.targets, self.facts = operation.targets, facts
-        self.space: list[Expr] = [*within([*axes, *(x for part in parts for x in part.axes)])]
         self.indices = [Index(x.index) for x in axes]
         # The iteration that writes has indices and accumulators of its own.
         own: list[Expr] = [*self.indices, *(x for part in parts for x in part.accumulators)]
         self.writer: dict[Expr, Expr] = {x: Index(f"<writer {n}>") for n, x in enumerate(own)}
-        self.space += [substituted(x, self.writer) for x in within(axes)]
+        self.space = [*within(axes), *(substituted(x, self.writer) for x in within(axes))]
 
-    def spoils(self, expr: Expr, at_once: bool = False) -> bool:
+    def spoils(self, expr: Expr, inner: Sequence[Axis] = (), at_once: bool = False) -> bool:
         """Whether `expr` may read what an earlier iteration wrote, or with `at_once` this one."""
         return any(
-            self._meet(target, read, at_once)
+            self._meet(target, read, inner, at_once)
             for read in dict.fromkeys(x for x in subexpressions(expr) if isinstance(x, Ref))
             for target in self.targets
             if target.array == read.array
         )
 
-    def _meet(self, target: Ref, read: Ref, at_once: bool) -> bool:
+    def spoils_reduction(self, part: Reduction, at_once: bool = False) -> bool:
+        repeated = Op("+", (*part.updates, part.guard or ZERO))
+        first = Op("+", part.initial)
+        return self.spoils(repeated, part.axes, at_once) or self.spoils(first, (), at_once)
+
+    def _meet(self, target: Ref, read: Ref, inner: Sequence[Axis], at_once: bool) -> bool:
         earlier: Expr = Literal(int(at_once))
         for index in reversed(self.indices):
             other = self.writer[index]
             earlier = op("or", op("<", other, index), op("and", op("==", other, index), earlier))
         same = [
-            op("==", substituted(written, self.writer), subscript)
+            _may_coincide(substituted(written, self.writer), subscript)
             for written, subscript in zip(target.subscripts, read.subscripts)
             if not isinstance(subscript, Span)
         ]
-        return self.facts.allows(Op("and", (*self.space, *same, earlier)))
+        return self.facts.allows_all(*self.space, *within(inner), *same, earlier)
+
+
+def _may_coincide(first: Expr, second: Expr) -> Expr:
+    """A negative subscript may yet be made to count from the end."""
+    pairs = (first, second), (second, first)
+    apart = [op("and", op("<", x, 0), op(">=", y, 0)) for x, y in pairs]
+    return op("or", op("==", first, second), op("or", *apart))
 
 
 def _with_cells_saved(
@@ -226,20 +231,23 @@ def _accumulating_in_place(operation: Indexed, overlap: _Overlap) -> Indexed:
             (value,),
             (Reduction(_, (scalar,), (update,), (initial,), typed_as_target=True) as part,),
             None,
-        ) if not overlap.spoils(Op("+", (update, initial, part.guard or ZERO)), at_once=True):
+        ) if not overlap.spoils_reduction(part, at_once=True):
             part = replace(part, accumulators=(target,))
         case _:
             return operation
     if any(isinstance(x, Ref) for x in subexpressions(*target.subscripts)):
         return operation
-    if isinstance(initial, Cast) and isinstance(initial.operand, Literal):
+    if target.subscripts and isinstance(initial, Cast) and isinstance(initial.operand, Literal):
         initial = initial.operand  # a store into the target converts it
     match value, update:
         case _ if value == scalar:
             updates = (substituted(update, {scalar: target}),)
             part = replace(part, updates=updates, initial=(initial,))
         case Op("+" | "-" as sign, operands), Op("+", (first, term)) if (
-            operands == (target, scalar) and first == scalar and initial == ZERO
+            operands == (target, scalar)
+            and first == scalar
+            and initial == ZERO
+            and target.subscripts
         ):
             part = replace(part, updates=(op(sign, target, term),), initial=())
         case _:

@@ -343,7 +343,10 @@ class _Store:
             initial.append(Cast(dtype, start, True) if typed and dtype else self.moved(start))
             if outer:
                 b.levels[-1].private.remove(new.array)  # a loop of this assignment owns it
-        alike = bool(self.target.subscripts) and formula == b.type_of(self.target)
+        if self.target.subscripts:
+            alike = formula == b.type_of(self.target)
+        else:  # a scalar takes the type of what it is given
+            alike = b.arrays[accumulators[-1].array].like is None
         return Reduction(tuple(axes), tuple(accumulators), updates, tuple(initial), guard, alike)
 
     def moved(self, expr: Expr) -> Expr:

@@ -20,7 +20,7 @@ from polyana.ir.expressions import (
 )
 from polyana.ir.uses import arrays_in
 from polyana.passes.array_types import known_dtype, sample
-from polyana.passes.folding import constant, has_call
+from polyana.passes.folding import constant, has_call, total
 from polyana.passes.sums import ONE, ZERO, add, collected, multiply, subtract, terms_of
 from polyana.passes.temporaries import is_closed
 from polyana.readers.python import ranks
@@ -167,7 +167,7 @@ def _slice(b: Builder, extent: Expr, part: slice) -> tuple[Expr, Expr, Expr]:
 
 
 def _wrapped(b: Builder, array: Tensor, axis: int, position: Expr) -> Expr:
-    """A subscript of a view that counts from its end. Those of whole axes are left for later."""
+    """A subscript that counts from the end. On a whole axis, `negatives` settles a doubtful one."""
     own, element = any_cell(array.rank)[axis], array.element
     if isinstance(element, Ref) and own in element.subscripts:
         whole = b.arrays[element.array].shape[element.subscripts.index(own)]
@@ -175,7 +175,8 @@ def _wrapped(b: Builder, array: Tensor, axis: int, position: Expr) -> Expr:
             element.array,
             element.subscripts.index(own),
         ):
-            return position
+            behind = b.is_steady(position) and b.facts.implies(op("<", position, 0))
+            return total(array.shape[axis], position) if behind else position
     wrapped = op("select", op("<", position, 0), op("+", array.shape[axis], position), position)
     return b.facts.simplified(wrapped) if b.is_steady(position) else wrapped
 
