@@ -2,6 +2,6 @@
 
 
 def diffusion(steps, u, v):
-    for t in range(steps):  # noqa: B007
+    for t in range(steps):
         v[1:-1, 1:-1] = 0.25 * (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:])
         u[1:-1, 1:-1] = 0.25 * (v[:-2, 1:-1] + v[2:, 1:-1] + v[1:-1, :-2] + v[1:-1, 2:])

@@ -51,6 +51,7 @@ def transform(
     function: options.Function = None,
     param: options.Param = None,
     assume: options.Assume = None,
+    like: options.Like = None,
     timeout: options.Timeout = None,
     limit: options.Limit = None,
 ) -> None:
@@ -65,7 +66,7 @@ def transform(
         saved = steps.read_text(encoding="utf-8-sig", errors="replace") if steps else None
     except OSError as error:
         raise InvalidArgumentError(f"{steps}: {error.strerror}") from None
-    selection = options.Selection(function, include, define, param, assume)
+    selection = options.Selection(function, include, define, param, assume, like)
     start = (tile_size or True, parallel) if auto else None
     job = _Job(selection, start, saved, tuple(step or ()), repair, to, as_json, openmp)
     (result,) = for_each_file(context, job.run, [file])

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
+import textwrap
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from polyana.display import code, html
 from polyana.display.html import Html
@@ -32,7 +34,23 @@ def annotated(program: Program, notes: Notes) -> Html:
         if note := _note(node, notes):
             by_line[node.location.line].append(note)
     joined = {number: html.join(found, "<br>") for number, found in by_line.items()}
-    return code.excerpt(source.text, source.language, source.first_line, source.last_line, joined)
+    spans = [(source.first_line, source.last_line), *_called(source, by_line)]
+    return html.join([code.excerpt(source.text, source.language, *x, joined) for x in spans])
+
+
+def _called(source: Source, numbers: Iterable[int]) -> list[tuple[int, int]]:
+    """The first and last lines of the other Python functions that hold some of these lines."""
+    outside = [n for n in numbers if not source.first_line <= n <= source.last_line]
+    if source.language != "python" or not outside:
+        return []
+    try:
+        tree = ast.parse(textwrap.dedent(source.text))
+    except SyntaxError:  # a notebook's cell may hold more than Python
+        return [(n, n) for n in sorted(outside)]
+    spans = [
+        (x.lineno, x.end_lineno or 0) for x in ast.walk(tree) if isinstance(x, ast.FunctionDef)
+    ]
+    return sorted({max((x for x in spans if x[0] <= n <= x[1]), default=(n, n)) for n in outside})
 
 
 def _readable_source(program: Program) -> Source | None:
@@ -48,7 +66,8 @@ def shown_loops(program: Program) -> set[str]:
         nodes = [node for _, node in _nest(program)][: code.MOST_LINES]
     else:
         end = source.first_line + code.MOST_LINES
-        nodes = [node for node in nodes_in(program.body) if node.location.line < end]
+        hidden = range(end, source.last_line + 1)
+        nodes = [node for node in nodes_in(program.body) if node.location.line not in hidden]
     return {node.name for node in nodes if isinstance(node, Loop)}
 
 

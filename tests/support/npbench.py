@@ -1,7 +1,6 @@
 """NPBench's kernels, found through NPBENCH, with small random inputs."""
 
 import json
-import os
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-NPBENCH = Path(os.environ["NPBENCH"]) if os.environ.get("NPBENCH") else None
+from tests.support.external import NPBENCH
+
 # Sizes at which the benchmarks' own initialisers work; any other size is from 5 to 7.
 SIZES = {
     "lenet": {"N": 1, "H": 16, "W": 16},

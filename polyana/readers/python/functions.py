@@ -75,7 +75,8 @@ class Reader(Loops):
         call.old = set(b.arrays)
         outer = self.calls, self.running
         self.calls, self.running = (*self.calls, call), ()
-        if self.block(self.scope.function.body):
+        body = self.scope.function.body
+        if self.block(_with_one_return(body) if self.scopes[1:] else body):
             self._return(None)
         self.calls, self.running = outer
         del b.guards[call.guards :]
@@ -368,6 +369,18 @@ def is_module(binding: object) -> bool:
     return isinstance(binding, str) and (
         "." not in binding or binding.startswith(("numpy.", "scipy."))
     )
+
+
+def _with_one_return(body: list[ast.stmt]) -> list[ast.stmt]:
+    """`if c: return a` before `return b` is `return a if c else b`, which writes no variable."""
+    for at, node in enumerate(body):
+        if isinstance(node, ast.If) and isinstance(node.body[0], ast.Return):
+            match node.body, _with_one_return([*node.orelse, *body[at + 1 :]]):
+                case [ast.Return(ast.expr() as then)], [ast.Return(ast.expr() as otherwise), *_]:
+                    choice = ast.copy_location(ast.IfExp(node.test, then, otherwise), node)
+                    return [*body[:at], ast.copy_location(ast.Return(choice), node)]
+            break
+    return body
 
 
 def _is_endless(loop: ast.For | ast.While) -> bool:
