@@ -17,10 +17,9 @@ from numbers import Integral, Real
 from typing import Any
 
 from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
-from polyana.ir.nodes import Program
+from polyana.ir.nodes import Loop, Program, nodes_in
 from polyana.passes.finishing import within_the_stack
 from polyana.readers.failures import one_of
-from polyana.readers.python.calls import METHODS
 from polyana.readers.python.inputs import Given, arguments_of, from_examples
 from polyana.readers.python.kernels import translate
 from polyana.readers.python.modules import (
@@ -29,7 +28,7 @@ from polyana.readers.python.modules import (
     module_surroundings,
     parse,
 )
-from polyana.readers.python.ranks import OpenRankError
+from polyana.readers.python.ranks import OpenRankError, advice
 from polyana.readers.python.scopes import names_read
 from polyana.readers.python.surroundings import Surroundings
 
@@ -57,7 +56,7 @@ def read_python(
         kernels = _kernels(functions, around, given)
         if function is not None and function not in functions:
             raise UnknownNameError("function", function, kernels)
-        if function is None and not kernels:
+        if function is None and not (kernels := kernels or _without_loops(functions, around)):
             hint = "put the loops in a def at the top level"
             raise SourceError("there is no function with loops", Location(file), hint)
         chosen = kernels if function is None else [function]
@@ -81,25 +80,30 @@ def _kernels(
     looping = [x for x, y in functions.items() if _has(y, ast.For | ast.While)]
     sliced = [x for x, y in functions.items() if takes[x] and _has(y, ast.Slice | ast.MatMult)]
     with_code = [x for x in functions if x in looping or x in sliced]
-    return (
-        fitting
-        or marked
-        or with_code
-        or [x for x, y in functions.items() if _uses_numpy(y, around)]
-    )
+    return fitting or marked or with_code
 
 
 def _has(function: ast.FunctionDef, kind: Any) -> bool:
     return any(isinstance(node, kind) for node in ast.walk(function))
 
 
-def _uses_numpy(function: ast.FunctionDef, around: Surroundings) -> bool:
-    calls = [x.func for x in ast.walk(function) if isinstance(x, ast.Call)]
-    return any(
-        (around.qualified(x) or "").startswith("numpy.")
-        or getattr(x, "attr", "") in METHODS.split()
-        for x in calls
-    )
+def _without_loops(functions: Mapping[str, ast.FunctionDef], around: Surroundings) -> list[str]:
+    """The functions that have loops only if their arguments are arrays, which they may not say."""
+    found, numbers = [], []
+    called = {x for name in functions for x in _reached(name, functions)}
+    for name in [x for x, y in functions.items() if arguments_of(y) and x not in called]:
+        try:
+            program = translate(functions[name], around)
+        except SourceError as error:
+            found += [name] * isinstance(error, OpenRankError)
+            continue
+        found += [name] * any(isinstance(node, Loop) for node in nodes_in(program.body))
+        numbers += [x.name for x in program.arrays if x.storage == "argument" and not x.shape]
+    if not found and numbers:
+        problem, hint = advice(set(numbers))
+        problem = f"there is no function with loops, and {problem}"
+        raise SourceError(problem, Location(around.file), hint)
+    return found
 
 
 def _reached(name: str, functions: Mapping[str, ast.FunctionDef]) -> set[str]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Hashable, Sequence
 from functools import partial, reduce
 
-from polyana.ir.expressions import Expr, Literal, Ref, op
+from polyana.ir.expressions import Expr, Literal, op
 from polyana.passes.sums import ONE, ZERO, subtract
 from polyana.readers.python import ranks
 from polyana.readers.python.builder import Builder
@@ -62,8 +62,6 @@ def contracted(
 def _factor(b: Builder, value: Value) -> Tensor:
     """An operand whose rank decides what the product means."""
     if isinstance(value, Expr) and b.origin_of(value):
-        if isinstance(value, Ref) and value.subscripts:  # a cell of what must be a matrix or more
-            raise ranks.ambiguous(b, sorted(b.origin_of(value)))
         ranks.need(b, value, 1, "a product of arrays, of which one is a number")
     array = tensor(b, value)
     if not array.rank:

@@ -60,6 +60,8 @@ def need(b: Builder, value: Value, rank: int, problem: str) -> None:
         return
     names, ranks = _deciding(b, value), b.findings.ranks
     names = [x for x in names if b.evidence.get(x, 0) < FIRM] or names
+    if not rank_of(value):  # what seemed a cell may be a row
+        names = sorted({*names, *(x for x in b.origin_of(value) if ranks.get(x))})
     if len(names) > 1:
         raise ambiguous(b, names)
     for name in names:
@@ -71,12 +73,18 @@ def need(b: Builder, value: Value, rank: int, problem: str) -> None:
     raise b.error(problem)
 
 
-def ambiguous(b: Builder, names: Iterable[str]) -> OpenRankError:
-    names = list(names)
+def advice(names: Iterable[str]) -> tuple[str, str]:
+    """The problem that these ranks are open, and what to write."""
+    names = sorted(names)
     like = ", ".join(f'"{name}": "float64[:,:]"' for name in names)
     flags = " ".join(f"--like '{name}=float64[:,:]'" for name in names)
     problem = f"the number of dimensions of {' and '.join(map(repr, names))} is not known"
     hint = f'write like={{{like}}} or {flags}, with a colon for each ("float" for a number)'
+    return problem, hint
+
+
+def ambiguous(b: Builder, names: Iterable[str]) -> OpenRankError:
+    problem, hint = advice(names)
     return OpenRankError(problem, b.around.location(b.node), hint, b.around.line(b.node))
 
 

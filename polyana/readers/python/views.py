@@ -72,12 +72,16 @@ def shape_of(b: Builder, value: Value) -> Shape:
 
 def array_of(b: Builder, value: Value, demanding: bool = True) -> Tensor:
     """The operand of a function of arrays. An input that it is made of is no number."""
-    if isinstance(value, Expr) and ranks.is_open(b, value):
+    if isinstance(value, Expr) and (ranks.is_open(b, value) or _is_open_cell(b, value)):
         ranks.need(b, value, 1, "a number where an array is needed")
     array = tensor(b, value)
     if demanding:
         ranks.demand(b, array, ranks.LIKELY)
     return array
+
+
+def _is_open_cell(b: Builder, value: Expr) -> bool:
+    return any(b.findings.ranks.get(name) for name in b.origin_of(value))
 
 
 def axis_of(b: Builder, array: Value, value: Value, extra: int = 0) -> int:

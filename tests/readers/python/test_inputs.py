@@ -25,6 +25,8 @@ def ranks(text, **like):
     [
         ("def f(w, A, B): B[1:-1] = w * (A[2:] + A[:-2])", {"w": 0, "A": 1, "B": 1}),
         ("def f(A):\n u = A.copy()\n A[0] = u[1, 1:].sum()", {"A": 2}),
+        ("def f(A, s):\n for i in range(3): s[i] = A[i][0][1]", {"A": 3, "s": 1}),
+        ("def f(A, s):\n for i in range(3): s[i] = np.sum(A[i])", {"A": 2, "s": 1}),
         ("def f(A):\n for row in A: row[1:] = 0", {"A": 2}),
         ("def g(v): v[0, 0, :] = 1\ndef f(A): g(A[1:])", {"A": 3}),
         ("def f(A):\n n, m = A.shape\n return A.sum(1)[:n]", {"A": 2}),
@@ -49,7 +51,7 @@ def test_ranks_come_from_use_annotations_and_signatures(text, expected):
     ],
 )
 def test_an_open_rank_is_refused_with_the_like_to_write(text, name):
-    with pytest.raises(pa.SourceError, match=rf"""'{name}'.*like={{"{name}": """):
+    with pytest.raises(pa.SourceError, match=rf"""'{name}'.*like={{.*"{name}": """):
         ranks(text)
 
 
