@@ -24,6 +24,7 @@ from polyana.ir.uses import (
     sources_of,
     used_arrays,
 )
+from polyana.passes.bind import with_implied_sizes
 from polyana.passes.inference import with_types
 from polyana.runtime.arguments import (
     check_assumptions,
@@ -187,7 +188,7 @@ def _side(program: Program, values: Mapping[str, Any], renamed: Mapping[str, str
     refuse_opaque(program)
     keys = {n: renamed.get(n, n) for n in (*program.parameters, *dict(program.bound))}
     given = {name: values[key] for name, key in keys.items() if key in values}
-    parameters = parameter_values(program, given)
+    parameters = with_implied_sizes(program, parameter_values(program, given))
     used = used_arrays(program)
     arrays: list[Array] = [array for array in program.arrays if array.name in used]
     needed = needed_parameters(program, [array for array in arrays if is_internal(array)])

@@ -136,7 +136,7 @@ def test_functions_without_source():
     ("code", "message"),
     [
         ("with n: pass", "a with statement"),
-        ("A[i, 0] = B; B[0] = 1", "more dimensions than its target"),
+        ("np.zeros(2)[:] = np.ones((2, 2))", "not part of an array"),
         ("B[B[i] > 0] = 0", "a mask as a subscript"),
         ("B[i / 2] = 0", "a subscript is not an integer; divide with //"),
         ("B[i] = A @ A", "the number of dimensions of 'A' is not known"),
