@@ -128,9 +128,7 @@ def _is_index_arithmetic(expr: Op) -> bool:
 
 def finish(program: Program) -> Program:
     """Let loaded integers act as parameters, drop the unused variables, and normalize."""
-    # In Python, a loaded integer may be of a narrow type, or be a negative subscript.
-    if program.source is None or program.source.language != "python":
-        program = with_loaded_parameters(program)
+    program = with_loaded_parameters(program)
     body = sink_exit_values(program.body)
     used = written_by(program) | arrays_in(*program.returns) | set(program.arguments)
     used |= arrays_in(*(x for node in nodes_in(body) for x in expressions_of(node)))

@@ -9,8 +9,7 @@ from itertools import islice
 from polyana.ir.expressions import Cast, Expr, Literal, Op, Opaque, op, subexpressions
 from polyana.ir.operators import ON_INTEGERS
 from polyana.ir.traversal import rewrite_values
-from polyana.ir.types import integer_range as integer_range
-from polyana.ir.types import is_float
+from polyana.ir.types import integer_range, is_float
 
 ZERO: Expr = Literal(0)
 ONE: Expr = Literal(1)

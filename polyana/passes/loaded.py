@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Literal, Parameter, Ref
+from polyana.ir.expressions import Cast, Expr, Literal, Parameter, Ref
 from polyana.ir.nodes import (
     Array,
     Body,
@@ -23,7 +23,14 @@ from polyana.ir.nodes import (
     nodes_in,
 )
 from polyana.ir.traversal import rewrite, rewrite_bodies, rewrite_values
-from polyana.ir.uses import arrays_in, parameters_in, positions, sources_of, used_arrays
+from polyana.ir.uses import (
+    arrays_in,
+    assignments,
+    parameters_in,
+    positions,
+    sources_of,
+    used_arrays,
+)
 from polyana.passes.scalars import NewScalars, implied
 from polyana.passes.temporaries import inline_temporaries, is_closed
 
@@ -31,6 +38,8 @@ from polyana.passes.temporaries import inline_temporaries, is_closed
 def with_loaded_parameters(program: Program) -> Program:
     """The loaded integers that make a bound, a subscript or a test in a loop closed."""
     integers = {x.name for x in program.arrays if not x.shape and "int" in (x.dtype or "")}
+    integers |= _of_python(program)
+    integers -= arrays_in(*(x for array in program.arrays for x in array.shape if x))
     loops = tuple(node for node in nodes_in(program.body) if isinstance(node, Loop))
     if not integers or not loops:
         return program
@@ -59,6 +68,15 @@ def with_loaded_parameters(program: Program) -> Program:
 
     result: Program = rewrite(replace(trial, arrays=arrays), renamed)
     return replace(result, parameters=program.parameters + loaded, loaded=loaded)
+
+
+def _of_python(program: Program) -> set[str]:
+    """The scalars with no type that only get `int(...)`. An array's own cell may be narrow."""
+    untyped = {x.name for x in program.arrays if not x.shape and not x.dtype}
+    for target, value in assignments(program.body) if untyped else ():
+        if not (isinstance(value, Cast) and value.dtype == "int64" and not value.strong):
+            untyped.discard(target.array)
+    return untyped
 
 
 def _steering(program: Program) -> list[Expr]:

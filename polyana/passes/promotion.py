@@ -21,9 +21,9 @@ from polyana.errors import UnsupportedError
 from polyana.ir.expressions import COMPARISONS, LOGIC, Cast, Expr, Literal, Op, Opaque, Ref, op
 from polyana.ir.nodes import Array
 from polyana.ir.text import show
-from polyana.ir.types import is_float, promote, type_of
+from polyana.ir.types import integer_range, is_float, promote, type_of
 from polyana.passes import kinds as k
-from polyana.passes.folding import constant, integer_range
+from polyana.passes.folding import constant
 from polyana.passes.kinds import Kinds, dtype_of, is_weak
 from polyana.passes.temporaries import is_closed, is_small
 

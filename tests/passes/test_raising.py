@@ -137,6 +137,7 @@ IN_PYTHON = {
     "downward": "s = 0\n    for i in range(9, 0, m - 1):\n        s += A[n + i]\n    return s",
     "slices": "for i in range(n, 3, m):\n        A[i : i + 2] += 1",
     "counting": "i = m * m\n    while i < n:\n        A[i] = 1\n        i += 1\n    return i",
+    "loaded": "h = int(A[3])\n    for i in range(h):\n        A[i + h] = A[i] + n",
     "doubling": "h = 1\n    while h < n:\n        for i in range(0, n, 2 * h):\n"
     "            A[i] += A[i + h]\n        h *= 2",
     "otherwise": "for i in range(len(A)):\n        if i > 5 * n:\n            break\n"
@@ -168,6 +169,11 @@ def test_a_step_that_is_a_parameter_has_a_trip_count_and_a_reduction():
     assert pa.evaluate(loop.trip_count, **dict(zip(kernel.parameters, [1, 4, 10]))) == 3
     assert [x.array for x in loop.reductions] == ["s"]
     assert pa.Kernel.from_program(kernel.program) == kernel
+
+
+def test_python_loads_a_parameter_too():
+    kernel = pa.loads(in_python("loaded"), format="python")
+    assert "h" in kernel.parameters and kernel.loop("i").exact and kernel.loop("i").parallel
 
 
 def test_a_while_that_counts_in_python_is_a_loop():

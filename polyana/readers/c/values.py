@@ -12,8 +12,8 @@ import struct
 from typing import NamedTuple
 
 from polyana.ir.expressions import COMPARISONS, Cast, Expr, Literal, Opaque, op, subexpressions
-from polyana.ir.types import is_float, promote
-from polyana.passes.folding import choice, constant, extremum, fold, folded, integer, integer_range
+from polyana.ir.types import integer_range, is_float, promote
+from polyana.passes.folding import choice, constant, extremum, fold, folded, integer
 
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|x([0-9a-fA-F]+)|(.))")
 _REAL = re.compile(

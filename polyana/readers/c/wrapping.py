@@ -29,11 +29,11 @@ from polyana.ir.expressions import (
     subexpressions,
 )
 from polyana.ir.nodes import NOWHERE, Body, If, Loop, Node, Program, Statement
-from polyana.ir.types import is_float, type_of
+from polyana.ir.types import integer_range, is_float, type_of
 from polyana.ir.uses import arrays_in, parameters_in
-from polyana.passes.folding import fold, has_call, integer_range, plus, substitute
+from polyana.passes.folding import fold, has_call, plus, substitute
 from polyana.passes.temporaries import is_closed
-from polyana.readers.c.ranges import Place
+from polyana.readers.c.ranges import Integers
 
 _CHECK, _BOUND = "check", "bound"
 _RING = ("+", "-", "*", "neg")
@@ -81,7 +81,7 @@ class Settled(NamedTuple):
 def settle_wraps(program: Program, dtypes: Mapping[str, str], may_assume: bool) -> Settled:
     """`dtypes` gives the C type of each parameter."""
     sizes = {name: integer_range(dtypes[name]) for name in program.parameters}
-    top = Place(sizes, {array.name: array for array in program.arrays})
+    top = Integers.at_top(sizes, {array.name: array for array in program.arrays})
     given = [x for x in sizes if sizes[x][0] == 0 and x not in program.loaded]
     facts = (*program.assumptions, *(op(">=", Parameter(x), 0) for x in given))
     settler = _Settler(list(facts), may_assume, set(program.loaded))
@@ -101,7 +101,7 @@ class _Settler:
         self.location = NOWHERE
         self.wrapping: list[Location] = []
 
-    def body(self, body: Body, place: Place) -> Body:
+    def body(self, body: Body, place: Integers) -> Body:
         nodes: list[Node] = []
         for node in body:
             self.location = node.location
@@ -128,7 +128,7 @@ class _Settler:
                     nodes.append(If(test, then, otherwise, node.location))
         return tuple(nodes)
 
-    def _statement(self, node: Statement, place: Place) -> Statement:
+    def _statement(self, node: Statement, place: Integers) -> Statement:
         targets = tuple(self._reference(ref, place) for ref in node.targets)
         values = [self.expr(value, place, _Role.VALUE) for value in node.values]
         dtypes = {place.arrays[ref.array].dtype for ref in targets}
@@ -136,13 +136,13 @@ class _Settler:
         values = [x.operand if _is_integer_cast(x) and {x.dtype} == dtypes else x for x in values]
         return replace(node, targets=targets, values=tuple(values))
 
-    def _reference(self, ref: Ref, place: Place) -> Ref:
+    def _reference(self, ref: Ref, place: Integers) -> Ref:
         """Addresses have 64 bits, so with an unsigned long `i`, `A[i - 1]` is what it seems."""
         return Ref(
             ref.array, tuple(self.expr(x, place, _Role.SUBSCRIPT, 64) for x in ref.subscripts)
         )
 
-    def expr(self, expr: Expr, place: Place, role: _Role, bits: int | None = None) -> Expr:
+    def expr(self, expr: Expr, place: Integers, role: _Role, bits: int | None = None) -> Expr:
         """With `bits`, only the value modulo `2**bits` matters."""
         match expr:
             case Cast(dtype, operand) if _is_integer_cast(expr) and is_closed(operand):
@@ -179,7 +179,7 @@ class _Settler:
                 return Op(name, settled)
         return expr
 
-    def _conversion(self, value: Expr, dtype: str, place: Place, role: _Role) -> Expr:
+    def _conversion(self, value: Expr, dtype: str, place: Integers, role: _Role) -> Expr:
         low, high = integer_range(dtype)
         if isinstance(value, Literal):
             return fold(Cast(dtype, value))
@@ -201,7 +201,7 @@ class _Settler:
             return op("select", op("<", value, low), plus(value, size), value)
         return plus(op("mod", plus(value, -low), size), low)
 
-    def _fits(self, value: Expr, dtype: str, place: Place, role: _Role) -> bool:
+    def _fits(self, value: Expr, dtype: str, place: Integers, role: _Role) -> bool:
         """Whether `value` is in the type's range, if need be under new assumptions.
 
         Sizes that overflow 32 bits are accidents, and so is a wrap in a bound. Elsewhere a wrap
@@ -222,17 +222,17 @@ class _Settler:
         self.assumptions += [x for x in dict.fromkeys(needed) if x not in self.assumptions]
         return True
 
-    def _proves(self, value: Expr, limit: int, upper: bool, place: Place) -> bool:
+    def _proves(self, value: Expr, limit: int, upper: bool, place: Integers) -> bool:
         if _within(place.interval(value), limit, upper):
             return True
         return not place.given(*self.assumptions).allows(op(">" if upper else "<", value, limit))
 
 
-def _within(interval: tuple[int, int], limit: int, upper: bool) -> bool:
+def _within(interval: tuple[float, float], limit: int, upper: bool) -> bool:
     return interval[1] <= limit if upper else interval[0] >= limit
 
 
-def _sufficient(value: Expr, limit: int, upper: bool, place: Place) -> list[Expr]:
+def _sufficient(value: Expr, limit: int, upper: bool, place: Integers) -> list[Expr]:
     """Affine conditions on parameters that keep `value` within the limit, yet let it be reached."""
     worst = place.extreme(value, upper)
     if worst is not None:
