@@ -136,7 +136,7 @@ class _Solver:
             return _joined([[at_least(1, 0)], [at_least(-1, 0)]], True)
         if name == "!=":
             return [at_least(1, 1), at_least(-1, 1)]
-        return [at_least(1 if ">" in name else -1, "=" not in name)]
+        return [at_least(1 if ">" in name else -1, int("=" not in name))]
 
     def _stops_before_it_wraps(self, name: str, counter: Expr, limit: Expr) -> bool:
         """Whether this ends a loop over a narrow or unsigned counter that is still in range.
@@ -154,6 +154,10 @@ class _Solver:
         if not starts.within(type_range(counter.dtype)):
             return False  # a negative start, as an unsigned number, is past the limit at once
         if stride_of(self.loop) != Literal(1) or self.index in subexpressions(limit):
+            return False
+        # A limit that has wrapped to above 2**63 would be negative as a bound.
+        huge = [x for x in subexpressions(limit) if getattr(x, "dtype", None) == "uint64"]
+        if huge and not (self.loop.step > 0 and self.only_way_out):
             return False
         if self.loop.step > 0:
             return ">" in name and (self.only_way_out or counter.dtype == "uint64")
