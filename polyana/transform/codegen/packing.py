@@ -35,7 +35,7 @@ from polyana.transform.references import (
     redirected,
 )
 from polyana.transform.rewriting import with_indices
-from polyana.transform.steps.requests import is_sure, limits_of
+from polyana.transform.steps.requests import accesses_in, check_copyable, is_sure, limits_of
 from polyana.transform.storage import Pack
 
 _SHORT = 64
@@ -52,6 +52,8 @@ def packed(
         body = _enclosed(plan, span, body, once)
         for request in reversed(plan.axes[span.name].packs):
             names = plan.storage.family(request.array)
+            for name in names:  # a later step may have made it private
+                check_copyable(plan.model, accesses_in(plan, span, name))
             for array in [name for name, origin in origins.items() if origin in names]:
                 own = request._replace(array=array)
                 body = _pack(program(body), once, own, variables, plan.sizes)

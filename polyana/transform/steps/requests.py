@@ -17,7 +17,7 @@ from polyana.ir.piecewise import Piecewise, Scope
 from polyana.isl.storage import reached
 from polyana.transform.bounds import has_affine_bounds
 from polyana.transform.lifetimes import is_filled, is_visible, last_writes, lost_to_caller
-from polyana.transform.plan import Plan
+from polyana.transform.plan import Plan, Span
 from polyana.transform.references import (
     access_to,
     coordinates,
@@ -80,17 +80,10 @@ def pack(
     panels: tuple[tuple[int, int], ...] | None,
 ) -> Plan:
     span, name = plan.loop(at), movable(plan, array, [at])
-    inside = {row.statement for row in plan.rows_of(span)}
-    accesses = [x for x in plan.model.accesses[name] if x.statement.number in inside]
+    accesses = accesses_in(plan, span, name)
     if not accesses:
         raise InvalidArgumentError(f"the loop {span.name} does not use {array}")
-    for access in accesses:
-        limits_of(access, 0)
-        if not is_sure(access, 0) and not is_filled(plan.model, name, accesses[0].statement):
-            raise UnsupportedError(
-                f"which cells of {array} have values depends on data, so they cannot be copied; "
-                "give all of them a value first"
-            )
+    check_copyable(plan.model, accesses)
     dimensions = list(range(accesses[0].rank - accesses[0].private_depth))
     if order is not None and sorted(order) != dimensions:
         raise InvalidArgumentError(
@@ -111,6 +104,22 @@ def pack(
     )
     packs = (*(x for x in axis.packs if x.array != name), request)
     return plan.with_axes({span.name: axis._replace(packs=packs)})
+
+
+def accesses_in(plan: Plan, loop: Span, array: str) -> list[AccessModel]:
+    inside = {row.statement for row in plan.rows_of(loop)}
+    return [x for x in plan.model.accesses.get(array, ()) if x.statement.number in inside]
+
+
+def check_copyable(model: Model, accesses: Sequence[AccessModel]) -> None:
+    """Where data decides what is used, cells are copied that may not be: all must be there."""
+    for access in accesses:
+        limits_of(access, 0)
+        if not is_sure(access, 0) and not is_filled(model, access.array, accesses[0].statement):
+            raise UnsupportedError(
+                f"which cells of {access.array} have values depends on data, so they cannot be "
+                "packed; give all of them a value first"
+            )
 
 
 def is_sure(access: AccessModel, depth: int, tiles: Sequence[str] = ()) -> bool:
