@@ -85,6 +85,8 @@ FAULTS = {
 def test_wrong_loops_are_an_error_and_never_code(fault, monkeypatch):
     (change, message), prove = FAULTS[fault], scanning.prove
     monkeypatch.setattr(scanning, "prove", lambda x, *rest: prove(ir.rewrite(x, change), *rest))
+    # The last resort tests each statement's tile, which would make some of these loops right.
+    monkeypatch.setattr(scanning._Scanner, "with_times", lambda _, unit: unit)
     with pytest.raises(ProofError, match=message):
         c_kernel(SWEEPS).schedule().tile({"i": 4, "j": 4}).apply()
 
