@@ -139,7 +139,7 @@ def _python_body(program: Program, source: Source, lines: Sequence[str]) -> _Edi
     new = _indented("\n".join(body), indent)
     if "\t" in indent:
         new = [re.sub(r"^\s+", lambda found: found[0].replace("    ", "\t"), x) for x in new]
-    top = min(node.lineno for node in (function, *function.decorator_list))
+    top = min([function.lineno, *(node.lineno for node in function.decorator_list)])
     above = _indented("\n".join(imports), _indentation(lines[top - 1 :])) + [""] * bool(imports)
     return _Edit(top, source.last_line, [*above, *lines[top - 1 : first - 1], *new])
 
