@@ -27,9 +27,9 @@ from polyana.isl.functions import Scan, described, function_pieces, outputs_of
 from polyana.openscop.bodies import Access, Action, actions_of
 from polyana.openscop.parser import parse
 from polyana.openscop.scop import Part, Relation, Scop, Statement
-from polyana.passes.finishing import within_the_stack
 from polyana.passes.folding import conjunction, extremum
 from polyana.passes.normalize import fresh_name, normalize
+from polyana.readers.failures import within_the_stack
 from polyana.transform.codegen.application import applied
 from polyana.transform.forms import condition_of
 from polyana.transform.plan import Plan, Row, source_plan

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from polyana.errors import LimitError, SourceError
 from polyana.ir.expressions import (
     COMPARISONS,
     LOGIC,
@@ -42,31 +40,6 @@ from polyana.passes.temporaries import is_closed
 
 _ON_INDICES = {"maximum": "max", "minimum": "min", "absolute": "abs", "where": "select"}
 """NumPy's functions that the analysis can follow where no data takes part."""
-
-
-@contextmanager
-def within_the_stack(file: str) -> Iterator[None]:
-    """Parsers recurse, and may run out of stack before the nesting limit is reached."""
-    try:
-        yield
-    except RecursionError:
-        raise LimitError(
-            f"{file}: the nesting of this source is too deep for Python's stack; "
-            "split the deepest expression, or raise sys.setrecursionlimit"
-        ) from None
-
-
-@contextmanager
-def naming_the_others(kernel: str, kernels: Collection[str]) -> Iterator[None]:
-    """A refusal may be about a `main` that the user never meant to analyse."""
-    try:
-        yield
-    except SourceError as error:
-        if len(kernels) > 1:
-            other = next(name for name in kernels if name != kernel)
-            advice = f"this is in {kernel}; to read another kernel alone, use --function {other}"
-            error.args = (f"{error}\n{advice} or function={other!r}",)
-        raise
 
 
 def written_by(program: Program) -> set[str]:

@@ -1,4 +1,4 @@
-"""Keeps a function that cannot be read from failing the others of its file."""
+"""How reading fails: one function at a time, and never with a raw error of the stack."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-from polyana.errors import PolyanaError, SourceError
+from polyana.errors import LimitError, PolyanaError, SourceError
 
 _Tree = TypeVar("_Tree")
 _failures: ContextVar[list[PolyanaError] | None] = ContextVar("failures", default=None)
@@ -70,3 +70,15 @@ def parsed_around_faults(
                     raise
             replaced.add(start)
             lines[start:end] = [indent + stub.format(name), *[""] * (end - start - 1)]
+
+
+@contextmanager
+def within_the_stack(file: str) -> Iterator[None]:
+    """Parsers recurse, and may run out of stack before the nesting limit is reached."""
+    try:
+        yield
+    except RecursionError:
+        raise LimitError(
+            f"{file}: the nesting of this source is too deep for Python's stack; "
+            "split the deepest expression, or raise sys.setrecursionlimit"
+        ) from None

@@ -7,13 +7,12 @@ from functools import partial
 
 from polyana.errors import Location, PolyanaError, SourceError, UnknownNameError
 from polyana.ir.nodes import Program, Source
-from polyana.passes.finishing import within_the_stack
 from polyana.readers.c.fragments import infer_types
 from polyana.readers.c.kernels import translate
 from polyana.readers.c.regions import Scop, Survey, scops_of, whole_body
 from polyana.readers.c.syntax.preprocess import preprocess
 from polyana.readers.c.syntax.unit import Function, Unit
-from polyana.readers.failures import one_of
+from polyana.readers.failures import one_of, within_the_stack
 
 __all__ = ["read_c", "read_cpp"]
 

@@ -18,8 +18,7 @@ from typing import Any
 
 from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
 from polyana.ir.nodes import Loop, Program, nodes_in
-from polyana.passes.finishing import within_the_stack
-from polyana.readers.failures import one_of
+from polyana.readers.failures import one_of, within_the_stack
 from polyana.readers.python.inputs import Given, arguments_of, from_examples
 from polyana.readers.python.kernels import translate
 from polyana.readers.python.modules import (

@@ -10,7 +10,6 @@ from functools import cached_property
 
 from polyana.budget import check_limit, current_limits
 from polyana.errors import Location, PolyanaError, SourceError
-from polyana.passes.finishing import within_the_stack
 from polyana.readers.c import library
 from polyana.readers.c.syntax.cursor import END, STATEMENT_WORDS, is_identifier, tokens_of
 from polyana.readers.c.syntax.preprocess import Preprocessed
@@ -28,6 +27,7 @@ from polyana.readers.c.syntax.tree import (
     descendants,
     runs_once,
 )
+from polyana.readers.failures import within_the_stack
 
 FRAGMENT = "kernel"
 """The name of the function that statements outside any function are taken to form."""
