@@ -65,7 +65,8 @@ def test_an_accumulator_is_interchanged_tiled_and_parallel_in_any_order(copy, dt
         for name, *arguments in (*steps[:position], copy, *steps[position:]):
             schedule = getattr(schedule, name)(*arguments)
         result = schedule.apply()
-        for run in (result.run, by_cpython(result.to_python())):
+        text = result.to_python()
+        for run in (result.run, by_cpython(text), pa.loads(text, format="python").run):
             run(7, a, b, found := np.zeros_like(expected))
             assert found.tolist() == expected.tolist()
         assert shape(result, "acc") == (

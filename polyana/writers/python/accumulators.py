@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from polyana.ir.expressions import Expr, Literal, Op, Ref
+from functools import partial, reduce
+
+from polyana.ir.expressions import Expr, Literal, Op, Ref, op
 from polyana.ir.nodes import Program
 from polyana.ir.uses import assignments
 
 _PROMOTING = ("+", "-", "*", "neg")
 
 
-def operands_of(name: str, program: Program) -> list[str | int | float] | None:
-    """Input arrays and zeros whose sum has the type of what the variable holds.
+def type_formula(name: str, program: Program) -> Expr | None:
+    """A sum of inputs and numbers that has the type of what the variable holds.
 
     That is known for one formula of inputs, which may accumulate from whole numbers. Any other
     variable must hold its values as Python objects.
@@ -30,14 +32,13 @@ def operands_of(name: str, program: Program) -> list[str | int | float] | None:
     first, *others = [leaves(x) for x in stored if x not in starts] or [set()]
     if first is None or any(x != first for x in others) or (starts and first and name not in first):
         return None
-    found: list[str | int | float] = []
+    found: list[Expr] = []
     for leaf in sorted(first.union(*filter(None, map(leaves, starts))) - {name}):
         if leaf in ("0", "0.0"):
-            found.append(float(leaf) if "." in leaf else 0)
-        elif isinstance(like := arrays[leaf].like or leaf, str) and arrays[like].storage != "local":
-            if not arrays[leaf].shape:
-                return None
-            found.append(like)
+            found.append(Literal(1.0 if "." in leaf else 1))
+        elif (array := arrays[leaf]).shape and (array.storage != "local" or array.like):
+            like = array.like or leaf
+            found.append(Ref(like) if isinstance(like, str) else like)
         else:
             return None
-    return found or None
+    return reduce(partial(op, "+"), found) if found else None

@@ -52,7 +52,7 @@ from polyana.writers.forms import (
     update_of,
 )
 from polyana.writers.names import Identifiers, Names, ascii_name
-from polyana.writers.python.accumulators import operands_of
+from polyana.writers.python.accumulators import type_formula
 from polyana.writers.python.conversions import Conversions
 from polyana.writers.python.expressions import OPERATORS, Expressions
 
@@ -177,12 +177,8 @@ class _Writer(Expressions):
         elif isinstance(array.like, Expr) and not dtype:
             dtype = f", {self._of_type(array.like)}.dtype"
         elif not dtype and array.contents is None:
-            terms = [
-                f"{self.names.arrays[x]}.dtype.type(0)" if isinstance(x, str) else repr(x)
-                for x in operands_of(array.name, self.program) or ()
-            ]
-            held = self.builtin("type", Code(" + ".join(terms))).text if terms else '"object"'
-            dtype = f", {held}"
+            formula = type_formula(array.name, self.program)
+            dtype = f", {self._of_type(formula)}.dtype" if formula else ', "object"'
         extents = [self.position(x).text for x in array.shape if x is not None]
         if array.contents is not None:
             cells = [self.literal(value).text for value in array.contents]
