@@ -201,7 +201,7 @@ def test_the_whole_file_compiles_and_computes_the_same(tmp_path, text, step):
             "double w; double g(double a) { return a * w; }\n"
             "void f(int n, double x[n][n]) { double w = 5;\n"
             f"#pragma scop\n{NEST} x[i][j] = g(j);\n#pragma endscop\n}}",
-            "w_1, which is hidden",
+            "the global w, which is hidden",
         ),
     ],
     ids=["static", "hidden"],

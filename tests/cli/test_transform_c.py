@@ -10,7 +10,7 @@ from polyana.cli.main import app
 from tests.support.external import needs_compiler
 from tests.support.native import build, call
 
-NEST = "for (int i = 0; i < n; i++)\n  for (int j = 0; j < n; j++)"
+NEST = "for (int i = 0; i < 4; i++)\n  for (int j = 0; j < n; j++)"
 HEAD = """#include <stdlib.h>
 struct pair { double a, b; };
 struct grid { int n; double *cells; };

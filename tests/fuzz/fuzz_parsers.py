@@ -57,8 +57,24 @@ def linalg_target():
     return kernel_target("mlir", ".mlir")[0], [*test_linalg.functions(cases), test_whiles.TEXT]
 
 
+def c_target():
+    """Short seeds with no `#include`, which would start the compiler. Only reading is fuzzed."""
+    from tests.readers.c import test_aliasing, test_constructs, test_cpp, test_fragments
+
+    def parse(text):
+        with pa.limits(macro_tokens=50_000, seconds=5):
+            return pa.Kernel.from_program(pa.loads(text, format="c++" if "::" in text else "c").program)
+
+    head = "struct point { double x, y; }; struct node { double value; struct node *next; };\n"
+    head += "static void swap(long *a, long *b) { long t = *a; *a = *b; *b = t; }\n"
+    signature = "void f(int n, int m, long *A, double *B, double *X, double **R, struct node *list)"
+    bodies = [*test_constructs.CASES.values(), *test_aliasing.SERIAL, *test_aliasing.PARALLEL]
+    seeds = [f"{head}{signature} {{ {body} }}" for body in bodies]
+    return parse, [*seeds, test_fragments.MATVEC, re.sub("#include.*", "", test_cpp.SOURCE)]
+
+
 TARGETS = {
-    "c": kernel_target("c", ".c"),
+    "c": c_target(),
     "python": kernel_target("python", ".py"),
     "mlir": kernel_target("mlir", ".mlir"),
     "linalg": linalg_target(),

@@ -62,6 +62,8 @@ class Knowledge:
     """The values of pointer variables where paths meet."""
     general_loops: set[Hashable] = field(default_factory=set)
     """The `for` loops that turned out to be no ranges."""
+    wrapping_loops: set[Hashable] = field(default_factory=set)
+    """Those of them whose index may count past its type."""
     anywhere: Area = field(default_factory=lambda: special_area(WORLD))
     globals: Area = field(default_factory=lambda: special_area(WORLD))
     world: Area = field(default_factory=lambda: special_area(WORLD))

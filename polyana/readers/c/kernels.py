@@ -77,6 +77,7 @@ def _settled(
         program, premises, wrapping = settle_wraps(program, dtypes, knowledge.may_assume)
         wrapped = [key for key, at in reader.places.items() if any(at is x for x in wrapping)]
         reader.learn(knowledge.general_loops, wrapped)
+        knowledge.wrapping_loops.update(wrapped)
         if not reader.is_stale:
             return _annotated(reader, finish(program)), premises
 

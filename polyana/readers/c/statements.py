@@ -38,6 +38,7 @@ from polyana.readers.c.syntax.tree import (
     sequence,
 )
 from polyana.readers.c.values import Value
+from polyana.readers.c.wrapping import as_wrapping
 
 
 class Statements(Context):
@@ -309,6 +310,7 @@ class Statements(Context):
             if node.token.text == "do":
                 self._iteration(node, [])
             test, leaving = self._test(node.test), self.pointers
+            test = as_wrapping(test) if key in self.knowledge.wrapping_loops else test
             if body or node.token.text == "do":
                 self._jump_if(op("not", test), key)
                 test, leaving = Literal(1), None

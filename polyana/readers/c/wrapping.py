@@ -35,7 +35,7 @@ from polyana.passes.folding import fold, has_call, plus, substitute
 from polyana.passes.temporaries import is_closed
 from polyana.readers.c.ranges import Integers
 
-_CHECK, _BOUND = "check", "bound"
+_CHECK, _BOUND, _WRAPPING = "check", "bound", "wrapping"
 _RING = ("+", "-", "*", "neg")
 
 
@@ -59,6 +59,11 @@ def as_bound(expr: Expr, index: Index, dtypes: Callable[[Iterable[str]], list[st
         case Cast(dtype, operand) if index in parts:
             return Cast(dtype, as_bound(operand, index, dtypes))
     return Cast("int64", op(_BOUND, expr))
+
+
+def as_wrapping(test: Expr) -> Expr:
+    """The test of a loop that may wrap around, hidden so that no pass makes it a bound."""
+    return op(_WRAPPING, test)
 
 
 def checks(casts: list[Cast], index: Index, value: Expr, location: Location) -> Body:
@@ -161,6 +166,8 @@ class _Settler:
             case Opaque():
                 operands = tuple(self.expr(x, place, _Role.VALUE) for x in expr.operands)
                 return replace(expr, operands=operands)
+            case Op(name, (operand,)) if name == _WRAPPING:
+                return self.expr(operand, place, role)
             case Op(name, (operand,)) if name == _BOUND:
                 return self.expr(operand, place, _Role.BOUND)
             case Op("while", (test, *bound)):

@@ -103,8 +103,10 @@ def _spellings(program: Program) -> dict[str, str]:
     for name, spelling in program.source.spellings if program.source else ():
         if name in used and spelling is None:
             raise UnsupportedError(
-                f"the new code could not name {name}, which is hidden here or declared by the "
-                "code that it replaces; --to prints the kernel on its own"
+                f"the new code could not name the global {name.rstrip('_0123456789')}, which is "
+                "hidden here; --to prints the kernel on its own" if name[-1].isdigit() else
+                f"the new code could not name {name}: move the static declaration, or the "
+                "allocation, before #pragma scop; --to prints the kernel on its own"
             )
         found[name] = spelling or name
     return found

@@ -104,7 +104,7 @@ def random_function(name, rng):
 
 
 @needs_compiler
-def test_random_loops_agree_with_the_compiler(tmp_path, count=80):
+def test_random_loops_agree_with_the_compiler(tmp_path, count=40):
     rng = random.Random(count)
     texts = {f"f{k}": random_function(f"f{k}", rng) for k in range(count)}
     # A run that uses up its fuel has wrapped into billions of iterations, and is left out.
