@@ -63,7 +63,9 @@ def c_target():
 
     def parse(text):
         with pa.limits(macro_tokens=50_000, seconds=5):
-            return pa.Kernel.from_program(pa.loads(text, format="c++" if "::" in text else "c").program)
+            return pa.Kernel.from_program(
+                pa.loads(text, format="c++" if "::" in text else "c").program
+            )
 
     head = "struct point { double x, y; }; struct node { double value; struct node *next; };\n"
     head += "static void swap(long *a, long *b) { long t = *a; *a = *b; *b = t; }\n"

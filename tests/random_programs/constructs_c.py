@@ -50,7 +50,9 @@ def jump(w):
     way = w.pick("break;", "continue;", "return;", f"goto {label};", f"goto {label};")
     body = [f"if ({test}) {way}", "{", *w.block(i), "}"]
     inside = w.chance(0.5)
-    return w.suite("for", counted(w, i), body + [f"{label}: ;"] * inside) + [f"{label}: ;"] * (not inside)
+    return w.suite("for", counted(w, i), body + [f"{label}: ;"] * inside) + [f"{label}: ;"] * (
+        not inside
+    )
 
 
 @construct(0.4, ["c"])

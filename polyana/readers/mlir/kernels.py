@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from polyana.budget import limit_error
 from polyana.errors import Location, UnknownNameError
@@ -27,6 +28,7 @@ from polyana.passes.finishing import finish, resolve_scalars
 from polyana.passes.folding import ZERO
 from polyana.passes.normalize import normalize
 from polyana.passes.steps import with_settled_steps
+from polyana.readers.failures import one_of, parsed_around_faults
 from polyana.readers.mlir import (
     accesses,
     arithmetic,
@@ -65,6 +67,7 @@ _RULES = {
     )
     for name, rule in group.RULES.items()
 }
+_HEAD = r"func\.func\s+(?:\w+\s+)?@(?P<name>[\w$.]+)"
 
 
 def read_mlir(text: str, file: str = "", function: str | None = None) -> list[Program]:
@@ -72,17 +75,25 @@ def read_mlir(text: str, file: str = "", function: str | None = None) -> list[Pr
 
     Loops and accesses that stand in a module outside any function are a kernel too.
     """
-    source = Text(text, file)
     try:
-        parsed = File(source, parse(source))
+        parsed = parsed_around_faults(partial(_file, file), text, _HEAD, "", function)
         units = parsed.functions + [op for op in parsed.modules if _has_loose_code(op)]
         units.sort(key=lambda op: op.offset)
         chosen = [op for op in units if function in (None, _name(op))]
         if function is not None and not chosen:
             raise UnknownNameError("function", function, dict.fromkeys(map(_name, units)))
-        return [_kernel(parsed, op) for op in chosen]
+        programs, names = [], [_name(op) for op in chosen]
+        for name, op in zip(names, chosen):
+            with one_of(name, names):
+                programs.append(_kernel(parsed, op))
+        return programs
     except RecursionError:
         raise limit_error("nesting", "the nesting of this file", Location(file)) from None
+
+
+def _file(file: str, text: str) -> File:
+    source = Text(text, file)
+    return File(source, parse(source))
 
 
 def _name(op: Operation) -> str:

@@ -104,8 +104,9 @@ def _spellings(program: Program) -> dict[str, str]:
         if name in used and spelling is None:
             raise UnsupportedError(
                 f"the new code could not name the global {name.rstrip('_0123456789')}, which is "
-                "hidden here; --to prints the kernel on its own" if name[-1].isdigit() else
-                f"the new code could not name {name}: move the static declaration, or the "
+                "hidden here; --to prints the kernel on its own"
+                if name[-1].isdigit()
+                else f"the new code could not name {name}: move the static declaration, or the "
                 "allocation, before #pragma scop; --to prints the kernel on its own"
             )
         found[name] = spelling or name

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 import polyana as pa
-from tests.support.external import checkout, needs_checkout, needs_compiler
+from tests.support.external import PLUTO, TSVC, needs_compiler, needs_pluto, needs_tsvc
 
-TSVC, PLUTO = checkout("TSVC"), checkout("PLUTO")
 PARALLEL = "s124 s125 s127 s128 s152 s174 s278 s442 s1161 s1351 s1421"
 SERIAL = "s123 s277 s421 s422 s423 s424 s481 s482"
 # A reversed loop must start each iteration with the counters that it had going forward.
@@ -31,7 +30,7 @@ def kernels():
     return {kernel.name: kernel for kernel in pa.load_all(TSVC / "src" / "tsvc.c")}
 
 
-@needs_checkout("TSVC")
+@needs_tsvc
 def test_all_of_tsvc_loads_and_the_named_loops_get_their_answers(kernels):
     assert len(kernels.keys() - {"s151s", "test"}) == 151
     assert all(kernels[name].loops[-1].parallel for name in PARALLEL.split())
@@ -65,7 +64,7 @@ def digests(folder, lines):
     return output.stdout.splitlines()
 
 
-@needs_checkout("TSVC")
+@needs_tsvc
 @needs_compiler
 def test_each_parallel_loop_of_tsvc_may_run_reversed(kernels, tmp_path):
     original = (TSVC / "src" / "tsvc.c").read_text().split("\n")
@@ -81,7 +80,7 @@ def test_each_parallel_loop_of_tsvc_may_run_reversed(kernels, tmp_path):
     assert digests(tmp_path, lines) == digests(tmp_path, original)
 
 
-@needs_checkout("PLUTO")
+@needs_pluto
 def test_the_scops_of_pluto_clan_and_candl_load():
     """Clan and Candl are submodules of Pluto. Not all the files are C, and some lack headers."""
     folders = (PLUTO / "test", PLUTO / "clan" / "tests", PLUTO / "candl" / "tests")
