@@ -52,7 +52,7 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
 
 
 class Range(NamedTuple):
-    """`checks` start each iteration, and `other_steps` end it."""
+    """`checks` start each iteration and `other_steps` end it. `header` is the test and the step."""
 
     area: Area
     name: str
@@ -61,7 +61,7 @@ class Range(NamedTuple):
     step: int
     scale: Expr | None
     checks: Body
-    stepping: Assignment
+    header: tuple[Syntax | None, ...]
     other_steps: list[Syntax]
     is_declared: bool
 
@@ -187,7 +187,7 @@ def _range(
         start, stop = plus(start, -1), plus(stop, -1)
     else:
         each = checks(unwrapped + [Cast(dtype, index)] * wraps, index, plus(index, step), location)
-    return Range(area, index.name, start, stop, step, scale, each, stepping, others, is_declared)
+    return Range(area, index.name, start, stop, step, scale, each, (loop.test, stepping.value), others, is_declared)
 
 
 def _goes_straight(loop: Repetition, may_wrap: bool, distance: Expr | None) -> bool:

@@ -265,7 +265,7 @@ class Statements(Context):
         before = self.pointers
         flow.arrive(self, (key, "head"))
         at_head = self.pointers
-        if not self._has_header_of(node, found, before):
+        if not self._has_header_of(found, before):
             self.learn(self.knowledge.general_loops, [key])
         with self.collecting() as body:
             self._iteration(node, found.other_steps)
@@ -292,14 +292,14 @@ class Statements(Context):
         is_kept = name and key not in self.knowledge.general_loops
         self.nodes += with_first_failing_value(loop, name) if is_kept else [loop]
 
-    def _has_header_of(self, node: Repetition, found: Range, before: flow.State) -> bool:
+    def _has_header_of(self, found: Range, before: flow.State) -> bool:
         """Whether the pointers in the test have the values that they had before the loop."""
-        if self.pointers == before or not node.test:
+        if self.pointers == before:
             return True
         readings, now = [], self.pointers
         for self.pointers in (before, now):
             with self.trial():
-                readings.append([self._test(x) for x in (node.test, found.stepping.value)])
+                readings.append([self._test(x) for x in found.header])
         return readings[0] == readings[1]
 
     def _while(self, node: Repetition) -> None:

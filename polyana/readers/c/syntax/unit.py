@@ -188,9 +188,9 @@ class Unit(Statements):
 
     def _skip_item(self, failed: int) -> str:
         """Go to the end of an item, and give its name if it seems to be a function."""
-        name, depth, is_function, start = "", 0, False, self.at
+        name, depth, is_function = "", 0, False
         while self.word != END:
-            if self.at > start and self.at >= failed and depth and self._starts_definition():
+            if is_function and depth and self._starts_definition():
                 break  # a brace is missing
             previous, word = self.tokens[self.at - 1].text, self.next().text
             if word == "(" and not (depth or name) and is_identifier(previous):
