@@ -271,7 +271,8 @@ def _annotated(reader: Statements, program: Program) -> Program:
         is_outer = (name in program.parameters and name not in program.loaded) or any(
             x.name == name and x.storage != "local" for x in program.arrays
         )
-        if is_outer and (spelling := spelling_of(reader, area)) != name + "[{}]" * area.rank:
+        spelling = spelling_of(reader, area)
+        if is_outer and not (name.isidentifier() and spelling == name + "[{}]" * area.rank):
             spellings.append((name, spelling))
     assert program.source is not None
     return replace(

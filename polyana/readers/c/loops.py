@@ -187,7 +187,18 @@ def _range(
         start, stop = plus(start, -1), plus(stop, -1)
     else:
         each = checks(unwrapped + [Cast(dtype, index)] * wraps, index, plus(index, step), location)
-    return Range(area, index.name, start, stop, step, scale, each, (loop.test, stepping.value), others, is_declared)
+    return Range(
+        area,
+        index.name,
+        start,
+        stop,
+        step,
+        scale,
+        each,
+        (loop.test, stepping.value),
+        others,
+        is_declared,
+    )
 
 
 def _goes_straight(loop: Repetition, may_wrap: bool, distance: Expr | None) -> bool:

@@ -18,7 +18,7 @@ from typing import Any
 
 from polyana.errors import InvalidArgumentError, Location, SourceError, UnknownNameError
 from polyana.ir.nodes import Loop, Program, nodes_in
-from polyana.readers.failures import one_of, within_the_stack
+from polyana.readers.failures import one_of, parsed_around_faults, within_the_stack
 from polyana.readers.python.inputs import Given, arguments_of, from_examples
 from polyana.readers.python.kernels import translate
 from polyana.readers.python.modules import (
@@ -49,7 +49,10 @@ def read_python(
     """
     given = from_examples(like)
     with within_the_stack(file):
-        module = parse(textwrap.dedent(text), file)
+        head, stub = r"def\s+(?P<name>\w+)", "def {}(*_): raise SyntaxError"
+        module = parsed_around_faults(
+            lambda x: parse(x, file), textwrap.dedent(text), head, stub, function
+        )
         around = module_surroundings(module, file, text)
         functions = {x.name: x for x in module.body if isinstance(x, ast.FunctionDef)}
         kernels = _kernels(functions, around, given)

@@ -184,7 +184,9 @@ class Expressions(Declarators):
         self.accept("::")
         if not is_identifier(self.word):
             raise self.unexpected()
-        if self.peek(3 if self.peek() == "::" else 1) == "(" and self.starts_type():  # C++'s `double(n)`
+        if (
+            self.peek(3 if self.peek() == "::" else 1) == "(" and self.starts_type()
+        ):  # C++'s `double(n)`
             return Conversion(token, self.specifiers().ctype, self._primary())
         if self.accept(*_CASTS):
             self.expect("<")
