@@ -145,6 +145,8 @@ def _junction(name: str, tests: Sequence[Expr]) -> Expr:
         elif bool(test.value) != neutral:
             parts = [*parts, test] if has_call(*parts) else [test]
             break
+    while len(parts) > 8:  # in pairs, which keeps a long test shallow
+        parts = [reduce(partial(op, name), parts[at : at + 2]) for at in range(0, len(parts), 2)]
     return reduce(partial(op, name), parts) if parts else Literal(int(neutral))
 
 

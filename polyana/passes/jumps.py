@@ -15,6 +15,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 from math import inf
 
 from polyana.errors import InvalidArgumentError, Location
@@ -39,6 +40,7 @@ from polyana.passes.gotos import Straightener, labels_in, redirected, targets_in
 from polyana.passes.normalize import fresh_name
 from polyana.passes.scalars import NewScalars, implied, made_private
 
+_MOST_NESTED = 48
 _Pending = dict[str, None]
 """The flags of the jumps that may be under way, in a fixed order."""
 
@@ -88,10 +90,12 @@ class _Guards:
         starts: dict[str, Node] = {}
         for label, segment in segments:
             pending.pop(self.flags.get(label, ""), None)
-            nodes, leaving = self._segment(segment)
-            done += _unless(pending, nodes)
-            pending |= leaving
-            starts |= {x: implied(x, 0, _first_use(x, nodes)) for x in leaving if x not in starts}
+            for piece in _pieces(segment):
+                nodes, leaving = self._segment(piece)
+                done += _unless(pending, nodes)
+                pending |= leaving
+                new = [flag for flag in leaving if flag not in starts]
+                starts |= {flag: implied(flag, 0, _first_use(flag, nodes)) for flag in new}
         own = (self.flags[label] for label, _ in segments[1:])
         return (*(starts[flag] for flag in own if flag in starts), *done), pending
 
@@ -123,6 +127,13 @@ class _Guards:
             test = conjunction(node.condition or Literal(1), none_of(pending))
             node = replace(node, stop=stop_of(test, node.bound))
         return replace(node, body=body), pending
+
+
+def _pieces(segment: Body) -> list[Body]:
+    """Each jump nests the code after it one level deeper, so a long run of them is cut up."""
+    jumping = [at for at, node in enumerate(segment) if targets_in((node,))]
+    cuts = jumping[_MOST_NESTED::_MOST_NESTED]
+    return [segment[start:stop] for start, stop in pairwise([0, *cuts, len(segment)])]
 
 
 def _unless(pending: _Pending, body: Body) -> Body:

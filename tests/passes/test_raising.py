@@ -45,6 +45,9 @@ OTHERS = {
     "packing": f"int k = 0; {LOOP} if (B[i] > 2) A[k++] = i;",
     "wrapped_limit": "unsigned long i = 3; while (i > m - 1 && m < 3) A[i--] = 1;",
     "wrapped_and_break": "unsigned long i = 0; while (i < m) { if (B[i] > 4) break; A[i++] = 1; }",
+    "long_switch": f"{LOOP} switch (40 * B[i]) {{"
+    + "".join(f"case {c}: A[i] = {c}; break;" for c in range(256))
+    + "}",
     "only_counted": f"int k = 0; {LOOP} k += 2; A[0] = k;",
     "unset": f"int k; if (n > 0) k = 0; {LOOP} A[k++] = 1;",
     "division": "int k = 0; for (int i = 0; i < m; i++) { A[k] = 1; k += 4 / m; } A[60] = k;",
