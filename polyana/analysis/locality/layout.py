@@ -23,7 +23,7 @@ from polyana.ir.nodes import Array, Program
 from polyana.ir.piecewise import Scope
 from polyana.ir.types import dtype_name
 from polyana.ir.uses import is_internal, used_arrays
-from polyana.passes.bind import bind
+from polyana.passes.bind import bind, with_implied_sizes
 from polyana.passes.inference import with_types
 from polyana.passes.premises import guarded
 from polyana.runtime.arguments import check_assumptions, needed_parameters, parameters_from
@@ -92,7 +92,7 @@ def at_sizes(program: Program, given: Mapping[str, Any]) -> Program:
         raise UnknownNameError("parameter or array", name, known)
     passed = [arrays[x] for x in given if x in arrays and x not in program.parameters]
     shapes = {x.name: _shape(x, given[x.name]) for x in passed if x.shape}
-    values = parameters_from(program, given, shapes)
+    values = with_implied_sizes(program, parameters_from(program, given, shapes))
     # The first extent of an array does not move its cells, so it is not asked for.
     inner = [
         replace(arrays[x], shape=arrays[x].shape[1:]) for x in used_arrays(program) - {*shapes}

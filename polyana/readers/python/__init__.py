@@ -28,7 +28,7 @@ from polyana.readers.python.modules import (
     parse,
 )
 from polyana.readers.python.ranks import OpenRankError, advice
-from polyana.readers.python.scopes import names_read
+from polyana.readers.python.scopes import names_of
 from polyana.readers.python.surroundings import Surroundings
 
 __all__ = ["OpenRankError", "read_function", "read_python"]
@@ -80,7 +80,11 @@ def _kernels(
     takes = {x: {z.arg for z in arguments_of(y)} for x, y in functions.items()}
     fitting = [x for x in marked or functions if like and like.keys() <= takes[x]]
     looping = [x for x, y in functions.items() if _has(y, ast.For | ast.While)]
-    sliced = [x for x, y in functions.items() if takes[x] and _has(y, ast.Slice | ast.MatMult)]
+    sliced = [
+        x
+        for x, y in functions.items()
+        if x not in looping and takes[x] and _has(y, ast.Slice | ast.MatMult)
+    ]
     with_code = [x for x in functions if x in looping or x in sliced]
     return fitting or marked or with_code
 
@@ -110,9 +114,9 @@ def _without_loops(functions: Mapping[str, ast.FunctionDef], around: Surrounding
 
 def _reached(name: str, functions: Mapping[str, ast.FunctionDef]) -> set[str]:
     """The other functions that one may call."""
-    found, pending = {name}, [name]
+    found, pending = {name}, [name] if len(functions) > 1 else []
     while pending:
-        new = (names_read(functions[pending.pop()]) & functions.keys()) - found
+        new = (names_of(functions[pending.pop()]).read & functions.keys()) - found
         found |= new
         pending += new
     return found - {name}
@@ -120,7 +124,7 @@ def _reached(name: str, functions: Mapping[str, ast.FunctionDef]) -> set[str]:
 
 def _check_names(like: Mapping[str, Given], functions: list[ast.FunctionDef]) -> None:
     arguments = dict.fromkeys(y.arg for x in functions for y in arguments_of(x))
-    for name in like.keys() - arguments.keys() - names_read(*functions):
+    for name in (like.keys() - arguments.keys()).difference(*(names_of(x).read for x in functions)):
         raise UnknownNameError("argument", name, arguments)
 
 

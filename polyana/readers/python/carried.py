@@ -52,17 +52,22 @@ class Carried:
         self.key = "loop", next(b.sequence)
         self.plan: _Plan | None = b.findings.places.get(self.key)
         # Each name gets an object of its own, so that it can be told where a value came from.
-        scope.values = {
-            x: replace(y) if isinstance(y, Tensor) else y for x, y in scope.values.items()
-        }
-        self.first, self.entry = dict(scope.values), dict(scope.values)
+        self.before = scope.values
+        if names:
+            scope.values = {
+                x: replace(y) if isinstance(y, Tensor) else y for x, y in scope.values.items()
+            }
+        self.first = dict(scope.values) if names else {}
+        self.entry = self.first
         self.exits: list[dict[str, Value]] = []
         self.slots: dict[str, Tensor] = {}
         self.outer_slots = scope.slots
         self.counter: Ref | None = None
         if self.plan:
+            self.total = total and b.facts.simplified(total)
             self._prepare(self.plan, is_shared)
-        self.old, self.updates, self.frozen = set(b.arrays), len(b.updated), dict(b.frozen)
+        self.old = set(b.arrays if names else ())
+        self.updates, self.frozen = len(b.updated), dict(b.frozen)
         self.aliased: set[str] = set()
 
     def _prepare(self, plan: _Plan, is_shared: Callable[[str, Tensor], bool]) -> None:
@@ -136,14 +141,14 @@ class Carried:
     def enter(self, number: Expr | None) -> None:
         """At the top of the body."""
         self.scope.values |= self._after(number)
-        self.entry = dict(self.scope.values)
+        self.entry = dict(self.scope.values) if self.names else {}
         late = self.plan and self.plan.late
         self.scope.slots = {} if late else self.slots
 
     def leave(self) -> None:
         """At the end of the body, or before a jump out of it."""
         values = self.scope.values
-        self.exits.append(dict(values))
+        self.exits.append({x: values[x] for x in self.names if x in values})
         if not self.plan:
             return
         self._copy_back({x: values[x] for x in self.slots if isinstance(values.get(x), Tensor)})
@@ -191,6 +196,11 @@ class Carried:
             x: self.first[x]
             for x in self.names
             if x in self.first and not isinstance(self.first[x], Expr)
+        }
+        scope.values |= {
+            x: self.before[x]
+            for x, y in self.first.items()
+            if x in self.before and scope.values.get(x) is y and isinstance(y, Tensor)
         }
         scope.values |= self._after(self.total)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from polyana.ir.expressions import Expr, Literal, Ref, op
@@ -20,10 +21,20 @@ from polyana.readers.python.elementwise import CONSTANTS, operation, repeatable
 from polyana.readers.python.inputs import Given
 from polyana.readers.python.products import matmul
 from polyana.readers.python.scopes import Scope, function_of
+from polyana.readers.python.shapes import agree
 from polyana.readers.python.stores import elementwise, scalar, settled, strong_type, tensor
 from polyana.readers.python.surroundings import Data, Helper
-from polyana.readers.python.values import DataType, Library, List, Masked, Tensor, Value, either
-from polyana.readers.python.views import array_of, small_integer, subscripted
+from polyana.readers.python.values import (
+    DataType,
+    Library,
+    List,
+    Masked,
+    Tensor,
+    Value,
+    bases_of,
+    either,
+)
+from polyana.readers.python.views import array_of, integer, small_integer, subscripted
 
 _OPERATORS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "floordiv"},
@@ -194,6 +205,8 @@ class Expressions:
             part = slice(*(x and small_integer(b, x, "a bound of this slice") for x in parts))
             return type(owner)(owner[part])
         at = constant(index) if isinstance(index, Expr) else None
+        if isinstance(owner, tuple) and at is None and bases_of(owner):
+            return self._one_of(owner, b.steadied(integer(b, index, "a subscript"), "at"))
         if not isinstance(owner, tuple) or at is None:
             return subscripted(b, tensor(b, owner) if isinstance(owner, tuple) else owner, index)
         for array, _ in filter(None, [b.shapes.get(id(owner))]):
@@ -203,6 +216,16 @@ class Expressions:
             raise b.error(f"this tuple has no item {at}")
         b.measure(owner[at])
         return owner[at]
+
+    def _one_of(self, arrays: tuple[Value, ...], at: Expr) -> Value:
+        """`(A, B)[t % 2]` is that array itself."""
+        *options, found = settled(self.b, arrays)
+        position = self.b.facts.simplified(
+            op("select", op("<", at, 0), op("+", at, len(arrays)), at)
+        )
+        for number, option in reversed(list(enumerate(options))):
+            found = self.merged(op("==", position, number), option, found)
+        return found
 
     def named_value(self, name: str) -> Value:
         b, scope = self.b, self.scope
@@ -337,6 +360,9 @@ class Expressions:
             rank = max(map(ranks.rank_of, (first, second)))
             for value in (first, second):
                 ranks.need(self.b, value, rank, "a choice between values of different dimensions")
+            if not is_closed(test):  # a shape must not depend on data
+                shape = tuple(agree(self.b, *pair) for pair in zip(first.shape, second.shape))
+                first, second = replace(first, shape=shape), replace(second, shape=shape)
             return either(test, first, second)
         if first == second:
             return first

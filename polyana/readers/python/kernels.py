@@ -30,7 +30,7 @@ from polyana.readers.python.inputs import (
 )
 from polyana.readers.python.negatives import count_from_the_end
 from polyana.readers.python.parameters import integer_scalars
-from polyana.readers.python.scopes import Scope, bound_names, function_of, names_read
+from polyana.readers.python.scopes import Scope, function_of, names_of, statements_in
 from polyana.readers.python.shapes import DisagreementError
 from polyana.readers.python.sizes import with_sizes
 from polyana.readers.python.stores import copied, scalar, tensor
@@ -77,9 +77,19 @@ def _first_findings(
     given = {x: y for x, y in given.items() if x not in written}
     given |= declared(function) | dict(like)
     findings = Findings(
-        given, {x: y for x, y in written.items() if x not in bound_names(function.body, False)}
+        given, {x: y for x, y in written.items() if x not in names_of(function).rebound}
     )
     findings.integers = {x for x, y in given.items() if y.kind is int}
+    # Reading would find these too, but would start again for each.
+    ranges = [x.iter for x in statements_in(function.body) if isinstance(x, ast.For)]
+    bounds = [
+        y
+        for x in ranges
+        if isinstance(x, ast.Call) and ast.unparse(x.func) == "range"
+        for y in x.args
+    ]
+    arguments = {x.arg for x in arguments_of(function)} - given.keys() - names_of(function).assigned
+    findings.integers |= arguments.intersection(getattr(x, "id", "") for x in bounds)
     findings.fractions = fractions - like.keys()
     return findings
 
@@ -92,7 +102,7 @@ def _settle(
     candidates: list[Expr] = []
     for _ in range(_MOST_READINGS):
         scope = Scope(function, around)
-        b = Builder(around, findings, scope.own | scope.shared | names_read(function))
+        b = Builder(around, findings, scope.own | scope.shared | names_of(function).read)
         try:
             return b, _read(b, scope)
         except ReadAgain:

@@ -18,11 +18,17 @@ from polyana.readers.python import ranks
 from polyana.readers.python.allocations import elements_of
 from polyana.readers.python.builder import Level, ReadAgain
 from polyana.readers.python.carried import Carried
-from polyana.readers.python.scopes import bound_names, has_jumps, names_read
+from polyana.readers.python.scopes import (
+    bound_names,
+    has_jumps,
+    names_of,
+    statements_in,
+    targets_in,
+)
 from polyana.readers.python.shapes import length
 from polyana.readers.python.statements import Statements
 from polyana.readers.python.stores import settled, tensor
-from polyana.readers.python.values import Range, Tensor, Value, Zip
+from polyana.readers.python.values import Range, Tensor, Value, Zip, bases_of
 
 
 @dataclass
@@ -111,6 +117,8 @@ class Loops(Statements):
             return count, lambda at: tuple(part(at) for part in parts)
         if isinstance(items, Range):
             array = elements_of(b, items)
+        elif isinstance(items, tuple) and bases_of(items):
+            raise b.error("a loop over a list of arrays, with a jump or a zip", "loop over a range")
         elif isinstance(items, Tensor | Expr | tuple):
             ranks.need(
                 b,
@@ -133,7 +141,7 @@ class Loops(Statements):
 
     def _bind(self, node: ast.For, target: ast.expr, item: Value, index: str = "") -> None:
         """Each iteration has its own items, unless later code reads them."""
-        for name in set(bound_names([target])) - self.scope.live[id(node)] - self.scope.shared:
+        for name in set(bound_names([target])) - self.scope.live(node) - self.scope.shared:
             stem = f"{name}_value" if name == index else name
             self.scope.variables[name] = self.b.new_scalar(stem, own=True)
         self.assign([target], item)
@@ -150,7 +158,7 @@ class Loops(Statements):
         b, scope, location = self.b, self.scope, self.b.location
         if named and name in scope.shared:
             raise b.error(f"the index '{name}' is global", "use a local variable")
-        if named and name in scope.indices and name in names_read(scope.function):
+        if named and name in scope.indices and name in names_of(scope.function).read:
             raise b.error(f"the index '{name}' is modified inside its loop", "use another name")
         start, stop, stride = (
             b.kept(x, "bound") if has_call(x) else x
@@ -176,7 +184,7 @@ class Loops(Statements):
             if not has_jumps(node.body):
                 gone = subtract(index, start) if step > 0 else subtract(start, index)
                 number = collected(op("floordiv", gone, abs(step)))
-                total = length(b, elements_of(b, Range(start, stop, stride)).shape[0])
+                total = op("max", elements_of(b, Range(start, stop, stride)).shape[0], 0)
 
         def enter() -> None:
             if named:
@@ -228,10 +236,15 @@ class Loops(Statements):
         enter: Callable[[], None],
     ) -> tuple[Body, _Running]:
         b, scope = self.b, self.scope
-        parts = [*node.body, *([node.target] if isinstance(node, ast.For) else [])]
-        assigned, rebound = set(bound_names(parts)) - scope.shared, set(bound_names(parts, False))
-        live = scope.live[id(node)]
-        self._forget(assigned, rebound - live)
+        loop = [node]
+        assigned, rebound = targets_in(loop) - scope.shared, targets_in(loop, augmented=False)
+        # An index is a number, and the others need to be followed only if there are any.
+        ranges = [x for x in statements_in(loop) if isinstance(x, ast.For) and _is_range(x)]
+        plain = sum(isinstance(x, ast.For) for x in statements_in(loop)) == len(ranges)
+        plain = plain and assigned <= {ast.unparse(x.target) for x in ranges}
+        live = set() if plain else scope.live(node)
+        dead = set() if plain else rebound - live
+        self._forget(assigned, dead)
         carried = Carried(b, scope, assigned & live, total, self.is_shared)
         running = _Running(carried, next(b.numbers), set())
         key = "types", carried.key[1]
@@ -254,13 +267,14 @@ class Loops(Statements):
             x: y for x, y in scope.variables.items() if y.array not in level.private
         } | variables
         # A scalar may have another type in the second iteration, and so may an array made from it.
-        wider = {x: z for x, y in before.items() if (z := promoted(y, b.types[x])) != y}
+        changed = {x: y for x, y in before.items() if y is not b.types[x]}
+        wider = {x: z for x, y in changed.items() if (z := promoted(y, b.types[x])) != y}
         b.types |= wider
-        typed = any(x.shape or x.like for x in list(b.arrays.values())[made:])
-        if wider and typed and key not in b.findings.places and not any(x[0] == "<" for x in wider):
+        typed = wider and any(x.shape or x.like for x in list(b.arrays.values())[made:])
+        if typed and key not in b.findings.places and not any(x[0] == "<" for x in wider):
             b.findings.places[key] = wider
             raise ReadAgain
-        self._forget(assigned, rebound - live)
+        self._forget(assigned, dead)
         return tuple(nodes), running
 
     def _forget(self, assigned: set[str], dead: set[str]) -> None:
@@ -291,3 +305,7 @@ class Loops(Statements):
             ):
                 raise b.error("an array that is named in the else of a loop", "use a flag")
             self._forget(assigned, set())
+
+
+def _is_range(loop: ast.For) -> bool:
+    return isinstance(loop.iter, ast.Call) and getattr(loop.iter.func, "id", "") == "range"

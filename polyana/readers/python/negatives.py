@@ -28,7 +28,7 @@ from polyana.ir.traversal import rewrite_values
 from polyana.ir.uses import arrays_in, parameters_in
 from polyana.passes.facts import Facts
 from polyana.passes.folding import fold, total
-from polyana.passes.sums import ONE
+from polyana.passes.sums import ONE, terms_of
 from polyana.passes.temporaries import is_closed
 
 # Sizes that are large, and far enough apart that no constant of a kernel bridges them.
@@ -119,6 +119,8 @@ class _Wrapper:
         """Says "negative" or "mixed" if it wraps."""
         if isinstance(subscript, Span) or not is_closed(subscript):
             return None
+        if _is_plainly_positive(subscript, around):
+            return None
         facts, below = self.facts.instead(around), op("<", subscript, 0)
         if not facts.allows(below):
             return None
@@ -127,15 +129,27 @@ class _Wrapper:
         cases = [(facts.given(*when), op("<", x, 0)) for when, x in _cases(subscript)]
         if any(known.allows(test) and known.implies(test) for known, test in cases):
             return "mixed"
-        reached = False
+        reached, tested = False, (below, *around)
         for sizes in _large_sizes(subscript, around):
-            test, *conditions = (_at(x, sizes) for x in (below, *around))
-            runs = Op("and", (*conditions, ONE))
-            if self.facts.allows(runs):
-                if not self.facts.allows(op("and", runs, test)):
+            # What a remainder of the sizes decides, as from `n % 3`, recurs however large they are.
+            nearby = [_at(x, sizes) for x in tested]
+            if self.facts.allows_all(*nearby[1:], ONE):
+                if not self.facts.allows_all(*nearby):
                     return None
                 reached = True
         return "mixed" if reached else None
+
+
+def _is_plainly_positive(subscript: Expr, around: tuple[Expr, ...]) -> bool:
+    """The common case needs no solver: indices that start from constants, added up."""
+    least = {ONE: 1}
+    for condition in around:
+        match condition:
+            case Op(">=", (index, Literal(int(start)))):
+                least[index] = start
+    terms = terms_of(subscript).items()
+    rising = all(x == ONE or (factor > 0 and x in least) for x, factor in terms)
+    return rising and sum(least[x] * factor for x, factor in terms) >= 0
 
 
 def _given(around: tuple[Expr, ...], condition: Expr) -> tuple[Expr, ...]:
@@ -166,9 +180,14 @@ def _large_sizes(subscript: Expr, around: tuple[Expr, ...]) -> Iterator[dict[str
 
 
 def _at(expr: Expr, sizes: dict[str, int]) -> Expr:
-    return rewrite_values(
-        expr,
-        lambda x: (
-            Literal(sizes[x.name]) if isinstance(x, Parameter) and x.name in sizes else fold(x)
-        ),
-    )
+    """`expr` at these sizes, except in its remainders by constants."""
+    match expr:
+        case Parameter(name) if name in sizes:
+            return Literal(sizes[name])
+        case Op("mod", (_, Literal())):
+            return expr
+        case Op(name, operands):
+            return fold(Op(name, tuple(_at(x, sizes) for x in operands)))
+        case Cast():
+            return replace(expr, operand=_at(expr.operand, sizes))
+    return expr

@@ -6,6 +6,8 @@ import ast
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from polyana.ir.expressions import Ref
 from polyana.readers.python.inputs import arguments_of
@@ -31,7 +33,10 @@ def bound_names(body: Iterable[ast.AST], augmented: bool = True) -> Iterator[str
 
     Without `augmented`, `x += y` does not count, since it leaves an array where it is.
     """
-    nodes = list(own_nodes(body))
+    return _bound(list(own_nodes(body)), augmented)
+
+
+def _bound(nodes: list[ast.AST], augmented: bool = True) -> Iterator[str]:
     updated = {id(x.target) for x in nodes if isinstance(x, ast.AugAssign) and not augmented}
     for node in nodes:
         match node:
@@ -59,8 +64,8 @@ def function_of(node: ast.Lambda | None) -> ast.FunctionDef:
     return ast.copy_location(function, node) if node else function
 
 
-def has_jumps(body: Iterable[ast.AST]) -> bool:
-    return any(isinstance(x, ast.Break | ast.Continue | ast.Return) for x in own_nodes(body))
+def has_jumps(body: Iterable[ast.stmt]) -> bool:
+    return any(isinstance(x, ast.Break | ast.Continue | ast.Return) for x in statements_in(body))
 
 
 def _live_before(
@@ -107,17 +112,63 @@ class Scope:
     indices: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        body = self.function.body
-        nodes = list(own_nodes(body))
-        self.shared = {
-            x for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for x in n.names
-        }
-        times, arguments = Counter(bound_names(body)), {x.arg for x in arguments_of(self.function)}
-        self.assigned = set(times)
+        names = self._names = names_of(self.function)
+        self.own, self.shared, self.assigned = names.own, names.shared, names.assigned
+        self.single = names.single
+
+    def live(self, node: ast.stmt) -> set[str]:
+        """The names that are needed at the head of a loop, or after an `if`."""
+        return self._names.live[id(node)]
+
+
+class Names:
+    """What the text of a function says about its names. It is the same in every reading."""
+
+    def __init__(self, function: ast.FunctionDef) -> None:
+        self._body, self._nodes = function.body, list(own_nodes(function.body))
+        declarations = [x for x in self._nodes if isinstance(x, ast.Global | ast.Nonlocal)]
+        self.shared = {name for x in declarations for name in x.names}
+        times, arguments = Counter(_bound(self._nodes)), {x.arg for x in arguments_of(function)}
+        self.assigned, self.rebound = set(times), set(_bound(self._nodes, augmented=False))
         self.single = {name for name, count in times.items() if count == 1} - arguments
         self.own = (self.assigned | arguments) - self.shared
-        self.live: dict[int, set[str]] = {}
-        """By the identity of a loop or an `if`: the names needed at its head, or after it."""
-        captured = names_read(*(x for x in nodes if isinstance(x, ast.FunctionDef | ast.Lambda)))
-        if any(isinstance(x, ast.For | ast.While | ast.If) for x in nodes):
-            _live_before(body, set(), captured, self.live)
+        self.read = names_read(function)
+
+    @cached_property
+    def live(self) -> dict[int, set[str]]:
+        nested = [x for x in self._nodes if isinstance(x, ast.FunctionDef | ast.Lambda)]
+        record: dict[int, set[str]] = {}
+        _live_before(self._body, set(), names_read(*nested), record)
+        return record
+
+
+_NAMES: WeakKeyDictionary[ast.FunctionDef, Names] = WeakKeyDictionary()
+
+
+def names_of(function: ast.FunctionDef) -> Names:
+    if function not in _NAMES:
+        _NAMES[function] = Names(function)
+    return _NAMES[function]
+
+
+def statements_in(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    """The statements, and those in their loops and branches. It is quicker than `own_nodes`."""
+    for node in body:
+        yield node
+        if isinstance(node, ast.For | ast.While | ast.If | ast.With):
+            yield from statements_in((*node.body, *getattr(node, "orelse", ())))
+
+
+def targets_in(body: Iterable[ast.stmt], augmented: bool = True) -> set[str]:
+    """The names that assignments and loops bind."""
+    targets: list[ast.AST] = []
+    for node in statements_in(body):
+        if isinstance(node, ast.Assign | ast.Delete):
+            targets += node.targets
+        elif isinstance(node, ast.For | ast.AnnAssign) or (
+            augmented and isinstance(node, ast.AugAssign)
+        ):
+            targets.append(node.target)
+        elif isinstance(node, ast.FunctionDef | ast.Import):
+            targets.append(node)
+    return set(bound_names(x for x in targets if not isinstance(x, ast.Subscript)))

@@ -17,7 +17,7 @@ from polyana.readers.python.scopes import bound_names, names_read
 from polyana.readers.python.shapes import agree, assume
 from polyana.readers.python.stores import settled, store, strong_type, tensor, update
 from polyana.readers.python.surroundings import Helper
-from polyana.readers.python.values import Library, Masked, Tensor, Value, bases_of
+from polyana.readers.python.values import Library, List, Masked, Tensor, Value, bases_of
 from polyana.readers.python.views import subscripted
 
 _Pair = tuple[ast.expr, Value]
@@ -100,7 +100,7 @@ class Statements(Expressions):
         scope.values = first if passes else second
         if passes and also:
             changed = [x for x in first.keys() & second.keys() if first[x] is not second[x]]
-            needed = [x for x in changed if x in scope.live[id(node)]]
+            needed = [x for x in changed if x in scope.live(node)]
             if not all(isinstance(y[x], Expr) for x in needed for y in (first, second)):
                 test = b.steadied(test, "test", "bool")
             scope.values = {x: self._one_sided(x, y) for x, y in (first | second).items()}
@@ -132,22 +132,18 @@ class Statements(Expressions):
         if isinstance(targets[0], ast.Name):
             self.named[id(node)] = targets[0].id
         value = self.value(node)
-        if (
-            isinstance(node, ast.List)
-            and isinstance(targets[0], ast.Name)
-            and self._is_table(targets[0].id)
-        ):
-            self.b.naming = targets[0].id
+        name = getattr(targets[0], "id", "")
+        if isinstance(value, List) and value and not bases_of(value) and self._is_table(name):
+            self.b.naming = name
             value = tensor(self.b, value)
         self.assign(targets, value)
 
     def _is_table(self, name: str) -> bool:
-        """Whether a list is used as an array is: assigned to, or subscripted by a variable."""
-        return any(
-            isinstance(x, ast.Subscript)
-            and getattr(x.value, "id", None) == name
-            and (isinstance(x.ctx, ast.Store) or names_read(x.slice))
-            for x in ast.walk(self.scope.function)
+        """Whether a list is subscripted by a variable, and never assigned to."""
+        parts = [x for x in ast.walk(self.scope.function) if isinstance(x, ast.Subscript)]
+        uses = [x for x in parts if name in names_read(x.value)]
+        return any(names_read(x.slice) for x in uses) and all(
+            isinstance(x.ctx, ast.Load) for x in uses
         )
 
     def assign(self, targets: Sequence[ast.expr], value: Value) -> None:
@@ -210,7 +206,7 @@ class Statements(Expressions):
     def _place(self, node: ast.Subscript) -> Tensor | Masked:
         owner, index = self.operands([node.value, node.slice])
         if isinstance(owner, tuple):
-            raise self.b.error("an assignment to an item of a tuple", "make it an array")
+            raise self.b.error("an assignment to an item of a list or a tuple", "use np.array")
         return subscripted(self.b, owner, index)
 
     def _cell(self, node: ast.expr) -> Ref | None:

@@ -179,7 +179,8 @@ def _wrapped(b: Builder, array: Tensor, axis: int, position: Expr) -> Expr:
             element.array,
             element.subscripts.index(own),
         ):
-            behind = b.is_steady(position) and b.facts.implies(op("<", position, 0))
+            falls = all(factor < 0 for factor in terms_of(position).values())
+            behind = falls and b.is_steady(position) and b.facts.implies(op("<", position, 0))
             return total(array.shape[axis], position) if behind else position
     wrapped = op("select", op("<", position, 0), op("+", array.shape[axis], position), position)
     return b.facts.simplified(wrapped) if b.is_steady(position) else wrapped

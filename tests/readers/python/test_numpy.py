@@ -83,6 +83,13 @@ for t in range(n): y[1:] = x[:-1] * 2; x = y \n return x
 for t in range(n): x, y = y, x + y \n return x, y
 for t in range(n): old = x; x = old * 2 + y; y = y - old \n return x, y
 total = 0 \n for row in A: total = total + row \n return total
+for t in range(n): \n  x, y = y, x \n  for j in range(6): x[j] = y[j - 1] + t
+both = [x, y] \n for t in range(n): both[t % 2][1:] = both[1 - t % 2][:-1] + 1
+for t in range(2): \n  for j in range(2): x = x * 2 + j \n return x
+s = 0 \n for t in range(3): z = K * s; s = 0.5 \n return z
+u = x.copy(); w = u \n for t in range(n): u = u + 1 \n return u, w
+def g(v, i): v[i] = 0; return i + 1 \n x[g(y, 1)] = y[1]; return y[2] * g(y, 2)
+m = A.mean(0); A -= m; A /= A.std(0); A -= A.mean(1, keepdims=True); x[0] = x.sum(); return m
 for i, v in enumerate(x): y[i] = v * i
 for i, (a, b) in enumerate(zip(A, B[1:]), 1): a += b * i
 for v in reversed(x): y[0] = y[0] * 2 + v
@@ -106,6 +113,8 @@ x[x[::-1] > 0.4] = 0
 return x[x > 0.3].sum(), x[x > 0.3].mean(), len(y[y > 0.5]), x[x > 0.1].std()
 x[K] += 1; return y[K - 3], A[:, K[:2]], A[K[:3], K[3:]], A[[0, 2]]
 K[K] = K[::-1]
+v = x[K[0] :]; K[0] = 3; v[0] = 9
+if x[0] > 0.9: z = x * 2 \n else: z = y \n z[0] = 1; return z
 for i in range(3): y[i] = x[K[i] : K[i + 1] + 2].sum()
 while x.sum() < 40: x = x * 2 \n return x
 for t in range(9): \n  y[1:] = x[:-1] * 2; x, y = y, x \n  if x.max() > 3: break \n x[0] = 1

@@ -144,6 +144,7 @@ def test_functions_without_source():
         ("B[i] = 1j", "complex numbers"),
         ("B[i] = i in B", "a test with is or in"),
         ("B[i] = {1: 2}[i]", "a dictionary"),
+        ("T = [0, 0]; T[i] = 0.5", "an assignment to an item of a list"),
         ("T = []; T.append(i)", "the method 'append' of a list"),
         ("B[:2] = A[1:][A[1:] > 0]", "an array whose length a mask decides"),
         ("B[:i] = A[: 2 * i]", "cannot be shown to agree"),
