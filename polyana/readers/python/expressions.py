@@ -16,7 +16,7 @@ from polyana.passes.temporaries import is_closed
 from polyana.readers.python import calls, ranks
 from polyana.readers.python.allocations import grids
 from polyana.readers.python.arranging import transpose
-from polyana.readers.python.builder import Builder
+from polyana.readers.python.builder import Builder, varies
 from polyana.readers.python.elementwise import CONSTANTS, operation, repeatable
 from polyana.readers.python.inputs import Given
 from polyana.readers.python.products import matmul
@@ -360,7 +360,7 @@ class Expressions:
             rank = max(map(ranks.rank_of, (first, second)))
             for value in (first, second):
                 ranks.need(self.b, value, rank, "a choice between values of different dimensions")
-            if not is_closed(test):  # a shape must not depend on data
+            if varies(test):  # a shape is made of parameters
                 shape = tuple(agree(self.b, *pair) for pair in zip(first.shape, second.shape))
                 first, second = replace(first, shape=shape), replace(second, shape=shape)
             return either(test, first, second)

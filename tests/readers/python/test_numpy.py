@@ -46,7 +46,7 @@ A[..., 0] = A[::-1, -1]; A[None, 1] = B[2]
 u = A[1:-1, 1:-1]; v = u.T; v[0] += u[:, -1]; u[-1, -1] = 7
 S[:] = S.T
 S += np.flip(S) - np.flipud(S) * np.fliplr(S).swapaxes(0, 1)
-A[1] /= A[1, 2]; x[::-1] -= x[-2]; A[n - 4, 1:] = A[4, :-1]
+A[1] /= A[1, 2]; x[::-1] -= x[-2]; A[-n, 1:] = A[2, :-1]
 S[0] = S[:, :2].sum(1) + S[:, 2:].max(1)[::-1]; S[1] = S[:, :0].sum(1) + S[1, ::-1]
 return x[:, None] * y, x.reshape(-1, 1) + y[None], x.reshape(2, 3).T, x[::2].ravel()
 x.reshape(3, 2)[:, 0] = 0
