@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from polyana.affine.linear import Linear
+from polyana.affine.linear import Linear, divisions_in
 from polyana.analysis.builder import build_model
 from polyana.analysis.formulas import expr_of
 from polyana.analysis.regions import anonymous, dim_form
 from polyana.constraints.region import Conjunction, Region, intersect
 from polyana.constraints.union import PointSet
-from polyana.errors import Location
+from polyana.errors import LimitError, Location, UnsupportedError
 from polyana.ir.expressions import Expr, Index, Literal, Parameter, Ref, op
 from polyana.ir.nodes import Array, Body, Loop, Node, Program, Statement
 from polyana.ir.piecewise import Scope
@@ -26,6 +27,7 @@ from polyana.transform.references import under
 from polyana.transform.rewriting import with_indices
 
 _COPY = "copy.0"  # the name of every copy loop, until they are told apart
+_MOST_DIVISIONS = 1
 
 
 class Copier:
@@ -37,7 +39,8 @@ class Copier:
         self.scope, self.context, self.variables = scope, context, variables
         self.location = location
         first, *others = context or [()]
-        self.known = tuple(form for form in first if all(form in forms for forms in others))
+        plain = (form for form in first if not divisions_in([form]))
+        self.known = tuple(form for form in plain if all(form in forms for forms in others))
 
     def copies(self, buffer: Buffer, cells: PointSet, inward: bool) -> Iterator[Node]:
         """For points that are the outer indices and then a cell."""
@@ -73,7 +76,11 @@ class Copier:
                 body = with_indices(body, {index: Literal(0)}, scope, typed=False)
             else:
                 body = (Loop(index, Literal(0), size, 1, body, self.location, name=_COPY),)
-        return self.tightened(body) if part and isinstance(body[0], Loop) else body
+        # A test inside the whole box is right as it stands, and is kept where bounds would be hard.
+        if part and isinstance(body[0], Loop) and len(divisions_in(part)) <= _MOST_DIVISIONS:
+            with suppress(LimitError, UnsupportedError):
+                return self.tightened(body)
+        return body
 
     def tightened(self, body: Body) -> Body:
         """Loops with no test inside. They are generated and proved as a kernel of their own."""
