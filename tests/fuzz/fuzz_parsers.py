@@ -15,6 +15,10 @@ from pathlib import Path
 
 import atheris
 
+# Instrumenting is slow, so the C target loads the layers below its reader without it.
+if sys.argv[1:2] == ["c"]:
+    import polyana.passes.finishing
+
 with atheris.instrument_imports(include=["polyana"]):
     import polyana as pa
     import polyana.openscop.reading

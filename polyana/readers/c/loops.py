@@ -11,6 +11,7 @@ from typing import NamedTuple
 from polyana.ir.expressions import Cast, Expr, Index, Literal, Opaque, op, subexpressions
 from polyana.ir.nodes import Body
 from polyana.ir.types import is_float, promote
+from polyana.ir.uses import arrays_in
 from polyana.passes.folding import (
     constant,
     extremum,
@@ -28,6 +29,7 @@ from polyana.readers.c.context import Context, Unmodelled
 from polyana.readers.c.syntax.tree import (
     Assignment,
     Binary,
+    Call,
     Constant,
     Declaration,
     Jump,
@@ -165,6 +167,9 @@ def _range(
         raise _NoRange
     first, is_declared = _start(reader, loop, stepping.target)
     reader.location = location
+    is_resumed = reader.names.get(area) in arrays_in(first.expr)
+    if is_resumed and any(isinstance(x, Jump | Call) for x in descendants(loop.body)):
+        first = reader.saved(first, "start")  # a jump out of the loop assigns the variable
     start = as_bound(values.implicit(first, dtype).expr, index, reader.dtypes)
     moving = {changed_by(x) for x in descendants(loop.body, *others)}
     header = (x.symbol for x in descendants(loop.test, stepping) if isinstance(x, Name))

@@ -40,3 +40,17 @@ def test_a_negative_index_compares_as_a_large_unsigned():
     domain = program("c-unsigned-compare").statements[0].domain
     assert [k for k in range(-9, 9) if domain.contains([k], [4])] == [0, 1, 2, 3]
     assert [k for k in range(-9, 0) if domain.contains([k], [2**32 - 2])] == [-3]
+
+
+def test_each_member_of_a_struct_is_an_array():
+    kernel = pa.load(Path(__file__).parent / "cases" / "struct-fields.c")
+    assert kernel.loop("i").parallel
+    assert kernel.program.arguments == ("n", "dt", "b.pos", "b.vel", "b.pinned")
+
+
+def test_a_second_counter_has_a_closed_form():
+    kernel = pa.load(Path(__file__).parent / "cases" / "second-counter.c")
+    (tap,) = (x for x in kernel.statements[1].reads if x.array == "tap")
+    assert kernel.loop("p").parallel and tap.exact
+    subscript = kernel.statements[1].text.partition("tap[")[2].partition("]")[0]
+    assert sorted(subscript.split(" + ")) == ["3 * dr", "4", "dc"]

@@ -82,6 +82,7 @@ DATA_DEPENDENT = {
     "search": "for (int i = 0; i < n; i++) A[20 + i] = find(A, 9, i);",
     "sum": "for (int i = 0; i < n; i++) { X[i] = sum(i, X + 9); if (X[i] > 2) break; }",
     "sentinel": "long *p = A + 1; A[12] = 0; while (*p) *p++ += 1; A[0] = p - A;",
+    "resumed": "int k = A[0]; for (k--; k >= 0; k--) if (A[k] > 6) break; else A[k]++; A[20] = k;",
     "doubling": "for (int i = 1; i < n; i *= 2) MARK(i);",
     "real_index": "for (double x = 0; x < n; x += 0.75) MARK((long)(4 * x));",
     "changed_index": "for (int i = 0; i < n; i++) { MARK(i); if (A[i + 1] > 4) i++; }",
