@@ -37,12 +37,16 @@ class Benchmark(NamedTuple):
     def path(self, variant="numpy"):
         return self.folder / f"{self.info['module_name']}_{variant}.py"
 
+    def entry(self, variant):
+        name = self.info["func_name"]
+        return name if f"def {name}(" in self.path(variant).read_text() else "nopython_mode"
+
     def function(self, variant="numpy"):
         """The original, as plain Python."""
         text = self.path(variant).read_text().replace("import numba as nb", "")
         names = {"nb": SimpleNamespace(jit=lambda *_, **__: lambda f: f, prange=range)}
         exec(text, names)
-        return names[self.info["func_name"]]
+        return names[self.entry(variant)]
 
     def inputs(self):
         """Fresh arguments by name, the same at each call."""

@@ -1,8 +1,9 @@
 """Reads Python functions from their source, which is parsed and never executed.
 
 The reader follows the code as Python would, with expressions in place of numbers and `Tensor`s in
-place of arrays. `expressions`, `statements`, `loops` and `functions` read the language; `calls`
-and the tables that it collects model the libraries; `stores` turns tensors into loops.
+place of arrays. `expressions`, `conditions`, `statements`, `loops`, `functions` and `inlining` read
+the language, each with a class that extends the last. `calls` and the tables that it collects model
+the libraries. `stores` and `nests` turn tensors into loops.
 """
 
 from __future__ import annotations

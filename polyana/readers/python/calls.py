@@ -14,7 +14,15 @@ from polyana.passes.array_types import of_dtype, promoted, sample
 from polyana.passes.exit_values import last_value
 from polyana.passes.folding import constant, plus
 from polyana.passes.sums import ZERO, add
-from polyana.readers.python import allocations, arranging, elementwise, products, ranks, reductions
+from polyana.readers.python import (
+    allocations,
+    arranging,
+    elementwise,
+    joining,
+    products,
+    ranks,
+    reductions,
+)
 from polyana.readers.python.builder import Builder
 from polyana.readers.python.library import NotModelledError, Table
 from polyana.readers.python.shapes import length, size
@@ -34,7 +42,7 @@ from polyana.readers.python.values import (
 from polyana.readers.python.views import array_of, flipped, integer
 
 FUNCTIONS = Table()
-for _module in (elementwise, reductions, products, allocations, arranging):
+for _module in (elementwise, reductions, products, allocations, arranging, joining):
     FUNCTIONS |= _module.FUNCTIONS
 METHODS = "all any argmax argmin astype clip copy cumprod cumsum diagonal dot max mean min prod"
 METHODS += " ravel repeat reshape round squeeze std sum swapaxes take trace transpose var"

@@ -8,16 +8,14 @@ from dataclasses import replace
 from functools import partial
 
 from polyana.ir.expressions import Expr, Literal, Ref, op
-from polyana.ir.nodes import If, written_arrays
-from polyana.ir.operators import ON_INTEGERS
+from polyana.ir.nodes import written_arrays
 from polyana.ir.uses import arrays_in
 from polyana.passes.folding import constant, has_call
-from polyana.passes.temporaries import is_closed
 from polyana.readers.python import calls, ranks
 from polyana.readers.python.allocations import grids
 from polyana.readers.python.arranging import transpose
 from polyana.readers.python.builder import Builder, varies
-from polyana.readers.python.elementwise import CONSTANTS, operation, repeatable
+from polyana.readers.python.elementwise import CONSTANTS, operation
 from polyana.readers.python.inputs import Given
 from polyana.readers.python.products import matmul
 from polyana.readers.python.scopes import Scope, function_of
@@ -36,7 +34,7 @@ from polyana.readers.python.values import (
 )
 from polyana.readers.python.views import array_of, integer, small_integer, subscripted
 
-_OPERATORS: dict[type, str] = {
+OPERATORS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "floordiv"},
     **{ast.Mod: "mod", ast.Pow: "pow", ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&"},
     **{ast.BitOr: "|", ast.BitXor: "^", ast.USub: "neg", ast.Invert: "~", ast.Lt: "<"},
@@ -51,7 +49,10 @@ _LIBRARIES = ("builtins", "math", "numpy", "numba", "sys", "itertools")
 
 
 class Expressions:
-    """`scopes` holds the kernel's own scope, and then those of the calls being inlined."""
+    """`scopes` holds the kernel's own scope, and then those of the calls being inlined.
+
+    The methods that are not implemented here are those of the classes that extend this one.
+    """
 
     def __init__(self, builder: Builder, scope: Scope) -> None:
         self.b, self.scopes = builder, [scope]
@@ -62,6 +63,9 @@ class Expressions:
     @property
     def scope(self) -> Scope:
         return self.scopes[-1]
+
+    def decision(self, node: ast.UnaryOp | ast.Compare | ast.BoolOp | ast.IfExp) -> Value:
+        raise NotImplementedError
 
     def call(self, node: ast.Call) -> Value:
         raise NotImplementedError
@@ -112,19 +116,11 @@ class Expressions:
                 return self.binary(operator, *self.operands([left, right]))
             case ast.UnaryOp(ast.UAdd(), operand):
                 return elementwise(b, lambda x: x, self.value(operand))
-            case ast.UnaryOp(ast.Not(), operand):
-                test = self.condition(operand)
-                return _truth(not test.value) if isinstance(test, Literal) else op("not", test)
+            case ast.UnaryOp(ast.Not()) | ast.Compare() | ast.BoolOp() | ast.IfExp():
+                return self.decision(node)
             case ast.UnaryOp(operator, operand):
-                name = _OPERATORS[type(operator)]
+                name = OPERATORS[type(operator)]
                 return elementwise(b, partial(operation, b, name), self.value(operand))
-            case ast.Compare():
-                return self._comparison(node)
-            case ast.BoolOp():
-                return self._deciding_operand(node)
-            case ast.IfExp(test, then, otherwise):
-                first, second = partial(self.value, then), partial(self.value, otherwise)
-                return self._choice(self.condition(test), first, second)
             case ast.Call():
                 return self.call(node)
             case ast.ListComp() | ast.GeneratorExp():
@@ -184,7 +180,7 @@ class Expressions:
         b = self.b
         if isinstance(operator, ast.MatMult):
             return matmul(b, left, right)
-        name = _OPERATORS[type(operator)]
+        name = OPERATORS[type(operator)]
         if name == "+" and isinstance(left, tuple) and isinstance(right, tuple):
             return type(left)(left + right)
         for items, times in ((left, right), (right, left)):
@@ -286,70 +282,6 @@ class Expressions:
                 return Library(f"numpy.ndarray.{name}", owner)
         raise b.error(f"the attribute '{name}'", "pass its value as an argument")
 
-    def condition(self, node: ast.expr) -> Expr:
-        """An expression of which only the truth matters."""
-        if isinstance(node, ast.BoolOp):
-            return self._junction(node, self.condition)
-        value = self.value(node)
-        if isinstance(value, tuple | str | None):
-            return _truth(bool(value))
-        ranks.note(self.b, value)
-        return scalar(self.b, value)
-
-    def _junction(self, node: ast.BoolOp, read: Callable[[ast.expr], Expr]) -> Expr:
-        """`and` or `or` of truth values. A later operand that needs statements gets an `if`."""
-        b, name, tests = self.b, type(node.op).__name__.lower(), list[Expr]()
-        for operand in node.values:
-            known = [x if name == "and" else op("not", x) for x in tests if is_closed(x)]
-            with b.block(*known) as nodes:
-                test = read(operand)
-            if nodes and tests:
-                flag, so_far = b.new_scalar("test"), _balanced(name, tests)
-                b.assign((flag,), (op("not", op("not", so_far)),))
-                with b.block() as last:
-                    b.assign((flag,), (test,))
-                goes_on = flag if name == "and" else op("not", flag)
-                b.emit(If(goes_on, (*nodes, *last), (), b.location))
-                tests = [flag]
-            else:
-                b.emit(*nodes)
-                if not isinstance(test, Literal):
-                    tests.append(test)
-                elif bool(test.value) == (name == "or"):
-                    tests.append(test)
-                    break
-        return _balanced(name, tests) if tests else _truth(name == "and")
-
-    def _deciding_operand(self, node: ast.BoolOp) -> Value:
-        """`a or b` is `a` or `b` itself, which is a truth value only if they are."""
-        if all(map(_is_test, node.values)):
-            return self._junction(node, self.number)
-        first = self.value(node.values[0])
-        rest = ast.copy_location(ast.BoolOp(node.op, node.values[1:]), node)
-        second = partial(self.value, rest if rest.values[1:] else rest.values[0])
-        if first is None:
-            return second() if isinstance(node.op, ast.Or) else None
-        test = repeatable(self.b, scalar(self.b, first))
-        options = (lambda: test), second
-        return self._choice(test, *(options if isinstance(node.op, ast.Or) else options[::-1]))
-
-    def _choice(
-        self, test: Expr, then: Callable[[], Value], otherwise: Callable[[], Value]
-    ) -> Value:
-        b, branches = self.b, []
-        if isinstance(test, Literal):
-            return then() if test.value else otherwise()
-        for read, holds in ((then, test), (otherwise, op("not", test))):
-            with b.block(*[holds] * is_closed(test)) as nodes:
-                value = read()
-                branches.append((nodes, value if isinstance(value, Expr) else settled(b, value)))
-        (first_nodes, first), (second_nodes, second) = branches
-        if first_nodes or second_nodes or not isinstance(first, Expr):
-            test = b.steadied(test, "test", "bool")
-        if first_nodes or second_nodes:
-            b.emit(If(test, tuple(first_nodes), tuple(second_nodes), b.location))
-        return self.merged(test, first, second)
-
     def merged(self, test: Expr, first: Value, second: Value) -> Value:
         """One of two values, as a test decides."""
         if isinstance(first, Expr) and isinstance(second, Expr):
@@ -368,70 +300,8 @@ class Expressions:
             return first
         raise self.b.error("a choice between values of different kinds")
 
-    def _comparison(self, node: ast.Compare) -> Value:
-        b = self.b
-        values, tests = self.operands([node.left, *node.comparators]), []
-        values[1:-1] = [repeatable(b, scalar(b, x)) for x in values[1:-1]]
-        for sign, left, right in zip(node.ops, values, values[1:]):
-            negated = isinstance(sign, ast.IsNot | ast.NotIn | ast.NotEq)
-            if isinstance(sign, ast.Is | ast.IsNot) and None in (left, right):
-                tests.append(_truth((left is right) != negated))
-            elif isinstance(sign, ast.Eq | ast.NotEq) and isinstance(left, str | tuple):
-                found = self._equal(left, right)
-                tests.append(_negated(found) if negated else found)
-            elif isinstance(sign, ast.In | ast.NotIn) and isinstance(right, tuple) and right:
-                left = left if isinstance(left, str) else repeatable(b, scalar(b, left))
-                options = [self._equal(left, x) for x in right]
-                known = all(isinstance(x, Literal) for x in options)
-                found = _truth(any(map(constant, options))) if known else _balanced("or", options)
-                tests.append(_negated(found) if negated else found)
-            elif type(sign) in _OPERATORS:
-                tests.append(
-                    elementwise(b, partial(_compared, _OPERATORS[type(sign)]), left, right)
-                )
-            else:
-                raise b.error("a test with is or in", "compare numbers with ==, < or >")
-        return _balanced("and", [scalar(b, x) for x in tests]) if tests[1:] else tests[0]
-
-    def _equal(self, left: Value, right: Value) -> Expr:
-        if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right) > 0:
-            return _balanced("and", list(map(self._equal, left, right)))
-        if isinstance(left, Expr) and isinstance(right, Expr):
-            return _compared("==", left, right)
-        if isinstance(left, Expr | Tensor) or isinstance(right, Expr | Tensor):
-            raise self.b.error("a comparison of a number or an array with text or a tuple")
-        return _truth(left == right)
-
 
 def _is_library(name: str) -> bool:
     """Something imported by name from the user's own modules is data, as a global is."""
     package, _, member = name.partition(".")
     return not member or package in _LIBRARIES
-
-
-def _truth(value: bool) -> Expr:
-    return Literal(int(value), "bool")
-
-
-def _negated(test: Expr) -> Expr:
-    return _truth(not test.value) if isinstance(test, Literal) else op("not", test)
-
-
-def _compared(sign: str, left: Expr, right: Expr) -> Expr:
-    if constant(left) is not None and constant(right) is not None:
-        return _truth(ON_INTEGERS[sign](constant(left), constant(right)))
-    return op(sign, left, right)
-
-
-def _balanced(name: str, operands: Sequence[Expr]) -> Expr:
-    """Python's tree is flat however long the chain is, and this one must not be deep."""
-    half = (len(operands) + 1) // 2
-    if len(operands) == 1:
-        return operands[0]
-    return op(name, _balanced(name, operands[:half]), _balanced(name, operands[half:]))
-
-
-def _is_test(node: ast.expr) -> bool:
-    if isinstance(node, ast.BoolOp):
-        return all(map(_is_test, node.values))
-    return isinstance(node, ast.Compare) or isinstance(getattr(node, "op", None), ast.Not)

@@ -1,36 +1,20 @@
-"""Reads whole functions, and inlines the calls between them."""
+"""Reads the body of a function, with its returns."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from inspect import Parameter as Formal
-from inspect import Signature
 
-from polyana.budget import check_limit
-from polyana.errors import SourceError
-from polyana.ir.expressions import Expr, Index, Literal, Ref, op
+from polyana.ir.expressions import Expr, Ref
 from polyana.ir.nodes import Goto, Label
 from polyana.passes.array_types import promoted
-from polyana.passes.folding import constant, has_call
-from polyana.passes.indexed import substituted
-from polyana.passes.temporaries import is_closed
-from polyana.readers.python import calls, ranks
-from polyana.readers.python.allocations import elements_of
+from polyana.readers.python import ranks
 from polyana.readers.python.builder import ReadAgain, varies
-from polyana.readers.python.elementwise import converted
-from polyana.readers.python.inputs import defaults_of
 from polyana.readers.python.loops import Loops
-from polyana.readers.python.scopes import Scope, own_nodes
+from polyana.readers.python.scopes import own_nodes
 from polyana.readers.python.shapes import agree
-from polyana.readers.python.stores import create, settled, store, strong_type, tensor
-from polyana.readers.python.surroundings import Helper
+from polyana.readers.python.stores import create, settled, store, strong_type
 from polyana.readers.python.values import (
-    DataType,
-    Library,
-    List,
-    Range,
     Tensor,
     Value,
     any_cell,
@@ -63,9 +47,7 @@ class _Call:
     aliased: set[str] = field(default_factory=set)
 
 
-class Reader(Loops):
-    """The whole reader: each class below it adds one kind of construct."""
-
+class Functions(Loops):
     calls: tuple[_Call, ...] = ()
 
     def run(self) -> Value:
@@ -183,193 +165,6 @@ class Reader(Loops):
         whole = value.view and isinstance(cell, Ref) and cell.subscripts == any_cell(value.rank)
         return whole and bases_of(value).isdisjoint(inner) and not any(map(varies, value.shape))
 
-    def call(self, node: ast.Call) -> Value:
-        b = self.b
-        if any(x.arg is None for x in node.keywords):
-            raise b.error("** in a call", "name each argument")
-        given = [*node.args, *(x.value for x in node.keywords)]
-        values = [self._callee(node.func)]
-        receivers = [values[0].receiver] if isinstance(values[0], Library) else [None]
-        values += self.after(receivers, lambda: self.operands(given))
-        callee, count = values.pop(0), len(values) - len(node.keywords)
-        arguments = values[:count]
-        named = {str(x.arg): y for x, y in zip(node.keywords, values[count:])}
-        b.node, b.naming = node, self.named.get(id(node), "tmp")
-        if isinstance(callee, Helper) and self._can_inline(callee):
-            return self._inline(callee, arguments, named)
-        if isinstance(callee, DataType) and len(values) == 1:
-            return converted(b, tensor(b, values[0]), callee.formula)
-        callee = Library(callee.name, receivers[0]) if isinstance(callee, Library) else Library("")
-        return calls.call(b, callee, arguments, named)
-
-    def _callee(self, node: ast.expr) -> Value:
-        """What is called. A function that nothing defines is unknown, and so is its result."""
-        scope = self.scope
-        if isinstance(node, ast.Name):
-            own = any(node.id in x.own for x in (scope, scope.parent) if x)
-            binding = None if own else scope.around.binding(node.id)
-            if own:
-                found = self.named_value(node.id)
-                return (
-                    found if isinstance(found, Helper | Library | DataType) else Library("", found)
-                )
-            return (
-                binding
-                if isinstance(binding, Helper)
-                else Library(binding if isinstance(binding, str) else "")
-            )
-        if isinstance(node, ast.Attribute):
-            root: ast.expr = node
-            while isinstance(root, ast.Attribute):
-                root = root.value
-            if isinstance(root, ast.Name) and not any(root.id in x.own for x in self.scopes):
-                name = scope.around.qualified(node)
-                is_array = root.id in self.outer or node.attr in calls.METHODS.split()
-                if (
-                    not is_array
-                    or scope.around.binding(root.id) is None
-                    or (name and is_module(scope.around.binding(root.id)))
-                ):
-                    return Library(name or "")
-            if node.attr not in (*calls.METHODS.split(), "fill", "flatten", "item", "type"):
-                owner = self.value(node.value)
-                if isinstance(owner, tuple):
-                    raise self.b.error(
-                        f"the method '{node.attr}' of a list", "create an array with np.zeros"
-                    )
-                if isinstance(owner, Library):
-                    return Library(f"{owner.name}.{node.attr}")
-                return Library(f"numpy.ndarray.{node.attr}", owner)
-        return self.value(node)
-
-    def _can_inline(self, helper: Helper) -> bool:
-        definition = helper.definition
-        stub = all(
-            isinstance(x, ast.Pass)
-            or (isinstance(getattr(x, "value", None), ast.Constant) and isinstance(x, ast.Expr))
-            for x in definition.body
-        )
-        recursive = any(x.function is definition for x in self.scopes)
-        if recursive:
-            raise self.b.error(f"the recursive function '{definition.name}'", "write a loop")
-        return not stub and definition.name not in self.b.findings.unreadable
-
-    def _inline(
-        self, helper: Helper, arguments: Sequence[Value], named: Mapping[str, Value]
-    ) -> Value:
-        b, definition = self.b, helper.definition
-        try:
-            bound = _signature(definition).bind(*arguments, **named).arguments
-        except TypeError as error:
-            raise b.error(f"this call of {definition.name} is wrong: {error}") from None
-        b.inlined += 1
-        check_limit("unroll_factor", b.inlined, "the number of inlined calls", b.location)
-        outer = b.around, b.node, b.location
-        scope = Scope(definition, helper.around, len(b.levels) - 1, helper.scope)
-        self.scopes.append(scope)
-        b.around = helper.around
-        try:
-            helper.around.check_nesting(definition)
-            for name, default in defaults_of(definition).items():
-                if name not in bound:
-                    known = helper.defaults or {}
-                    bound[name] = known[name] if name in known else self.value(default)
-            self._pass(bound)
-            result = self.run()
-        except SourceError as error:
-            if isinstance(error, ranks.OpenRankError) or helper.scope:
-                raise
-            b.findings.unreadable[definition.name] = error
-            b.findings.revised()
-        self.scopes.pop()
-        b.around, b.node, b.location = outer
-        return result
-
-    def _pass(self, bound: Mapping[str, Value]) -> None:
-        """A function that only returns an expression may take another, if it uses it once."""
-        scope, body = self.scope, self.scope.function.body
-        code = [x for x in body if not isinstance(getattr(x, "value", None), ast.Constant)]
-        nodes = [x for part in code for x in ast.walk(part)]
-        library = all(
-            (scope.around.qualified(x.func) or "").startswith(("numpy.", "math.", "builtins."))
-            and len(x.args) < 3
-            and not x.keywords
-            for x in nodes
-            if isinstance(x, ast.Call)
-        )
-        brief = len(code) == 1 and isinstance(code[0], ast.Return) and library
-        for name, value in bound.items():
-            once = sum(isinstance(x, ast.Name) and x.id == name for x in nodes) == 1
-            if isinstance(value, Tensor) and not value.rank:
-                value = settled(self.b, value)
-            if isinstance(value, Expr):
-                own = (
-                    isinstance(value, Ref)
-                    and not value.subscripts
-                    and self.b.arrays[value.array].storage != "outer"
-                )
-                steady = own or isinstance(value, Literal) or is_closed(value)
-                if name in scope.assigned or not (steady or (brief and once)):
-                    self.assign([ast.Name(name, ast.Store())], value)
-                    continue
-            scope.values[name] = (
-                value
-                if isinstance(value, Expr) or (brief and once)
-                else settled(self.b, value, name)
-            )
-
-    def comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> Value:
-        """Over a tuple, it is a tuple. Over a range or an array, it is an array."""
-        b, scope, (clause, *others) = self.b, self.scope, node.generators
-        items, values = self.value(clause.iter), scope.values
-        if isinstance(items, Range) and not self.is_argument(node):
-            numbers = elements_of(b, items)
-            if (length := constant(numbers.shape[0])) is not None:
-                b.check_unrolling(length)
-                items = tuple(numbers.at((Literal(n),)) for n in range(length))
-        if others or clause.ifs or not (isinstance(items, tuple) or self.is_argument(node)):
-            raise b.error("a comprehension of this kind", "write a loop")
-
-        def element(item: Value) -> Value:
-            pairs = self._pairs(clause.target, item)
-            scope.values = values | {getattr(x, "id", ""): y for x, y in pairs}
-            found = self.value(node.elt)
-            scope.values = values
-            return found
-
-        if isinstance(items, tuple):
-            return List(settled(b, element(x)) for x in items)
-        count, item = self._sequence(items)
-        index = Index(f"<item {next(b.numbers)}>")
-        with b.block(op(">=", index, 0), op("<", index, count)) as nodes:
-            found = element(item(index))
-        if nodes or not isinstance(found, Expr) or has_call(found):
-            raise b.error("a comprehension of more than a formula", "write a loop")
-        return Tensor((count,), lambda cell: substituted(found, {index: cell[0]}))
-
-    def is_argument(self, node: ast.expr) -> bool:
-        """Whether it goes straight to a function that takes a list as it takes an array."""
-        takers = (
-            "numpy.",
-            "builtins.sum",
-            "builtins.min",
-            "builtins.max",
-            "builtins.any",
-            "builtins.all",
-        )
-        return any(
-            isinstance(x, ast.Call)
-            and node in x.args
-            and (self.scope.around.qualified(x.func) or "").startswith(takers)
-            for x in ast.walk(self.scope.function)
-        )
-
-
-def is_module(binding: object) -> bool:
-    return isinstance(binding, str) and (
-        "." not in binding or binding.startswith(("numpy.", "scipy."))
-    )
-
 
 def _with_one_return(body: list[ast.stmt]) -> list[ast.stmt]:
     """`if c: return a` before `return b` is `return a if c else b`, which writes no variable."""
@@ -386,19 +181,3 @@ def _with_one_return(body: list[ast.stmt]) -> list[ast.stmt]:
 def _is_endless(loop: ast.For | ast.While) -> bool:
     always = isinstance(loop, ast.While) and isinstance(loop.test, ast.Constant) and loop.test.value
     return bool(always) and not any(isinstance(x, ast.Break) for x in own_nodes(loop.body))
-
-
-def _signature(function: ast.FunctionDef) -> Signature:
-    given, optional = function.args, defaults_of(function)
-    groups = (
-        (given.posonlyargs, Formal.POSITIONAL_ONLY),
-        (given.args, Formal.POSITIONAL_OR_KEYWORD),
-        (given.kwonlyargs, Formal.KEYWORD_ONLY),
-    )
-    return Signature(
-        [
-            Formal(x.arg, kind, default=None if x.arg in optional else Formal.empty)
-            for names, kind in groups
-            for x in names
-        ]
-    )

@@ -19,8 +19,8 @@ from polyana.passes.scalars import IMPLIED
 from polyana.passes.temporaries import is_small
 from polyana.readers.python import ranks
 from polyana.readers.python.builder import Builder, Findings, ReadAgain, varies
-from polyana.readers.python.functions import Reader
 from polyana.readers.python.idioms import on_integers
+from polyana.readers.python.inlining import Reader
 from polyana.readers.python.inputs import (
     Given,
     arguments_of,

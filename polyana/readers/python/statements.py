@@ -12,7 +12,7 @@ from polyana.ir.nodes import If
 from polyana.passes.array_types import promoted
 from polyana.passes.temporaries import is_closed, is_small
 from polyana.readers.python import ranks
-from polyana.readers.python.expressions import Expressions
+from polyana.readers.python.conditions import Conditions
 from polyana.readers.python.scopes import bound_names, names_read
 from polyana.readers.python.shapes import agree, assume
 from polyana.readers.python.stores import settled, store, strong_type, tensor, update
@@ -23,7 +23,7 @@ from polyana.readers.python.views import subscripted
 _Pair = tuple[ast.expr, Value]
 
 
-class Statements(Expressions):
+class Statements(Conditions):
     """A method that reads statements returns whether control may reach their end."""
 
     depth = 0

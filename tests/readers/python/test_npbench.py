@@ -23,8 +23,9 @@ CASES = [(x, y) for x, z in benchmarks().items() for y in VARIANTS if z.path(y).
 
 def check(name, variant):
     benchmark = benchmarks()[name]
-    kernel = pa.load(benchmark.path(variant), like=benchmark.inputs())
-    assert kernel.name == benchmark.info["func_name"]
+    function = benchmark.entry(variant) if variant != "numpy" else None
+    kernel = pa.load(benchmark.path(variant), function, like=benchmark.inputs())
+    assert kernel.name == benchmark.entry(variant)
     functions = [kernel.run]
     if variant in VARIANTS[:2]:  # the others differ from these in little but their decorators
         kernels = kernel, kernel.auto_schedule().apply()
