@@ -1,73 +1,166 @@
-"""Guesses at what runs fast: which loop of a band goes innermost, and what tiles pay."""
+"""How a loop walks memory and what its iterations wait for, from which speed is guessed."""
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Iterator, Sequence
+from enum import Enum
 from fractions import Fraction
+from functools import cache, lru_cache
+from math import prod
 
 from polyana.affine.expr import Dim
 from polyana.affine.linear import Linear
-from polyana.analysis.model import AccessModel, LoopModel
-from polyana.analysis.regions import dim_form
-from polyana.ir.expressions import Op, subexpressions
+from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.locality.caches import machine_caches
+from polyana.analysis.model import AccessModel, Model, StatementModel
+from polyana.ir.expressions import Literal, Op, subexpressions
 from polyana.transform.legality.order import DependenceGraph, levels_of
 from polyana.transform.legality.questions import inside
 from polyana.transform.plan import Plan, Row, Span
 
 # The cost of one iteration, in rough units of a cache hit.
 _SCATTERED_READ, _SCATTERED_WRITE, _AWAITED_OPERATION = 1, 2, 3
-_TILE, _LONG_TILE, _FLAT_TILE = 32, 256, 2048
+_USUAL_CACHES = 32 * 2**10, 512 * 2**10
+
+
+class Walk(Enum):
+    """Where one iteration of a loop takes an access."""
+
+    STILL = "to the same cell"
+    ALONG = "at most two cells further"
+    ACROSS = "anywhere else"
+
+
+def walks(plan: Plan, row: Row, depth: int) -> dict[AccessModel, Walk]:
+    """For each access of the row, in its loop at `depth`."""
+    return _walks(plan.model.statements[row.statement], row.values, depth)
+
+
+@lru_cache(maxsize=1024)
+def _walks(
+    statement: StatementModel, values: tuple[Linear, ...], depth: int
+) -> dict[AccessModel, Walk]:
+    def walk(access: AccessModel) -> Walk:
+        if (steps := _steps(access, values, depth)) is None:
+            return Walk.ACROSS
+        # The copies of a private variable are laid out to suit the loops.
+        *rows, last = 0, *steps[access.private_depth :]
+        if any(rows) or abs(last) > 2:
+            return Walk.ACROSS
+        return Walk.ALONG if any(steps) else Walk.STILL
+
+    return {access: walk(access) for access in statement.accesses}
+
+
+def _steps(access: AccessModel, values: Sequence[Linear], depth: int) -> list[Fraction] | None:
+    """How far each dimension of the cell moves. None if that is not known."""
+    direction = _direction(values, depth, len(access.statement.loops))
+    cell = access.cases[0].cell if access.cases else ()
+    if direction is None or None in cell:
+        return None
+    return [_along(interval[0], direction) for interval in cell if interval]
+
+
+def moving_dimensions(access: AccessModel, row: Row, depth: int) -> list[int]:
+    return [n for n, moves in enumerate(_steps(access, row.values, depth) or ()) if moves]
+
+
+def scatter(plan: Plan, rows: Sequence[Row], depth: int) -> int:
+    """What the jumps through memory would cost, if the loop at `depth` ran innermost."""
+    return sum(
+        _SCATTERED_WRITE if access.is_write else _SCATTERED_READ
+        for row in rows
+        for access, walk in walks(plan, row, depth).items()
+        if walk is Walk.ACROSS
+    )
+
+
+def extent(plan: Plan, row: Row, depth: int) -> int | None:
+    """The most iterations that the declared shapes allow a loop. None stands for many."""
+    found = []
+    for access in plan.model.statements[row.statement].accesses:
+        steps = (_steps(access, row.values, depth) or [])[access.private_depth :]
+        for size, moves in zip(() if access.strides else _shape(plan.model, access.array), steps):
+            found += [size] if size and moves else []
+    return min(found, default=None)
+
+
+def _shape(model: Model, array: str) -> list[int | None]:
+    return [int(x.value) if isinstance(x, Literal) else None for x in model.arrays[array].shape]
+
+
+def cell_bytes(model: Model, array: str) -> int:
+    digits = "".join(filter(str.isdigit, model.arrays[array].dtype or "float64"))
+    return int(digits or 8) // 8
+
+
+def arrays_of(plan: Plan, rows: Sequence[Row]) -> list[str]:
+    """Those that the rows use, without the scalars."""
+    accesses = (x for row in rows for x in plan.model.statements[row.statement].accesses)
+    return list(dict.fromkeys(x.array for x in accesses if x.ref.subscripts))
+
+
+def fits(plan: Plan, rows: Sequence[Row], room: int) -> bool:
+    """Whether the rows' arrays are declared with sizes that take no more bytes than this."""
+    shapes = {name: _shape(plan.model, name) for name in arrays_of(plan, rows)}
+    sizes = [prod(x or room for x in shapes[name]) * cell_bytes(plan.model, name) for name in shapes]
+    return sum(sizes) < room
+
+
+@cache
+def cache_bytes(level: int) -> int:
+    """The size of this machine's first or second cache, or a usual one."""
+    sizes = [x.size for x in machine_caches()]
+    return (sizes if len(sizes) >= level else _USUAL_CACHES)[level - 1]
+
+
+def carried(
+    graph: DependenceGraph, plan: Plan, loop: Span, depth: int = 0
+) -> Iterator[tuple[DependenceModel, Row]]:
+    """What the loop would carry if it ran inside the others up to `depth`, with each source."""
+    for dependence, source, sink in inside(graph, plan, loop):
+        levels = levels_of(plan, source, sink, max(depth, loop.depth + 1))
+        own = levels.pop(loop.depth)._replace(positive=True)
+        if graph.has_sought(dependence, [*levels, own], False):
+            yield dependence, source
+
+
+def chain(graph: DependenceGraph, plan: Plan, loop: Span, depth: int = 0) -> int:
+    """How many operations each iteration would wait for, in the same place."""
+    main, longest = _main_rows(plan, loop), 0
+    for dependence, source in carried(graph, plan, loop, depth):
+        reader = dependence.sink.statement
+        one_body = dependence.source.statement.loops == reader.loops
+        if dependence.kind == "flow" and one_body and source in main:
+            operations = [x for x in subexpressions(*reader.node.values) if isinstance(x, Op)]
+            above = sum(dependence.sink.ref in subexpressions(x) for x in operations)
+            longest = max(longest, above, 1)
+    return longest
 
 
 def innermost_first(graph: DependenceGraph, plan: Plan, band: Sequence[Span]) -> list[Span]:
     """The best innermost loop walks memory in order, and the compiler can vectorise it."""
-    return sorted(band, key=lambda loop: (_cost(graph, plan, band, loop), -loop.depth))
 
+    def cost(loop: Span) -> int:
+        waiting = _AWAITED_OPERATION * chain(graph, plan, loop, band[-1].depth + 1)
+        return scatter(plan, _main_rows(plan, loop), loop.depth) + waiting
 
-def tile_sizes(graph: DependenceGraph, plan: Plan, band: Sequence[Span]) -> list[int]:
-    """Long runs along contiguous memory pay for the start of a vector loop and suit prefetching."""
-    best = innermost_first(graph, plan, band)[0]
-    flat = len(band) == 2 and all(len(row.loops) <= band[1].depth + 1 for row in plan.rows_of(best))
-    length = _TILE if _scatter(plan, best) else _FLAT_TILE if flat else _LONG_TILE
-    return [length if loop == best else _TILE for loop in band]
-
-
-def streaming_loop(plan: Plan, band: Sequence[Span], fixed: Container[LoopModel]) -> Span | None:
-    """The loop to run innermost, if the band would move about as much memory in tiles as without.
-
-    That is so when the loop walks memory in order, and each of the main statements meets a new
-    cell in every iteration. `fixed` loops are too short to count.
-    """
-    for row in _main_rows(plan, band[0]):
-        statement = plan.model.statements[row.statement]
-        size = len(statement.loops)
-        given = [dim_form(i) for i, loop in enumerate(statement.loops) if loop in fixed]
-        given += row.values[: band[0].depth]
-        cells = [case.cell[x.private_depth :] for x in statement.accesses for case in x.cases[:1]]
-        subscripts = ([interval[0] for interval in cell if interval] for cell in cells if cell)
-        if all(len(_basis(given + forms, size)) < size for forms in subscripts):
-            return None
-    return next((loop for loop in reversed(band) if not _scatter(plan, loop)), None)
+    return sorted(band, key=lambda loop: (cost(loop), -loop.depth))
 
 
 def has_holes(plan: Plan) -> bool:
     """Whether some statement's indices would need divisions, which make slow and obscure code."""
     for row in plan.rows:
         size = len(plan.model.statements[row.statement].loops)
-        basis = _basis(row.values, size)
+        basis = independent(row.values, size)
         directions = [_direction(basis, depth, size) or () for depth in range(len(basis))]
         if any(x.denominator > 1 for direction in directions for x in direction):
             return True
     return False
 
 
-def rank(values: Sequence[Linear], size: int) -> int:
-    """How many of a statement's `size` indices the values determine."""
-    return len(_basis(values, size))
-
-
-def _basis(values: Sequence[Linear], size: int) -> list[Linear]:
-    """Those of the values that do not follow from earlier ones."""
+def independent(values: Sequence[Linear], size: int) -> list[Linear]:
+    """Those of the values, over `size` indices, that do not follow from earlier ones."""
     basis: list[Linear] = []
     for value in values:
         if _direction([*basis, value], len(basis), size) is not None:
@@ -75,52 +168,11 @@ def _basis(values: Sequence[Linear], size: int) -> list[Linear]:
     return basis
 
 
-def _cost(graph: DependenceGraph, plan: Plan, band: Sequence[Span], loop: Span) -> int:
-    return _scatter(plan, loop) + _AWAITED_OPERATION * _chain(graph, plan, band, loop)
-
-
 def _main_rows(plan: Plan, loop: Span) -> list[Row]:
     """Those of the deepest statements, which run most often."""
     depths = {row: len(plan.model.statements[row.statement].loops) for row in plan.rows_of(loop)}
     deepest = max(depths.values())
     return [row for row, depth in depths.items() if depth == deepest]
-
-
-def _scatter(plan: Plan, loop: Span) -> int:
-    cost = 0
-    for row in _main_rows(plan, loop):
-        statement = plan.model.statements[row.statement]
-        direction = _direction(row.values, loop.depth, len(statement.loops))
-        for access in statement.accesses:
-            if direction is None or not _is_contiguous(access, direction):
-                cost += _SCATTERED_WRITE if access.is_write else _SCATTERED_READ
-    return cost
-
-
-def _chain(graph: DependenceGraph, plan: Plan, band: Sequence[Span], loop: Span) -> int:
-    """How many operations each iteration would wait for, if the loop ran innermost."""
-    main, longest = _main_rows(plan, loop), 0
-    for dependence, source, sink in inside(graph, plan, loop):
-        reader = dependence.sink.statement
-        one_body = dependence.source.statement.loops == reader.loops
-        if dependence.kind == "flow" and one_body and source in main:
-            levels = levels_of(plan, source, sink, band[-1].depth + 1)
-            own = levels.pop(loop.depth)._replace(positive=True)
-            if graph.has_sought(dependence, [*levels, own], False):
-                operations = [x for x in subexpressions(*reader.node.values) if isinstance(x, Op)]
-                above = sum(dependence.sink.ref in subexpressions(x) for x in operations)
-                longest = max(longest, above, 1)
-    return longest
-
-
-def _is_contiguous(access: AccessModel, direction: Sequence[Fraction]) -> bool:
-    """Whether a step that way stays within two cells in memory."""
-    for case in access.cases[:1]:
-        cell = case.cell[access.private_depth :]
-        for position, interval in enumerate(reversed(cell)):
-            if interval is None or abs(_along(interval[0], direction)) > 2 * (position == 0):
-                return False
-    return True
 
 
 def _along(form: Linear, direction: Sequence[Fraction]) -> Fraction:

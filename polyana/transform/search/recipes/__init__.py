@@ -1,0 +1,1 @@
+"""What `auto_schedule(tile=True)` does to each kind of nest."""

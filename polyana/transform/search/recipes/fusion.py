@@ -1,0 +1,62 @@
+"""Fusion of neighbouring nests that walk an array alike, so that it comes from memory once."""
+
+from __future__ import annotations
+
+from polyana.transform.plan import Plan, Span
+from polyana.transform.search.draft import Draft
+from polyana.transform.search.heuristics import cache_bytes, carried, fits, moving_dimensions
+from polyana.transform.search.recipes.products import product_at
+from polyana.transform.search.recipes.stencils import is_time_loop
+
+_MOST_STATEMENTS = 24
+
+
+def fuse(draft: Draft, around: Span | None, parallel: bool) -> None:
+    """An innermost loop must stay fit for vectors, and an outermost one for threads."""
+    if around and is_time_loop(draft, around):
+        return
+    position = 0
+    while position + 1 < len(loops := draft.loops_in(around)):
+        first, second = loops[position : position + 2]
+        if not (_share(draft, first, second) and _fused(draft, first, second, parallel)):
+            position += 1
+    for loop in draft.loops_in(around):
+        if not any(product_at(draft, row, loop.depth) for row in draft.main_rows(loop)):
+            fuse(draft, loop, False)
+
+
+def _streams(plan: Plan, loop: Span) -> set[tuple[str, int]]:
+    """Each array that the loop streams through, with the dimension in which it moves."""
+    return {
+        (access.array, dimension)
+        for row in plan.rows_of(loop)
+        for access in plan.model.statements[row.statement].accesses
+        if access.rank - access.private_depth >= len(row.loops) - loop.depth
+        for dimension in moving_dimensions(access, row, loop.depth)
+        if dimension >= access.private_depth
+    }
+
+
+def _share(draft: Draft, first: Span, second: Span) -> bool:
+    plan = draft.plan
+    rows = plan.rows_of(first) + plan.rows_of(second)
+    if len(rows) > _MOST_STATEMENTS or fits(plan, rows, cache_bytes(2)):
+        return False
+    if any(product_at(draft, row, x) for row in rows for x in draft.depths(row, first.depth)):
+        return False
+    if any(is_time_loop(draft, loop) for loop in (first, second)):
+        return False
+    alike = len({len(draft.depths(draft.main_rows(x)[0])) for x in (first, second)}) == 1
+    alike = alike and plan.axes[first.name].downward == plan.axes[second.name].downward
+    return alike and bool(_streams(plan, first) & _streams(plan, second))
+
+
+def _fused(draft: Draft, first: Span, second: Span, parallel: bool) -> bool:
+    free = parallel or not draft.loops_in(first)
+    before = draft.plan, list(draft.steps)
+    with draft.trial() as kept:
+        draft.take("fuse", first.name, second.name)
+    if kept and free and any(carried(draft.graph, draft.plan, draft.plan.loop(first.name))):
+        draft.plan, draft.steps = before
+        return False
+    return bool(kept)

@@ -1,0 +1,144 @@
+"""Distribution and interchange, so that each statement has its loops in the order that it needs.
+
+A product needs its sum outermost, where `products` cuts it into blocks. Any other statement needs
+a loop innermost that walks memory in order. Nests that need neither stay as they are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from polyana.affine.linear import Linear
+from polyana.analysis.model import StatementModel
+from polyana.analysis.reductions import update_of
+from polyana.analysis.regions import dim_form
+from polyana.transform.legality.questions import components
+from polyana.transform.plan import Plan, Row, Span, times_of
+from polyana.transform.search.draft import Draft, row_named
+from polyana.transform.search.heuristics import independent, scatter
+from polyana.transform.search.recipes.products import product_at, sum_depth
+from polyana.transform.steps.catalog import step
+from polyana.transform.steps.maps import as_texts
+from polyana.transform.steps.structure import private_variables
+
+
+def order(draft: Draft, private: bool) -> None:
+    """Loops are found again by a statement, since steps rename them."""
+    for depth in range(max((len(row.loops) for row in draft.plan.rows), default=0)):
+        for attempt in (_distribute, _interchange):
+            done: set[str] = set()
+            for name in [draft.plan.name(row) for row in draft.plan.rows]:
+                row = row_named(draft.plan, name)
+                if name not in done and _wish(draft, row, depth):
+                    loop = draft.plan.loop(row.loops[depth])
+                    done.update(map(draft.plan.name, draft.plan.rows_of(loop)))
+                    attempt(draft, loop, private)
+
+
+def _wish(draft: Draft, row: Row, depth: int) -> list[int] | None:
+    """The order that the row would like for its loops from `depth` inward, if that loop moves."""
+    depths = draft.depths(row, depth)
+    if depths[:1] != [depth] or len(depths) < 2:
+        return None
+    if product := product_at(draft, row, depth):
+        return [*(x for x in depths if x not in product), *product]
+    if any(product_at(draft, row, x) for x in depths):
+        return None
+    return _in_memory_order(draft.plan, row, depths)
+
+
+def _in_memory_order(plan: Plan, row: Row, depths: Sequence[int]) -> list[int] | None:
+    best = min(reversed(depths), key=lambda depth: scatter(plan, [row], depth))
+    if best == depths[0] and not scatter(plan, [row], best):
+        return [*depths[1:], best]
+    return None
+
+
+def _distribute(draft: Draft, loop: Span, private: bool) -> None:
+    """Statements with a wish get a loop of their own, and the others stay together."""
+    plan, statements = draft.plan, draft.plan.model.statements
+    rows = plan.rows_of(loop)
+    wishes = {plan.name(row): _wish(draft, row, loop.depth) for row in rows}
+    alone = {row.statement for row in rows if product_at(draft, row, loop.depth)}
+    runs = groupby(rows, lambda row: (row.loops, row.statement in alone and row.statement + 1))
+    run_of = {row.statement: n for n, (_, run) in enumerate(runs) for row in run}
+
+    def ties(statement: StatementModel) -> list[object]:
+        """Parting the uses of a private variable expands it."""
+        fixed = [x for x in statement.loops if x.node.name in draft.fixed]
+        return [run_of[statement.number], *fixed, *(() if private else private_variables(statement))]
+
+    def own(group: list[str]) -> object:
+        return any(wishes[name] for name in group) and group
+
+    parts = groupby(components(draft.graph, plan, loop, ties), own)
+    groups = [[name for group in part for name in group] for _, part in parts]
+    if len(groups) > 1:
+        draft.attempt(step("distribute", loop.name, groups))
+
+
+def _interchange(draft: Draft, loop: Span, private: bool) -> None:
+    plan, main = draft.plan, draft.main_rows(loop)
+    wishes = [(row, wish) for row in main if (wish := _wish(draft, row, loop.depth))]
+    if not wishes:
+        return
+    row, wish = wishes[0]
+    if wish == sorted(wish):
+        return
+    if len(draft.nest(loop)) == len(wish):
+        better = scatter(plan, main, wish[-1]) <= scatter(plan, main, max(wish))
+        if better or product_at(draft, row, loop.depth):
+            draft.attempt(step("permute", [row.loops[depth] for depth in wish]))
+    elif sum_depth(draft, row, loop.depth) == wish[0]:
+        _sum_first(draft, loop)
+
+
+def _sum_first(draft: Draft, loop: Span) -> None:
+    """Turn a solver round: as soon as a cell is final, it updates all the cells that need it.
+
+    The loop of each sum goes outermost, and a statement beside such a loop runs at its end.
+    """
+    plan, depth = draft.plan, loop.depth
+    times, rows = times_of(plan), plan.rows_of(loop)
+    if any(len(draft.depths(row)) < len(row.loops) for row in plan.rows):
+        return
+    ranked = sorted(rows, key=lambda row: (len(row.loops), bool(sum_depth(draft, row, depth))))
+    for position, row in enumerate(rows, loop.start):
+        if (when := _sum_time(draft, loop, row)) is None:
+            return
+        known = independent([*plan.times(row, depth), when], len(row.loops))
+        rest = independent([*known, *plan.times(row)], len(row.loops))[len(known) :]
+        place = Linear((), ranked.index(row))
+        times[position] = [*times[position][: 2 * depth + 1], when, place, *rest]
+    maps = as_texts(plan.model, {row.statement: time for row, time in zip(plan.rows, times)})
+    turned = step("reschedule", dict(maps))
+    if not draft.attempt(turned):
+        draft.attempt(*(step("reassociate", x) for x in _exact_reductions(plan, rows)), turned)
+
+
+def _sum_time(draft: Draft, loop: Span, row: Row) -> Linear | None:
+    plan = draft.plan
+    if (depth := sum_depth(draft, row, loop.depth)) is not None:
+        return plan.time(row, depth)
+    own = plan.model.statements[row.statement].loops
+    for other in plan.rows_of(loop):
+        beside = plan.model.statements[other.statement].loops
+        if beside[:-1] == own and (depth := sum_depth(draft, other, loop.depth)) is not None:
+            end = beside[-1].scope.form(beside[-1].node.stop)
+            if end is not None and other.values[depth] == dim_form(len(own)):
+                return end.times(-1) if beside[-1].node.step < 0 else end
+    return None
+
+
+def _exact_reductions(plan: Plan, rows: Sequence[Row]) -> set[str]:
+    """The least or greatest of some integers is the same in any order."""
+    model = plan.model
+    stores = [x for row in rows for x in model.statements[row.statement].accesses if x.is_write]
+    inexact = {
+        x.array
+        for store in stores
+        for x in model.accesses[store.array]
+        if x.is_write and (update := update_of(model, x)) and update.operator not in ("min", "max")
+    }
+    return {x.array for x in stores if "int" in (model.arrays[x.array].dtype or "")} - inexact

@@ -1,0 +1,170 @@
+"""Blocks, packed operands and register tiles for statements that have the form of a matrix product.
+
+Such a statement updates `C[i][j]` along a loop `k`, from an operand that does not move with `i`
+and one that does not move with `j`. Each cell keeps the order of its updates, so rounding stays.
+
+    for k_tile: for i_tile: for j_tile:     a block of the first operand is packed, for level 2
+      for i by 4: for k by 4:               sixteen updates share four loads and stores of C
+        for j:                              in vectors, over rows that stay in level 1
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from polyana.analysis.model import AccessModel
+from polyana.constraints.region import has_points, intersect, where
+from polyana.transform.plan import Plan, Row, Span
+from polyana.transform.search.draft import Draft, row_named
+from polyana.transform.search.heuristics import (
+    Walk,
+    cache_bytes,
+    cell_bytes,
+    extent,
+    moving_dimensions,
+    scatter,
+    walks,
+)
+from polyana.transform.steps.catalog import step
+
+_JAM, _ROWS, _SHORT = 4, 256, 16
+
+
+class Product(NamedTuple):
+    """The depths of the three loops."""
+
+    k: int
+    i: int
+    j: int
+
+
+def _target(plan: Plan, row: Row) -> AccessModel | None:
+    """The one cell that the statement updates."""
+    accesses = plan.model.statements[row.statement].accesses
+    writes = [x for x in accesses if x.is_write]
+    updates = len(writes) == 1 and sum(x.ref == writes[0].ref for x in accesses) == 2
+    return writes[0] if updates and all(x.exact for x in accesses) else None
+
+
+def sum_depth(draft: Draft, row: Row, start: int) -> int | None:
+    """The innermost loop, from `start` on, in which the row updates one cell."""
+    target, depths = _target(draft.plan, row), draft.depths(row, start)
+    still = [x for x in depths if target and walks(draft.plan, row, x)[target] is Walk.STILL]
+    return max(still, default=None)
+
+
+def product_at(draft: Draft, row: Row, start: int) -> Product | None:
+    """The row as a product of which the loop at `start` is the outermost."""
+    plan, depths = draft.plan, draft.depths(row, start)
+    target, k = _target(plan, row), sum_depth(draft, row, start)
+    if target is None or k is None or len(depths) < 3:
+        return None
+
+    def moving(depth: int) -> set[AccessModel]:
+        return {x for x, walk in walks(plan, row, depth).items() if walk is not Walk.STILL}
+
+    free = [x for x in reversed(depths) if target in moving(x)]
+    along = [x for x in free if walks(plan, row, x)[target] is Walk.ALONG]
+    for j in sorted(along, key=lambda depth: scatter(plan, [row], depth)):
+        for i in free:
+            shared = (moving(k) & moving(a) - moving(b) for a, b in ((i, j), (j, i)))
+            if all(shared) and all((extent(plan, row, x) or _SHORT) >= _SHORT for x in (i, j, k)):
+                return Product(k, i, j) if min(k, i, j) == start else None
+    return None
+
+
+def block(draft: Draft, loop: Span) -> bool:
+    """The loop must be the sum. In a solver, only what lies beyond a block of it is a product."""
+    plan, depth = draft.plan, loop.depth
+    rows = [x for x in draft.main_rows(loop) if product_at(draft, x, depth) == (depth, depth + 1, depth + 2)]
+    if not rows:
+        return False
+    target = _target(plan, rows[0])
+    assert target is not None
+    cell = cell_bytes(plan.model, target.array)
+    # Level 1 holds the rows of a register tile twice over, and level 2 a block four times.
+    width = cache_bytes(1) // (4 * _JAM * cell)
+    height = min(cache_bytes(2) // (4 * width * cell), 128)
+    whole = len(plan.rows_of(loop)) == 1 and not rereads(plan, rows[0])
+    size = _balanced(height, extent(plan, rows[0], depth)) if whole else height
+    names = [plan.name(row) for row in rows]
+    for bulk_first in (False,) if whole else (False, True):
+        with draft.trial() as kept:
+            draft.take("strip_mine", loop.name, size)
+            if not whole:
+                cut_off_rim(draft, loop.name, names, size, bulk_first)
+            for name in names:
+                _register_tiles(draft, name, depth + 1, width)
+        if kept:
+            for name, row in zip(names, rows):
+                at = row_named(draft.plan, name).loops[depth + 2]
+                for array, (order, updated) in _packs(plan, row, depth + 2).items():
+                    draft.attempt(step("pack", array, at, order, None, updated))
+            return True
+    return False
+
+
+def rereads(plan: Plan, row: Row) -> bool:
+    """Whether an operand is a part of the array that is updated."""
+    accesses = plan.model.statements[row.statement].accesses
+    return any(x.is_write and x.array == y.array and x.ref != y.ref for x in accesses for y in accesses)
+
+
+def _balanced(size: int, whole: int | None) -> int:
+    """At most `size`, and as near as can be to a divisor of a known length."""
+    return size if whole is None else -(-whole // (8 * -(-whole // size))) * 8
+
+
+def cut_off_rim(
+    draft: Draft, loop: str, names: Sequence[str], size: int, bulk_first: bool
+) -> None:
+    """In a strip of the loop, give a nest of its own to each statement's bulk.
+
+    The bulk is where every inner index that stays on one side of the loop's is outside the strip.
+    """
+    span = draft.plan.loop(loop)
+    strip, bulk = draft.plan.around(span)[-1], []
+    for name in names:
+        row, tests = row_named(draft.plan, name), []
+        for depth in draft.depths(row, span.depth + 1):
+            gap, index = row.values[depth].minus(row.values[span.depth]), _index(draft, row, depth)
+            start = f"{size} * {draft.plan.axes[strip].variable}"
+            for sign, test in ((1, f"{index} >= {start} + {size}"), (-1, f"{index} < {start}")):
+                if not has_points(intersect(draft.plan.region(row), where(gap.times(sign).negated()))):
+                    tests.append(test)
+        if tests:
+            draft.take("split", name, " and ".join(tests))
+        bulk.append([name])
+    rows = draft.plan.rows_of(draft.plan.loop(loop))
+    rim = [[name for name in map(draft.plan.name, rows) if name not in names]]
+    if rim[0] or len(bulk) > 1:
+        draft.take("distribute", loop, [*filter(None, bulk + rim if bulk_first else rim + bulk)])
+
+
+def _index(draft: Draft, row: Row, depth: int) -> str:
+    return draft.plan.axes[row.loops[depth]].variable
+
+
+def _register_tiles(draft: Draft, name: str, depth: int, width: int) -> None:
+    row = row_named(draft.plan, name)
+    k, i, j = row.loops[depth : depth + 3]
+    rows, columns = (extent(draft.plan, row, depth + x) for x in (1, 2))
+    draft.take("permute", [i, k, j])
+    draft.take("tile", {i: _balanced(_ROWS, rows), j: _balanced(width, columns)})
+    draft.take("unroll_and_jam", i, _JAM)
+    draft.take("unroll_and_jam", k, _JAM)
+
+
+def _packs(plan: Plan, row: Row, j: int) -> dict[str, tuple[list[int] | None, bool]]:
+    """Operands that move with `j` get a small buffer, which they walk in order.
+
+    For each array, the order of its dimensions, and whether its other cells are updated.
+    """
+    accesses, found = plan.model.statements[row.statement].accesses, {}
+    written = {x.array: x.ref for x in accesses if x.is_write}
+    for access in (x for x in accesses if x.ref != written.get(x.array) and not x.private_depth):
+        if moves := moving_dimensions(access, row, j):
+            order = [*(x for x in range(access.rank) if x not in moves), *moves]
+            found[access.array] = None if order == sorted(order) else order, access.array in written
+    return found
