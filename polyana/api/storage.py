@@ -78,13 +78,15 @@ class StorageSteps:
         at: str | Loop,
         order: Sequence[int] | None = None,
         panels: Mapping[int, int] | None = None,
+        read_only: bool = False,
     ) -> Self:
         """In each iteration of the loop `at`, work on a dense copy of the cells that it uses.
 
         Cells are copied in if their values are read, and back if they are written. `order` lists
         the array's dimensions as the buffer has them, so `[1, 0]` transposes. `panels={1: 8}` cuts
         dimension 1 into strips of 8, and stores one strip after the other. An order or a panel
-        that does not fit the array's rank is an `InvalidArgumentError`.
+        that does not fit the array's rank is an `InvalidArgumentError`. With `read_only`, a
+        reference gets a buffer only if the iteration writes none of its cells.
 
         >>> import polyana as pa
         >>> k = pa.loads('''def rows(N, M, A, y):
@@ -94,7 +96,7 @@ class StorageSteps:
         >>> [s.text for s in k.schedule().pack("y", at="i").apply().statements]
         ['y_packed[0] = y[i]', 'y_packed[0] = y_packed[0] + A[i, j]', 'y[i] = y_packed[0]']
         """
-        return self._then(step("pack", array, at, order, panels))
+        return self._then(step("pack", array, at, order, panels, read_only))
 
     def reassociate(self, array: str) -> Self:
         """Let the updates that accumulate into a variable run in any order, or in parallel.

@@ -33,14 +33,36 @@ class KernelTransforms(KernelBase):
         """Every affine row that puts no dependence backwards. `ScheduleSpace` has an example."""
         return ScheduleSpace(self)
 
-    def auto_schedule(self, tile: bool | int | None = False, parallel: bool = False) -> Schedule:
-        """A legal schedule from isl's scheduler. `tile` is a size, or True for sizes of ours."""
+    def auto_schedule(
+        self,
+        tile: bool | int | None = False,
+        parallel: bool = False,
+        private: bool = False,
+        *,
+        reassociate: bool = False,
+    ) -> Schedule:
+        """A legal schedule that polyana chooses. Its `explain` says what was done to each nest.
+
+        With `tile=True` it is meant to be fast on this machine. Otherwise the order is that of
+        isl's scheduler, in tiles of the size `tile` if that is a number, which must be positive.
+        `parallel` marks loops for threads, and `private` lets variables be privatised, expanded
+        and contracted. Results are the same in every bit, unless `reassociate` lets sums run in
+        another order.
+
+        >>> import polyana as pa
+        >>> k = pa.loads('''def column_sums(N, A, s):
+        ...     for j in range(N):
+        ...         for i in range(N):
+        ...             s[j] += A[i, j]''', format="python")
+        >>> k.auto_schedule(tile=True).steps
+        (permute(['i', 'j']), unroll_and_jam('i', factor=4), vectorize('j'))
+        """
         from polyana.transform.search.automatic import automatic_steps
 
         size = bool(tile) if tile is None or isinstance(tile, bool) else integer(tile, "tile")
         if size is not False and size < 1:
             raise InvalidArgumentError(f"a tile size must be positive, not {size}")
-        return self.schedule(automatic_steps(self._graph, size, parallel))
+        return self.schedule(automatic_steps(self._graph, size, parallel, private, reassociate))
 
     def tile_sizes(
         self,

@@ -120,6 +120,13 @@ def visited(visits: Sequence[Visit], depth: int, unless_after: Sequence[Visit] =
 
 
 @budgeted()
+def share_cells(first: Sequence[Visit], second: Sequence[Visit], depth: int) -> bool:
+    """Whether both come to one cell, in some iteration of the outer loops."""
+    ours, theirs = ([_by_iteration(x, depth, False) for x in visits] for visits in (first, second))
+    return not all(x.is_disjoint(y) for x in ours for y in theirs)
+
+
+@budgeted()
 def shadows(points: PointSet, depth: int) -> list[list[Conjunction]]:
     """For each dim after the first `depth`, constraints on it and those, as the dim `depth`."""
     every, found = to_set(points), []

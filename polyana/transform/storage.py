@@ -21,6 +21,7 @@ class Pack(NamedTuple):
     array: str
     order: tuple[int, ...] = ()
     panels: tuple[tuple[int, int], ...] = ()
+    read_only: bool = False
 
 
 class Loss(NamedTuple):

@@ -23,7 +23,7 @@ from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, iteration
 from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import rewrite_nodes, rewrite_values
 from polyana.ir.uses import arrays_in
-from polyana.isl.storage import Visit, visited
+from polyana.isl.storage import Visit, share_cells, visited
 from polyana.passes.normalize import fresh_name
 from polyana.transform.codegen.buffers import Buffer, Side, box_around, subscripts_of
 from polyana.transform.codegen.copying import Copier
@@ -155,7 +155,9 @@ class _Packer:
         copier = Copier(self.scope, context, self.variables, node.location)
         subscripts = subscripts_of(self.request, first.rank - first.private_depth)
         visits = {access: self.visit(access) for access in accesses}
-        written = any(x.is_write for x in accesses)
+        if self.request.read_only and (writes := [visits[x] for x in visits if x.is_write]):
+            visits = {x: y for x, y in visits.items() if not share_cells([y], writes, depth)}
+        written = any(x.is_write for x in visits)
         before, after, buffers = list[Node](), list[Node](), dict[AccessModel, Buffer]()
         for group in self.groups(visits, written):
             box = self.box([visits[x] for x in group])

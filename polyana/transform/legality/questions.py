@@ -69,14 +69,30 @@ def inside(
                 yield dependence, source, sink
 
 
-def runs_forward(graph: DependenceGraph, plan: Plan, loop: Span, outside: int) -> bool:
-    """Whether no dependence goes back in the loop, unless the first `outside` loops carry it."""
+def carried(
+    graph: DependenceGraph, plan: Plan, loop: Span, depth: int = 0
+) -> Iterator[tuple[DependenceModel, Row]]:
+    """What the loop would carry if it ran inside the others up to `depth`, with each source."""
+    for dependence, source, sink in inside(graph, plan, loop):
+        levels = levels_of(plan, source, sink, max(depth, loop.depth + 1))
+        own = levels.pop(loop.depth)._replace(positive=True)
+        if graph.has_sought(dependence, [*levels, own], False):
+            yield dependence, source
+
+
+def backward(
+    graph: DependenceGraph, plan: Plan, loop: Span, outside: int
+) -> Iterator[DependenceModel]:
+    """What goes back in the loop, and is not carried by the first `outside` loops."""
     for dependence, source, sink in inside(graph, plan, loop):
         levels = levels_of(plan, source, sink, loop.depth + 1)
         asked = [*levels[:outside], levels[-1]._replace(negative=True)]
         if graph.has_sought(dependence, asked, False):
-            return False
-    return True
+            yield dependence
+
+
+def runs_forward(graph: DependenceGraph, plan: Plan, loop: Span, outside: int) -> bool:
+    return not any(backward(graph, plan, loop, outside))
 
 
 def tilable_bands(graph: DependenceGraph, plan: Plan) -> list[tuple[str, ...]]:

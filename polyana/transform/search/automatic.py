@@ -54,6 +54,7 @@ def automatic_steps(
 def _block(draft: Draft, around: Span | None, parallel: bool) -> None:
     """The first recipe that applies to a loop deals with all that it holds."""
     for name in [loop.name for loop in draft.loops_in(around)]:
+        sweeps.strip_windows(draft, draft.plan.loop(name))
         loop = draft.plan.loop(name)
         if not (
             products.block(draft, loop)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import Enum
 from fractions import Fraction
 from functools import cache, lru_cache
@@ -10,12 +10,11 @@ from math import prod
 
 from polyana.affine.expr import Dim
 from polyana.affine.linear import Linear
-from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.locality.caches import machine_caches
 from polyana.analysis.model import AccessModel, Model, StatementModel
 from polyana.ir.expressions import Literal, Op, subexpressions
-from polyana.transform.legality.order import DependenceGraph, levels_of
-from polyana.transform.legality.questions import inside
+from polyana.transform.legality.order import DependenceGraph
+from polyana.transform.legality.questions import carried
 from polyana.transform.plan import Plan, Row, Span
 
 # The cost of one iteration, in rough units of a cache hit.
@@ -103,7 +102,9 @@ def arrays_of(plan: Plan, rows: Sequence[Row]) -> list[str]:
 def fits(plan: Plan, rows: Sequence[Row], room: int) -> bool:
     """Whether the rows' arrays are declared with sizes that take no more bytes than this."""
     shapes = {name: _shape(plan.model, name) for name in arrays_of(plan, rows)}
-    sizes = [prod(x or room for x in shapes[name]) * cell_bytes(plan.model, name) for name in shapes]
+    sizes = [
+        prod(x or room for x in shapes[name]) * cell_bytes(plan.model, name) for name in shapes
+    ]
     return sum(sizes) < room
 
 
@@ -112,17 +113,6 @@ def cache_bytes(level: int) -> int:
     """The size of this machine's first or second cache, or a usual one."""
     sizes = [x.size for x in machine_caches()]
     return (sizes if len(sizes) >= level else _USUAL_CACHES)[level - 1]
-
-
-def carried(
-    graph: DependenceGraph, plan: Plan, loop: Span, depth: int = 0
-) -> Iterator[tuple[DependenceModel, Row]]:
-    """What the loop would carry if it ran inside the others up to `depth`, with each source."""
-    for dependence, source, sink in inside(graph, plan, loop):
-        levels = levels_of(plan, source, sink, max(depth, loop.depth + 1))
-        own = levels.pop(loop.depth)._replace(positive=True)
-        if graph.has_sought(dependence, [*levels, own], False):
-            yield dependence, source
 
 
 def chain(graph: DependenceGraph, plan: Plan, loop: Span, depth: int = 0) -> int:
@@ -157,6 +147,11 @@ def has_holes(plan: Plan) -> bool:
         if any(x.denominator > 1 for direction in directions for x in direction):
             return True
     return False
+
+
+def rank(values: Sequence[Linear], size: int) -> int:
+    """How many of a statement's `size` indices the values determine."""
+    return len(independent(values, size))
 
 
 def independent(values: Sequence[Linear], size: int) -> list[Linear]:

@@ -48,7 +48,7 @@ def _skewed(graph: DependenceGraph, steps: Sequence[Step]) -> list[Step] | None:
         for start in reversed(starts):
             # A wider tile step gives other names, which later steps may then not find.
             with suppress(InvalidArgumentError):
-                draft = _Draft(graph)
+                draft = _Draft(graph, graph.plan)
                 for position, item in enumerate(steps):
                     if position >= start and not is_legal(graph, after(draft.plan, item)):
                         draft.take_mended(item, widen)
@@ -59,9 +59,16 @@ def _skewed(graph: DependenceGraph, steps: Sequence[Step]) -> list[Step] | None:
     return None
 
 
+def mended(graph: DependenceGraph, plan: Plan, item: Step, widen: bool) -> list[Step]:
+    """The step with the skews and shifts that it needs. It may still be illegal."""
+    draft = _Draft(graph, plan)
+    draft.take_mended(item, widen)
+    return draft.steps
+
+
 class _Draft:
-    def __init__(self, graph: DependenceGraph) -> None:
-        self.graph, self.plan = graph, graph.plan
+    def __init__(self, graph: DependenceGraph, plan: Plan) -> None:
+        self.graph, self.plan = graph, plan
         self.steps: list[Step] = []
 
     def take(self, item: Step) -> None:

@@ -217,13 +217,25 @@ _STEPS: dict[str, tuple[Callable[..., Plan], dict[str, _Reader]]] = {
     "contract": (requests.contract, {"array": _variable}),
     "pack": (
         requests.pack,
-        {"array": _variable, "at": _name, "order": _optional(_order), "panels": _optional(_panels)},
+        {
+            "array": _variable,
+            "at": _name,
+            "order": _optional(_order),
+            "panels": _optional(_panels),
+            "read_only": _flag,
+        },
     ),
     "reassociate": (requests.reassociate, {"array": _variable}),
 }
 STEP_NAMES = tuple(_STEPS)
 _DEFAULTS = {"factor": 1, "statement": None, "groups": None, "at": 0, "parallel": True}
-_DEFAULTS |= {"reductions": False, "private": False, "order": None, "panels": None}
+_DEFAULTS |= {
+    "reductions": False,
+    "private": False,
+    "order": None,
+    "panels": None,
+    "read_only": False,
+}
 _OWN_DEFAULTS: dict[str, dict[str, Any]] = {
     "privatize": {"at": None},
     "peel": {"first": 0, "last": 0},

@@ -78,6 +78,7 @@ def pack(
     at: str,
     order: tuple[int, ...] | None,
     panels: tuple[tuple[int, int], ...] | None,
+    read_only: bool,
 ) -> Plan:
     span, name = plan.loop(at), movable(plan, array, [at])
     accesses = accesses_in(plan, span, name)
@@ -101,6 +102,7 @@ def pack(
         name,
         tuple(x - rank for x in order or ()),
         tuple((x - rank, width) for x, width in panels or ()),
+        read_only,
     )
     packs = (*(x for x in axis.packs if x.array != name), request)
     return plan.with_axes({span.name: axis._replace(packs=packs)})

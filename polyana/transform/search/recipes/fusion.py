@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from polyana.transform.legality.questions import carried
 from polyana.transform.plan import Plan, Span
 from polyana.transform.search.draft import Draft
-from polyana.transform.search.heuristics import cache_bytes, carried, fits, moving_dimensions
+from polyana.transform.search.heuristics import cache_bytes, fits, moving_dimensions
 from polyana.transform.search.recipes.products import product_at
-from polyana.transform.search.recipes.stencils import is_time_loop
+from polyana.transform.search.recipes.stencils import space_of
 
 _MOST_STATEMENTS = 24
 
 
 def fuse(draft: Draft, around: Span | None, parallel: bool) -> None:
     """An innermost loop must stay fit for vectors, and an outermost one for threads."""
-    if around and is_time_loop(draft, around):
+    if around and space_of(draft, around):
         return
     position = 0
     while position + 1 < len(loops := draft.loops_in(around)):
@@ -44,7 +45,7 @@ def _share(draft: Draft, first: Span, second: Span) -> bool:
         return False
     if any(product_at(draft, row, x) for row in rows for x in draft.depths(row, first.depth)):
         return False
-    if any(is_time_loop(draft, loop) for loop in (first, second)):
+    if any(space_of(draft, loop) for loop in (first, second)):
         return False
     alike = len({len(draft.depths(draft.main_rows(x)[0])) for x in (first, second)}) == 1
     alike = alike and plan.axes[first.name].downward == plan.axes[second.name].downward

@@ -17,8 +17,8 @@ from polyana.transform.legality.questions import components
 from polyana.transform.plan import Plan, Row, Span, times_of
 from polyana.transform.search.draft import Draft, row_named
 from polyana.transform.search.heuristics import independent, scatter
-from polyana.transform.search.recipes.products import product_at, sum_depth
-from polyana.transform.steps.catalog import step
+from polyana.transform.search.recipes.products import is_sum, product_at, sum_depth
+from polyana.transform.steps.catalog import Step, step
 from polyana.transform.steps.maps import as_texts
 from polyana.transform.steps.structure import private_variables
 
@@ -45,19 +45,15 @@ def _wish(draft: Draft, row: Row, depth: int) -> list[int] | None:
         return [*(x for x in depths if x not in product), *product]
     if any(product_at(draft, row, x) for x in depths):
         return None
-    return _in_memory_order(draft.plan, row, depths)
-
-
-def _in_memory_order(plan: Plan, row: Row, depths: Sequence[int]) -> list[int] | None:
-    best = min(reversed(depths), key=lambda depth: scatter(plan, [row], depth))
-    if best == depths[0] and not scatter(plan, [row], best):
-        return [*depths[1:], best]
-    return None
+    # Of two loops that walk memory in order, one that is no sum can run in vectors.
+    plan = draft.plan
+    best = min(reversed(depths), key=lambda x: (scatter(plan, [row], x), is_sum(plan, row, x)))
+    return [*depths[1:], depth] if best == depth and not scatter(plan, [row], depth) else None
 
 
 def _distribute(draft: Draft, loop: Span, private: bool) -> None:
     """Statements with a wish get a loop of their own, and the others stay together."""
-    plan, statements = draft.plan, draft.plan.model.statements
+    plan = draft.plan
     rows = plan.rows_of(loop)
     wishes = {plan.name(row): _wish(draft, row, loop.depth) for row in rows}
     alone = {row.statement for row in rows if product_at(draft, row, loop.depth)}
@@ -67,7 +63,11 @@ def _distribute(draft: Draft, loop: Span, private: bool) -> None:
     def ties(statement: StatementModel) -> list[object]:
         """Parting the uses of a private variable expands it."""
         fixed = [x for x in statement.loops if x.node.name in draft.fixed]
-        return [run_of[statement.number], *fixed, *(() if private else private_variables(statement))]
+        return [
+            run_of[statement.number],
+            *fixed,
+            *(() if private else private_variables(statement)),
+        ]
 
     def own(group: list[str]) -> object:
         return any(wishes[name] for name in group) and group
@@ -87,8 +87,8 @@ def _interchange(draft: Draft, loop: Span, private: bool) -> None:
     if wish == sorted(wish):
         return
     if len(draft.nest(loop)) == len(wish):
-        better = scatter(plan, main, wish[-1]) <= scatter(plan, main, max(wish))
-        if better or product_at(draft, row, loop.depth):
+        after, before = (scatter(plan, main, depth) for depth in (wish[-1], max(wish)))
+        if after < max(before, 1) or product_at(draft, row, loop.depth):
             draft.attempt(step("permute", [row.loops[depth] for depth in wish]))
     elif sum_depth(draft, row, loop.depth) == wish[0]:
         _sum_first(draft, loop)
@@ -99,22 +99,24 @@ def _sum_first(draft: Draft, loop: Span) -> None:
 
     The loop of each sum goes outermost, and a statement beside such a loop runs at its end.
     """
-    plan, depth = draft.plan, loop.depth
-    times, rows = times_of(plan), plan.rows_of(loop)
-    if any(len(draft.depths(row)) < len(row.loops) for row in plan.rows):
+    plan, depth, rows = draft.plan, loop.depth, draft.plan.rows_of(loop)
+    whens = {row: when for row in rows if (when := _sum_time(draft, loop, row)) is not None}
+    if len(whens) < len(rows) or any(len(draft.depths(x)) < len(x.loops) for x in plan.rows):
         return
-    ranked = sorted(rows, key=lambda row: (len(row.loops), bool(sum_depth(draft, row, depth))))
-    for position, row in enumerate(rows, loop.start):
-        if (when := _sum_time(draft, loop, row)) is None:
+
+    def turned(order: Sequence[Row]) -> Step:
+        times = dict(zip((row.statement for row in plan.rows), times_of(plan)))
+        ranked = sorted(order, key=lambda row: sum_depth(draft, row, depth) is not None)
+        for place, row in enumerate(ranked):
+            known = independent([*plan.times(row, depth), whens[row]], len(row.loops))
+            rest = independent([*known, *plan.times(row)], len(row.loops))[len(known) :]
+            times[row.statement][2 * depth + 1 :] = [whens[row], Linear((), place), *rest]
+        return step("reschedule", dict(as_texts(plan.model, times)))
+
+    exact = [step("reassociate", array) for array in _exact_reductions(plan, rows)]
+    for steps in ([turned(rows)], [turned(rows[::-1])], [*exact, turned(rows)]):
+        if draft.attempt(*steps):
             return
-        known = independent([*plan.times(row, depth), when], len(row.loops))
-        rest = independent([*known, *plan.times(row)], len(row.loops))[len(known) :]
-        place = Linear((), ranked.index(row))
-        times[position] = [*times[position][: 2 * depth + 1], when, place, *rest]
-    maps = as_texts(plan.model, {row.statement: time for row, time in zip(plan.rows, times)})
-    turned = step("reschedule", dict(maps))
-    if not draft.attempt(turned):
-        draft.attempt(*(step("reassociate", x) for x in _exact_reductions(plan, rows)), turned)
 
 
 def _sum_time(draft: Draft, loop: Span, row: Row) -> Linear | None:
@@ -131,7 +133,7 @@ def _sum_time(draft: Draft, loop: Span, row: Row) -> Linear | None:
     return None
 
 
-def _exact_reductions(plan: Plan, rows: Sequence[Row]) -> set[str]:
+def _exact_reductions(plan: Plan, rows: Sequence[Row]) -> list[str]:
     """The least or greatest of some integers is the same in any order."""
     model = plan.model
     stores = [x for row in rows for x in model.statements[row.statement].accesses if x.is_write]
@@ -141,4 +143,6 @@ def _exact_reductions(plan: Plan, rows: Sequence[Row]) -> set[str]:
         for x in model.accesses[store.array]
         if x.is_write and (update := update_of(model, x)) and update.operator not in ("min", "max")
     }
-    return {x.array for x in stores if "int" in (model.arrays[x.array].dtype or "")} - inexact
+    return sorted(
+        {x.array for x in stores if "int" in (model.arrays[x.array].dtype or "")} - inexact
+    )

@@ -47,11 +47,15 @@ def _target(plan: Plan, row: Row) -> AccessModel | None:
     return writes[0] if updates and all(x.exact for x in accesses) else None
 
 
+def is_sum(plan: Plan, row: Row, depth: int) -> bool:
+    """Whether the row updates one cell throughout its loop at `depth`."""
+    target = _target(plan, row)
+    return target is not None and walks(plan, row, depth)[target] is Walk.STILL
+
+
 def sum_depth(draft: Draft, row: Row, start: int) -> int | None:
-    """The innermost loop, from `start` on, in which the row updates one cell."""
-    target, depths = _target(draft.plan, row), draft.depths(row, start)
-    still = [x for x in depths if target and walks(draft.plan, row, x)[target] is Walk.STILL]
-    return max(still, default=None)
+    """The innermost such loop, from `start` on."""
+    return max((x for x in draft.depths(row, start) if is_sum(draft.plan, row, x)), default=None)
 
 
 def product_at(draft: Draft, row: Row, start: int) -> Product | None:
@@ -77,7 +81,11 @@ def product_at(draft: Draft, row: Row, start: int) -> Product | None:
 def block(draft: Draft, loop: Span) -> bool:
     """The loop must be the sum. In a solver, only what lies beyond a block of it is a product."""
     plan, depth = draft.plan, loop.depth
-    rows = [x for x in draft.main_rows(loop) if product_at(draft, x, depth) == (depth, depth + 1, depth + 2)]
+    rows = [
+        x
+        for x in draft.main_rows(loop)
+        if product_at(draft, x, depth) == (depth, depth + 1, depth + 2)
+    ]
     if not rows:
         return False
     target = _target(plan, rows[0])
@@ -108,7 +116,9 @@ def block(draft: Draft, loop: Span) -> bool:
 def rereads(plan: Plan, row: Row) -> bool:
     """Whether an operand is a part of the array that is updated."""
     accesses = plan.model.statements[row.statement].accesses
-    return any(x.is_write and x.array == y.array and x.ref != y.ref for x in accesses for y in accesses)
+    return any(
+        x.is_write and x.array == y.array and x.ref != y.ref for x in accesses for y in accesses
+    )
 
 
 def _balanced(size: int, whole: int | None) -> int:
@@ -116,9 +126,7 @@ def _balanced(size: int, whole: int | None) -> int:
     return size if whole is None else -(-whole // (8 * -(-whole // size))) * 8
 
 
-def cut_off_rim(
-    draft: Draft, loop: str, names: Sequence[str], size: int, bulk_first: bool
-) -> None:
+def cut_off_rim(draft: Draft, loop: str, names: Sequence[str], size: int, bulk_first: bool) -> None:
     """In a strip of the loop, give a nest of its own to each statement's bulk.
 
     The bulk is where every inner index that stays on one side of the loop's is outside the strip.
@@ -131,15 +139,19 @@ def cut_off_rim(
             gap, index = row.values[depth].minus(row.values[span.depth]), _index(draft, row, depth)
             start = f"{size} * {draft.plan.axes[strip].variable}"
             for sign, test in ((1, f"{index} >= {start} + {size}"), (-1, f"{index} < {start}")):
-                if not has_points(intersect(draft.plan.region(row), where(gap.times(sign).negated()))):
+                if not has_points(
+                    intersect(draft.plan.region(row), where(gap.times(sign).negated()))
+                ):
                     tests.append(test)
         if tests:
             draft.take("split", name, " and ".join(tests))
         bulk.append([name])
-    rows = draft.plan.rows_of(draft.plan.loop(loop))
-    rim = [[name for name in map(draft.plan.name, rows) if name not in names]]
-    if rim[0] or len(bulk) > 1:
-        draft.take("distribute", loop, [*filter(None, bulk + rim if bulk_first else rim + bulk)])
+    every = list(map(draft.plan.name, draft.plan.rows_of(draft.plan.loop(loop))))
+    if bulk_first:
+        bulk[0][:0] = every[: every.index(names[0])]  # what gives its cells their first value
+    rim = [[name for name in every if not any(name in group for group in bulk)]]
+    if len(groups := [*filter(None, bulk + rim if bulk_first else rim + bulk)]) > 1:
+        draft.take("distribute", loop, groups)
 
 
 def _index(draft: Draft, row: Row, depth: int) -> str:
@@ -154,6 +166,7 @@ def _register_tiles(draft: Draft, name: str, depth: int, width: int) -> None:
     draft.take("tile", {i: _balanced(_ROWS, rows), j: _balanced(width, columns)})
     draft.take("unroll_and_jam", i, _JAM)
     draft.take("unroll_and_jam", k, _JAM)
+    draft.take("vectorize", j, None)
 
 
 def _packs(plan: Plan, row: Row, j: int) -> dict[str, tuple[list[int] | None, bool]]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from polyana.transform.plan import Span
+import os
+from collections.abc import Iterator, Sequence
+
+from polyana.analysis.trip_counts import trip_facts
+from polyana.transform.plan import Row, Span
 from polyana.transform.search.draft import Draft
 from polyana.transform.search.heuristics import (
-    Walk,
     arrays_of,
     cache_bytes,
     cell_bytes,
@@ -14,46 +17,77 @@ from polyana.transform.search.heuristics import (
     fits,
     moving_dimensions,
     scatter,
-    walks,
 )
 from polyana.transform.search.repair import mended
-from polyana.transform.steps.catalog import step
+from polyana.transform.steps.catalog import Step, step
 
-import os
-def is_time_loop(draft: Draft, loop: Span) -> bool:
-    """Whether each iteration sweeps the same grids again, each loop inside along one dimension."""
+_FEW_STEPS = 4
+
+
+def space_of(draft: Draft, loop: Span) -> list[int]:
+    """The depths of the loops over a grid, if each iteration sweeps the same grids again.
+
+    In a stencil, the references to a grid differ by constants, and each loop is one dimension.
+    """
     plan, main = draft.plan, draft.main_rows(loop)
     accesses = [(row, x) for row in main for x in plan.model.statements[row.statement].accesses]
     grids = {x.array for _, x in accesses if x.is_write and not x.private_depth}
+    depths = draft.depths(main[0], loop.depth)
     moves = {
-        (x.array, *(tuple(moving_dimensions(x, row, n)) for n in draft.depths(row, loop.depth)))
+        (x.array, tuple(tuple(moving_dimensions(x, row, n)) for n in draft.depths(row, loop.depth)))
         for row, x in accesses
         if x.array in grids
     }
-    offsets = len({x.ref for _, x in accesses if x.array in grids}) > len(grids)
-    return (
-        offsets
-        and len(moves) == len(grids)
-        and all(not time and space and all(len(x) == 1 for x in space) for _, time, *space in moves)
-    )
+    counts = {tuple(map(len, dimensions)) for _, dimensions in moves}
+    neighbours = len({x.ref for _, x in accesses if x.array in grids}) > len(grids)
+    if not neighbours or len(moves) != len(grids) or len(counts) != 1:
+        return []
+    (count,) = counts
+    is_stencil = count[0] == 0 and count[-1] == 1 and list(count) == sorted(count)
+    return [depth for depth, n in zip(depths, count) if n] if is_stencil else []
 
 
 def tile_in_time(draft: Draft, loop: Span, parallel: bool) -> bool:
     """A sweep whose cells wait for their neighbours is bound by that, and not by memory."""
-    plan, main = draft.plan, draft.main_rows(loop)
-    if not is_time_loop(draft, loop) or fits(plan, plan.rows_of(loop), cache_bytes(2)):
+    plan, main, space = draft.plan, draft.main_rows(loop), space_of(draft, loop)
+    if not space or fits(plan, plan.rows_of(loop), cache_bytes(2)):
         return False
-    space = draft.depths(main[0], loop.depth + 1)
+    own = plan.model.statements[main[0].statement].loops[loop.depth]
+    if (trip_facts(plan.model, own).constant or _FEW_STEPS) < _FEW_STEPS:
+        return False
     waits = any(chain(draft.graph, plan, plan.loop(row.loops[space[-1]])) for row in main)
     if scatter(plan, main, space[-1]) or (waits and not parallel):
         return False
-    time, *sizes = _sizes(draft, loop, space)
-    wanted = {loop.name: time} | {x.loops[n]: size for x in main for n, size in zip(space, sizes)}
-    for widen in (len(main) < len(plan.rows_of(loop)),):
-        with draft.trial() as kept:
-            draft.take_all(*mended(draft.graph, plan, step("tile", wanted), widen))
+    time, *sizes = _sizes(draft, main, space)
+    sizes = [time] * (space[0] - loop.depth) + sizes
+    wanted = {name: size for row in main for name, size in zip(row.loops[loop.depth :], sizes)}
+    with draft.trial() as kept:
+        steps = mended(draft.graph, plan, step("tile", wanted), len(main) < loop.stop - loop.start)
+        draft.take_all(*steps)
+    if kept:
+        draft.attempt(*_undoing(steps))
     return bool(kept)
 
 
-def _sizes(draft: Draft, loop: Span, space: list[int]) -> list[int]:
-    return eval(os.environ.get("TS") or {1:"32,1024",2:"16,32,256",3:"8,8,8"}[len(space)])
+def _undoing(steps: Sequence[Step]) -> Iterator[Step]:
+    """Only the tiles need to lean. Inside them, plain indices leave the compiler more registers."""
+    for item in reversed(steps):
+        given = item.arguments
+        if item.name == "skew":
+            yield step("skew", given["loop"], given["by"], -given["factor"])
+        elif item.name == "shift" and given["statement"] is None:
+            yield step("shift", given["loop"], -given["amount"], None)
+
+
+def _sizes(draft: Draft, main: Sequence[Row], space: Sequence[int]) -> list[int]:
+    """For time, and then for space. A tile fills half of level 2, and has long rows."""
+    if os.environ.get("TS"):
+        return list(eval(os.environ["TS"]))
+    plan = draft.plan
+    point = sum(cell_bytes(plan.model, array) for array in arrays_of(plan, main))
+    if len(space) == 1:
+        return [64, max(cache_bytes(1) // (2 * point), 256)]
+    cells, length = cache_bytes(2) // (2 * point), extent(plan, main[0], space[-1])
+    row = length if length and length <= 512 else 512 if len(space) == 2 else 256
+    side = max(4, 2 * round((cells / row) ** (1 / (len(space) - 1)) / 2))
+    return [max(4, side // 2), *[side] * (len(space) - 1), *[row] * (row != length)]

@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
-from polyana.analysis.formulas import expr_of
+import os
+
 from polyana.analysis.model import StatementModel
 from polyana.ir.text import show
-from polyana.transform.legality.questions import components
+from polyana.transform.legality.questions import carried, components
 from polyana.transform.plan import Span
-from polyana.transform.search.draft import Draft
-from polyana.transform.search.heuristics import Walk, carried, chain, extent, scatter, walks
-from polyana.transform.search.recipes.products import cut_off_rim, rereads
+from polyana.transform.search.draft import Draft, row_named
+from polyana.transform.search.heuristics import (
+    Walk,
+    cache_bytes,
+    cell_bytes,
+    chain,
+    extent,
+    scatter,
+    walks,
+)
+from polyana.transform.search.recipes.products import rereads
 from polyana.transform.steps.catalog import step
 from polyana.transform.steps.structure import private_variables
 
-import os
-_CHAINS, _SHARERS, _MOST_COPIES, _SQUARE = int(os.environ.get("CH",8)), int(os.environ.get("SH",4)), 96, 32
+_CHAINS, _SHARERS, _MOST_COPIES, _SQUARE = (
+    int(os.environ.get("CH", 8)),
+    int(os.environ.get("SH", 4)),
+    96,
+    32,
+)
 
 
 def improve(draft: Draft, loop: Span) -> bool:
@@ -22,7 +35,7 @@ def improve(draft: Draft, loop: Span) -> bool:
     plan, inner = draft.plan, draft.loops_in(loop)
     if not inner or any(draft.loops_in(x) for x in inner):
         return False
-    if any([_split_at_pivot(draft, draft.plan.loop(x.name)) for x in inner]):
+    if [x for x in inner if _split_at_pivot(draft, draft.plan.loop(x.name))]:
         return True
     rows, main = plan.rows_of(loop), draft.main_rows(loop)
     statements = [plan.model.statements[row.statement] for row in rows]
@@ -36,7 +49,9 @@ def improve(draft: Draft, loop: Span) -> bool:
     ):
         return False
     factor = _CHAINS if waiting else _SHARERS if _shares_rows(draft, loop) else 1
-    while factor * len(rows) > _MOST_COPIES or factor > (extent(plan, main[0], loop.depth) or factor):
+    while factor * len(rows) > _MOST_COPIES or factor > (
+        extent(plan, main[0], loop.depth) or factor
+    ):
         factor //= 2
     if factor < 2:
         return False
@@ -56,17 +71,53 @@ def _shares_rows(draft: Draft, loop: Span) -> bool:
 
 
 def _jam(draft: Draft, loop: Span, factor: int, waits: bool) -> bool:
-    """Recurrences of several rows overlap in the processor, if need be along a wavefront."""
-    jam, inner = step("unroll_and_jam", loop.name, factor), draft.loops_in(loop)
+    """The recurrences of several rows overlap in the processor.
+
+    If a row needs the one before, it stays some cells behind it. If it needs all those before, as
+    in a triangular solver, the part that needs only earlier groups is jammed.
+    """
+    plan, (inner, *others) = draft.plan, draft.loops_in(loop)
+    jam = step("unroll_and_jam", loop.name, factor)
+    if waits and len(draft.nest(loop)) == 2 and _follows(draft, loop):
+        sign = 1 if plan.axes[loop.name].downward == plan.axes[inner.name].downward else -1
+        if any(draft.attempt(step("skew", inner.name, loop.name, n * sign), jam) for n in (2, 4)):
+            return True
     if draft.attempt(jam):
         return True
-    if not waits or len(inner) > 1:
+    if not waits or others or inner.stop - inner.start > 1:
         return False
-    if len(draft.nest(loop)) == 2:
-        axes = draft.plan.axes
-        sign = 1 if axes[loop.name].downward == axes[inner[0].name].downward else -1
-        return any(draft.attempt(step("skew", inner[0].name, loop.name, x * sign), jam) for x in (2, 4))
-    return False
+    name = plan.name(plan.rows[inner.start])
+    with draft.trial() as kept:
+        draft.take("strip_mine", loop.name, factor)
+        cut_off_rim(draft, loop.name, [name], factor, bulk_first=True)
+        draft.take("unroll_and_jam", row_named(draft.plan, name).loops[loop.depth + 1], factor)
+    return bool(kept)
+
+
+def _follows(draft: Draft, loop: Span) -> bool:
+    """Whether a recurrence along a row also needs the row before."""
+    along, down = (
+        {x.source for x, _ in carried(draft.graph, draft.plan, span) if x.kind == "flow"}
+        for span in draft.nest(loop)
+    )
+    return bool(along & down)
+
+
+def strip_windows(draft: Draft, loop: Span) -> None:
+    """A sum over a sliding window goes over the same cells again, so they must stay in level 1."""
+    plan, nest = draft.plan, draft.nest(loop)
+    row, inner = plan.rows[loop.start], nest[-1]
+    sums = [x for x in nest[:-1] if is_sum(plan, row, x.depth)]
+    if sums != nest[:-1] or not sums or draft.loops_in(inner) or rereads(plan, row):
+        return
+    moves = [walks(plan, row, x.depth) for x in nest[-2:]]
+    if window := [x for x in moves[0] if moves[0][x] is moves[1][x] is Walk.ALONG]:
+        size = cache_bytes(1) // (8 * cell_bytes(plan.model, window[0].array))
+        if (extent(plan, row, inner.depth) or size + 1) > size:
+            with draft.trial():
+                draft.take("tile", {inner.name: size})
+                strip = draft.plan.around(draft.plan.loop(inner.name))[-1]
+                draft.take("permute", [strip, *(x.name for x in sums)])
 
 
 def _part_chains(draft: Draft, loop: Span) -> None:
@@ -90,7 +141,11 @@ def _split_at_pivot(draft: Draft, loop: Span) -> bool:
         (x.source, x.sink) if x.source.is_write else (x.sink, x.source)
         for x, _ in carried(draft.graph, plan, loop)
     }
-    if others or not pairs or any((moves[w], moves[r]) != (Walk.ALONG, Walk.STILL) for w, r in pairs):
+    if (
+        others
+        or not pairs
+        or any((moves[w], moves[r]) != (Walk.ALONG, Walk.STILL) for w, r in pairs)
+    ):
         return False
     (write, read), *_ = sorted(pairs, key=lambda pair: statement.accesses.index(pair[1]))
     if not (write.exact and read.exact):
@@ -110,7 +165,7 @@ def vectorize(draft: Draft) -> None:
         plan, loop = draft.plan, draft.plan.loop(name)
         rows = plan.rows_of(loop)
         inner = (plan.axes[x] for row in rows for x in row.loops[loop.depth + 1 :])
-        if name in draft.fixed or not all(axis.jam for axis in inner):
+        if name in draft.fixed or plan.axes[name].mark or not all(axis.jam for axis in inner):
             continue
         if not scatter(plan, rows, loop.depth) and not any(carried(draft.graph, plan, loop)):
             draft.take("vectorize", name, None)

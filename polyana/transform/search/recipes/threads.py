@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from polyana.transform.legality.questions import loops_in, perfect_nest
+from polyana.transform.legality.questions import carried, loops_in, perfect_nest
 from polyana.transform.plan import Span
 from polyana.transform.search.draft import Draft
-from polyana.transform.search.heuristics import carried
 from polyana.transform.search.scheduler import band_from
 from polyana.transform.steps.catalog import step
 

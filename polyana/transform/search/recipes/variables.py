@@ -72,13 +72,14 @@ def contract(draft: Draft) -> None:
 def without_idle_copies(draft: Draft) -> list[Step]:
     """The steps, less the copies in nests that nothing else has changed."""
     plan, source = draft.plan, draft.graph.plan
+    threaded = {name for name, axis in plan.axes.items() if axis.mark and axis.mark.threads}
 
     def is_idle(item: Step) -> bool:
         if item.name != "privatize":
             return False
         before = source.rows_of(source.loop(item.arguments["at"]))
         now = {plan.name(row): row[1:3] for row in plan.rows}
-        marked = any(x in plan.axes and plan.axes[x].mark for row in before for x in row.loops)
+        marked = any(x in threaded for row in before for x in row.loops)
         return not marked and all(now.get(source.name(row)) == row[1:3] for row in before)
 
     steps = [item for item in draft.steps if not is_idle(item)]
