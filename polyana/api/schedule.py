@@ -22,6 +22,7 @@ from polyana.ir.nodes import Program
 from polyana.isl.schedule_maps import from_schedule_map, to_schedule_map
 from polyana.isl.schedule_pairs import Timed
 from polyana.transform.distances import distances_in
+from polyana.transform.explanation import Explanation, explanation
 from polyana.transform.legality.judge import judge
 from polyana.transform.legality.questions import fusable_loops, legal_permutations, tilable_bands
 from polyana.transform.outline import outline
@@ -244,6 +245,23 @@ class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
     def fusable_loops(self) -> list[tuple[str, str]]:
         """Each loop with the next loop beside it, where fusing them is proved legal."""
         return fusable_loops(self._kernel._graph, self._plan)
+
+    def explain(self) -> str:
+        """For each nest, what the steps have done, and which dependence stops what they have not.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.loads('''def prefix_sums(N, A):
+            ...     for i in range(N):
+            ...         for j in range(1, N):
+            ...             A[i, j] += A[i, j - 1]''', format="python")
+            >>> k.auto_schedule(tile=True, parallel=True).explain()
+            Nest i (S0; line 4):
+              i runs on threads
+              i is unrolled 8 times and jammed
+              j is not vectorised, since it carries this: flow S0 A[i, j] -> S0 A[i, j - 1], ...
+        """
+        return Explanation("\n".join(explanation(self._kernel._graph, self._plan)))
 
     def check(self) -> Verdict:
         """Judge the whole schedule, for all parameter values that the kernel allows."""

@@ -43,19 +43,25 @@ class KernelTransforms(KernelBase):
     ) -> Schedule:
         """A legal schedule that polyana chooses. Its `explain` says what was done to each nest.
 
-        With `tile=True` it is meant to be fast on this machine. Otherwise the order is that of
-        isl's scheduler, in tiles of the size `tile` if that is a number, which must be positive.
-        `parallel` marks loops for threads, and `private` lets variables be privatised, expanded
-        and contracted. Results are the same in every bit, unless `reassociate` lets sums run in
-        another order.
+        Args:
+            tile: True for a schedule that is meant to be fast on this machine. Otherwise the
+                order is that of isl's scheduler, in tiles of this size if it is a number.
+            parallel: Whether to mark loops for threads.
+            private: Whether variables may be privatised, expanded and contracted.
+            reassociate: Whether sums may run in another order. Without it, results are the same
+                in every bit.
 
-        >>> import polyana as pa
-        >>> k = pa.loads('''def column_sums(N, A, s):
-        ...     for j in range(N):
-        ...         for i in range(N):
-        ...             s[j] += A[i, j]''', format="python")
-        >>> k.auto_schedule(tile=True).steps
-        (permute(['i', 'j']), unroll_and_jam('i', factor=4), vectorize('j'))
+        Raises:
+            InvalidArgumentError: If `tile` is a size that is not a positive integer.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.loads('''def column_sums(N, A, s):
+            ...     for j in range(N):
+            ...         for i in range(N):
+            ...             s[j] += A[i, j]''', format="python")
+            >>> k.auto_schedule(tile=True).steps
+            (permute(['i', 'j']), unroll_and_jam('i', factor=4), vectorize('j'))
         """
         from polyana.transform.search.automatic import automatic_steps
 

@@ -36,9 +36,13 @@ def transform(
     steps: Annotated[
         Path | None, typer.Option(metavar="JSON", help="Take saved steps, before any --step.")
     ] = None,
-    auto: Annotated[bool, typer.Option("--auto", help="Start from a tiled auto_schedule.")] = False,
+    auto: Annotated[bool, typer.Option("--auto", help="Start from a fast auto_schedule.")] = False,
     tile_size: Annotated[int | None, typer.Option(min=1, help="The tile size of --auto.")] = None,
     parallel: Annotated[bool, typer.Option("--parallel", help="Let --auto mark loops.")] = False,
+    reassociate: Annotated[
+        bool, typer.Option("--reassociate", help="Let --auto reorder sums.")
+    ] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Say what was done.")] = False,
     repair: Annotated[bool, typer.Option("--repair", help="Add skews and shifts.")] = False,
     to: Annotated[Language | None, typer.Option(help="Print only the kernel, like this.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the steps, not code.")] = False,
@@ -60,6 +64,8 @@ def transform(
         raise InvalidArgumentError("--in-place cannot go with --output, --to or --json")
     if not auto and (tile_size or parallel):
         raise InvalidArgumentError("--tile-size and --parallel need --auto")
+    if reassociate and not auto:
+        raise InvalidArgumentError("--reassociate needs --auto; or name a sum, -s 'reassociate(s)'")
     if output and not force and os.path.lexists(output):
         raise InvalidArgumentError(f"{output} exists; give --force to overwrite it")
     try:
@@ -67,8 +73,8 @@ def transform(
     except OSError as error:
         raise InvalidArgumentError(f"{steps}: {error.strerror}") from None
     selection = options.Selection(function, include, define, param, assume, like)
-    start = (tile_size or True, parallel) if auto else None
-    job = _Job(selection, start, saved, tuple(step or ()), repair, to, as_json, openmp)
+    start = (tile_size or True, parallel, reassociate) if auto else None
+    job = _Job(selection, start, saved, tuple(step or ()), repair, to, as_json, openmp, explain)
     (result,) = for_each_file(context, job.run, [file])
     if isinstance(result, PolyanaError):
         raise typer.Exit(1)
@@ -86,13 +92,14 @@ class _Job:
     """What to do with a file. It pickles, so it can run in a process with a timeout."""
 
     selection: options.Selection
-    auto: tuple[int, bool] | None
+    auto: tuple[int, bool, bool] | None
     saved: str | None
     steps: tuple[str, ...]
     repair: bool
     to: Language | None
     as_json: bool
     openmp: bool
+    explain: bool
 
     def run(self, path: str) -> bytes:
         from polyana.cli.splice import left_out, spliced
@@ -117,7 +124,10 @@ class _Job:
     def schedule(self, kernel: Kernel) -> "Schedule":
         from polyana.cli.step_text import with_step
 
-        schedule = kernel.auto_schedule(*self.auto) if self.auto else kernel.schedule()
+        schedule = kernel.schedule()
+        if self.auto:
+            tile, parallel, reassociate = self.auto
+            schedule = kernel.auto_schedule(tile, parallel, private=True, reassociate=reassociate)
         if self.saved is not None:
             schedule = schedule.replay(self.saved)
         for text in self.steps:
@@ -125,6 +135,8 @@ class _Job:
         if self.repair and not schedule.check():
             schedule = schedule.repair()
             print(f"repaired: {schedule!r}", file=sys.stderr)
+        if self.explain:
+            print(schedule.explain(), file=sys.stderr)
         return schedule
 
     def alone(self, kernel: Kernel) -> str:

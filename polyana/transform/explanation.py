@@ -18,6 +18,13 @@ from polyana.transform.legality.questions import backward, carried, loops_in
 from polyana.transform.plan import Plan, Row, Span
 
 
+class Explanation(str):
+    """Text that a notebook or a prompt shows as it is."""
+
+    __slots__ = ()
+    __repr__ = str.__str__
+
+
 def explanation(graph: DependenceGraph, plan: Plan) -> Iterator[str]:
     """It is read off the plan, so it holds for steps that were saved or edited too."""
     nests = loops_in(plan, None)
@@ -102,7 +109,7 @@ def _obstacles(graph: DependenceGraph, plan: Plan, nest: Span) -> Iterator[str]:
     if not any(axis.tiles for axis in axes.values()):
         for inner in spans[1:]:
             if reason := because(backward(graph, plan, inner, nest.depth)):
-                yield f"{nest.name} is not tiled with {inner.name}, in which this goes back: {reason}"
+                yield f"{nest.name} is not tiled with {inner.name}, since this goes back: {reason}"
                 break
     for loop in spans:
         innermost, mark = not loops_in(plan, loop), axes[loop.name].mark

@@ -34,6 +34,11 @@ def automatic(schedule, rng):
     return schedule.kernel.auto_schedule(tile=rng.choice([False, 3]), parallel=rng.random() < 0.5)
 
 
+@step(0.5)
+def fast(schedule, rng):
+    return schedule.kernel.auto_schedule(True, rng.random() < 0.3, rng.random() < 0.7)
+
+
 def legal_chain(kernel, rng):
     """Up to three steps. One that is not legal is left out."""
     schedule, length = kernel.schedule(), rng.choice([1, 1, 1, 2, 2, 3])

@@ -54,7 +54,8 @@ def test_a_stream_is_walked_in_memory_order_and_tiled_only_on_request(name):
     kernel = example(name)
     schedule = kernel.auto_schedule(tile=True)
     assert not is_tiled(schedule) and is_tiled(kernel.auto_schedule(tile=8))
-    innermost = max(agrees(schedule).statements, key=lambda x: len(x.loops)).loops[-1]
+    assert agrees(schedule)
+    innermost = kernel.loop(schedule.loops[-1])
     assert not any(any(stride.subscripts[:-1]) for stride in innermost.strides)
 
 

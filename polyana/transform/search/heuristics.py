@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from enum import Enum
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import lru_cache
 from math import prod
 
 from polyana.affine.expr import Dim
@@ -108,7 +108,6 @@ def fits(plan: Plan, rows: Sequence[Row], room: int) -> bool:
     return sum(sizes) < room
 
 
-@cache
 def cache_bytes(level: int) -> int:
     """The size of this machine's first or second cache, or a usual one."""
     sizes = [x.size for x in machine_caches()]

@@ -92,8 +92,8 @@ def block(draft: Draft, loop: Span) -> bool:
     assert target is not None
     cell = cell_bytes(plan.model, target.array)
     # Level 1 holds the rows of a register tile twice over, and level 2 a block four times.
-    width = cache_bytes(1) // (4 * _JAM * cell)
-    height = min(cache_bytes(2) // (4 * width * cell), 128)
+    width = max(8, cache_bytes(1) // (4 * _JAM * cell) // 8 * 8)
+    height = min(max(8, cache_bytes(2) // (4 * width * cell) // 8 * 8), 128)
     whole = len(plan.rows_of(loop)) == 1 and not rereads(plan, rows[0])
     size = _balanced(height, extent(plan, rows[0], depth)) if whole else height
     names = [plan.name(row) for row in rows]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 
 from polyana.analysis.trip_counts import trip_facts
@@ -81,8 +80,6 @@ def _undoing(steps: Sequence[Step]) -> Iterator[Step]:
 
 def _sizes(draft: Draft, main: Sequence[Row], space: Sequence[int]) -> list[int]:
     """For time, and then for space. A tile fills half of level 2, and has long rows."""
-    if os.environ.get("TS"):
-        return list(eval(os.environ["TS"]))
     plan = draft.plan
     point = sum(cell_bytes(plan.model, array) for array in arrays_of(plan, main))
     if len(space) == 1:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from polyana.analysis.model import StatementModel
 from polyana.ir.text import show
 from polyana.transform.legality.questions import carried, components
@@ -18,16 +16,12 @@ from polyana.transform.search.heuristics import (
     scatter,
     walks,
 )
-from polyana.transform.search.recipes.products import rereads
+from polyana.transform.search.recipes.products import cut_off_rim, is_sum, rereads
 from polyana.transform.steps.catalog import step
 from polyana.transform.steps.structure import private_variables
 
-_CHAINS, _SHARERS, _MOST_COPIES, _SQUARE = (
-    int(os.environ.get("CH", 8)),
-    int(os.environ.get("SH", 4)),
-    96,
-    32,
-)
+_CHAINS, _SHARERS = 8, 4  # the rows that are jammed, to overlap recurrences or to share loads
+_MOST_COPIES, _SQUARE = 96, 32
 
 
 def improve(draft: Draft, loop: Span) -> bool:
@@ -108,6 +102,8 @@ def strip_windows(draft: Draft, loop: Span) -> None:
     plan, nest = draft.plan, draft.nest(loop)
     row, inner = plan.rows[loop.start], nest[-1]
     sums = [x for x in nest[:-1] if is_sum(plan, row, x.depth)]
+    if any(plan.axes[name].tiles for name in row.loops):
+        return
     if sums != nest[:-1] or not sums or draft.loops_in(inner) or rereads(plan, row):
         return
     moves = [walks(plan, row, x.depth) for x in nest[-2:]]
