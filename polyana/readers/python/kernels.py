@@ -108,6 +108,7 @@ def _settle(
         except ReadAgain:
             pass
         except DisagreementError as error:
+            ranks.check(b, ranks.FIRM)
             # Shapes that cannot be equal may still broadcast, if one of the extents is 1.
             if disagreement is None:
                 disagreement, candidates = error.args[0], list(dict.fromkeys(b.broadcasts))
@@ -115,7 +116,8 @@ def _settle(
                 raise disagreement from None
             findings.units, findings.assumed, findings.places = {candidates.pop(0)}, (), {}
         except SourceError as error:
-            # A function that could not be inlined is the likelier cause.
+            # A rank that was guessed, or a function that was not inlined, is the likelier cause.
+            ranks.check(b, ranks.FIRM)
             is_open = isinstance(error, ranks.OpenRankError) and not findings.unreadable
             raise error if is_open else next(iter(findings.unreadable.values()), error) from None
     raise LimitError(f"{around.location(function)}: {function.name} is too intricate to read")

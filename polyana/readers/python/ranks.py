@@ -94,9 +94,10 @@ def untyped(b: Builder, name: str) -> OpenRankError:
     return OpenRankError(problem, b.around.location(b.node), hint, b.around.line(b.node))
 
 
-def check(b: Builder) -> None:
-    """Refuse the inputs whose ranks the whole function has left open."""
-    open_ = {x: error for x, (wanted, error) in b.demands.items() if b.evidence.get(x, 0) < wanted}
+def check(b: Builder, least: int = LIKELY) -> None:
+    """Refuse the inputs whose ranks are open, where at `least` so much evidence was demanded."""
+    demands = {x: pair for x, pair in b.demands.items() if pair[0] >= least}
+    open_ = {x: error for x, (wanted, error) in demands.items() if b.evidence.get(x, 0) < wanted}
     if open_:
         first, every = next(iter(open_.values())), ambiguous(b, open_)
         location = b.location._replace(file=first.file, line=first.line)

@@ -82,6 +82,9 @@ def _operand(b: Builder, a: Value, axis: Value) -> tuple[Tensor, list[int], Tens
     """What is reduced, along which axes, and under what mask."""
     if isinstance(a, Masked) and axis is None:
         return cheap(b, a.tensor), list(range(a.tensor.rank)), a.mask
+    if isinstance(a, Masked) and a.axis is not None and axis == Literal(a.axis):
+        ranks.demand(b, a.tensor, ranks.FIRM)
+        return cheap(b, a.tensor), [a.axis], a.mask
     array = cheap(b, array_of(b, a))
     if axis is None:
         return array, list(range(array.rank)), None
@@ -149,7 +152,8 @@ def _along_first(name: str, b: Builder, array: Value, axis: Value = ZERO, **more
 
 def _count(b: Builder, a: Value, axis: Value) -> Value:
     if isinstance(a, Masked):
-        return _fold("+", b, a.mask)
+        along = [slice(None) if axis is None or n == a.axis else ZERO for n in range(a.mask.rank)]
+        return _fold("+", b, subscripted(b, a.mask, tuple(along), firm=False))
     array = array_of(b, a)
     given = range(array.rank) if axis is None else _operand(b, array, axis)[1]
     return size(b, tuple(array.shape[n] for n in given))

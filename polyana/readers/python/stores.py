@@ -130,7 +130,7 @@ def settled(b: Builder, value: Value, stem: str = "tmp") -> Value:
     if isinstance(value, Masked):
         values = create(b, stem, value.tensor.shape, strong_type(b, value.tensor))
         store(b, values, value.tensor, value.mask)
-        return Masked(values, copied(b, value.mask, f"{stem}_mask"), value.flat)
+        return replace(value, tensor=values, mask=copied(b, value.mask, f"{stem}_mask"))
     if isinstance(value, Tensor) and not value.rank:
         value = scalar(b, value)
     if isinstance(value, Tensor):

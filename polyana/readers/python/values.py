@@ -55,12 +55,13 @@ class Tensor:
 class Masked:
     """`tensor[mask]`. Its length depends on data, so its elements keep their places.
 
-    It is `flat` if the mask has all of the tensor's axes.
+    It is `flat` if the mask has all of the tensor's axes. `axis` is the axis of a mask that has one.
     """
 
     tensor: Tensor
     mask: Tensor
     flat: bool = True
+    axis: int | None = None
 
 
 class List(tuple[Value, ...]):

@@ -196,7 +196,12 @@ def _masked(b: Builder, array: Tensor, parts: Sequence[Value]) -> Masked:
     for axis, extent in enumerate(mask.shape, at):
         shape[axis] = agree(b, shape[axis], extent)
     spread = mask.mapped(tuple(shape), lambda cell: cell[at : at + mask.rank])
-    return Masked(replace(array, shape=tuple(shape)), spread, mask.rank == array.rank)
+    return Masked(
+        replace(array, shape=tuple(shape)),
+        spread,
+        mask.rank == array.rank,
+        at if mask.rank == 1 else None,
+    )
 
 
 def _gathered(b: Builder, array: Tensor, parts: Sequence[Value]) -> Tensor:

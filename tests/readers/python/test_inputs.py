@@ -44,6 +44,7 @@ def test_ranks_come_from_use_annotations_and_signatures(text, expected):
     [
         ("def f(A, x): return A @ x[:]", "A"),
         ("def f(A): return np.sum(A)", "A"),
+        ("def f(A, p): return p @ (A @ p)", "A"),
         ("def f(A): return np.exp(A)", "A"),
         ("def f(x, y): y[:] = 2 * x + y", "x"),
         ("def f(A): return A[:].mean(axis=-1)", "A"),

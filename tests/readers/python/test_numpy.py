@@ -113,6 +113,7 @@ x[x[::-1] > 0.4] = 0
 return x[x > 0.3].sum(), x[x > 0.3].mean(), len(y[y > 0.5]), x[x > 0.1].std()
 x[K] += 1; return y[K - 3], A[:, K[:2]], A[K[:3], K[3:]], A[[0, 2]]
 K[K] = K[::-1]
+return A[x[:5] > 0.3].mean(axis=0), A[:, S[0] > 0.3].sum(1), A[x[:5] > 0.3].sum()
 v = x[K[0] :]; K[0] = 3; v[0] = 9
 if x[0] > 0.9: z = x * 2 \n else: z = y \n z[0] = 1; return z
 for i in range(3): y[i] = x[K[i] : K[i + 1] + 2].sum()
