@@ -59,7 +59,6 @@ def need(b: Builder, value: Value, rank: int, problem: str) -> None:
     if rank_of(value) >= rank:
         return
     names, ranks = _deciding(b, value), b.findings.ranks
-    names = [x for x in names if b.evidence.get(x, 0) < FIRM] or names
     if not rank_of(value):  # what seemed a cell may be a row
         names = sorted({*names, *(x for x in b.origin_of(value) if ranks.get(x))})
     if len(names) > 1:

@@ -55,7 +55,7 @@ class Tensor:
 class Masked:
     """`tensor[mask]`. Its length depends on data, so its elements keep their places.
 
-    It is `flat` if the mask has all of the tensor's axes. `axis` is the axis of a mask that has one.
+    It is `flat` if the mask has all of the tensor's axes. A mask with one axis lies along `axis`.
     """
 
     tensor: Tensor
