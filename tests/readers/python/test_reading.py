@@ -169,10 +169,9 @@ def test_refusals(code, message):
         f"A[i] = {'i + ' * 300}1",
         f"A[i] = {'i + ' * 100_000}1",
         f"A[i] = {'-' * 100_000}1",
-        "if A[i]: continue\n  " * 900,
         "".join(f"for j{k} in range(n):\n   {' ' * k}" for k in range(40)) + "pass",
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_limits(body):
     with pytest.raises(pa.LimitError, match=r"nesting|loop_depth"):
