@@ -1,20 +1,9 @@
 """The libraries of the `notebook` extra."""
 
-from __future__ import annotations
+from functools import partial
 
-from importlib.util import find_spec
+from polyana.extras import MissingExtraError, require_extra
 
-from polyana.errors import PolyanaError
+__all__ = ["MissingExtraError", "require"]
 
-
-class MissingExtraError(PolyanaError, ImportError):
-    """A picture or a widget needs a library that is not installed."""
-
-
-def require(purpose: str, *libraries: str) -> None:
-    for library in libraries:
-        if find_spec(library) is None:
-            raise MissingExtraError(
-                f"{purpose} needs {library}; install polyana's notebook extra: "
-                "pip install 'polyana[notebook]'"
-            )
+require = partial(require_extra, "notebook")

@@ -44,11 +44,16 @@ def _command(text: str, path: str | None) -> tuple[str, ...] | None:
 
 def build(source: str, flags: Sequence[str] = ("-O3",)) -> ctypes.CDLL:
     """The loaded library. Keep it for as long as its functions are in use."""
-    command = compiler()
-    if command is None:
-        name = os.environ.get("CC") or "cc"
-        raise CompilerError(f"the C compiler {name!r} was not found; name one in the variable CC")
-    return _build((*command, *_ALWAYS, "-fopenmp-simd", *flags), source)
+    return _build((*required_compiler(), *_ALWAYS, "-fopenmp-simd", *flags), source)
+
+
+def required_compiler() -> tuple[str, ...]:
+    if (command := compiler()) is None:
+        raise CompilerError(
+            f"the C compiler {os.environ.get('CC') or 'cc'!r} was not found; install gcc or clang, "
+            "as with `apt install gcc`, or name a compiler in the variable CC"
+        )
+    return command
 
 
 def accepts(*flags: str) -> bool:

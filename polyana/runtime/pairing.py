@@ -25,7 +25,7 @@ from polyana.ir.uses import (
     used_arrays,
 )
 from polyana.passes.bind import with_implied_sizes
-from polyana.passes.inference import with_types
+from polyana.passes.inference import is_typed, with_types
 from polyana.runtime.arguments import (
     check_assumptions,
     needed_parameters,
@@ -35,6 +35,7 @@ from polyana.runtime.arguments import (
 from polyana.runtime.errors import SubscriptError
 from polyana.runtime.interpreter import evaluate
 from polyana.runtime.reach import Reach, reach
+from polyana.runtime.samples import sample
 from polyana.writers.names import ascii_name
 
 Layouts = Mapping[str, Callable[[Any], Any]]
@@ -50,6 +51,15 @@ class Side:
     keys: dict[str, str]
     dtypes: dict[str, str] = field(default_factory=dict)
 
+    def variables(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """A copy of the inputs, with the names and types that this kernel has for them."""
+        variables = {}
+        for name, key in self.keys.items():
+            data = inputs[key].astype(self.dtypes[name])
+            plain = not data.ndim and (data.dtype.itemsize == 8 or is_typed(self.program))
+            variables[name] = data.item() if plain else data if data.ndim else data[()]
+        return variables
+
     def written(self) -> set[str]:
         """The keys of what the caller sees written."""
         visible = {array.name for array in self.program.arrays if not is_internal(array)}
@@ -60,7 +70,12 @@ class Pairing:
     """An array gets the cells that either kernel touches, within its declared shape."""
 
     def __init__(
-        self, first: Program, second: Program, sizes: Mapping[str, Any], layouts: Layouts
+        self,
+        first: Program,
+        second: Program,
+        sizes: Mapping[str, Any],
+        layouts: Layouts,
+        purpose: str = "verify",
     ) -> None:
         renamed = _renaming(first, second)
         known = [n for p in (first, second) for n in (*p.parameters, *dict(p.bound))]
@@ -73,7 +88,7 @@ class Pairing:
         values |= dict(first.bound) | {renamed.get(n, n): value for n, value in sizes.items()}
         self.values = values
         """Those of the parameters, and of the scalars that are not to be random."""
-        self.sides = _side(first, values, {}), _side(second, values, renamed)
+        self.sides = _side(first, values, {}, purpose), _side(second, values, renamed, purpose)
         self.layouts = layouts
         for name in layouts.keys() - self.sides[0].keys.keys():
             raise UnknownNameError(
@@ -90,6 +105,19 @@ class Pairing:
         for (key, axis), extent in self.declared.items():
             self.shapes[key][axis] = min(self.shapes[key][axis], extent)
         self._check_size()
+
+    def inputs(self, style: str, seed: int) -> dict[str, np.ndarray[Any, Any]]:
+        """Data for each key: random, except for the scalars that were given."""
+        inputs = {}
+        for side in self.sides:
+            for name, key in side.keys.items():
+                if key in self.values and not self.shapes[key]:
+                    inputs[key] = np.asarray(self.values[key])
+                elif key not in inputs:
+                    below = self.below if key in self.choosers else None
+                    shape = tuple(self.shapes[key])
+                    inputs[key] = sample(key, shape, side.dtypes[name], style, seed, below)
+        return inputs
 
     def rearranged(self, data: dict[str, Any]) -> dict[str, Any]:
         """The first kernel's variables as the second kernel lays them out."""
@@ -184,7 +212,9 @@ def _renaming(first: Program, second: Program) -> dict[str, str]:
     return renamed
 
 
-def _side(program: Program, values: Mapping[str, Any], renamed: Mapping[str, str]) -> Side:
+def _side(
+    program: Program, values: Mapping[str, Any], renamed: Mapping[str, str], purpose: str
+) -> Side:
     refuse_opaque(program)
     keys = {n: renamed.get(n, n) for n in (*program.parameters, *dict(program.bound))}
     given = {name: values[key] for name, key in keys.items() if key in values}
@@ -193,7 +223,7 @@ def _side(program: Program, values: Mapping[str, Any], renamed: Mapping[str, str
     arrays: list[Array] = [array for array in program.arrays if array.name in used]
     needed = needed_parameters(program, [array for array in arrays if is_internal(array)])
     if missing := [name for name in needed if name not in parameters]:
-        raise InvalidArgumentError(f"verify needs a value for {', '.join(missing)}")
+        raise InvalidArgumentError(f"{purpose} needs a value for {', '.join(missing)}")
     check_assumptions(program, parameters)
     keys = {a.name: renamed.get(a.name, a.name) for a in arrays if not is_internal(a)}
     # Memory that is read before it is written must hold the same in both runs.

@@ -33,7 +33,7 @@ from polyana.runtime.interpreter import interpret
 from polyana.runtime.native import run_compiled
 from polyana.runtime.pairing import Layouts, Pairing, Side
 from polyana.runtime.report import Difference, Verification
-from polyana.runtime.samples import jittered, sample
+from polyana.runtime.samples import jittered
 
 Data = dict[str, np.ndarray[Any, Any]]
 # Quick to compile. A compiler would fold calls of constants more exactly than the library does.
@@ -142,17 +142,11 @@ def _run_both(
 ) -> tuple[Data, Data, Data]:
     """The inputs, and each kernel's variables and results."""
     while True:
-        inputs: Data = {}
-        for side in pairing.sides:
-            for name, key in side.keys.items():
-                if key in pairing.values and not pairing.shapes[key]:
-                    inputs[key] = np.asarray(pairing.values[key])
-                elif key not in inputs:
-                    below = pairing.below if key in pairing.choosers else None
-                    shape = tuple(pairing.shapes[key])
-                    inputs[key] = sample(key, shape, side.dtypes[name], style, seed, below)
-                    if style == "zeroed" and key in summed & side.written():
-                        inputs[key] = np.zeros_like(inputs[key])
+        inputs = pairing.inputs(style, seed)
+        if style == "zeroed":
+            written = set().union(*(side.written() for side in pairing.sides))
+            for key in (summed & written) - pairing.values.keys():
+                inputs[key] = np.zeros_like(inputs[key])
         outcomes: list[Data] = []
         try:
             for side in pairing.sides:
@@ -199,11 +193,7 @@ def _run(side: Side, inputs: Data, compiled: bool) -> Data:
     if compiled:
         openmp = ("-fopenmp",) if _marks(side.program) and accepts("-fopenmp") else ()
         engine = partial(run_compiled, flags=_FLAGS + openmp, threads=_THREADS)
-    variables: dict[str, Any] = {}
-    for name, key in side.keys.items():
-        data = inputs[key].astype(side.dtypes[name])
-        plain = not data.ndim and (data.dtype.itemsize == 8 or is_typed(side.program))
-        variables[name] = data.item() if plain else data if data.ndim else data[()]
+    variables = side.variables(inputs)
     program = with_marked_scalars(side.program) if compiled else side.program
     results = engine(program, side.parameters, variables)
     outcome = {key: np.asarray(variables[name]) for name, key in side.keys.items()}
