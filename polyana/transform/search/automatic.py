@@ -5,7 +5,7 @@ from __future__ import annotations
 from polyana.transform.legality.order import DependenceGraph
 from polyana.transform.plan import Span
 from polyana.transform.search import scheduler
-from polyana.transform.search.draft import Draft
+from polyana.transform.search.draft import Chooser, Draft
 from polyana.transform.search.recipes import (
     fusion,
     ordering,
@@ -24,9 +24,10 @@ def automatic_steps(
     parallel: bool,
     private: bool = False,
     reassociate: bool = False,
+    choose: Chooser | None = None,
 ) -> list[Step]:
     """With `tile=True` each nest gets the recipe that suits it. Otherwise isl gives the order."""
-    draft = Draft(graph)
+    draft = Draft(graph, choose)
     if private:
         variables.privatize(draft)
     if reassociate:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from polyana.analysis.model import LoopModel, Model
@@ -16,14 +16,22 @@ from polyana.transform.steps.catalog import Step, after, step
 
 _TINY = 4
 
+Chooser = Callable[[str, int], int]
+"""From the name of a choice and its usual value, to the value to take. A tuner passes one."""
+
 
 class Draft:
     """`fixed` names the loops that stay as they are."""
 
-    def __init__(self, graph: DependenceGraph) -> None:
+    def __init__(self, graph: DependenceGraph, chooser: Chooser | None = None) -> None:
+        self.chooser = chooser
         self.graph, self.plan = graph, graph.plan
         self.steps: list[Step] = []
         self.fixed = {loop.node.name for loop in fixed_loops(graph.model)}
+
+    def choose(self, name: str, usual: int) -> int:
+        """A size, a factor, or a yes or no."""
+        return self.chooser(name, usual) if self.chooser else usual
 
     def take(self, name: str, *values: object) -> None:
         """Take a step unchecked: within a `trial`, or because it cannot break anything."""

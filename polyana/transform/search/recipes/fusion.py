@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 from polyana.transform.legality.questions import carried
 from polyana.transform.plan import Plan, Span
 from polyana.transform.search.draft import Draft
 from polyana.transform.search.heuristics import cache_bytes, fits, moving_dimensions
 from polyana.transform.search.recipes.products import product_at
 from polyana.transform.search.recipes.stencils import space_of
+from polyana.transform.steps.catalog import after, step
 
-_MOST_STATEMENTS = 24
+_MOST_STATEMENTS, _MOST_LAG = 24, 2
 
 
 def fuse(draft: Draft, around: Span | None, parallel: bool) -> None:
@@ -53,11 +56,16 @@ def _share(draft: Draft, first: Span, second: Span) -> bool:
 
 
 def _fused(draft: Draft, first: Span, second: Span, parallel: bool) -> bool:
+    """The second loop may run a few rows behind, if it needs the first one's neighbours."""
     free = parallel or not draft.loops_in(first)
-    before = draft.plan, list(draft.steps)
-    with draft.trial() as kept:
-        draft.take("fuse", first.name, second.name)
-    if kept and free and any(carried(draft.graph, draft.plan, draft.plan.loop(first.name))):
-        draft.plan, draft.steps = before
+    behind = -1 if draft.plan.axes[first.name].downward else 1
+    if not draft.choose(f"fuse {first.name} {second.name}", True):
         return False
-    return bool(kept)
+    for lag in range(1 if free else _MOST_LAG + 1):
+        steps = [step("shift", second.name, lag * behind, None)] * bool(lag)
+        steps.append(step("fuse", first.name, second.name))
+        plan = reduce(after, steps, draft.plan)
+        serial = free and any(carried(draft.graph, plan, plan.loop(first.name)))
+        if not serial and draft.attempt(*steps):
+            return True
+    return False

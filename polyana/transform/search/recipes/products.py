@@ -96,6 +96,7 @@ def block(draft: Draft, loop: Span) -> bool:
     height = min(max(8, cache_bytes(2) // (4 * width * cell) // 8 * 8), 128)
     whole = len(plan.rows_of(loop)) == 1 and not rereads(plan, rows[0])
     size = _balanced(height, extent(plan, rows[0], depth)) if whole else height
+    size = draft.choose(f"block {loop.name}", size)
     names = [plan.name(row) for row in rows]
     for bulk_first in (False,) if whole else (False, True):
         with draft.trial() as kept:
@@ -108,7 +109,8 @@ def block(draft: Draft, loop: Span) -> bool:
             for name, row in zip(names, rows):
                 at = row_named(draft.plan, name).loops[depth + 2]
                 for array, (order, updated) in _packs(plan, row, depth + 2).items():
-                    draft.attempt(step("pack", array, at, order, None, updated))
+                    if draft.choose(f"pack {array} for {name}", True):
+                        draft.attempt(step("pack", array, at, order, None, updated))
             return True
     return False
 
@@ -163,9 +165,10 @@ def _register_tiles(draft: Draft, name: str, depth: int, width: int) -> None:
     k, i, j = row.loops[depth : depth + 3]
     rows, columns = (extent(draft.plan, row, depth + x) for x in (1, 2))
     draft.take("permute", [i, k, j])
-    draft.take("tile", {i: _balanced(_ROWS, rows), j: _balanced(width, columns)})
-    draft.take("unroll_and_jam", i, _JAM)
-    draft.take("unroll_and_jam", k, _JAM)
+    sizes = {i: _balanced(_ROWS, rows), j: _balanced(width, columns)}
+    draft.take("tile", {x: draft.choose(f"tile {x}", size) for x, size in sizes.items()})
+    for loop in (i, k):
+        draft.take("unroll_and_jam", loop, draft.choose(f"jam {loop}", _JAM))
     draft.take("vectorize", j, None)
 
 

@@ -57,7 +57,11 @@ def tile_in_time(draft: Draft, loop: Span, parallel: bool) -> bool:
     waits = any(chain(draft.graph, plan, plan.loop(row.loops[space[-1]])) for row in main)
     if scatter(plan, main, space[-1]) or (waits and not parallel):
         return False
-    time, *sizes = _sizes(draft, main, space)
+    if not draft.choose(f"tile in time {loop.name}", True):
+        return False
+    names = [loop.name, *(main[0].loops[depth] for depth in space)]
+    usual = zip(names, _sizes(draft, main, space))
+    time, *sizes = (draft.choose(f"tile {name}", size) for name, size in usual)
     sizes = [time] * (space[0] - loop.depth) + sizes
     wanted = {name: size for row in main for name, size in zip(row.loops[loop.depth :], sizes)}
     with draft.trial() as kept:

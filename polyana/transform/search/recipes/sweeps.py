@@ -36,7 +36,8 @@ def improve(draft: Draft, loop: Span) -> bool:
     waiting = [x for x in inner if chain(draft.graph, plan, x)]
     jumps = scatter(plan, main, loop.depth + 1) > scatter(plan, main, loop.depth) // 4
     if jumps and not waiting and len(draft.nest(loop)) == 2:
-        return draft.attempt(step("tile", {loop.name: _SQUARE, inner[0].name: _SQUARE}))
+        sizes = {x.name: draft.choose(f"tile {x.name}", _SQUARE) for x in (loop, *inner)}
+        return draft.attempt(step("tile", sizes))
     # Copies that differ in their conditions or their windows would make long code.
     if not all(x.exact and len(x.region) == 1 for x in statements) or any(
         name in draft.fixed for row in rows for name in row.loops[loop.depth :]
@@ -47,7 +48,7 @@ def improve(draft: Draft, loop: Span) -> bool:
         extent(plan, main[0], loop.depth) or factor
     ):
         factor //= 2
-    if factor < 2:
+    if factor < 2 or (factor := draft.choose(f"jam {loop.name}", factor)) < 2:
         return False
     for x in waiting:
         _part_chains(draft, draft.plan.loop(x.name))
