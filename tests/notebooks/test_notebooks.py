@@ -9,20 +9,20 @@ from tests.support.external import ROOT
 NOTEBOOKS = sorted(HERE.glob("*.ipynb"))
 # The answer to each notebook's question, which its prose relies on.
 ANSWERS = {
-    "1-tour": ["array([1., 2., 3., 4.])", "(True, False)", "possible flow"],
-    "2-constraints": ["(True, True)", "((1, 2), False)", "comparisons agree"],
-    "3-trip-counts": ["divisor  4, constant None, no cleanup", "match exactly"],
-    "4-gauss-seidel": ["illegal: with", "skew('i', by='t', factor=1)", "match exactly"],
-    "5-counting": ["2*n**3", "T*(T + 4)", "n**3/3"],
-    "6-mlir-and-search": ["[[0, 1], [1, 0]])  legal    0", "affine.for"],
-    "7-sparse": ["A csr, B csr: ikj", "convert B[i, j] from csc to csr"],
-    "8-your-own-transformation": [
+    "01-tour": ["array([1., 2., 3., 4.])", "(True, False)", "possible flow"],
+    "02-constraints": ["(True, True)", "((1, 2), False)", "comparisons agree"],
+    "03-trip-counts": ["divisor  4, constant None, no cleanup", "match exactly"],
+    "04-gauss-seidel": ["illegal: with", "skew('i', by='t', factor=1)", "match exactly"],
+    "05-counting": ["2*n**3", "T*(T + 4)", "n**3/3"],
+    "06-mlir-and-search": ["[[0, 1], [1, 0]])  legal    0", "affine.for"],
+    "07-sparse": ["A csr, B csr: ikj", "convert B[i, j] from csc to csr"],
+    "08-your-own-transformation": [
         "100 written cells match exactly",
         "differ (",
         "[{'S0': {'t': 1}}, {'S0': {'t': 1, 'i': 1}}, {'S0': {'t': 1, 'j': 1}}]",
     ],
     "10-packed-product": ["% of NumPy", "match exactly", "C_packed[6][8]"],
-    "9-why-tiling-helps": ["151,200 misses", "T/12", "at most 2 and 50 Gflop/s"],
+    "09-why-tiling-helps": ["151,200 misses", "T/12", "at most 2 and 50 Gflop/s"],
 }
 
 
