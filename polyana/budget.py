@@ -46,15 +46,21 @@ current_limits = _current.get
 
 @contextmanager
 def limits(**changes: float | None) -> Iterator[Limits]:
-    """Change limits for a block of code, in this thread.
+    """Change limits for a block of code, in this thread. Work past a limit raises `LimitError`.
 
-    Work past a limit raises LimitError. Each limit is a positive integer, except `seconds`: the
-    time that each call into polyana may take, or None, the default, for any time. A name that is
-    no limit, or a value that does not fit, raises InvalidArgumentError.
+    Args:
+        **changes: A positive integer for each limit. `seconds` is the time that each call into
+            polyana may take; it may have a fraction, or be None, the default, for any time.
 
-    >>> with limits(loop_depth=64, seconds=2.5) as active:
-    ...     active.loop_depth, active.seconds
-    (64, 2.5)
+    Raises:
+        UnknownNameError: There is no such limit.
+        InvalidArgumentError: A value does not fit.
+
+    Examples:
+        >>> import polyana as pa
+        >>> with pa.limits(loop_depth=64, seconds=2.5) as active:
+        ...     active.loop_depth, active.seconds
+        (64, 2.5)
     """
     for name, value in changes.items():
         if name not in Limits._fields:

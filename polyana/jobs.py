@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from polyana.budget import Limits, current_limits, limits
+from polyana.errors import InvalidArgumentError
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -31,6 +32,8 @@ def run_jobs(
         for item in with_progress(items, len(items), progress):
             yield within(active, work, item)
         return
+    if not hasattr(executor, "submit"):
+        raise InvalidArgumentError(f"expected a concurrent.futures.Executor, not {executor!r}")
     # Dask runs calls with equal arguments once, but two timings of one thing are two jobs.
     futures = [executor.submit(within, active, work, item, os.urandom(16)) for item in items]
     try:

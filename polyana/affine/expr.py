@@ -394,15 +394,51 @@ def as_expr(value: AffineExpr | int) -> AffineExpr:
 
 
 def dim(position: int) -> AffineExpr:
-    """The dim `d<position>`."""
+    """Make the dim `d<position>`. Dims stand for loop indices.
+
+    Args:
+        position: Which dim, from 0.
+
+    Raises:
+        InvalidArgumentError: The position is negative, or not an integer.
+
+    Examples:
+        >>> import polyana as pa
+        >>> 2 * pa.dim(0) + pa.dim(1)
+        d0 * 2 + d1
+    """
     return Dim(position)
 
 
 def symbol(position: int) -> AffineExpr:
-    """The symbol `s<position>`."""
+    """Make the symbol `s<position>`. Symbols stand for sizes, which no loop changes.
+
+    Args:
+        position: Which symbol, from 0.
+
+    Raises:
+        InvalidArgumentError: The position is negative, or not an integer.
+
+    Examples:
+        >>> import polyana as pa
+        >>> pa.symbol(0) - 1
+        s0 - 1
+    """
     return Symbol(position)
 
 
 def constant(value: int) -> AffineExpr:
-    """An integer as an expression."""
+    """Make an expression of an integer.
+
+    Args:
+        value: An integer of any size.
+
+    Raises:
+        InvalidArgumentError: The value is not an integer.
+
+    Examples:
+        >>> import polyana as pa
+        >>> pa.constant(7) // 2
+        3
+    """
     return Constant(value)

@@ -220,10 +220,18 @@ def positional(name: str) -> AffineExpr | None:
 
 
 def parse_expr(text: str) -> AffineExpr:
-    """An expression over `d0`, `d1`, ... and `s0`, `s1`, ..., in MLIR's syntax.
+    """Read an affine expression.
 
-    >>> parse_expr("(4 * d0 + s0) mod (2 + 2)")
-    (d0 * 4 + s0) mod 4
+    Args:
+        text: An expression over `d0`, `d1`, ... and `s0`, `s1`, ..., in MLIR's syntax.
+
+    Raises:
+        SourceError: The text is malformed. The error gives the column.
+
+    Examples:
+        >>> import polyana as pa
+        >>> pa.parse_expr("(4 * d0 + s0) mod (2 + 2)")
+        (d0 * 4 + s0) mod 4
     """
     parser = AffineParser(text)
     return parser.whole("affine_expr", lambda: parser.expression(positional))

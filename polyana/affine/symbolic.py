@@ -32,11 +32,21 @@ from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedEr
 
 
 def to_sympy(e: AffineExpr | int, dims: Sequence[Any] = (), symbols: Sequence[Any] = ()) -> Any:
-    """The expression in sympy. `dims` and `symbols` give names or sympy symbols to use.
+    """Convert an affine expression to sympy.
 
-    >>> from polyana.affine.parser import parse_expr
-    >>> to_sympy(parse_expr("d0 mod 4 + s0 floordiv 2"), ["i"], ["N"])
-    Mod(i, 4) + floor(N/2)
+    Args:
+        e: The expression.
+        dims: A name, a sympy expression or an integer to put for each dim. By default `d0`, `d1`,
+            ...
+        symbols: The same for the symbols.
+
+    Raises:
+        InvalidArgumentError: `e` is not an expression.
+
+    Examples:
+        >>> import polyana as pa
+        >>> pa.to_sympy(pa.parse_expr("d0 mod 4 + s0 floordiv 2"), ["i"], ["N"])
+        Mod(i, 4) + floor(N/2)
     """
     import sympy
 
@@ -73,15 +83,24 @@ def to_sympy(e: AffineExpr | int, dims: Sequence[Any] = (), symbols: Sequence[An
 
 
 def from_sympy(s: Any, dims: Sequence[Any] = (), symbols: Sequence[Any] = ()) -> AffineExpr:
-    """The affine expression for a sympy one, over the given names or sympy symbols.
+    """Convert a sympy expression to an affine one.
 
-    With no names it reads `d0` and `s0`, as `to_sympy` writes them.
-    A symbolic denominator becomes a divisor, so the result has values only where it is positive.
+    Args:
+        symbolic denominator becomes a divisor, so the result has values only where it is positive.
+        s: The sympy expression.
+        dims: The names or sympy symbols that are dims, in order.
+        symbols: Those that are symbols. With neither, it reads `d0` and `s0` as `to_sympy` writes
+            them.
 
-    >>> import sympy
-    >>> i, N = sympy.symbols("i N", integer=True)
-    >>> from_sympy(sympy.floor(i / 2 + N / 3), dims=[i], symbols=[N])
-    (d0 * 3 + s0 * 2) floordiv 6
+    Raises:
+        PolyanaError: The expression is not affine, or has a name that was not given.
+
+    Examples:
+        >>> import polyana as pa
+        >>> import sympy
+        >>> i, N = sympy.symbols("i N", integer=True)
+        >>> pa.from_sympy(sympy.floor(i / 2 + N / 3), dims=[i], symbols=[N])
+        (d0 * 3 + s0 * 2) floordiv 6
     """
     import sympy
 

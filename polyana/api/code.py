@@ -19,7 +19,25 @@ class KernelCode(KernelBase):
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
         """Interpret the kernel in place on NumPy arrays, and return what it returns.
 
-        Arguments go in the function's order or by name. Shapes supply the parameters they can.
+        Calling the kernel does the same. The interpreter is slow; `compile` gives a fast function.
+
+        Args:
+            *args: The function's arguments, in its order.
+            **kwargs: Arguments by name. A size that follows from an array's shape may be left out.
+
+        Raises:
+            InvalidArgumentError: An argument is missing, has the wrong rank, overlaps a written
+                one, or breaks an assumption.
+            RunError: The kernel divides an integer by zero, or a subscript is out of range.
+            UnsupportedError: The kernel has a call that polyana does not model.
+
+        Examples:
+            >>> import polyana as pa
+            >>> import numpy as np
+            >>> A = np.ones((2, 3))
+            >>> pa.load("examples/summed_area.py").run(A)
+            >>> A.tolist()
+            [[1.0, 2.0, 3.0], [2.0, 4.0, 6.0]]
         """
         from polyana.runtime.arguments import call
         from polyana.runtime.interpreter import interpret
@@ -29,10 +47,25 @@ class KernelCode(KernelBase):
     __call__ = run
 
     def compile(self, openmp: bool = False, flags: Sequence[str] = ("-O3",)) -> Callable[..., Any]:
-        """A function that does what `run` does, as C that is compiled when it is first called.
+        """Make a function that does what `run` does, as compiled C.
 
-        With `openmp`, loops marked parallel run on several threads. `flags` go to the compiler.
-        The function can be pickled, and its code is cached on disk.
+        It is compiled at its first call, and the code is cached on disk. It can be pickled.
+
+        Args:
+            openmp: Run the loops that are marked parallel on several threads.
+            flags: The C compiler's options.
+
+        Raises:
+            InvalidArgumentError: `flags` is not a list of strings.
+            CompilerError: At the first call, if the compiler is missing or fails.
+
+        Examples:
+            >>> import polyana as pa
+            >>> import numpy as np
+            >>> summed_area, A = pa.load("examples/summed_area.py").compile(), np.ones((2, 3))
+            >>> summed_area(A)
+            >>> A.tolist()
+            [[1.0, 2.0, 3.0], [2.0, 4.0, 6.0]]
         """
         from polyana.runtime.compiled import CompiledKernel
 
@@ -41,35 +74,74 @@ class KernelCode(KernelBase):
         return CompiledKernel(self._program, (*flags, "-fopenmp") if openmp else tuple(flags))
 
     def to_c(self, openmp: bool = True, dtypes: Mapping[str, Any] | None = None) -> str:
-        """A self-contained C99 function. With `openmp`, loops marked parallel get a pragma.
+        """Write the kernel as a self-contained C99 function.
 
-        `dtypes` gives types to a Python kernel's arrays, which are otherwise `float64`.
+        Args:
+            openmp: Give the loops that are marked parallel a pragma.
+            dtypes: NumPy types for a Python kernel's arrays, by name. They are otherwise `float64`.
+
+        Raises:
+            InvalidArgumentError: `dtypes` is not a dict of types.
+            UnknownNameError: It names an array that the kernel does not have.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.loads("def clear(A): A[:] = 0", "python")
+            >>> print(k.to_c(dtypes={"A": "float32"}), end="")
+            void clear(long A_shape0, float A[restrict A_shape0])
+            {
+              for (long A_0 = 0; A_0 < A_shape0; A_0++)
+                A[A_0] = 0;
+            }
         """
         from polyana.writers.c import to_c
 
         return to_c(self._typed(dtypes), openmp)
 
     def to_python(self) -> str:
-        """A module that defines a function with the same name and arguments."""
+        """Write a Python module that defines a function with the same name and arguments.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.loads("void f(int n, double *A) { for (int i = 0; i < n; i++) A[i] = 0; }")
+            >>> print(k.to_python(), end="")
+            def f(n, A):
+                for i in range(n):
+                    A[i] = 0
+        """
         from polyana.writers.python import to_python
 
         return to_python(self._program)
 
     def to_mlir(self, dtypes: Mapping[str, Any] | None = None) -> str:
-        """A function in MLIR's affine dialect. `dtypes` is as for `to_c`."""
+        """Write the kernel as a function in MLIR's affine dialect.
+
+        Args:
+            dtypes: As for `to_c`.
+
+        Raises:
+            UnsupportedError: MLIR cannot express the kernel, as with a loop that data ends early.
+
+        Examples:
+            >>> import polyana as pa
+            >>> "affine.for" in pa.load("examples/matmul.c").to_mlir()
+            True
+        """
         from polyana.writers.mlir import to_mlir
 
         return to_mlir(self._typed(dtypes))
 
     def to_openscop(self) -> str:
-        """The kernel in OpenScop, for Pluto, CLooG or Candl. Its order gives the scatterings.
+        """Write the kernel in OpenScop, for Pluto, CLooG or Candl.
 
-        A loop whose bounds are not affine raises UnsupportedError.
+        Raises:
+            UnsupportedError: A loop's bounds are not affine.
 
-        >>> import polyana as pa
-        >>> k = pa.loads("void f(int n, double *A) { for (int i = 0; i < n; i++) A[i] = 0; }")
-        >>> pa.loads(k.to_openscop(), format="openscop").loop("i").parallel
-        True
+        Examples:
+            >>> import polyana as pa
+            >>> text = pa.load("examples/matmul.c").to_openscop()
+            >>> pa.loads(text, format="openscop").loop("i").parallel
+            True
         """
         from polyana.openscop.writing import to_openscop
 
@@ -97,12 +169,33 @@ def verify(
 ) -> Verification:
     """Run two kernels on the same random data, and report the first cell that differs.
 
-    Parameters go by keyword, or in `values` if their names are taken or are not identifiers.
-    So may scalar inputs, which are otherwise random.
+    Agreement is evidence for these sizes and data. The proof for all sizes is `Schedule.check`.
 
-    Where the second kernel stores an argument in another way, `layouts` gives the function that
-    turns the first kernel's NumPy array into the second's, as in `{"A": numpy.transpose}`. It is
-    applied to the input, and to the first kernel's result before they are compared.
+    Args:
+        first: A kernel, usually the original.
+        second: The kernel to compare it with, usually from `Schedule.apply`.
+        values: Sizes whose names are taken by this function, or are not identifiers.
+        seed: Chooses the data.
+        tolerance: A relative tolerance for all floats. By default values must be equal, unless they
+            come from a sum or product that may run in another order.
+        compiled: Whether to compile or to interpret. By default it compiles if there is a compiler.
+        layouts: For each argument that `second` stores in another way, the function that turns the
+            first kernel's array into the second's, as in `{"A": numpy.transpose}`.
+        **sizes: A value for each parameter. Scalar inputs may be given too, or else are random.
+
+    Returns:
+        A report that is true if the kernels agree. It has `status`, `difference` and `reason`.
+
+    Raises:
+        InvalidArgumentError: An argument is not a kernel, or a size is missing.
+        SubscriptError: The sizes pass an array's declared shape.
+        LimitError: The arrays would pass the limit `verify_cells`.
+
+    Examples:
+        >>> import polyana as pa
+        >>> k = pa.load("examples/matmul_update.c")
+        >>> pa.verify(k, k.schedule().interchange("j", "k").apply(), n=3, compiled=False)
+        agree (interpreted): 9 written cells match exactly
     """
     from polyana.runtime import verification
 

@@ -35,16 +35,25 @@ from polyana.isl.regions import spaces_of
 
 
 def count(x: Any, assume: str | None = None) -> Any:
-    """The number of integer points of constraints, a union, a box or an islpy set or map.
+    """Count the integer points of a set, as a sympy formula in its symbols.
 
-    A tuple of sets, such as the boxes of a `union` or `difference`, counts as their union.
-    With `assume`, the formula need only be right where that condition on the symbols holds.
+    Args:
+        x: Constraints, a union, a box, or an islpy set or map. A tuple of sets, such as the boxes
+            of a `union` or `difference`, counts as their union.
+        assume: A condition on the symbols. The formula need only be right where it holds.
 
-    >>> triangle = FlatAffineConstraints.parse("(i, j)[N] : (0 <= j < i < N)")
-    >>> count(triangle)
-    Piecewise((N*(N - 1)/2, N >= 2), (0, True))
-    >>> count(triangle, assume="N >= 0")
-    N*(N - 1)/2
+    Raises:
+        UnboundedError: The set is infinite for some allowed values of the symbols.
+        InvalidArgumentError: `x` is not a set, or no values satisfy `assume`.
+        LimitError: The count passed the limit `counting_steps`.
+
+    Examples:
+        >>> import polyana as pa
+        >>> triangle = pa.FlatAffineConstraints.parse("(i, j)[N] : (0 <= j < i < N)")
+        >>> pa.count(triangle)
+        Piecewise((N*(N - 1)/2, N >= 2), (0, True))
+        >>> pa.count(triangle, assume="N >= 0")
+        N*(N - 1)/2
     """
     if isinstance(x, tuple | list) and all(isinstance(part, Points) for part in x):
         x = union(*x) if x else ConstraintUnion((), (), ())
@@ -68,10 +77,20 @@ def count(x: Any, assume: str | None = None) -> Any:
 
 
 def leading_term(formula: Any, *parameters: Any) -> Any:
-    """The terms of highest degree, where `parameters`, or else all of them, are large.
+    """Keep the terms of a count that matter at large sizes: those of the highest degree.
 
-    >>> leading_term(count(FlatAffineConstraints.parse("(i, j)[N] : (0 <= 2 * j < i < N)")))
-    N**2/4
+    Args:
+        formula: A count.
+        *parameters: The names or symbols that are large. By default all of them are.
+
+    Raises:
+        UnknownNameError: The formula has no such symbol.
+        UnsupportedError: It is not a polynomial with floors, or has too many cases.
+
+    Examples:
+        >>> import polyana as pa
+        >>> pa.leading_term(pa.load("examples/cholesky.c").flops())
+        n**3/3
     """
     from polyana.counting import leading
 
@@ -80,41 +99,127 @@ def leading_term(formula: Any, *parameters: Any) -> Any:
 
 class KernelCounts(KernelBase):
     def flops(self) -> Any:
-        """Floating-point `+`, `-`, `*`, `/` and math calls, one each, as they are written."""
+        """Count the floating-point `+`, `-`, `*`, `/` and math calls, as they are written.
+
+        Raises:
+            UnsupportedError: The count has no bound, as with an unknown call.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/matmul_update.c").assume("n >= 0").flops()
+            2*n**3
+        """
         return flop_count(self._evaluated, self._evaluated.statements)
 
     def operations(self) -> dict[str, Any]:
-        """How often each operator or function is applied to data, integers included."""
+        """Count how often each operator or function is applied to data, integers included.
+
+        Raises:
+            UnsupportedError: A count has no bound, as in a loop that runs to `row[i]`.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/gauss_seidel.c").bind(steps=1, n=12).operations()
+            {'*': 100, '+': 300}
+        """
         return operation_counts(self._evaluated)
 
     def footprint(
         self, array: str | None = None, kind: str = "all", *, in_bytes: bool = False
     ) -> Any:
-        """The distinct cells that are touched, or by `kind` only those "read" or "written".
+        """Count the distinct cells that the kernel touches.
 
-        With no `array`, the total over all arrays but scalars.
+        Args:
+            array: The array to count. By default, the total over all arrays but scalars.
+            kind: "all", "read" or "write".
+            in_bytes: Count bytes instead of cells.
+
+        Raises:
+            UnknownNameError: There is no such array.
+            InvalidArgumentError: There is no such kind.
+            UnsupportedError: The count has no bound.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.load("examples/matmul_update.c").assume("n >= 0")
+            >>> k.footprint(), k.footprint(kind="write", in_bytes=True)
+            (3*n**2, 8*n**2)
         """
         return self._size(lambda model, x: footprints.touched(model, x, kind), array, in_bytes)
 
     def live_in(self, array: str | None = None, *, in_bytes: bool = False) -> Any:
-        """The cells whose values from before the kernel are read."""
+        """Count the cells whose values from before the kernel are read.
+
+        Args:
+            array: The array to count. By default, the total over all arrays but scalars.
+            in_bytes: Count bytes instead of cells.
+
+        Raises:
+            UnknownNameError: There is no such array.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.load("examples/matmul.c").bind(n=4, m=5, p=6)
+            >>> k.live_in("A"), k.live_in("C")
+            (24, 0)
+        """
         return self._size(footprints.live_in, array, in_bytes)
 
     def live_out(self, array: str | None = None, *, in_bytes: bool = False) -> Any:
-        """The cells that the kernel writes and its caller can see."""
+        """Count the cells that the kernel writes and its caller can see.
+
+        Args:
+            array: The array to count. By default, the total over all arrays but scalars.
+            in_bytes: Count bytes instead of cells.
+
+        Raises:
+            UnknownNameError: There is no such array.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.load("examples/matmul.c").bind(n=4, m=5, p=6)
+            >>> k.live_out("A"), k.live_out("C")
+            (0, 20)
+        """
         return self._size(footprints.live_out, array, in_bytes)
 
     def intensity(self) -> Any:
-        """Flops per byte of footprint. It is `nan` where the kernel touches nothing.
+        """Give the flops for each byte of footprint. It is `nan` where nothing is touched.
 
         If a count in it is only bounded, it is an `UpperBound`, a `LowerBound` or an `Estimate`.
+
+        Raises:
+            UnsupportedError: One of the counts has no bound.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/matmul_update.c").assume("n >= 1").intensity()
+            n/12
         """
         from polyana.counting.labels import ratio
 
         return ratio(self.flops(), self.footprint(in_bytes=True))
 
     def tile_region(self, sizes: Mapping[str, int], array: str, kind: str = "all") -> ArrayRegion:
-        """What one tile touches, for a size by loop name. Loops around the tile stand still."""
+        """Describe the cells of an array that one tile touches.
+
+        The loops around the tile stand still, and the other loops in it run in full.
+
+        Args:
+            sizes: A number for each tiled loop, by name.
+            array: The array's name.
+            kind: "all", "read" or "write".
+
+        Raises:
+            UnknownNameError: There is no such loop or array.
+            InvalidArgumentError: A size is not a positive integer, or there is no such kind.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.load("examples/jacobi_2d.c").assume("n >= 100 and steps >= 1")
+            >>> k.tile_region({"i.0": 32, "j.0": 32}, "A").buffer_shape
+            (34, 34)
+        """
         known = {name: positive(size, "a tile size") for name, size in self._by_loop(sizes)}
         return ArrayRegion(self, tuple(known.items()), array, kind)
 
@@ -126,17 +231,45 @@ class KernelCounts(KernelBase):
         *,
         in_bytes: bool = False,
     ) -> Any:
-        """The cells that a full tile touches. A size is a number, a name or a sympy symbol."""
+        """Count the cells that a full tile touches.
+
+        The count is an `UpperBound` where it can depend on the tile's position.
+
+        Args:
+            sizes: A size for each tiled loop, by name: a number, a name or a sympy symbol.
+            array: The array to count. By default, the total over all arrays but scalars.
+            kind: "all", "read" or "write".
+            in_bytes: Count bytes instead of cells.
+
+        Raises:
+            UnknownNameError: There is no such loop or array.
+            InvalidArgumentError: A size is no positive integer or name, or there is no such kind.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/matmul_update.c").tile_footprint({"i": "T", "j": "T", "k": "T"})
+            3*T**2
+        """
         known = {name: _tile_size(size) for name, size in self._by_loop(sizes)}
         return full_tile_footprint(self._evaluated, known, self._arrays(array), kind, in_bytes)
 
     def tile_intensity(self, sizes: Mapping[str, Any]) -> Any:
-        """The flops of a full tile for each byte of its `tile_footprint`, which is its traffic if
-        it fits in the cache. It is labelled as `intensity` is.
+        """Give the flops of a full tile for each byte of its `tile_footprint`.
 
-        >>> import polyana as pa
-        >>> pa.load("examples/matmul_update.c").tile_intensity({"i": "T", "j": "T", "k": "T"})
-        T/12
+        That footprint is the tile's traffic, if it fits in the cache. The result is labelled as
+        that of `intensity` is.
+
+        Args:
+            sizes: As for `tile_footprint`.
+
+        Raises:
+            UnknownNameError: There is no such loop.
+            InvalidArgumentError: A size is neither a positive integer nor a name.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/matmul_update.c").tile_intensity({"i": "T", "j": "T", "k": "T"})
+            T/12
         """
         from polyana.counting.labels import ratio
 
@@ -147,10 +280,23 @@ class KernelCounts(KernelBase):
     def out_of_bounds(
         self, shapes: Mapping[str, Sequence[int | str | None]] | None = None
     ) -> list[OutOfBounds]:
-        """The accesses that are not proved to stay in their arrays, in source order.
+        """List the accesses that are not proved to stay in their arrays, in source order.
 
-        Where the source gives no extent, as `unknown_extents` tells, only the lower end is
-        checked. `shapes` supplies extents, as numbers or names of parameters.
+        Where the source gives no extent, only the lower end is checked; see `unknown_extents`.
+
+        Args:
+            shapes: Shapes by array name. An extent is a number, a parameter's name, or None to keep
+                what the source says.
+
+        Raises:
+            UnknownNameError: There is no such array or parameter.
+            InvalidArgumentError: A shape has the wrong number of dimensions.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.loads("void f(int n, int *A) { for (int i = 0; i <= n; i++) A[i] = 0; }")
+            >>> [access.sides for access in k.out_of_bounds({"A": ["n"]})]
+            [((0, 'upper'),)]
         """
         if not isinstance(shapes, Mapping | None):
             raise InvalidArgumentError(f'shapes is a dict such as {{"A": ("N", 8)}}: {shapes!r}')
@@ -159,7 +305,14 @@ class KernelCounts(KernelBase):
 
     @property
     def unknown_extents(self) -> tuple[tuple[str, int], ...]:
-        """Each array and dimension, from 0, whose upper end `out_of_bounds` cannot check."""
+        """Each array and dimension, from 0, whose upper end `out_of_bounds` cannot check.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.loads("void f(int n, int *A) { for (int i = 0; i < n; i++) A[i] = 0; }")
+            >>> k.unknown_extents
+            (('A', 0),)
+        """
         shapes = ((name, self._model.arrays[name].shape) for name in self._arrays(None))
         return tuple((name, i) for name, shape in shapes for i, x in enumerate(shape) if x is None)
 

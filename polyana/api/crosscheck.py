@@ -11,14 +11,20 @@ from polyana.isl.convert import from_isl
 
 
 def crosscheck(x: object, points: int = 200) -> CrosscheckReport:
-    """Compare our answers about `x` with isl's and with enumeration at small sizes.
+    """Compare polyana's answers about `x` with isl's, and with enumeration at small sizes.
 
-    `x` is an expression, map, integer set, constraint system, union, box, islpy set or kernel.
-    Enumeration visits about `points` points; a kernel is traced for 100 times as many steps.
+    Args:
+        x: An expression, map, integer set, constraint system, union, box, islpy set or kernel.
+        points: About how many points to enumerate. A kernel is traced for 100 times as many steps.
 
-    >>> from polyana.affine.parser import parse_expr
-    >>> bool(crosscheck(parse_expr("d0 - (d0 floordiv 4) * 4")))
-    True
+    Raises:
+        InvalidArgumentError: `x` is none of these, or `points` is not positive.
+        LimitError: That many points would pass the limit `trace_steps`.
+
+    Examples:
+        >>> import polyana as pa
+        >>> bool(pa.crosscheck(pa.parse_expr("d0 - (d0 floordiv 4) * 4")))
+        True
     """
     from polyana.checking.kernels import check_kernel  # few users need it, so it loads late
     from polyana.checking.runs import STEPS_PER_POINT

@@ -36,15 +36,21 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms, Locality):
 
     @classmethod
     def from_program(cls, program: Program) -> Self:
-        """The kernel of a program that you have built or rewritten with `polyana.ir`.
+        """Make a kernel of a program that you have built or rewritten with `polyana.ir`.
 
-        A malformed program raises `ir.InvalidProgramError`, which names the node at fault.
+        Args:
+            program: An `ir.Program`.
 
-        >>> import polyana as pa
-        >>> k = pa.loads("void f(int n, double *A) { for (int i = 0; i < n; i++) A[i] = 0; }")
-        >>> shift = lambda x: x + 1 if x == pa.ir.Index("i") else x
-        >>> pa.Kernel.from_program(pa.ir.rewrite(k.program, shift)).statements[0].text
-        'A[i + 1] = 0'
+        Raises:
+            InvalidProgramError: The program is malformed. The error names the node at fault.
+            InvalidArgumentError: A loop is marked parallel, but carries a dependence.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.loads("void f(int n, double *A) { for (int i = 0; i < n; i++) A[i] = 0; }")
+            >>> shift = lambda x: x + 1 if x == pa.ir.Index("i") else x
+            >>> pa.Kernel.from_program(pa.ir.rewrite(k.program, shift)).statements[0].text
+            'A[i + 1] = 0'
         """
         kernel = cls(adopted(program))
         if any(
@@ -59,26 +65,45 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms, Locality):
     def program(self) -> Program:
         """Its loops and statements, as the nodes of `polyana.ir`.
 
-        >>> import polyana as pa
-        >>> pa.loads("void f(int n, float A[n]) { for (int i = 0; i < n; i++) A[i] = 0; }").program
-        program f(n, A: float32[n]):
-          for i in range(0, n):
-            S0: A[i] = 0
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.load("examples/heat_1d.c")
+            >>> k.program.body[0].index
+            't'
         """
         return self._program
 
     @property
     def name(self) -> str:
+        """The name of the function that it was read from.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/matmul.c").name
+            'matmul'
+        """
         return self._program.name
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        """The integers that sizes depend on, in the order of the symbols of every domain."""
+        """The integers that sizes depend on, in the order of the symbols of every domain.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/matmul.c").parameters
+            ('n', 'm', 'p')
+        """
         return self._program.parameters
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        """The conditions on parameters under which every answer holds."""
+        """The conditions on parameters under which every answer holds: yours and the reader's.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/matmul.c").assume("n >= 8").assumptions
+            ('n >= 8',)
+        """
         program = self._program
         return tuple(map(show, dict.fromkeys(program.assumptions + program.requirements)))
 
@@ -108,7 +133,21 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms, Locality):
         return {array.name: array for array in self._program.arrays}
 
     def bind(self, /, **values: int) -> Self:
-        """A kernel with values in place of parameters."""
+        """Make a kernel with values in place of parameters.
+
+        Args:
+            **values: An integer for each parameter to replace.
+
+        Raises:
+            UnknownNameError: A name is not one of `parameters`.
+            InvalidArgumentError: A value is not an integer, or contradicts an assumption.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.load("examples/matmul.c").bind(n=8)
+            >>> k.parameters, k.loop("i").trip_count
+            (('m', 'p'), 8)
+        """
         for name in values:
             if name not in self.parameters:
                 raise UnknownNameError("parameter", name, self.parameters)
@@ -116,7 +155,25 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms, Locality):
         return self._if_possible(bind(self._program, exact), f"binding {exact}")
 
     def assume(self, condition: str) -> Self:
-        """A kernel for only the parameter values that satisfy an affine condition."""
+        """Make a kernel for only those parameter values that satisfy a condition.
+
+        Formulas get shorter, and more schedules may be legal. Generated code is then right only
+        where the condition holds.
+
+        Args:
+            condition: Text that is affine in the parameters, written with `+ - * // %`, `min`,
+                `max`, comparisons, `and`, `or` and `not`.
+
+        Raises:
+            UnknownNameError: The condition names what is not a parameter.
+            InvalidArgumentError: It is not affine, or no parameter values would be left.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.load("examples/matmul_update.c")
+            >>> k.loop("i").trip_count, k.assume("n >= 0").loop("i").trip_count
+            (Max(0, n), n)
+        """
         program = self._program
         assumed = read_assumption(condition, program.parameters, dict(program.bound))
         program = replace(program, assumptions=(*program.assumptions, assumed))
@@ -131,44 +188,102 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms, Locality):
 
     @cached_property
     def loops(self) -> TupleTable[Loop]:
-        """In source order."""
+        """Its loops, in source order. The tuple prints as a table.
+
+        Examples:
+            >>> import polyana as pa
+            >>> [(loop.name, loop.parallel) for loop in pa.load("examples/matmul.c").loops]
+            [('i', True), ('j', True), ('k', False)]
+        """
         return TupleTable([Loop(self, loop) for loop in self._model.loops])
 
     def loop(self, name: str) -> Loop:
+        """Find a loop by its name.
+
+        Args:
+            name: The loop's index. Loops that share the index `i` are named `i.0`, `i.1`, ...
+
+        Raises:
+            UnknownNameError: There is no such loop.
+            InvalidArgumentError: The name is an index that several loops have.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/jacobi_2d.c").loop("i.1").line
+            9
+        """
         return Loop(self, self._find_loop(name))
 
     def box(self, loops: Iterable[str]) -> HyperRectangularSet:
-        """The iterations of a band of directly nested `loops`, with a dim for each, in that order.
+        """Give the iterations of directly nested loops as a box, with a dim for each loop.
 
-        The symbols are the parameters, and the context has the assumptions. Raises
-        `InvalidArgumentError` if the loops are no band, or if their iterations are no box: one has
-        a stride, or a bound that uses an index.
+        The box's symbols are the kernel's parameters, and its context has the assumptions.
 
-        >>> from polyana import loads
-        >>> text = "void f(int N, int *A) { for (int i = 0; i < N; i++) %s }"
-        >>> k = loads(text % "for (int j = 0; j < i; j++) A[j + 1] = i;", format="c")
-        >>> k.box(["i"])
-        0 <= i <= N - 1
+        Args:
+            loops: The names of the loops, in the order that the dims should have.
+
+        Raises:
+            UnknownNameError: There is no such loop.
+            InvalidArgumentError: The loops are not directly nested, or their iterations are not a
+                box: one has a stride, or a bound that uses an index.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/matmul.c").box(["i"])
+            0 <= i <= n - 1
         """
         names = [loops] if isinstance(loops, str) else in_order(loops, "loops")
         return band_box(self._model, [self._find_loop(name) for name in names])
 
     @cached_property
     def statements(self) -> TupleTable[Statement]:
-        """In source order."""
+        """Its statements `S0`, `S1`, ..., in source order. The tuple prints as a table.
+
+        Examples:
+            >>> import polyana as pa
+            >>> [statement.text for statement in pa.load("examples/matmul.c").statements]
+            ['C[i, j] = 0', 'C[i, j] = C[i, j] + A[i, k] * B[k, j]']
+        """
         return TupleTable([Statement(self, statement) for statement in self._model.statements])
 
     def statement(self, name: str) -> Statement:
+        """Find a statement by its name.
+
+        Args:
+            name: `S0` for the first statement in the source, `S1` for the next, and so on.
+
+        Raises:
+            UnknownNameError: There is no such statement.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/matmul.c").statement("S0").text
+            'C[i, j] = 0'
+        """
         for statement in self.statements:
             if statement.name == name:
                 return statement
         raise UnknownNameError("statement", name, [s.name for s in self.statements])
 
     def dependences(self, dataflow: bool = False, *, reuse: bool = False) -> ListTable[Dependence]:
-        """One for each pair of accesses and each depth, ordered by source and sink statement.
+        """List the pairs of accesses that touch one cell, where at least one of them writes it.
 
-        With `dataflow`, only the pairs with no write to their cell between. With `reuse`, the
-        pairs of reads of one cell follow. Their kind is "input", and they constrain no schedule.
+        There is one `Dependence` for each pair of accesses and each loop that carries it. They are
+        ordered by source and sink statement.
+
+        Args:
+            dataflow: Keep only the pairs with no write to their cell in between.
+            reuse: Add the pairs of reads of one cell, at the end. Their kind is "input", and they
+                constrain no schedule.
+
+        Raises:
+            LimitError: The analysis passed a budget.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.load("examples/heat_1d.c")
+            >>> [(d.kind, d.direction) for d in k.dependences()]
+            [('flow', ('<', '=')), ('flow', ('<', '<')), ('flow', ('<', '>'))]
         """
         models = self._dataflow if dataflow else self._dependences
         if reuse:
@@ -176,7 +291,21 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms, Locality):
         return ListTable([Dependence(self, d) for d in models])
 
     def dependence_graph(self, dataflow: bool = False, *, reuse: bool = False) -> Any:
-        """A new `networkx.MultiDiGraph` over statement names, with an edge per dependence."""
+        """Make a `networkx.MultiDiGraph` over statement names, with an edge for each dependence.
+
+        Args:
+            dataflow: As for `dependences`.
+            reuse: As for `dependences`.
+
+        Raises:
+            LimitError: The analysis passed a budget.
+
+        Examples:
+            >>> import polyana as pa
+            >>> graph = pa.load("examples/matmul.c").dependence_graph()
+            >>> list(graph.nodes), graph.has_edge("S0", "S1"), graph.has_edge("S1", "S0")
+            (['S0', 'S1'], True, False)
+        """
         import networkx
 
         graph = networkx.MultiDiGraph(name=self.name)

@@ -36,16 +36,26 @@ def load(
     *,
     like: Like = None,
 ) -> Kernel:
-    """The kernel of a `.c`, `.cpp`, `.mlir`, `.py` or `.scop` file, or of its `function`.
+    """Read the kernel of a file. The file is never executed.
 
-    `include` and `define` are the C compiler's `-I` and `-D`. The file is never executed.
+    Args:
+        path: A `.c`, `.cpp`, `.mlir`, `.py` or `.scop` file.
+        function: The function to read, if the file has several with loops.
+        include: Folders to search for headers, as with a C compiler's `-I`.
+        define: Macros by name, as with `-D`.
+        like: Examples of a Python function's arguments, by name: arrays, numbers, or text such as
+            `"float64[:,:]"`. An example gives a rank and a type, never a size or a value. It is
+            needed only where the source leaves a rank open.
 
-    `like` maps arguments of a Python function to examples: arrays, numbers, or text such as
-    `"float64[:,:]"`. An example gives a rank and a type, never a size or a value. It is needed
-    where the source leaves a rank open, and the `SourceError` then says so.
+    Raises:
+        SourceError: The file cannot be read, has no kernel or several, or leaves a rank open.
+        UnknownNameError: There is no such function.
+        LimitError: The file is too large or too deeply nested.
 
-    >>> load("examples/diffusion.py", like={"u": "float32[:,:]"}).arrays["u"].dtype
-    'float32'
+    Examples:
+        >>> import polyana as pa
+        >>> pa.load("examples/diffusion.py", like={"u": "float32[:,:]"}).arrays["u"].dtype
+        'float32'
     """
     options = _options(include, define, like, outermost=True)
     return _only(_read(*_text_of(path), str(path), function, options), str(path))
@@ -60,15 +70,26 @@ def load_all(
     errors: list[PolyanaError] | None = None,
     like: Like = None,
 ) -> list[Kernel]:
-    """Every kernel of a file, in source order. The other arguments are those of `load`.
+    """Read every kernel of a file, in source order.
 
-    A function that cannot be read raises its error, unless `errors` is a list. Then the error is
-    added to the list, with the function's name as its `function`, and the others still load. A
-    fault of the whole file, such as a missing header, is always raised.
+    Args:
+        path: As for `load`.
+        function: Read only the function with this name.
+        include: As for `load`.
+        define: As for `load`.
+        errors: A list that takes the error of each function that cannot be read, so that the others
+            still load. Each error has the function's name as its `function`.
+        like: As for `load`.
 
-    >>> errors = []
-    >>> [kernel.name for kernel in load_all("examples/matmul.c", errors=errors)], errors
-    (['matmul'], [])
+    Raises:
+        SourceError: A function cannot be read, and there is no `errors`. A fault of the whole file,
+            such as a missing header, is always raised.
+
+    Examples:
+        >>> import polyana as pa
+        >>> errors = []
+        >>> [k.name for k in pa.load_all("examples/matmul.c", errors=errors)], errors
+        (['matmul'], [])
     """
     if errors is not None and not isinstance(errors, list):
         raise InvalidArgumentError(f"errors takes a list to add the errors to, not {errors!r}")
@@ -103,13 +124,25 @@ def loads(
     *,
     like: Like = None,
 ) -> Kernel:
-    """The kernel in `text`, whose `format` is "c", "c++", "mlir", "python" or "openscop".
+    """Read a kernel from text.
 
-    The other arguments are those of `load`.
+    Args:
+        text: The source.
+        format: "c", "c++", "mlir", "python" or "openscop".
+        function: As for `load`.
+        include: As for `load`.
+        define: As for `load`.
+        like: As for `load`.
 
-    >>> k = loads("def f(A, x): return A @ x", "python", like={"A": [[1.0]], "x": [1.0]})
-    >>> k.assumptions
-    ('A_shape1 == x_shape0',)
+    Raises:
+        SourceError: The text cannot be read, has no kernel or several, or leaves a rank open.
+        UnknownNameError: There is no such format or function.
+
+    Examples:
+        >>> import polyana as pa
+        >>> k = pa.loads("def f(A, x): return A @ x", "python", like={"A": [[1.0]], "x": [1.0]})
+        >>> k.assumptions
+        ('A_shape1 == x_shape0',)
     """
     if not isinstance(text, str):
         raise InvalidArgumentError(f"expected source text, not {type(text).__name__}")
@@ -126,11 +159,25 @@ def kernel(function: Callable[..., Any], *, like: Like = None) -> Kernel: ...
 @overload
 def kernel(*, like: Like = None) -> Callable[[Callable[..., Any]], Kernel]: ...
 def kernel(function: Callable[..., Any] | None = None, *, like: Like = None) -> Any:
-    """Decorate a Python function to read its source as a kernel.
+    """Decorate a Python function to read its source as a kernel. It can still be called.
 
-    `@kernel(like={...})` gives examples of its arguments, as for `load`. Ranks that neither these
-    nor the source settle are taken from the first call, and until then any question about the
-    kernel raises a `SourceError`. So does a function that cannot be read, at once.
+    Ranks that neither `like` nor the source settle are taken from the first call. Until then, any
+    question about the kernel raises a `SourceError`.
+
+    Args:
+        function: A function that is defined in a file, in IPython or in a notebook cell.
+        like: Examples of its arguments, as for `load`. Write `@pa.kernel(like={...})`.
+
+    Raises:
+        SourceError: The function cannot be read, or Python has not kept its source.
+
+    Examples:
+        >>> import polyana as pa
+        >>> @pa.kernel
+        ... def double(A):
+        ...     A[:] = 2 * A
+        >>> double.loop("A_0").parallel
+        True
     """
     return partial(kernel, like=like) if function is None else DecoratedKernel(function, like)
 

@@ -41,14 +41,24 @@ class Locality:
         values: Values = None,
         **sizes: Any,
     ) -> CacheMisses:
-        """Predict the misses of a fully associative LRU cache, at a cost that sizes do not raise.
+        """Predict the misses of a fully associative LRU cache. Large sizes take no longer.
 
-        With no `cache_bytes`, the size is that of this machine's first cache. A missing size or
-        shape raises InvalidArgumentError, and a subscript that is not affine UnsupportedError.
+        Args:
+            cache_bytes: The cache's size: a number, or text such as "32K". By default, that of this
+                machine's first cache.
+            line_bytes: The size of a cache line.
+            values: Sizes whose names are taken by this method, or are not identifiers.
+            **sizes: A value for each parameter. Where the source gives no shape for an array, pass
+                the array or its shape too.
 
-        >>> import polyana as pa
-        >>> pa.load("examples/matmul_update.c").cache_misses(4096, n=48)
-        4 KiB: 14,400 misses in 442,368 accesses (3.26%); 864 compulsory
+        Raises:
+            InvalidArgumentError: A size or a shape is missing.
+            UnsupportedError: A subscript or a bound is not affine. `simulate_cache` serves those.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/matmul_update.c").cache_misses(4096, n=48)
+            4 KiB: 14,400 misses in 442,368 accesses (3.26%); 864 compulsory
         """
         cache, *more = caches_of(cache_bytes, line_bytes)
         if cache_bytes is not None and (more or cache.ways):
@@ -61,14 +71,22 @@ class Locality:
     def reuse_profile(
         self, /, line_bytes: int = 64, values: Values = None, **sizes: Any
     ) -> ReuseProfile:
-        """The misses at every cache size, from one analysis. `polyana.plot` draws it.
+        """Predict the misses at every cache size, from one analysis. `polyana.plot` draws them.
 
-        It takes sizes, and raises errors, as `cache_misses` does.
+        Args:
+            line_bytes: The size of a cache line.
+            values: As for `cache_misses`.
+            **sizes: As for `cache_misses`.
 
-        >>> import polyana as pa
-        >>> profile = pa.load("examples/matmul_update.c").reuse_profile(n=48)
-        >>> profile.misses("4K"), profile.misses("32K")
-        (14400, 864)
+        Raises:
+            InvalidArgumentError: A size or a shape is missing.
+            UnsupportedError: A subscript or a bound is not affine.
+
+        Examples:
+            >>> import polyana as pa
+            >>> profile = pa.load("examples/matmul_update.c").reuse_profile(n=48)
+            >>> profile.misses("4K"), profile.misses("32K")
+            (14400, 864)
         """
         from polyana.analysis.locality.sampling import distances_of
 
@@ -78,14 +96,23 @@ class Locality:
     def traffic(
         self, /, caches: Any = None, line_bytes: int = 64, values: Values = None, **sizes: Any
     ) -> TupleTable[CacheMisses]:
-        """`cache_misses` for each level, whose `traffic` and `intensity` describe that level.
+        """Predict the misses of each level of cache, with their `traffic` and `intensity`.
 
-        `caches` is a list of sizes, or text such as "32K,1M"; by default, this machine's.
+        Args:
+            caches: A list of sizes, or text such as "32K,1M". By default, this machine's.
+            line_bytes: The size of a cache line.
+            values: As for `cache_misses`.
+            **sizes: As for `cache_misses`.
 
-        >>> import polyana as pa
-        >>> levels = pa.load("examples/matmul_update.c").traffic("4K,1M", n=48)
-        >>> [(level.traffic, round(level.intensity, 2)) for level in levels]
-        [(921600, 0.24), (55296, 4.0)]
+        Raises:
+            InvalidArgumentError: A size or a shape is missing.
+            UnsupportedError: A subscript or a bound is not affine.
+
+        Examples:
+            >>> import polyana as pa
+            >>> levels = pa.load("examples/matmul_update.c").traffic("4K,1M", n=48)
+            >>> [(level.traffic, round(level.intensity, 2)) for level in levels]
+            [(921600, 0.24), (55296, 4.0)]
         """
         levels = caches_of(caches, line_bytes)
         profile = self.reuse_profile(line_bytes, values, **sizes)
@@ -102,15 +129,27 @@ class Locality:
         bandwidths: Sequence[float] | None = None,
         **sizes: Any,
     ) -> Roofline:
-        """The speed that each level's predicted traffic allows. `polyana.plot` draws it.
+        """Give the speed that each level's predicted traffic allows. `polyana.plot` draws it.
 
-        `peak` is in flops a second, and `bandwidths` has the bytes a second that can be brought
-        into each cache. What is left out is measured on this machine, on one core.
+        Args:
+            caches: As for `traffic`.
+            line_bytes: The size of a cache line.
+            values: As for `cache_misses`.
+            peak: The most flops a second. By default it is measured on one core of this machine.
+            bandwidths: The bytes a second that can be brought into each cache. By default they are
+                measured too.
+            **sizes: As for `cache_misses`.
 
-        >>> import polyana as pa
-        >>> k = pa.load("examples/matmul_update.c")
-        >>> k.roofline(["4K"], peak=50e9, bandwidths=[20e9], n=48).attainable
-        4800000000.0
+        Raises:
+            InvalidArgumentError: A size or a shape is missing, or there is not one bandwidth for
+                each cache.
+            UnsupportedError: A subscript or a bound is not affine.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.load("examples/matmul_update.c")
+            >>> k.roofline(["4K"], peak=50e9, bandwidths=[20e9], n=48).attainable
+            4800000000.0
         """
         levels = self.traffic(caches, line_bytes, values, **sizes)
         return roofline_of(self._as_run()[1], levels, peak, bandwidths)
@@ -125,16 +164,26 @@ class Locality:
         progress: bool | None = None,
         **sizes: Any,
     ) -> TupleTable[CacheMisses]:
-        """The exact misses of each level of LRU caches, from a compiled trace of the accesses.
+        """Count the exact misses of each level of LRU caches, by tracing every access.
 
-        A level is its bytes and its ways, or its bytes alone if it is fully associative; by
-        default the levels are this machine's. Arrays whose values decide what is touched are
-        passed by name, and are not changed. A long run shows its progress unless that is False.
+        Args:
+            caches: For each level, its bytes and its ways, or its bytes alone if it is fully
+                associative. By default, this machine's.
+            line_bytes: The size of a cache line.
+            values: As for `cache_misses`.
+            progress: Whether to show a progress bar. By default a long run does.
+            **sizes: As for `cache_misses`. Also pass the arrays whose values decide what is
+                touched; they are not changed.
 
-        >>> import polyana as pa
-        >>> k = pa.load("examples/matmul_update.c")
-        >>> [level.misses for level in k.simulate_cache([4096, (32768, 8)], n=48)]
-        [14400, 864]
+        Raises:
+            InvalidArgumentError: A size, a shape or such an array is missing.
+            LimitError: The run would pass the limit `simulated_accesses` or `simulated_lines`.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.load("examples/matmul_update.c")
+            >>> [level.misses for level in k.simulate_cache([4096, (32768, 8)], n=48)]
+            [14400, 864]
         """
         from polyana.analysis.locality.simulation import simulated
 

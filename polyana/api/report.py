@@ -38,7 +38,26 @@ def analyze(
     executor: Executor | None = None,
     progress: bool = False,
 ) -> Record:
-    """What `polyana analyze --json` prints. A bad file or function only adds to "errors"."""
+    """Analyse files, and give the data that `polyana analyze --json` prints.
+
+    Args:
+        file or function that cannot be read raises nothing. It is listed under "errors".
+        paths: One file or several.
+        function: Analyse only the function with this name.
+        include: As for `load`.
+        define: As for `load`.
+        executor: Any `concurrent.futures.Executor`, to work on several files at once.
+        progress: Show a progress bar.
+
+    Raises:
+        InvalidArgumentError: `executor` is not an executor.
+
+    Examples:
+        >>> import polyana as pa
+        >>> report = pa.analyze(["examples/matmul.c", "missing.c"])
+        >>> len(report["kernels"]), [error["file"] for error in report["errors"]]
+        (1, ['missing.c'])
+    """
     work = partial(_analyze_file, function=function, include=listed(include), define=define)
     parts = list(run_jobs(work, listed(paths), executor, "Analysing" if progress else None))
     kernels = [kernel for found, _ in parts for kernel in found]

@@ -12,11 +12,11 @@ from polyana.api.accesses import Access
 from polyana.api.cutting import CuttingSteps
 from polyana.api.distances import ScheduledDependence
 from polyana.api.locality import Locality
+from polyana.api.reordering import LoopName, ReorderingSteps
 from polyana.api.space import times_of_rows
 from polyana.api.storage import StorageSteps
 from polyana.api.tables import ListTable
 from polyana.api.verdict import IllegalScheduleError, Verdict
-from polyana.api.views import Loop, Statement
 from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.ir.nodes import Program
 from polyana.isl.schedule_maps import from_schedule_map, to_schedule_map
@@ -34,14 +34,12 @@ from polyana.viewable import Viewable
 if TYPE_CHECKING:
     from polyana.api.kernel import Kernel
 
-LoopName = str | Loop
-PartName = str | Loop | Statement
 
+class Schedule(ReorderingSteps, CuttingSteps, StorageSteps, Locality, Viewable):
+    """An order in which to run a kernel's statements. Get one from `Kernel.schedule`.
 
-class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
-    """An immutable order for a kernel's instances. Get one from `Kernel.schedule`.
-
-    Every step gives a new schedule, which may be illegal on the way to a legal one.
+    A schedule never changes: every step gives a new one, which may be illegal on the way to a
+    legal one. Steps take a loop or a statement by its name, or as the object that the kernel gives.
     """
 
     __slots__ = ("_is_proved", "_kernel", "_plan", "_steps")
@@ -52,15 +50,35 @@ class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
 
     @property
     def kernel(self) -> Kernel:
+        """The kernel that is being scheduled, as it was before any step.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/matmul.c").schedule().reverse("i").kernel
+            <kernel matmul(n, m, p)>
+        """
         return self._kernel
 
     @property
     def steps(self) -> tuple[Step, ...]:
+        """The steps that have been taken, from the first.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/matmul.c").schedule().reverse("i").unroll("k", 4).steps
+            (reverse('i'), unroll('k', factor=4))
+        """
         return self._steps
 
     @property
     def loops(self) -> tuple[str, ...]:
-        """The names of its loops, in the order in which they now stand."""
+        """The names of its loops, in the order in which they now stand.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/heat_1d.c").schedule().strip_mine("x", 32).loops
+            ('t', 'x_tile', 'x')
+        """
         return tuple(self._plan.loop_names())
 
     def _then(self, step: Step) -> Schedule:
@@ -71,110 +89,25 @@ class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
         model = access.statement.model
         return self._kernel if model is self._kernel._model else self._kernel._derive(model.program)
 
-    def interchange(self, first: LoopName, second: LoopName) -> Schedule:
-        """`for i: for j:` becomes `for j: for i:`. What stands between them is distributed."""
-        return self._then(step("interchange", first, second))
-
-    def permute(self, *loops: LoopName | Sequence[LoopName]) -> Schedule:
-        """Put nested loops in this order, from the outermost."""
-        return self._then(step("permute", _one_list(loops)))
-
-    def reverse(self, loop: LoopName) -> Schedule:
-        """The loop runs through the same indices in the other direction."""
-        return self._then(step("reverse", loop))
-
-    def skew(self, loop: LoopName, by: LoopName, factor: int = 1) -> Schedule:
-        """The loop's index becomes `loop + factor * by`."""
-        return self._then(step("skew", loop, by, factor))
-
-    def shift(
-        self, loop: LoopName, amount: int | str, statement: PartName | None = None
-    ) -> Schedule:
-        """The loop's index becomes `loop + amount`, for all that it holds or for one part.
-
-        The amount may be text that is affine in the parameters, such as "N - 1".
-        """
-        return self._then(step("shift", loop, amount, statement))
-
-    def transform(self, loops: Sequence[LoopName], matrix: Iterable[Iterable[int]]) -> Schedule:
-        """The indices of a perfect band become the matrix times the old ones, and run upward."""
-        return self._then(step("transform", loops, matrix))
-
-    def strip_mine(self, loop: LoopName, size: int | str) -> Schedule:
-        """`for i:` becomes `for i_tile: for i:`."""
-        return self._then(step("strip_mine", loop, size))
-
-    def tile(self, sizes: Mapping[Any, int | str | Sequence[int | str]]) -> Schedule:
-        """`for i: for j:` becomes `for i_tile: for j_tile: for i: for j:`.
-
-        A tile holds the indices with one `floor(index / size)`. A list gives several levels.
-        A size may be a new name, which becomes a parameter that is at least 1. The schedule is
-        then legal only if it is so at every size.
-
-        >>> import polyana as pa
-        >>> k = pa.loads('''def f(N, A):
-        ...     for i in range(N):
-        ...         A[i] = 0''', format="python")
-        >>> print(k.schedule().tile({"i": "Ti"}).apply().to_python())
-        def f(N, A, Ti):
-            if Ti >= 1:
-                for i_tile in range(0, N, Ti):
-                    for i in range(i_tile, min(N, i_tile + Ti)):
-        ...
-        """
-        return self._then(step("tile", sizes))
-
-    def fuse(self, first: LoopName, second: LoopName) -> Schedule:
-        """`for i: A` and `for j: B` become `for i: A; B`, which answers to both names."""
-        return self._then(step("fuse", first, second))
-
-    def distribute(
-        self, loop: LoopName, groups: Iterable[Iterable[PartName]] | None = None
-    ) -> Schedule:
-        """`for i: A; B` becomes `for i: A` and `for i.1: B`, or a loop for each of the groups."""
-        return self._then(step("distribute", loop, groups))
-
-    def reorder(self, *parts: PartName | Sequence[PartName]) -> Schedule:
-        """Put statements or loops that stand side by side in this order."""
-        return self._then(step("reorder", _one_list(parts)))
-
-    def sink(self, part: PartName, into: LoopName, at: int = 0) -> Schedule:
-        """`A; for i: B` becomes `for i: (A if i == at); B`."""
-        return self._then(step("sink", part, into, at))
-
-    def unroll(self, loop: LoopName, factor: int) -> Schedule:
-        """Repeat the loop's body, with a cleanup loop if the trip count may leave a remainder."""
-        return self._then(step("unroll", loop, factor))
-
-    def unroll_and_jam(self, loop: LoopName, factor: int) -> Schedule:
-        """Unroll an outer loop, and put its copies together inside the inner loops."""
-        return self._then(step("unroll_and_jam", loop, factor))
-
-    def parallelize(
-        self,
-        loop: LoopName,
-        reductions: bool | Iterable[str] = False,
-        private: bool | Iterable[str] = False,
-    ) -> Schedule:
-        """Mark a loop parallel. The options allow all variables that qualify, or those named."""
-        return self._then(step("parallelize", loop, reductions, private))
-
-    def serialize(self, loop: LoopName) -> Schedule:
-        """Remove the marks of `parallelize` and `vectorize` from a loop."""
-        return self._then(step("serialize", loop))
-
-    def wavefront(self, *loops: LoopName | Sequence[LoopName], parallel: bool = True) -> Schedule:
-        """The first loop of a perfect band runs over their sum, and the second is parallel."""
-        return self._then(step("wavefront", _one_list(loops), parallel))
-
     def reschedule(self, maps: Any) -> Schedule:
-        """Start afresh from an islpy map or schedule, isl's text, or affine maps by statement.
+        """Start afresh from a time for each statement. Marks, unrolling and packs are dropped.
 
-        A map may be piecewise, which splits its statement. In a dict, that is a list of pairs of
-        a condition and a map, and a piece that `split` has made may have a map of its own.
+        Args:
+            piecewise map splits its statement. In a dict, such a map is a list of pairs of a
+                condition and a map, and a piece that `split` has made may have a map of its own.
+            maps: An islpy map or schedule; isl's text; a dict from statement names to affine maps;
+                or a row of `Kernel.schedule_space`, or a list of rows from the outermost. What rows
+                leave unordered runs in the kernel's order.
 
-        It also takes a row of `Kernel.schedule_space`, or a list of rows from the outermost. What
-        they leave unordered runs in the kernel's order.
+        Raises:
+            InvalidArgumentError: A map gives an instance no time, or several.
+            UnknownNameError: There is no such statement.
+
+        Examples:
+            >>> import polyana as pa
+            >>> s = pa.load("examples/heat_1d.c").schedule()
+            >>> s.reschedule("{ S0[t, x] -> [t + x, t] }").check()
+            legal
         """
         model = self._plan.model
         if (times := times_of_rows(self._kernel, maps)) is not None:
@@ -186,7 +119,21 @@ class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
         return self._then(step("reschedule", maps))
 
     def replay(self, steps: Iterable[Step] | str) -> Schedule:
-        """Take further steps, from a list or from the text of `to_json`."""
+        """Take further steps.
+
+        Args:
+            steps: The `steps` of a schedule, or the text of its `to_json`.
+
+        Raises:
+            InvalidArgumentError: The steps are malformed, or cannot be taken here.
+            UnknownNameError: A step names a loop that is not there.
+
+        Examples:
+            >>> import polyana as pa
+            >>> steps = pa.load("examples/matmul_update.c").schedule().tile({"i": 8}).steps
+            >>> pa.load("examples/matmul.c").schedule().replay(steps)
+            matmul.schedule().tile({'i': 8})
+        """
         schedule = self
         for item in from_json(steps) if isinstance(steps, str) else listed(steps, "steps"):
             if not isinstance(item, Step):
@@ -195,11 +142,26 @@ class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
         return schedule
 
     def to_json(self) -> str:
-        """The steps, with the version of their format."""
+        """Write the steps as text that `Kernel.schedule` and `polyana transform --steps` read.
+
+        Examples:
+            >>> import polyana as pa
+            >>> print(pa.load("examples/matmul.c").schedule().reverse("i").to_json())
+            {"version": 1, "steps": [{"step": "reverse", "loop": "i"}]}
+        """
         return to_json(self._steps)
 
     def to_isl(self) -> Any:
-        """An `islpy.UnionMap` from instances to times. It cannot hold marks or unrolling."""
+        """Give an `islpy.UnionMap` from instances to times. It holds no marks or unrolling.
+
+        Raises:
+            UnsupportedError: A tile size is a name.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/heat_1d.c").schedule().to_isl().is_injective()
+            True
+        """
         plan, model = self._plan, self._plan.model
         if plan.sizes:
             raise UnsupportedError(
@@ -212,18 +174,21 @@ class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
         return to_schedule_map(timed, model.parameters)
 
     def dependences(self) -> ListTable[ScheduledDependence]:
-        """The kernel's dependences, with distances in this schedule's loops.
+        """List the kernel's dependences, with their distances in this schedule's loops.
 
         There is one for each pair of accesses and each loop that carries some of their pairs.
-        Tiles whose size is a name raise `UnsupportedError`.
 
-        >>> import polyana as pa
-        >>> k = pa.loads('''def sweep(N, A):
-        ...     for i in range(1, N):
-        ...         for j in range(N - 1):
-        ...             A[i, j] = A[i - 1, j + 1]''', format="python")
-        >>> k.schedule().skew("j", by="i").dependences()
-        [<flow S0 A[i, j] -> S0 A[i - 1, j + 1], distance (1, 0) in (i, j)>]
+        Raises:
+            UnsupportedError: A tile size is a name.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.loads('''def sweep(N, A):
+            ...     for i in range(1, N):
+            ...         for j in range(N - 1):
+            ...             A[i, j] = A[i - 1, j + 1]''', format="python")
+            >>> k.schedule().skew("j", by="i").dependences()
+            [<flow S0 A[i, j] -> S0 A[i - 1, j + 1], distance (1, 0) in (i, j)>]
         """
         found = ListTable[ScheduledDependence]()
         for arc, distance in distances_in(self._kernel._graph, self._plan).items():
@@ -235,15 +200,41 @@ class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
         return found
 
     def legal_permutations(self, loops: Sequence[LoopName]) -> list[tuple[str, ...]]:
-        """The orders of nested loops with which the schedule is proved legal."""
+        """List the orders of nested loops with which the schedule is proved legal.
+
+        Args:
+            loops: The names of up to 8 nested loops.
+
+        Raises:
+            UnknownNameError: There is no such loop.
+            InvalidArgumentError: The loops are not nested.
+
+        Examples:
+            >>> import polyana as pa
+            >>> s = pa.load("examples/heat_1d.c").schedule()
+            >>> s.skew("x", by="t").legal_permutations(["t", "x"])
+            [('t', 'x'), ('x', 't')]
+        """
         return legal_permutations(self._kernel._graph, self._plan, names(loops, "loops"))
 
     def tilable_bands(self) -> list[tuple[str, ...]]:
-        """The longest runs of nested loops that `tile` can take with any sizes."""
+        """List the largest sets of its nested loops that `tile` can take, with any sizes.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/heat_1d.c").schedule().skew("x", by="t").tilable_bands()
+            [('t', 'x')]
+        """
         return tilable_bands(self._kernel._graph, self._plan)
 
     def fusable_loops(self) -> list[tuple[str, str]]:
-        """Each loop with the next loop beside it, where fusing them is proved legal."""
+        """Pair each of its loops with the next loop beside it, where fusing them is proved legal.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/matmul.c").schedule().distribute("j").fusable_loops()
+            [('j.1', 'j')]
+        """
         return fusable_loops(self._kernel._graph, self._plan)
 
     def explain(self) -> str:
@@ -264,16 +255,34 @@ class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
         return Explanation("\n".join(explanation(self._kernel._graph, self._plan)))
 
     def check(self) -> Verdict:
-        """Judge the whole schedule, for all parameter values that the kernel allows."""
+        """Judge the whole schedule, for all parameter values that the kernel allows.
+
+        Returns:
+            A verdict whose `status` is "legal", "illegal" or "unknown". Only a legal one is true.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/heat_1d.c").schedule().interchange("t", "x").check()
+            illegal: with steps=2, n=4, S0(t=0, x=2) on line 7 writes u[1, 2], and S0(t=1, x=1)
+            reads it, but would now run first
+        """
         verdict = Verdict(self, judge(self._kernel._graph, self._plan))
         self._is_proved = bool(verdict)
         return verdict
 
     def repair(self) -> Schedule:
-        """A legal schedule with these steps and some more, or else an `IllegalScheduleError`.
+        """Find a legal schedule that has these steps and some more.
 
-        It privatises the variables whose reuse is in the way, skews and shifts loops, or splits
-        a loop between the two ends of a dependence.
+        It privatises the variables whose reuse is in the way, skews and shifts loops, or splits a
+        loop between the two ends of a dependence.
+
+        Raises:
+            IllegalScheduleError: No repair was found. The error has the `verdict`.
+
+        Examples:
+            >>> import polyana as pa
+            >>> pa.load("examples/heat_1d.c").schedule().tile({"t": 8, "x": 8}).repair().steps
+            (skew('x', by='t', factor=1), tile({'t': 8, 'x': 8}))
         """
         from polyana.transform.search.repair import repaired
 
@@ -287,7 +296,20 @@ class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
         return self._kernel.schedule(steps)
 
     def apply(self) -> Kernel:
-        """The kernel that runs in this order. It is an error unless the schedule is legal."""
+        """Generate the kernel that runs in this order. It can be run, printed and analysed.
+
+        Raises:
+            IllegalScheduleError: The schedule is not proved legal. The error has the `verdict`.
+            UnsupportedError: Loops cannot be generated for it, or cannot be proved right.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.loads("void f(int n, int *A) { for (int i = 0; i < n; i++) A[i] = 0; }")
+            >>> print(k.schedule().reverse("i").apply().to_python(), end="")
+            def f(n, A):
+                for i in range(n - 1, -1, -1):
+                    A[i] = 0
+        """
         from polyana.transform.codegen.application import applied
 
         if not self._is_proved and not (verdict := self.check()):
@@ -317,8 +339,3 @@ class Schedule(CuttingSteps, StorageSteps, Locality, Viewable):
 
     def __str__(self) -> str:
         return "\n".join([repr(self), *outline(self._plan)])
-
-
-def _one_list(items: tuple[Any, ...]) -> Any:
-    """Names may be given one by one, or as a list."""
-    return items[0] if len(items) == 1 and isinstance(items[0], list | tuple) else items

@@ -20,23 +20,30 @@ class StorageSteps:
     def privatize(self, array: str, at: str | Loop | None = None) -> Self:
         """Give each iteration of a loop its own copy of a variable.
 
-        `at` is by default the innermost loop that holds all the variable's uses. The schedule is
-        illegal if an iteration reads a value from outside itself. A value that is read after the
-        loop, or that the caller sees, is saved to the original variable.
+        The schedule is illegal if an iteration reads a value from outside itself. A value that is
+        read after the loop, or that the caller sees, is saved to the original variable.
 
-        >>> import polyana as pa
-        >>> k = pa.loads('''def square(N, A):
-        ...     for i in range(N):
-        ...         t = A[i] + 1
-        ...         A[i] = t * t''', format="python")
-        >>> k.schedule().parallelize("i").check().status
-        'illegal'
-        >>> print(k.schedule().privatize("t").parallelize("i").apply().to_python())
-        def square(N, A):
-            for i in range(N):  # parallel
-                t = A[i] + 1
-                A[i] = t * t
-        <BLANKLINE>
+        Args:
+            array: The variable's name.
+            at: The loop. By default, the innermost that holds all the variable's uses.
+
+        Raises:
+            UnknownNameError: There is no such variable or loop.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.loads('''def square(N, A):
+            ...     for i in range(N):
+            ...         t = A[i] + 1
+            ...         A[i] = t * t''', format="python")
+            >>> k.schedule().parallelize("i").check().status
+            'illegal'
+            >>> print(k.schedule().privatize("t").parallelize("i").apply().to_python())
+            def square(N, A):
+                for i in range(N):  # parallel
+                    t = A[i] + 1
+                    A[i] = t * t
+            <BLANKLINE>
         """
         return self._then(step("privatize", array, at))
 
@@ -45,13 +52,21 @@ class StorageSteps:
 
         The schedule is illegal if a value would pass from one of the new cells to another.
 
-        >>> import polyana as pa
-        >>> k = pa.loads('''void square(int N, double A[N]) {
-        ...   double t;
-        ...   for (int i = 0; i < N; i++) { t = A[i] + 1; A[i] = t * t; }
-        ... }''')
-        >>> [s.text for s in k.schedule().expand("t", along=["i"]).apply().statements]
-        ['t[i] = A[i] + 1', 'A[i] = t[i] * t[i]']
+        Args:
+            array: The variable's name.
+            along: A loop, or a list of nested loops.
+
+        Raises:
+            UnknownNameError: There is no such variable or loop.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.loads('''void square(int N, double A[N]) {
+            ...   double t;
+            ...   for (int i = 0; i < N; i++) { t = A[i] + 1; A[i] = t * t; }
+            ... }''')
+            >>> [s.text for s in k.schedule().expand("t", along=["i"]).apply().statements]
+            ['t[i] = A[i] + 1', 'A[i] = t[i] * t[i]']
         """
         return self._then(step("expand", array, along))
 
@@ -59,16 +74,24 @@ class StorageSteps:
         """Keep only as much of a temporary as the schedule's final order needs. Its name stays.
 
         Each dimension wraps around, disappears or stays whole. The schedule is illegal if the
-        caller sees the variable, and an input is an `InvalidArgumentError`.
+        caller sees the variable.
 
-        >>> import polyana as pa
-        >>> k = pa.loads('''void pairs(int N, double A[N], double B[N]) {
-        ...   double T[N];
-        ...   for (int i = 0; i < N; i++) T[i] = A[i] * A[i];
-        ...   for (int j = 1; j < N; j++) B[j] = T[j - 1] + T[j];
-        ... }''')
-        >>> k.schedule().fuse("i", "j").contract("T").apply().statements[-1].text
-        'B[i] = T[(i - 1) % 2] + T[i % 2]'
+        Args:
+            array: The variable's name.
+
+        Raises:
+            UnknownNameError: There is no such variable.
+            InvalidArgumentError: The variable is an input.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.loads('''void pairs(int N, double A[N], double B[N]) {
+            ...   double T[N];
+            ...   for (int i = 0; i < N; i++) T[i] = A[i] * A[i];
+            ...   for (int j = 1; j < N; j++) B[j] = T[j - 1] + T[j];
+            ... }''')
+            >>> k.schedule().fuse("i", "j").contract("T").apply().statements[-1].text
+            'B[i] = T[(i - 1) % 2] + T[i % 2]'
         """
         return self._then(step("contract", array))
 
@@ -80,40 +103,57 @@ class StorageSteps:
         panels: Mapping[int, int] | None = None,
         read_only: bool = False,
     ) -> Self:
-        """In each iteration of the loop `at`, work on a dense copy of the cells that it uses.
+        """In each iteration of a loop, work on a dense copy of the cells that it uses.
 
-        Cells are copied in if their values are read, and back if they are written. `order` lists
-        the array's dimensions as the buffer has them, so `[1, 0]` transposes. `panels={1: 8}` cuts
-        dimension 1 into strips of 8, and stores one strip after the other. An order or a panel
-        that does not fit the array's rank is an `InvalidArgumentError`. With `read_only`, a
-        reference gets a buffer only if the iteration writes none of its cells.
+        Cells are copied in if their values are read, and back if they are written.
 
-        >>> import polyana as pa
-        >>> k = pa.loads('''def rows(N, M, A, y):
-        ...     for i in range(N):
-        ...         for j in range(M):
-        ...             y[i] += A[i, j]''', format="python")
-        >>> [s.text for s in k.schedule().pack("y", at="i").apply().statements]
-        ['y_packed[0] = y[i]', 'y_packed[0] = y_packed[0] + A[i, j]', 'y[i] = y_packed[0]']
+        Args:
+            array: The array's name.
+            at: The loop.
+            order: The array's dimensions in the order that the buffer has them. `[1, 0]`
+                transposes.
+            panels: Dimensions to cut into strips. `{1: 8}` cuts dimension 1 into strips of 8, and
+                stores one strip after the other.
+            read_only: Give a reference a buffer only if the iteration writes none of its cells.
+
+        Raises:
+            UnknownNameError: There is no such array or loop.
+            InvalidArgumentError: The order or a panel does not fit the array's rank.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.loads('''def rows(N, M, A, y):
+            ...     for i in range(N):
+            ...         for j in range(M):
+            ...             y[i] += A[i, j]''', format="python")
+            >>> [s.text for s in k.schedule().pack("y", at="i").apply().statements]
+            ['y_packed[0] = y[i]', 'y_packed[0] = y_packed[0] + A[i, j]', 'y[i] = y_packed[0]']
         """
         return self._then(step("pack", array, at, order, panels, read_only))
 
     def reassociate(self, array: str) -> Self:
         """Let the updates that accumulate into a variable run in any order, or in parallel.
 
-        For floating point, the verdict then says that rounding may change. A variable that no
-        statement updates with `+`, `*`, min or max is an `InvalidArgumentError`.
+        For floating point, the verdict then says that rounding may change.
 
-        >>> import polyana as pa
-        >>> k = pa.loads('''def total(N, A):
-        ...     s = 0.0
-        ...     for i in range(N):
-        ...         for j in range(N):
-        ...             s += A[j, i]
-        ...     return s''', format="python")
-        >>> k.schedule().interchange("i", "j").check().status
-        'illegal'
-        >>> k.schedule().reassociate("s").interchange("i", "j").check()
-        legal: rounding may change, as the updates of s may run in another order
+        Args:
+            array: The variable's name.
+
+        Raises:
+            UnknownNameError: There is no such variable.
+            InvalidArgumentError: No statement updates it with `+`, `*`, min or max.
+
+        Examples:
+            >>> import polyana as pa
+            >>> k = pa.loads('''def total(N, A):
+            ...     s = 0.0
+            ...     for i in range(N):
+            ...         for j in range(N):
+            ...             s += A[j, i]
+            ...     return s''', format="python")
+            >>> k.schedule().interchange("i", "j").check().status
+            'illegal'
+            >>> k.schedule().reassociate("s").interchange("i", "j").check()
+            legal: rounding may change, as the updates of s may run in another order
         """
         return self._then(step("reassociate", array))

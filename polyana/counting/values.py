@@ -10,17 +10,24 @@ from polyana.errors import InvalidArgumentError
 
 
 def evaluate(formula: Any, /, **values: int) -> Any:
-    """The exact value of a formula, given an integer for each of its parameters by name.
+    """Give the exact value of a formula.
 
-    The result is an `int`, a sympy `Rational` for a ratio, or a `bool` for a condition. A bound
-    keeps its label, as in `UpperBound(96)`, and `int()` takes that off. A tuple, list or dict of
-    formulas gives one of values. Names that the formula does not use are ignored. A parameter with
-    no value, or a value that is not an integer, is an `InvalidArgumentError`.
+    Args:
+        formula: A count or a condition. A tuple, list or dict of formulas gives one of values.
+        **values: An integer for each parameter. Names that the formula does not use are ignored.
 
-    >>> import polyana as pa
-    >>> pairs = pa.count(pa.FlatAffineConstraints.parse("(i, j)[N] : (0 <= j < i < N)"))
-    >>> pa.evaluate(pairs, N=100)
-    4950
+    Returns:
+        An `int`, a sympy `Rational` for a ratio, or a `bool` for a condition. A bound keeps its
+        label, as in `UpperBound(96)`, and `int()` takes that off.
+
+    Raises:
+        InvalidArgumentError: A parameter has no value, or a value is not an integer.
+
+    Examples:
+        >>> import polyana as pa
+        >>> pairs = pa.count(pa.FlatAffineConstraints.parse("(i, j)[N] : (0 <= j < i < N)"))
+        >>> pa.evaluate(pairs, N=100)
+        4950
     """
     import sympy
 

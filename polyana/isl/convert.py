@@ -21,16 +21,23 @@ from polyana.isl.matrices import from_map, from_set, split, to_set, value
 
 
 def to_isl(x: Any, *tuple_names: str) -> Any:
-    """`x` in islpy's default context and under its own names, so that it mixes with yours.
+    """Convert to islpy. The result is in islpy's default context, so it mixes with your objects.
 
-    A set of points gives a `Set`, a relation or map a `Map`, and an expression a `PwAff`. Tuples
-    have no names, so that any two results combine, unless `x` is straight from `from_isl`, or
-    `tuple_names` has one for a set or two for a map.
+    Args:
+        x: A set of points, which gives a `Set`; a relation or a map, which gives a `Map`; or an
+            expression, which gives a `PwAff`.
+        *tuple_names: One name for a set, or two for a map. By default tuples have no names, so that
+            any two results combine. What comes straight from `from_isl` keeps its names.
 
-    >>> to_isl(FlatAffineConstraints.parse("(i)[N] : (0 <= i < N)"))
-    Set("[N] -> { [i] : 0 <= i < N }")
-    >>> to_isl(AffineMap.parse("(i) -> (i)"), "S", "A").range()
-    Set("{ A[d1] }")
+    Raises:
+        InvalidArgumentError: `x` is none of these, or the number of names is wrong.
+
+    Examples:
+        >>> import polyana as pa
+        >>> pa.to_isl(pa.FlatAffineConstraints.parse("(i)[N] : (0 <= i < N)"))
+        Set("[N] -> { [i] : 0 <= i < N }")
+        >>> pa.to_isl(pa.AffineMap.parse("(i) -> (i)"), "S", "A").range()
+        Set("{ A[d1] }")
     """
     result = _converted(x)
     if not (tuple_names := tuple_names or (x._isl_tuples if isinstance(x, Points) else ())):
@@ -65,12 +72,21 @@ def _converted(x: Any) -> Any:
 
 
 def from_isl(s: Any) -> PointSet:
-    """An islpy set as constraints, or a map or function as a `Relation`, with the same names.
+    """Convert an islpy set to constraints, or a map or function to a `Relation`. Names are kept.
 
-    >>> from_isl(isl.Set("[N] -> { [i] : 0 <= i < N }"))
-     i | N | const
-     1 | 0 |     0  >= 0
-    -1 | 1 |    -1  >= 0
+    Args:
+        s: The islpy object.
+
+    Raises:
+        InvalidArgumentError: It is not a set, a map or a function.
+
+    Examples:
+        >>> import polyana as pa
+        >>> import islpy
+        >>> pa.from_isl(islpy.Set("[N] -> { [i] : 0 <= i < N }"))
+         i | N | const
+         1 | 0 |     0  >= 0
+        -1 | 1 |    -1  >= 0
     """
     s = _set_or_map(s)
     symbols = _names(s, PARAM, "s")

@@ -118,3 +118,8 @@ def test_import_leaves_heavy_libraries_unloaded():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert heavy.isdisjoint(loaded.stdout.split())
+
+
+def test_an_executor_must_be_one():
+    with pytest.raises(pa.InvalidArgumentError, match="Executor, not 3"):
+        pa.analyze("examples/lu.c", executor=3)
