@@ -10,6 +10,7 @@ from polyana.display import html
 from polyana.display.html import Html, tag
 
 MOST_LINES = 120
+_MOST_CODE = 100_000  # characters
 
 _TYPES = "void|char|short|int|long|float|double|unsigned|const|static|restrict|size_t|_Bool"
 _GRAMMARS = {
@@ -35,7 +36,7 @@ def highlighted(text: str, language: str) -> list[Html]:
     kinds = {"comment": comment, "text": _TEXT, "keyword": keyword, "number": _NUMBER}
     pattern = "|".join(f"(?P<{kind}>{x})" for kind, x in kinds.items()) + r"|\w+|\s+|."
     lines: list[list[str]] = [[]]
-    for match in re.finditer(pattern, "\n".join(map(html.shortened, text.split("\n")))):
+    for match in re.finditer(pattern, text):
         colour = _COLOURS.get(match.lastgroup or "")
         for position, part in enumerate(match[0].split("\n")):
             if position:
@@ -45,15 +46,19 @@ def highlighted(text: str, language: str) -> list[Html]:
 
 
 def listing(lines: Sequence[Line], hidden: int = 0) -> Html:
-    """Notes stand before the code, so that a long line cannot push them out of sight."""
+    """Notes stand before the code, so that a long line cannot push them out of sight.
+
+    The classes let a page put each note over its line, where the window is narrow.
+    """
     cell = "padding:1px 6px;vertical-align:top;white-space:pre;max-width:none"
     any_note = any(line.note for line in lines)
     rows = [
         tag(
             "tr",
-            tag("td", note, style=f"{cell};{html.LEFT}") if any_note else "",
+            tag("td", note, style=f"{cell};{html.LEFT}", **{"class": "note"}) if any_note else "",
             tag("td", html.muted(number or ""), style=cell),
             tag("td", code, style=f"{cell};{html.LEFT};font-family:monospace;font-size:12px"),
+            **{"class": "listed"},
         )
         for number, code, note in lines
     ]
@@ -63,15 +68,15 @@ def listing(lines: Sequence[Line], hidden: int = 0) -> Html:
 def excerpt(text: str, language: str, first: int, last: int, notes: Mapping[int, Html]) -> Html:
     """The lines of a file from `first` to `last`, which count from 1."""
     lines = text.expandtabs(4).split("\n")[first - 1 : last]
-    coloured = highlighted("\n".join(lines[:MOST_LINES]), language)
+    coloured = highlighted("\n".join(map(html.shortened, lines[:MOST_LINES])), language)
     shown = [Line(n, code, notes.get(n, Html())) for n, code in enumerate(coloured, first)]
     return listing(shown, len(lines) - len(shown))
 
 
 def block(text: str, language: str) -> Html:
-    """Generated code, which has no line numbers and can be copied as it stands."""
-    lines = text.strip("\n").split("\n")
-    code = html.join(highlighted("\n".join(lines[:MOST_LINES]), language), "\n")
-    style = "margin:0;font-size:12px;line-height:1.4;white-space:pre;overflow-x:auto"
-    rest = html.more(len(lines) - MOST_LINES, "line")
-    return html.join([tag("pre", code, style=style), html.muted(rest) if rest else ""])
+    """Code to copy. A part of it would not run, so it is shown whole or not at all."""
+    if len(text) > _MOST_CODE:
+        return html.line(f"{len(text):,} characters of code are too many to show here")
+    code = html.join(highlighted(text.strip("\n"), language), "\n")
+    style = "margin:0;font-size:12px;line-height:1.4;white-space:pre;overflow:auto;max-height:60em"
+    return tag("pre", code, style=style)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -39,11 +41,27 @@ def plot(
 
 
 def explore(kernel: Kernel, /, loops: Sequence[str] | None = None, **parameters: int) -> Any:
-    """A widget to skew, reorder and tile nested `loops`. Its `schedule` is the one on show."""
-    require("explore", "ipywidgets", "matplotlib")
-    from polyana.display.explorer import Explorer
+    """A widget in which to try steps on a kernel, and see their verdict, picture and code.
 
-    return Explorer(kernel, loops, parameters)
+    Any step can be added to any loop. `loops` names up to four nested loops that also get controls
+    of their own. `parameters` are the sizes of the picture, or indices at which to slice it. A name
+    that the kernel lacks is an `UnknownNameError`. The widget's `schedule` is the one on show.
+
+    >>> import polyana as pa
+    >>> explorer = pa.explore(pa.load("examples/heat_1d.c"))
+    >>> explorer.controls["order"].value = ("x", "t")
+    >>> explorer.controls["Repair"].click()
+    >>> explorer.schedule.steps
+    (skew('x', by='t', factor=1), permute(['x', 't']))
+    """
+    require("explore", "ipywidgets", "matplotlib")
+    from IPython.core.getipython import get_ipython
+
+    from polyana.display.explorer.widget import Explorer
+
+    shell, caller = get_ipython(), sys._getframe(1)
+    variables = shell.user_ns if shell else ChainMap({}, caller.f_locals, caller.f_globals)
+    return Explorer(kernel, loops, parameters, variables)
 
 
 def load_ipython_extension(shell: Any) -> None:

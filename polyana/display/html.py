@@ -6,6 +6,7 @@ each accent is a middle tone that reads on white and on black.
 
 from __future__ import annotations
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -17,9 +18,13 @@ BLUE, GREEN, ORANGE, PURPLE, GREY = "#2f7fd0", "#1a9470", "#bf6f12", "#a365c9", 
 RULE = f"1px solid {GREY}"
 LEFT = "text-align:left"
 _GOOD, _DOUBTFUL, _BAD, _PLAIN = "#0b6fae", "#96600a", "#c0341d", "#666666"
+_CLASSES = "polyana tex2jax_ignore mathjax_ignore"
+_LEAST_SCALE = 0.75
 _BADGES = {
     **dict.fromkeys(["parallel", "legal", "agree"], _GOOD),
-    **dict.fromkeys(["may be serial", "unknown", "inconclusive", "skipped"], _DOUBTFUL),
+    **dict.fromkeys(
+        ["may be serial", "unknown", "inconclusive", "skipped", "not exact"], _DOUBTFUL
+    ),
     **dict.fromkeys(["illegal", "differ", "cycle"], _BAD),
     "reduction": "#0a7a5a",
 }
@@ -47,15 +52,21 @@ def tag(name: str, /, *children: object, **attributes: object) -> Html:
 
 def view(*children: object) -> Html:
     """The root of a view. Its classes keep MathJax from reading a user's `$` as mathematics."""
-    return tag("div", *children, **{"class": "polyana tex2jax_ignore mathjax_ignore"})
+    return tag("div", *children, style="line-height:1.5", **{"class": _CLASSES})
 
 
 def line(*children: object) -> Html:
-    return tag("div", *children, style="margin:4px 0")
+    return tag("div", *children, style="margin:4px 0;overflow-wrap:anywhere")
 
 
 def muted(*children: object) -> Html:
     return tag("span", *children, style=f"color:{GREY}")
+
+
+def warning(*children: object) -> Html:
+    """Text that must not be missed."""
+    box = f"border-left:4px solid {_BAD};background-color:{_BAD}22;padding:3px 8px;margin:4px 0"
+    return tag("div", *children, style=f"{box};white-space:pre-wrap;overflow-wrap:anywhere")
 
 
 def mono(*children: object) -> Html:
@@ -75,13 +86,16 @@ def beside(*panels: tuple[str, Html]) -> Html:
 
 
 def folded(summary: str, body: Html) -> Html:
-    return tag("details", tag("summary", summary), body)
+    return tag("details", tag("summary", summary, style="cursor:pointer"), body)
 
 
 def image(svg: str, description: str) -> Html:
-    """As an image, a picture's styles and ids cannot clash with the page's."""
+    """As an image, its styles and ids cannot clash with the page's. A wide one scrolls."""
+    width = re.search(r'<svg[^>]*? width="([\d.]+)pt"', svg)
+    least = f"min-width:{_LEAST_SCALE * float(width[1]):.0f}pt" if width else ""
     source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
-    return Html(f'<img src="{source}" alt="{escape(description)}" style="max-width:100%">')
+    shown = f'<img src="{source}" alt="{escape(description)}" style="max-width:100%;{least}">'
+    return tag("div", Html(shown), style="overflow-x:auto")
 
 
 def shortened(text: str) -> str:
@@ -102,7 +116,7 @@ def grid(rows: Iterable[Html], note: str = "") -> Html:
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], hidden: int = 0) -> Html:
     def row(kind: str, cells: Iterable[object]) -> Html:
         texts = (x if isinstance(x, Html) else shortened(str(x)) for x in cells)
-        return tag("tr", *[tag(kind, x, style=LEFT) for x in texts])
+        return tag("tr", *[tag(kind, x, style=f"{LEFT};padding:3px 10px") for x in texts])
 
     body = tag("tbody", *[row("td", cells) for cells in rows])
     return grid([tag("thead", row("th", header)), body], more(hidden, "row"))

@@ -26,7 +26,7 @@ def annotated(program: Program, notes: Notes) -> Html:
     if source is None:
         rows = _nest(program)
         shown = rows[: code.MOST_LINES]
-        coloured = code.highlighted("\n".join(text for text, _ in shown), "python")
+        coloured = code.highlighted("\n".join(html.shortened(x) for x, _ in shown), "python")
         lines = [code.Line(0, x, _note(node, notes)) for x, (_, node) in zip(coloured, shown)]
         return code.listing(lines, len(rows) - len(shown))
     by_line = defaultdict(list)
@@ -78,7 +78,7 @@ def statement_line(program: Program, name: str, note: Html) -> code.Line:
     text, language = show_statement(node), "python"
     if source and source.first_line <= number <= source.last_line:
         text, language = source.text.split("\n")[number - 1].strip(), source.language
-    return code.Line(number, code.highlighted(text, language)[0], note)
+    return code.Line(number, code.highlighted(html.shortened(text), language)[0], note)
 
 
 def generated(plan: Plan) -> Html:
@@ -89,8 +89,8 @@ def generated(plan: Plan) -> Html:
         reason = plan.collision.reason
     except PolyanaError as error:
         reason = str(error)
-    loops = code.block("\n".join(outline(plan)), "python")
-    return html.join([loops, html.line(html.muted(f"an outline only: {reason}"))])
+    loops = html.mono("\n".join(outline(plan)))
+    return html.join([html.line(f"an outline only: {reason}"), html.line(loops)])
 
 
 def _written(program: Program) -> Html:

@@ -12,6 +12,7 @@ from polyana.analysis.locality.misses import CacheMisses
 from polyana.api.accesses import Access, Dependence
 from polyana.api.distances import ScheduledDependence
 from polyana.api.search import Trial
+from polyana.api.verdict import Verdict
 from polyana.api.views import Loop, Statement
 from polyana.display.html import MOST_ROWS, more, shortened
 
@@ -86,6 +87,10 @@ def mark_of(loop: Loop) -> str:
         if kernel.schedule().parallelize(loop.name, reductions=True).check():
             return "reduction"
     return "serial" if any(d.exact for d in loop.carried) else "may be serial"
+
+
+def assuming(verdict: Verdict) -> str:
+    return f"assuming {' and '.join(verdict.assumptions)}"
 
 
 def trips_of(loop: Loop) -> str:

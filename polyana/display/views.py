@@ -23,7 +23,7 @@ from polyana.display import code, html, listing
 from polyana.display.constraints import constraints_html
 from polyana.display.html import Html, tag
 from polyana.display.locality import chart_html, misses_html
-from polyana.display.records import mark_of, row_of, trips_of
+from polyana.display.records import assuming, mark_of, row_of, trips_of
 from polyana.display.reports import crosscheck_html, verification_html
 from polyana.ir.nodes import Program, nodes_in
 from polyana.ir.nodes import Statement as StatementNode
@@ -44,13 +44,13 @@ def html_of(value: object) -> Html:
         case Loop():
             reason = clearest([d._model for d in value.carried]) if value.carried else None
             why = html.line(html.muted("carries "), html.mono(describe(reason))) if reason else ""
-            return html.join([table_html([value]), why])
+            return html.join([table_html([value]), why, _reasons([value])])
         case Dependence():
             witness = value.witness()
             lines = _witness_lines(value._kernel._program, witness)
             return html.join([table_html([value]), html.line(repr(witness)), lines])
         case Statement() | Access():
-            return table_html([value])
+            return html.join([table_html([value]), _reasons([value])])
         case ArrayRegion():
             cover = "" if value.exact else " (a cover of the true cells)"
             heading = html.line(html.mono(repr(value)[1:-1]), cover)
@@ -91,7 +91,7 @@ def _heading(kernel: Kernel) -> Html:
     facts += [f"assuming {condition}" for condition in kernel.assumptions]
     facts += kernel.notes
     signature = tag("b", html.mono(f"{kernel.name}({', '.join(kernel.parameters)})"))
-    return html.line(signature, " ", html.muted("; ".join(facts)))
+    return html.line(signature, " ", "; ".join(facts))
 
 
 def _listing(kernel: Kernel) -> Html:
@@ -103,7 +103,17 @@ def _listing(kernel: Kernel) -> Html:
 
     shown = listing.shown_loops(kernel._program)
     notes = {loop.name: note(loop) for loop in kernel.loops if loop.name in shown}
-    return listing.annotated(kernel._program, notes)
+    parts = [*(x for x in kernel.loops if x.name in shown), *kernel.statements[: code.MOST_LINES]]
+    accesses = [y for x in parts if isinstance(x, Statement) for y in (*x.writes, *x.reads)]
+    reasons = _reasons([*parts, *accesses])
+    return html.join([listing.annotated(kernel._program, notes), reasons])
+
+
+def _reasons(parts: Sequence[Loop | Statement | Access]) -> Html:
+    """Why some answers about these parts are not exact."""
+    found = sorted({reason for part in parts for reason in part.reasons})
+    lines = [html.line(html.badge("not exact"), " ", x) for x in found[: html.MOST_ROWS]]
+    return html.join([*lines, html.more(len(found) - len(lines), "reason")])
 
 
 def _witness_lines(program: Program, witness: Witness) -> Html:
@@ -118,9 +128,8 @@ def _witness_lines(program: Program, witness: Witness) -> Html:
 
 def verdict_html(verdict: Verdict) -> Html:
     words = verdict.reason or "every instance runs once, and every dependence keeps its order"
-    parts = [html.line(html.badge(verdict.status), " ", words)]
-    if verdict.assumptions:
-        parts.append(html.line(html.muted(f"assuming {' and '.join(verdict.assumptions)}")))
+    premise = tag("b", assuming(verdict), ": ") if verdict.assumptions else ""
+    parts = [html.line(html.badge(verdict.status), " ", premise, words)]
     if witness := verdict.witness:
         parts.append(_witness_lines(verdict.schedule.kernel._program, witness))
     if violated := verdict.violated:
@@ -132,7 +141,7 @@ def verdict_html(verdict: Verdict) -> Html:
 
 def _schedule(schedule: Schedule) -> Html:
     verdict, shown = schedule.check(), schedule.steps[: html.MOST_ROWS]
-    steps = [tag("li", html.mono(html.shortened(repr(step)))) for step in shown]
+    steps = [tag("li", html.mono(repr(step))) for step in shown]
     rest = html.more(len(schedule.steps) - len(shown), "step")
     before = listing.annotated(schedule.kernel._program, {})
     return html.join(
@@ -148,5 +157,6 @@ def _schedule(schedule: Schedule) -> Html:
 
 def code_after(verdict: Verdict) -> tuple[str, Html]:
     """A caption, and the code that a schedule would give."""
-    caption = "after" if verdict else "after (not proved legal: do not use this code)"
-    return caption, listing.generated(verdict.schedule._plan)
+    doubt = "" if verdict else html.warning(tag("b", "not proved legal: do not use this code"))
+    caption = f"after, {assuming(verdict)}" if verdict.assumptions else "after"
+    return caption, html.join([doubt, listing.generated(verdict.schedule._plan)])

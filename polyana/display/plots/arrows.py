@@ -32,7 +32,7 @@ class Style(NamedTuple):
 
     def line(self, scale: float = 1) -> dict[str, Any]:
         return {
-            "color": RED if self.violated else KIND_COLOURS[self.kind],
+            "color": canvas.themed(RED if self.violated else KIND_COLOURS[self.kind]),
             "linestyle": _SHAPES[self.kind][0],
             "linewidth": (1.8 if self.violated else 0.9) * scale,
             "alpha": 1 if self.exact else 0.45,

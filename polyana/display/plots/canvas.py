@@ -7,13 +7,16 @@ from textwrap import fill, shorten
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
 from polyana.display.html import more
+from polyana.display.palette import ON_DARK
 from polyana.display.plots.geometry import Array
 from polyana.errors import InvalidArgumentError
 
@@ -81,6 +84,13 @@ class Canvas(NamedTuple):
                 panel.set_position(Bbox((corners - box.p0) / box.size))
             figure.set_size_inches(box.size)
         return ax
+
+
+def themed(colour: str) -> str:
+    """A colour of the palette, as it must be on the background of matplotlib's present style."""
+    layers = [to_rgba(rcParams[name]) for name in ("axes.facecolor", "figure.facecolor")]
+    is_dark = next((sum(rgb) < 1.5 for *rgb, opacity in layers if opacity), False)
+    return ON_DARK.get(colour, colour) if is_dark else colour
 
 
 def frame(ax: Any, window: Window, names: Sequence[str], ticks: Window | None = None) -> float:

@@ -11,7 +11,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch, Rectangle
 
 from polyana.constraints.union import PointSet
-from polyana.display.palette import BLUE, ORANGE, SKY
+from polyana.display.palette import BACKDROP, BLUE, ORANGE, SKY
 from polyana.display.plots import canvas
 from polyana.display.plots.canvas import Canvas, Window
 from polyana.display.plots.request import Request, fixed
@@ -69,9 +69,10 @@ def draw_cells(touched: Touched, request: Request, where: Canvas) -> Axes:
             ax.add_collection(PolyCollection(shapes, facecolor=_COLOURS[label], gid=label))
             keys.append(Patch(facecolor=_COLOURS[label], label=f"{label}: {len(cells):,}"))
     if extent:
+        backdrop = canvas.themed(BACKDROP)
         first, last = canvas.flat(placed(extent))
-        ax.add_patch(Rectangle(first - 0.5, *(last - first + 1), facecolor="#e8e8e8", zorder=0))
-        keys.append(Patch(facecolor="#e8e8e8", label="the kernel's bounding box"))
+        ax.add_patch(Rectangle(first - 0.5, *(last - first + 1), facecolor=backdrop, zorder=0))
+        keys.append(Patch(facecolor=backdrop, label="the kernel's bounding box"))
     if size == 2:
         ax.invert_yaxis()
     total = f"{'' if touched.exact else 'at most '}{len(read | written):,} cells of {touched.array}"

@@ -13,10 +13,12 @@ from polyana.affine.linear import Linear
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.model import Model
 from polyana.budget import current_limits
+from polyana.constraints.union import PointSet
 from polyana.display.plots.geometry import Array
 from polyana.display.plots.request import Request, TooManyPointsError, nearest, settings
 from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.isl.points import listed_points
+from polyana.transform.plan import Plan
 
 _PAIRS_PER_POINT = 20
 
@@ -36,17 +38,35 @@ class Instances(NamedTuple):
     points: list[tuple[int, tuple[int, ...]]]
     pairs: list[Pair]
 
-    def evaluate(self, forms: Mapping[int, Sequence[Linear]]) -> list[tuple[int, ...]]:
-        """For each instance, the values of its statement's forms."""
+    def rows(self, plan: Plan) -> list[int]:
+        """For each instance, the position of its row. A statement that is split has several."""
+        pieces: dict[int, dict[int, PointSet]] = {}
+        for position, row in enumerate(plan.rows):
+            pieces.setdefault(row.statement, {})[position] = plan.domain(row)
         symbols = list(self.parameters.values())
-        result: list[tuple[int, ...]] = []
-        for number, group in groupby(self.points, lambda point: point[0]):
-            indices = np.array([x for _, x in group], object)
+
+        def row_of(number: int, indices: tuple[int, ...]) -> int:
+            *others, last = own = pieces[number]
+            return next((x for x in others if own[x].contains(indices, symbols)), last)
+
+        return [row_of(*point) for point in self.points]
+
+    def evaluate(
+        self, rows: Sequence[int], forms: Sequence[Sequence[Linear]]
+    ) -> list[tuple[int, ...]]:
+        """For each instance, the values of its row's forms."""
+        symbols = list(self.parameters.values())
+        result: dict[int, tuple[int, ...]] = {}
+        for number, group in groupby(
+            sorted(range(len(rows)), key=rows.__getitem__), rows.__getitem__
+        ):
+            members = list(group)
+            indices = np.array([self.points[i][1] for i in members], object)
             table = np.empty((len(indices), len(forms[number])), object)
             for column, form in enumerate(forms[number]):
                 table[:, column] = _values(form.to_expr(), indices, symbols)
-            result += map(tuple, table.tolist())
-        return result
+            result.update(zip(members, map(tuple, table.tolist())))
+        return [result[i] for i in range(len(rows))]
 
 
 def _values(expr: AffineExpr, indices: Array, symbols: Sequence[int]) -> Array:

@@ -17,7 +17,7 @@ from polyana.display.html import more
 from polyana.display.plots import canvas
 from polyana.display.plots.arrows import Style
 from polyana.display.plots.canvas import Canvas
-from polyana.display.plots.instances import Instances, instances_of, parameters_near
+from polyana.display.plots.instances import Instances, Pair, instances_of, parameters_near
 from polyana.display.plots.layout import (
     Layout,
     Slice,
@@ -26,9 +26,9 @@ from polyana.display.plots.layout import (
     clearest_columns,
     layout_of,
 )
-from polyana.display.plots.panel import Panel, draw_panel, legend_keys, panel_of
+from polyana.display.plots.panel import Panel, draw_panel, legend_keys, panel_of, ring
 from polyana.display.plots.request import KINDS, Request, TooManyPointsError, caption
-from polyana.errors import InvalidArgumentError, UnsupportedError
+from polyana.errors import InvalidArgumentError
 from polyana.transform.plan import Plan, times_of
 
 _MOST_STEPS = 4
@@ -66,7 +66,9 @@ def draw_iterations(
         request = _through(change.witness, request)
         instances, arrows = _small_example(source, dependences, change, request)
     before = layout_of(source, instances)
-    cut = best_slice(before, _choices(before, request), _pairs(arrows), _faults(arrows))
+    witness = _witness_pair(instances, change) if change else None
+    choices = _choices(before, request)
+    cut = best_slice(before, choices, _pairs(arrows), _faults(arrows), witness)
     members = [i for i, place in enumerate(before.places) if cut.holds(place)]
     slices = {before.label(column): value for column, value in cut.values.items()}
     slices |= {x: n for x, n in request.values.items() if x not in instances.parameters}
@@ -74,14 +76,20 @@ def draw_iterations(
     words += ["arrows off the slice are not drawn"] * bool(slices) if members else ["nothing runs"]
     faults = _faults(_among(arrows, members))
     if faults and request.values.keys().isdisjoint(model.parameters):
-        near = around(before, members, min(faults))
+        near = around(before, members, witness if witness in faults else min(faults))
         words += ["only the part near a violation"] * (near != members)
         members = near
     arrows = _among(arrows, members)
 
+    labels = {s.name: f"{s.name}, line {s.node.location.line}" for s in model.statements}
+
     def panel(plan: Plan, layout: Layout, shown: Sequence[int]) -> Panel:
-        statements = [instances.points[i][0] for i in members]
-        return panel_of(layout, shown, members, statements, [row.statement for row in plan.rows])
+        """A further piece of a split statement has a marker of its own."""
+        for row in plan.rows:
+            line = plan.model.statements[row.statement].node.location.line
+            labels.setdefault(plan.name(row), f"{plan.name(row)}, line {line}")
+        order = [list(labels).index(plan.name(row)) for row in plan.rows]
+        return panel_of(layout, shown, members, [order[layout.rows[i]] for i in members], order)
 
     name = f"before: {model.program.name}" if change else model.program.name
     views = [(source, panel(source, before, cut.shown), [name, *words])]
@@ -92,7 +100,7 @@ def draw_iterations(
         lines.append(more(len(change.steps) - _MOST_STEPS, "step"))
         if change.plan.collision:
             lines.append(change.plan.collision.reason)
-        elif change.status == "illegal" and not faults:
+        elif change.status.startswith("illegal") and not faults:
             lines.append("no arrow here is violated")
         if len(where.axes) == 1:
             views, lines = [], [*lines, *words]
@@ -100,12 +108,33 @@ def draw_iterations(
     for ax, (plan, view, lines) in zip(where.panels([x.window for _, x, _ in views]), views):
         shades = _shades(plan, source, instances, members, request.color) if members else None
         scale = draw_panel(ax, view, arrows, shades)
+        rings = [ring(ax, view, witness)] if witness and set(members) >= set(witness) else []
         canvas.title(ax, *lines)
         if shades is not None:
             canvas.colour_bar(ax, scale, _SCALES[request.color])
-    labels = [f"{s.name}, line {s.node.location.line}" for s in model.statements]
-    canvas.legend(ax, legend_keys(view, labels, arrows, shades is not None))
+    canvas.legend(ax, rings + legend_keys(view, list(labels.values()), arrows, shades is not None))
     return where.finish(ax)
+
+
+def _witness_pair(instances: Instances, change: Change) -> tuple[int, int] | None:
+    """The witness's instances, if they show the fault at the picture's sizes as at their own."""
+    if not (witness := change.witness):
+        return None
+    numbers = {s.name: s.number for s in change.plan.model.statements}
+    ends = [(numbers.get(x.statement, -1), x.indices) for x in (witness.source, witness.sink)]
+    if not set(instances.points).issuperset(ends):
+        return None
+    source, sink = map(instances.points.index, ends)
+    if instances.parameters.items() <= witness.parameters.items():
+        return source, sink
+    point, symbols = ends[0][1] + ends[1][1], list(instances.parameters.values())
+    pairs = [
+        Pair(source, sink, x)
+        for x in change.violated
+        if (x.source.statement.number, x.sink.statement.number) == (ends[0][0], ends[1][0])
+        and x.relation().contains(point, symbols)
+    ]
+    return (source, sink) if list(_broken(instances._replace(pairs=pairs), change)) else None
 
 
 def _through(witness: Witness, request: Request) -> Request:
@@ -165,23 +194,8 @@ def _broken(instances: Instances, change: Change) -> Iterator[int]:
 
 def _placed(instances: Instances, plan: Plan) -> tuple[list[int], list[tuple[int, ...]]]:
     """For each instance, the position of its row in the plan, and its time."""
-    if plan.sizes:
-        raise UnsupportedError(f"a picture needs a number for the tile size {plan.sizes[0]}")
-    rows, times = [0] * len(instances.points), [tuple[int, ...]()] * len(instances.points)
-    symbols, forms = list(instances.parameters.values()), times_of(plan)
-    pieces: dict[int, list[int]] = {}
-    for position, row in enumerate(plan.rows):
-        pieces.setdefault(row.statement, []).append(position)
-    for turn in range(max(map(len, pieces.values()), default=0)):
-        chosen = {number: own[min(turn, len(own) - 1)] for number, own in pieces.items()}
-        domains = {number: plan.domain(plan.rows[position]) for number, position in chosen.items()}
-        values = instances.evaluate(
-            {number: forms[position] for number, position in chosen.items()}
-        )
-        for i, (number, indices) in enumerate(instances.points):
-            if not turn or domains[number].contains(indices, symbols):
-                rows[i], times[i] = chosen[number], values[i]
-    return rows, times
+    rows = instances.rows(plan)
+    return rows, instances.evaluate(rows, times_of(plan))
 
 
 def _parallel_positions(plan: Plan) -> dict[int, set[int]]:

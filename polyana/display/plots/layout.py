@@ -22,12 +22,14 @@ Place = tuple[int | None, ...]
 class Layout(NamedTuple):
     """A column is an axis that the picture could have, with the indices that share it.
 
-    Tile loops are no columns: `tiles` names each instance's tile, or is `()` outside any.
+    Tile loops are no columns: `tiles` names each instance's tile, or is `()` outside any. `rows`
+    has the position of each instance's row in the plan.
     """
 
     columns: list[list[str]]
     places: list[Place]
     tiles: list[tuple[object, ...]]
+    rows: list[int]
 
     def label(self, column: int) -> str:
         return " / ".join(self.columns[column])
@@ -38,20 +40,20 @@ class Layout(NamedTuple):
 
 def layout_of(plan: Plan, instances: Instances) -> Layout:
     """Loops with one index name share a column, and others take a free one, the deepest first."""
-    loops = {row.statement: _loops(plan, row) for row in plan.rows}
+    loops, rows = [_loops(plan, row) for row in plan.rows], instances.rows(plan)
     columns: list[list[str]] = []
     slots = {}
-    for number, (indices, _) in sorted(loops.items(), key=lambda entry: -len(entry[1][0])):
+    for number, (indices, _) in sorted(enumerate(loops), key=lambda entry: -len(entry[1][0])):
         slots[number] = _slots(list(indices), columns)
-    values = instances.evaluate({n: list(indices.values()) for n, (indices, _) in loops.items()})
+    values = instances.evaluate(rows, [list(indices.values()) for indices, _ in loops])
     check_coordinates(values)
-    numbers = instances.evaluate({n: list(tiles.values()) for n, (_, tiles) in loops.items()})
+    numbers = instances.evaluate(rows, [list(tiles.values()) for _, tiles in loops])
     places, tiles = [], []
-    for (statement, _), point, tile in zip(instances.points, values, numbers):
-        by_column = dict(zip(slots[statement], point))
+    for row, point, tile in zip(rows, values, numbers):
+        by_column = dict(zip(slots[row], point))
         places.append(tuple(map(by_column.get, range(len(columns)))))
-        tiles.append(tuple[object, ...](zip(loops[statement][1], tile)))
-    return Layout(columns or [[""]], places if columns else [(None,)] * len(places), tiles)
+        tiles.append(tuple[object, ...](zip(loops[row][1], tile)))
+    return Layout(columns or [[""]], places if columns else [(None,)] * len(places), tiles, rows)
 
 
 def _loops(plan: Plan, row: Row) -> tuple[dict[str, Linear], dict[str, Linear]]:
@@ -103,20 +105,24 @@ def best_slice(
     choices: Iterable[tuple[int, ...]],
     arrows: Collection[tuple[int, int]],
     violated: Collection[tuple[int, int]],
+    witness: tuple[int, int] | None,
 ) -> Slice:
-    """One that shows a violation if any does, and then the most arrows and the most instances."""
+    """One that shows a violation, then the witness, then the most arrows and instances."""
     points = [(i, i) for i in range(len(layout.places))]
-    best, most = None, (False, -1, -1)
+    best, most = None, (False, False, -1, -1)
     for shown in choices:
         hidden = [column for column in range(len(layout.columns)) if column not in shown]
         keys = [tuple(place[column] for column in hidden) for place in layout.places]
-        tallies = [_tally(keys, pairs) for pairs in (violated, arrows, points)]
+        tallies = [
+            _tally(keys, pairs)
+            for pairs in (violated, [witness] if witness else [], arrows, points)
+        ]
         masks = {tuple(x is None for x in key) for tally in tallies for key in tally}
         fewest = min((key.count(None) for key in keys), default=0)
         for key in dict.fromkeys(x for x in keys if x.count(None) == fewest) or [()]:
             parts = {tuple(None if gap else x for x, gap in zip(key, mask)) for mask in masks}
-            faults, *rest = (sum(tally[part] for part in parts) for tally in tallies)
-            if (score := (faults > 0, rest[0], rest[1])) > most:
+            faults, named, *rest = (sum(tally[part] for part in parts) for tally in tallies)
+            if (score := (faults > 0, named > 0, rest[0], rest[1])) > most:
                 values = {column: x for column, x in zip(hidden, key) if x is not None}
                 best, most = Slice(shown, values), score
     assert best is not None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -14,7 +14,7 @@ from polyana.analysis.locality.caches import size_text
 from polyana.analysis.locality.profile import ReuseProfile
 from polyana.analysis.locality.roofline import Roofline
 from polyana.display.palette import GREY, SERIES
-from polyana.display.plots.canvas import Canvas, key, legend, title
+from polyana.display.plots.canvas import Canvas, key, legend, themed, title
 
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "osD^vP"
@@ -30,7 +30,7 @@ def draw_profiles(profiles: Sequence[ReuseProfile], where: Canvas) -> Axes:
     least = 8 * first.line_bytes
     most = 4 * max(least, *(sizes[-1] for _, (sizes, _) in curves))
     keys, top = [], 1
-    for (label, (sizes, misses)), colour, dash in zip(curves, cycle(SERIES), cycle(_DASHES)):
+    for (label, (sizes, misses)), colour, dash in zip(curves, _colours(), cycle(_DASHES)):
         style = {"color": colour, "linestyle": dash, "linewidth": 1.6}
         ax.step([*sizes, most], [*misses, misses[-1]], where="post", **style)
         keys.append(key(label, **style))
@@ -51,18 +51,22 @@ def draw_rooflines(rooflines: Sequence[Roofline], where: Canvas) -> Axes:
     seen = [x for x in (*seen, *(first.peak / rate for rate in first.bandwidths)) if 0 < x < np.inf]
     intensities, keys = np.geomspace(min(seen) / 4, max(seen) * 4, 200), []
     for level, rate, colour, dash in zip(
-        first.levels, first.bandwidths, cycle(SERIES), cycle(_DASHES)
+        first.levels, first.bandwidths, _colours(), cycle(_DASHES)
     ):
         style = {"color": colour, "linestyle": dash}
         ax.plot(intensities, np.minimum(intensities * rate, first.peak) / 1e9, **style)
         keys.append(key(f"into {size_text(level.cache_bytes)}: {rate / 1e9:.3g} GB/s", **style))
     for each, marker in zip(rooflines, cycle(_MARKERS)):
-        for level, bound, colour in zip(each.levels, each.bounds, cycle(SERIES)):
+        for level, bound, colour in zip(each.levels, each.bounds, _colours()):
             ax.plot(float(level.intensity), bound / 1e9, marker=marker, color=colour)
-        keys.append(key(each.label, marker=marker, color=GREY, linestyle=""))
+        keys.append(key(each.label, marker=marker, color=themed(GREY), linestyle=""))
     ax.set(xscale="log", yscale="log", xlabel="flops per byte of traffic", ylabel="Gflop/s at most")
     exact = all(level.exact for each in rooflines for level in each.levels)
     return _finish(ax, where, keys, rooflines, exact, "roofline")
+
+
+def _colours() -> Iterator[str]:
+    return cycle(map(themed, SERIES))
 
 
 def _finish(

@@ -12,7 +12,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
-from polyana.display.palette import GREEN, INK, ORANGE, PINK, SKY
+from polyana.display.palette import GREEN, INK, ORANGE, PINK, RED, SKY, TILE_EDGE, TILES
 from polyana.display.plots import canvas, geometry
 from polyana.display.plots.arrows import Style, draw_arrows
 from polyana.display.plots.canvas import Window
@@ -21,7 +21,6 @@ from polyana.display.plots.layout import Layout
 
 _LOOKS = list(zip("osD^vPX*" * 5, [INK, GREEN, PINK, SKY, ORANGE] * 8))
 _SPREAD = 0.22
-_SHADES = ("#dcebf7", "#fbeed2", "#dcf1e8", "#f4e1ec")
 
 Arrows = Mapping[Style, Collection[tuple[int, int]]]
 
@@ -83,11 +82,13 @@ def draw_panel(ax: Any, panel: Panel, arrows: Arrows, shades: Array | None) -> A
     diameter, scale = min(wanted, max(0.5 * panel.spacing * cell, 3)), None
     for number in np.unique(panel.statements):
         chosen, (marker, colour) = panel.statements == number, _LOOKS[number % len(_LOOKS)]
-        paint: dict[str, Any] = {"color": colour}
+        paint: dict[str, Any] = {"color": canvas.themed(colour)}
         if shades is not None:
             paint = {
                 "c": shades[chosen],
                 "cmap": "viridis",
+                "edgecolors": canvas.themed(INK),  # an end of the scale is like the background
+                "linewidths": 0.3,
                 "vmin": 0,
                 "vmax": max(shades.max(), 1),
             }
@@ -101,6 +102,14 @@ def draw_panel(ax: Any, panel: Panel, arrows: Arrows, shades: Array | None) -> A
     if has_tiles(panel):
         _shade_tiles(ax, panel)
     return scale
+
+
+def ring(ax: Any, panel: Panel, pair: tuple[int, int]) -> Any:
+    """Circle the two instances of a witness. Returns the entry of the legend."""
+    red, places = canvas.themed(RED), panel.positions[[panel.members.index(i) for i in pair]]
+    look = {"facecolors": "none", "edgecolors": red, "linewidths": 1.4, "clip_on": False}
+    canvas.dots(ax, places, 13, gid="witness", **look)
+    return canvas.key("the witness", linestyle="", marker="o", color=red, fillstyle="none", ms=9)
 
 
 def has_tiles(panel: Panel) -> bool:
@@ -126,10 +135,10 @@ def _shade_tiles(ax: Any, panel: Panel) -> None:
         else:
             faces = [geometry.padded_hull(np.array(positions), 0.3)]
         outlines += faces
-        colours += [_SHADES[shade % len(_SHADES)]] * len(faces)
+        colours += [canvas.themed(TILES[shade % len(TILES)])] * len(faces)
     style: dict[str, Any] = {
         "facecolor": colours,
-        "edgecolor": "#9aa5ad",
+        "edgecolor": TILE_EDGE,
         "linewidth": 0.6,
         "gid": "tiles",
     }
@@ -143,9 +152,13 @@ def legend_keys(panel: Panel, labels: Sequence[str], arrows: Arrows, shaded: boo
     """`labels` has one for each statement of the kernel."""
     keys: list[Any] = [canvas.key(style.label, **style.line()) for style in arrows]
     if has_tiles(panel):
-        keys.append(Patch(facecolor=_SHADES[0], edgecolor="#9aa5ad", label="tile"))
+        keys.append(Patch(facecolor=canvas.themed(TILES[0]), edgecolor=TILE_EDGE, label="tile"))
     for number in np.unique(panel.statements):
         marker, colour = _LOOKS[number % len(_LOOKS)]
-        look = {"marker": marker, "color": INK if shaded else colour, "markersize": 5}
+        look = {
+            "marker": marker,
+            "color": canvas.themed(INK if shaded else colour),
+            "markersize": 5,
+        }
         keys.append(canvas.key(labels[number], linestyle="", **look))
     return keys

@@ -7,9 +7,10 @@ from dataclasses import replace
 from io import BytesIO
 from typing import Any, cast
 
+from matplotlib import style
 from matplotlib.axes import Axes
 
-from polyana.affine.expr import integer, listed
+from polyana.affine.expr import integer, listed, positive
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.values import IntegerValueSet
 from polyana.analysis.counts import footprints
@@ -29,10 +30,14 @@ from polyana.display.plots.canvas import Canvas
 from polyana.display.plots.cells import Touched, draw_cells
 from polyana.display.plots.iterations import Change, draw_iterations
 from polyana.display.plots.locality import draw_profiles, draw_rooflines
-from polyana.display.plots.request import COLOURINGS, KINDS, Request
+from polyana.display.plots.request import COLOURINGS, KINDS, Request, settings
 from polyana.display.plots.sets import draw_set
+from polyana.display.records import assuming
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.isl.convert import from_isl
+from polyana.transform.plan import at_sizes
+
+_TILE_SIZE = 4
 
 
 def request_of(
@@ -77,8 +82,9 @@ def draw(x: object, request: Request, ax: Axes | Iterable[Axes] | None) -> Axes:
 def rendered(x: object, request: Request, format: str) -> bytes:
     """The picture as a file's contents. pyplot never sees it, so a notebook does not show it."""
     file = BytesIO()
-    figure: Any = draw_on(x, request, Canvas()).figure
-    figure.savefig(file, format=format, facecolor="white")
+    with style.context("default"):  # it brings its own white ground to a page of any theme
+        figure: Any = draw_on(x, request, Canvas()).figure
+        figure.savefig(file, format=format)
     return file.getvalue()
 
 
@@ -89,10 +95,7 @@ def draw_on(x: object, request: Request, where: Canvas) -> Axes:
         case Schedule():
             return draw_on(x.check(), request, where)
         case Verdict():
-            steps = list(map(repr, x.schedule.steps))
-            violated = [dependence._model for dependence in x.violated]
-            change = Change(x.schedule._plan, steps, x.status, x.witness, violated)
-            return _iterations(x.schedule.kernel, change, request, where)
+            return _verdict(x, request, where)
         case Dependence():
             assert isinstance(x._kernel, Kernel)
             return draw_iterations(x._kernel._graph.plan, [x._model], None, request, where)
@@ -105,6 +108,21 @@ def draw_on(x: object, request: Request, where: Canvas) -> Axes:
         case ArrayRegion():
             return draw_cells(_touched(x), request, where)
     return draw_set(_points(x), request, where)
+
+
+def _verdict(verdict: Verdict, request: Request, where: Canvas) -> Axes:
+    """A tile size that is a name is drawn at a value: the user's, the witness's or a small one."""
+    plan, witness = verdict.schedule._plan, verdict.witness
+    known = {**(witness.parameters if witness else {}), **request.values}
+    sizes = {name: positive(known.get(name, _TILE_SIZE), name) for name in plan.sizes}
+    status = verdict.status + f", {assuming(verdict)}" * bool(verdict and verdict.assumptions)
+    status += f" (drawn at {settings(sizes.items())})" * bool(sizes)
+    steps = list(map(repr, verdict.schedule.steps))
+    violated = [dependence._model for dependence in verdict.violated]
+    plan = at_sizes(plan, list(sizes.values())) if sizes else plan
+    rest = request._replace(values={x: n for x, n in request.values.items() if x not in sizes})
+    change = Change(plan, steps, status, witness, violated)
+    return _iterations(verdict.schedule.kernel, change, rest, where)
 
 
 def _iterations(kernel: Kernel, change: Change | None, request: Request, where: Canvas) -> Axes:

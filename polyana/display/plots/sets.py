@@ -15,7 +15,7 @@ from mpl_toolkits.mplot3d.art3d import Line3DCollection, Poly3DCollection
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.union import PointSet
 from polyana.display.constraints import comparison
-from polyana.display.palette import INK, SERIES, SKY
+from polyana.display.palette import INK, LATTICE, SERIES, SKY
 from polyana.display.plots import canvas, geometry
 from polyana.display.plots.canvas import Canvas, Window
 from polyana.display.plots.geometry import Array
@@ -49,9 +49,12 @@ def draw_set(points: PointSet, request: Request, where: Canvas) -> Axes:
     cell = canvas.frame(ax, window, section.names)
     if size < 3 and window.extents.max() > 8 * window.extents.min():
         ax.set_aspect("auto")
-    keys = []
+    keys, ink = [], canvas.themed(INK)
     for number, (piece, colour) in enumerate(zip(pieces, cycle(SERIES))):
-        style = {"color": colour if len(pieces) > 1 else INK, "marker": _MARKERS[number % 6]}
+        style = {
+            "color": canvas.themed(colour) if len(pieces) > 1 else ink,
+            "marker": _MARKERS[number % 6],
+        }
         if piece.points:
             canvas.dots(
                 ax, np.array(piece.points, float), min(0.25 * cell, 7), gid="points", **style
@@ -60,7 +63,7 @@ def draw_set(points: PointSet, request: Request, where: Canvas) -> Axes:
                 _hull(ax, piece.points, style["color"])
             label = f"piece {number}" if len(pieces) > 1 else "integer points"
             keys.append(canvas.key(label, linestyle="", markersize=5, **style))
-    keys += [canvas.key("hull", color=INK, linewidth=0.9)] * bool(every and not section.cuts)
+    keys += [canvas.key("hull", color=ink, linewidth=0.9)] * bool(every and not section.cuts)
     if size < 3:
         _lattice(ax, window, cell)
     if len(pieces) == 1 or (size < 3 and sum(len(x.rows) for x in pieces) <= 8):
@@ -123,7 +126,9 @@ def _window(pieces: Sequence[_Piece], points: Array) -> Window:
 def _lattice(ax: Any, window: Window, cell: float) -> None:
     if np.prod(window.high - window.low + 1) <= _MOST_LATTICE:
         every = np.array(list(product(*map(np.arange, window.low, window.high + 1))))
-        canvas.dots(ax, every, min(0.11 * cell, 3), color="#b5b5b5", zorder=4, gid="lattice")
+        canvas.dots(
+            ax, every, min(0.11 * cell, 3), color=canvas.themed(LATTICE), zorder=4, gid="lattice"
+        )
 
 
 def _hull(ax: Any, points: Sequence[tuple[int, ...]], colour: str) -> None:
@@ -148,7 +153,9 @@ def _constraints(ax: Any, pieces: Sequence[_Piece], window: Window) -> list[Any]
             ax.add_patch(Polygon(geometry.hull_2d(band), gid="rational", **shade))
         keys.append(Patch(label="rational points", **shade))
     rows = {label: row for piece in pieces for label, row in piece.rows.items()}
-    for (label, row), (dashes, colour) in zip(rows.items(), product(_DASHES, SERIES)):
+    for (label, row), (dashes, colour) in zip(
+        rows.items(), product(_DASHES, map(canvas.themed, SERIES))
+    ):
         if size < 3:
             style = {"color": colour, "linestyle": dashes, "linewidth": 2.6, "alpha": 0.7}
             ends = geometry.vertices(np.vstack([row, -row, box]))
