@@ -61,6 +61,12 @@ class SourceError(PolyanaError):
                 lines.append("  " + " " * (self.column - 1 - start) + "^")
         super().__init__("\n".join(lines))
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows. The fault is in the user's source, and in none of the frames."""
+        place = str(Location(self.file, self.line, self.column))
+        spelled = f"{self.file}, line {self.line}" if self.file and self.line else place
+        return [f"SourceError: {str(self).replace(place, spelled, 1)}"]
+
     @classmethod
     def at(cls, problem: str, text: str, offset: int, file: str, hint: str = "") -> SourceError:
         """The error at a character offset into `text`."""

@@ -15,6 +15,7 @@ from polyana.analysis.outline import nest_lines
 from polyana.api.accesses import Dependence
 from polyana.api.code import KernelCode
 from polyana.api.counts import KernelCounts
+from polyana.api.graph import graph_of
 from polyana.api.locality import Locality
 from polyana.api.tables import ListTable, TupleTable
 from polyana.api.transforms import KernelTransforms
@@ -28,7 +29,6 @@ from polyana.ir.nodes import Array, Program
 from polyana.ir.text import show
 from polyana.passes.adoption import adopted
 from polyana.passes.bind import bind
-from polyana.viewable import viewable_graph
 
 
 class Kernel(KernelCode, KernelCounts, KernelTransforms, Locality):
@@ -306,15 +306,7 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms, Locality):
             >>> list(graph.nodes), graph.has_edge("S0", "S1"), graph.has_edge("S1", "S0")
             (['S0', 'S1'], True, False)
         """
-        import networkx
-
-        graph = networkx.MultiDiGraph(name=self.name)
-        for statement in self.statements:
-            graph.add_node(statement.name, line=statement.line, text=statement.text)
-        for d in self.dependences(dataflow, reuse=reuse):
-            facts = {name: getattr(d, name) for name in _EDGE_ATTRIBUTES}
-            graph.add_edge(d.source.statement, d.sink.statement, dependence=d, **facts)
-        return viewable_graph(graph)
+        return graph_of(self.name, self.statements, self.dependences(dataflow, reuse=reuse))
 
     def _as_run(self) -> tuple[Program, str, Mapping[str, str]]:
         return self._program, self.name + ", transformed" * self._program.transformed, {}
@@ -324,6 +316,3 @@ class Kernel(KernelCode, KernelCounts, KernelTransforms, Locality):
 
     def __repr__(self) -> str:
         return f"<kernel {self.name}({', '.join(self.parameters)})>"
-
-
-_EDGE_ATTRIBUTES = ("kind", "array", "depth", "distance", "direction", "exact")

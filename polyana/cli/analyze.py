@@ -79,7 +79,8 @@ def analyze(
         print("\n\n".join(printed))
     if html:
         errors = [page.error_section(*failure) for failure in failures]
-        replace_file(html, page.page([report.section for report in reports] + errors).encode())
+        sections = [report.section for report in reports if report.section]
+        replace_file(html, page.page(sections + errors).encode())
     exit_if_any_failed([error for _, error in failures])
 
 
@@ -96,7 +97,7 @@ class _Report(NamedTuple):
     """One kernel: its record or its text, and its part of the page."""
 
     printed: Any
-    section: str
+    section: page.Section | None
 
 
 def _check_page(path: Path) -> None:
@@ -114,7 +115,7 @@ def _reports(
     def report(kernel: Kernel) -> _Report:
         return _Report(
             _record(kernel, contents) if contents.as_json else _text(path, kernel, contents),
-            page.section(kernel) if contents.html else "",
+            page.section(kernel) if contents.html else None,
         )
 
     errors: list[PolyanaError] = []

@@ -12,6 +12,7 @@ from threading import Lock
 from typing import Any
 
 from polyana.analysis.describe import distance_text
+from polyana.api.graph import for_graphml
 from polyana.display import html
 from polyana.display.extras import MissingExtraError, require
 from polyana.display.html import Html
@@ -159,21 +160,13 @@ def picture(dot: str, description: str) -> Html:
 
 
 def to_graphml(graph: Any) -> str:
-    """GraphML has only numbers, booleans and text: tuples become text, and None is left out."""
     import networkx
 
     def plain(facts: Mapping[str, Any]) -> dict[str, Any]:
         return {
-            key: value if isinstance(value, int | float) else text(key, value)
-            for key, value in facts.items()
-            if value is not None and key != "dependence"
+            key: value if isinstance(value, int | float) else _UNPRINTABLE.sub(" ", str(value))
+            for key, value in for_graphml(facts).items()
         }
-
-    def text(key: str, value: Any) -> str:
-        if key == "distance" and isinstance(value, tuple):
-            return distance_text(value)
-        words = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
-        return _UNPRINTABLE.sub(" ", words)
 
     copy = type(graph)(**plain(graph.graph))
     copy.add_nodes_from((node, plain(facts)) for node, facts in graph.nodes(data=True))

@@ -10,6 +10,7 @@ from polyana.analysis.locality.profile import ReuseProfile
 from polyana.analysis.locality.roofline import Roofline
 from polyana.analysis.witness import Witness
 from polyana.api.accesses import Access, Dependence
+from polyana.api.base import View
 from polyana.api.kernel import Kernel
 from polyana.api.regions import ArrayRegion
 from polyana.api.schedule import Schedule
@@ -103,13 +104,13 @@ def _listing(kernel: Kernel) -> Html:
 
     shown = listing.shown_loops(kernel._program)
     notes = {loop.name: note(loop) for loop in kernel.loops if loop.name in shown}
-    parts = [*(x for x in kernel.loops if x.name in shown), *kernel.statements[: code.MOST_LINES]]
-    accesses = [y for x in parts if isinstance(x, Statement) for y in (*x.writes, *x.reads)]
-    reasons = _reasons([*parts, *accesses])
+    statements = kernel.statements[: code.MOST_LINES]
+    accesses = [y for x in statements for y in (*x.writes, *x.reads)]
+    reasons = _reasons([*(x for x in kernel.loops if x.name in shown), *statements, *accesses])
     return html.join([listing.annotated(kernel._program, notes), reasons])
 
 
-def _reasons(parts: Sequence[Loop | Statement | Access]) -> Html:
+def _reasons(parts: Sequence[View]) -> Html:
     """Why some answers about these parts are not exact."""
     found = sorted({reason for part in parts for reason in part.reasons})
     lines = [html.line(html.badge("not exact"), " ", x) for x in found[: html.MOST_ROWS]]

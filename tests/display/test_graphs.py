@@ -107,3 +107,18 @@ def test_the_first_drawing_of_a_process_prints_nothing():
     script = "import polyana as pa; pa.to_svg(pa.sparse.analyze('y[i] = x[i]').iteration_graph)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert done.stderr == b""
+
+
+def test_networkx_writes_the_graph_itself(tmp_path):
+    graph = CHAIN.dependence_graph()
+    for number, each in enumerate([graph, pickle.loads(pickle.dumps(graph))]):
+        nx.write_graphml(each, tmp_path / f"{number}.graphml")
+        written = nx.read_graphml(tmp_path / f"{number}.graphml", force_multigraph=True)
+        ours = nx.parse_graphml(pa.to_graphml(graph), force_multigraph=True)
+        assert [x[2] for x in written.edges(data=True)] == [
+            {key: value for key, value in x[2].items() if key != "id"}
+            for x in ours.edges(data=True)
+        ]
+        for *_, facts in [*each.edges(data=True), *each.copy().edges(data=True)]:
+            assert facts["distance"] == facts["dependence"].distance
+            assert facts["depth"] == facts["dependence"].depth

@@ -122,8 +122,17 @@ def test_users_text_stays_text():
 
 def test_a_view_past_a_limit_says_so():
     k = example("cholesky.c")
-    with pa.limits(isl_operations=1):
-        assert "isl_operations" in page_of(k).text
+    with pa.limits(isl_operations=1, solver_steps=1):
+        shown = page_of(k).text
+    assert shown.startswith(repr(k)) and "polyana.limits(" in shown and "parallel" not in shown
+    assert "parallel" in page_of(k).text
+
+
+def test_a_listing_says_why_it_is_not_exact():
+    k = example("histogram.py")
+    reasons = [reason for x in k.statements for y in x.writes for reason in y.reasons]
+    assert reasons and all(f"not exact {x}" in page_of(k).text for x in reasons)
+    assert "not exact" not in page_of(SEIDEL).text
 
 
 def test_the_page_is_self_contained():

@@ -83,7 +83,7 @@ class StepForm(widgets.VBox):  # type: ignore[misc]
 
     def _fill(self, change: object = None) -> None:
         stale, plan = self.fields, self._schedule._plan
-        self.fields, taken = {}, []
+        self.fields, taken = {}, list[Any]()
         for parameter in self._parameters():
             self.fields[parameter.name] = field = _field(parameter, plan, taken)
             taken.append(field.value)

@@ -23,6 +23,9 @@ Settings = Mapping[str, Any]
 class _Slider(widgets.IntSlider):  # type: ignore[misc]
     """Its range grows to hold any value that is assigned."""
 
+    min: int
+    max: int
+
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "value" and isinstance(value, int):
             self.min, self.max = min(self.min, value), max(self.max, value)

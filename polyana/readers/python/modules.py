@@ -111,14 +111,23 @@ def _constants(
             yield target.id, value.name if isinstance(value, Library) else value
 
 
+def _as_users_know(file: str) -> str:
+    """IPython keeps each cell under the name of a temporary file."""
+    shell = sys.modules.get("IPython") and sys.modules["IPython"].get_ipython()
+    cell = shell and shell.compile.format_code_name(file)
+    return " ".join(cell) if cell else file
+
+
 def live_definition(function: FunctionType) -> tuple[ast.FunctionDef, Surroundings]:
     """The source that Python has kept of a function, and the present values around it."""
-    file = function.__code__.co_filename
+    file = _as_users_know(function.__code__.co_filename)
     try:
         lines, first = inspect.findsource(function)
     except OSError:
         problem = f"Python has not kept the source of {function.__name__}"
         hint = "define it in a file, IPython or a notebook, or pass its text to polyana.loads"
+        if file.startswith(("<timed ", "<magic-timeit>")):
+            hint = "define it in a cell of its own, without %%time or %%timeit"
         raise SourceError(problem, Location(file), hint) from None
     block = "".join(inspect.getblock(lines[first:]))
     # Under an `if`, an indented definition parses whatever the margin of its comments.
