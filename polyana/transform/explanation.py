@@ -100,7 +100,10 @@ def _marks(plan: Plan, rows: Sequence[Row]) -> Iterator[str]:
 
 def _obstacles(graph: DependenceGraph, plan: Plan, nest: Span) -> Iterator[str]:
     def because(found: Iterator[DependenceModel]) -> str:
-        return describe(clearest(dependences)) if (dependences := list(found)) else ""
+        """One on a scalar says least, since a private copy often takes it away."""
+        every = list(found)
+        on_arrays = [x for x in every if x.source.ref.subscripts]
+        return describe(clearest(on_arrays or every)) if every else ""
 
     rows = plan.rows_of(nest)
     axes = {name: plan.axes[name] for row in rows for name in row.loops}

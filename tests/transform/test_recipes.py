@@ -1,0 +1,198 @@
+"""`auto_schedule(tile=True)`: each recipe on a kernel of its kind, judged by gcc."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import polyana as pa
+from polyana.analysis.locality.caches import Cache
+from polyana.transform.search import heuristics
+from polyana.transform.search.automatic import automatic_steps
+from tests.support.external import needs_polybench
+from tests.support.native import build, call
+from tests.support.polybench import ENTRIES, load_polybench
+from tests.support.schedules import agrees
+
+ARGUMENTS = "long n, double A[n][n], double B[n][n], double C[n][n], double x[n], double y[n]"
+I, J, K, T = (f"for (int {x} = 0; {x} < n; {x}++)" for x in "ijkt")  # noqa: E741
+INTERIOR = "for (int i = 1; i < n - 1; i++) for (int j = 1; j < n - 1; j++)"
+BLOCKED = {"tile", "unroll_and_jam", "pack", "vectorize"}
+
+# The loops, and steps that their schedule must have.
+KERNELS = {
+    "product_in_a_scalar": (
+        f"double s; {I} {J} {{ s = 0; {K} s += A[i][k] * B[j][k]; C[i][j] = s; }}",
+        {"privatize", "distribute", *BLOCKED},
+    ),
+    "many_triangular_systems": (
+        f"{I} {J} {{ for (int k = 0; k < i; k++) B[i][j] -= A[i][k] * B[k][j] / 64;"
+        " B[i][j] /= 1 + A[i][i]; }",
+        {"reschedule", "split", *BLOCKED},
+    ),
+    "two_passes": (
+        f"{I} {J} x[i] += A[i][j] * B[0][j]; {I} {J} y[i] += A[j][i] * B[1][j];",
+        {"permute", "fuse", "unroll_and_jam"},
+    ),
+    "substitution": (
+        "for (int i = 0; i < n; i++) { for (int j = 0; j < i; j++) x[i] -= A[i][j] * x[j] / 64;"
+        " x[i] /= 1 + A[i][i]; }",
+        {"split", "unroll_and_jam"},
+    ),
+    "column_filter": (
+        f"double s; {J} {{ s = 0; {I} {{ s = s / 2 + A[i][j]; B[i][j] = s; }} }}",
+        {"privatize", "permute", "vectorize"},
+    ),
+    "two_sweeps": (
+        f"{T} {{ {INTERIOR} B[i][j] = (A[i - 1][j] + A[i][j + 1] + A[i + 1][j]) / 3;"
+        f" {INTERIOR} A[i][j] = (B[i][j - 1] + B[i + 1][j + 1]) / 2; }}",
+        {"skew", "tile", "vectorize"},
+    ),
+    "wavefront": (
+        f"{INTERIOR} A[i][j] = (A[i][j - 1] + A[i - 1][j + 1]) / 2;",
+        {"skew", "unroll_and_jam"},
+    ),
+    "pivot": (
+        f"{K} {I} {J} A[i][j] = A[i][j] < A[i][k] + A[k][j] ? A[i][j] : A[i][k] + A[k][j];",
+        {"split", "vectorize"},
+    ),
+    "pipeline": (
+        f"double L[n][n]; {I} {J} L[i][j] = A[i][j] * A[i][j];"
+        f" {INTERIOR} B[i][j] = L[i + 1][j] - L[i - 1][j];",
+        {"shift", "fuse", "contract"},
+    ),
+    "window": (
+        f"{I} for (int k = 0; k < n - i; k++) y[i] += x[i + k] * A[0][k];",
+        {"permute", "tile", "unroll_and_jam"},
+    ),
+    "transpose": (f"{I} {J} B[i][j] = A[j][i];", {"tile"}),
+}
+
+
+@pytest.fixture(autouse=True)
+def small_caches(monkeypatch):
+    """So that small kernels cross many tiles."""
+    monkeypatch.setattr(heuristics, "machine_caches", lambda: [Cache(1024), Cache(2048)])
+
+
+def source(name, loops=None):
+    return f"void {name}({ARGUMENTS}) {{\n{loops or KERNELS[name][0]}\n}}\n"
+
+
+@cache
+def scheduled(name):
+    return pa.loads(source(name)).auto_schedule(tile=True, private=True)
+
+
+def names(schedule):
+    return {step.name for step in schedule.steps}
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_each_kind_of_nest_gets_its_steps_which_replay(name):
+    schedule = scheduled(name)
+    assert KERNELS[name][1] <= names(schedule) and "reassociate" not in names(schedule)
+    replayed = pa.loads(source(name)).schedule(schedule.to_json())
+    assert replayed.check() and replayed.explain() == schedule.explain()
+
+
+def test_results_are_the_same_in_every_bit(tmp_path):
+    (tmp_path / "new").mkdir()
+    original = build("".join(map(source, KERNELS)), tmp_path)
+    generated = build("".join(scheduled(x).apply().to_c() for x in KERNELS), tmp_path / "new")
+    for name in KERNELS:
+        for n in (2, 3, 16, 43):
+            rng = np.random.default_rng(n)
+            right = [*rng.random((3, n, n)), *rng.random((2, n))]
+            ours = [x.copy() for x in right]
+            call(original[name], n, *right)
+            call(generated[name], n, *ours)
+            assert all(map(np.array_equal, right, ours)), (name, n)
+
+
+@pytest.mark.parametrize("name", ["product_in_a_scalar", "column_filter", "pipeline"])
+def test_storage_stays_unless_private_is_given(name):
+    schedule = pa.loads(source(name)).auto_schedule(tile=True)
+    assert names(schedule).isdisjoint({"privatize", "expand", "contract"})
+
+
+def test_a_sum_is_reordered_only_on_request():
+    kernel = pa.loads(source("f", f"{J} {I} x[0] += A[i][j];"))
+    assert kernel.auto_schedule(tile=True).steps == ()
+    assert {"reassociate", "permute"} <= names(kernel.auto_schedule(tile=True, reassociate=True))
+
+
+@pytest.mark.parametrize(("dtype", "turned"), [("int", True), ("double", False)])
+def test_only_the_greatest_of_integers_is_taken_in_any_order(dtype, turned):
+    kernel = pa.loads(f"""
+    #define max(a, b) ((a) > (b) ? (a) : (b))
+    void f(int n, {dtype} A[n][n]) {{
+      for (int i = n - 1; i >= 0; i--)
+        for (int j = i + 1; j < n; j++) {{
+          A[i][j] = max(A[i][j], A[i][j - 1]);
+          for (int k = i + 1; k < j; k++) A[i][j] = max(A[i][j], A[i][k] + A[k + 1][j]);
+        }}
+    }}""")
+    schedule = kernel.auto_schedule(tile=True)
+    assert ("reassociate" in names(schedule)) == turned
+    agrees(schedule, 11)
+
+
+def test_a_nest_that_nothing_helps_is_left_alone_and_the_reason_is_given():
+    chain = pa.loads(source("f", "double s; for (int i = 1; i < n; i++) s = x[i - 1], x[i] *= s;"))
+    assert chain.auto_schedule(True, True, True).explain().splitlines() == [
+        "Nest i (S0, S1; line 2):",
+        "  left as it was",
+        "  i is not parallel or vectorised, since it carries this: "
+        "flow S1 x[i] -> S0 x[i - 1], distance (1)",
+    ]
+
+
+def test_explain_names_what_was_done():
+    text = scheduled("product_in_a_scalar").explain()
+    for words in ("s has a copy", "distributed", "tiled by", "B is packed", "jammed", "vectorised"):
+        assert words in text
+    assert "k is not tiled with i, since this goes back" in scheduled("pivot").explain()
+
+
+@pytest.mark.parametrize("name", ["product_in_a_scalar", "two_sweeps", "two_passes"])
+def test_threads_take_an_outer_loop(name):
+    schedule = pa.loads(source(name)).auto_schedule(tile=True, parallel=True, private=True)
+    assert "runs on threads" in schedule.explain()
+    agrees(schedule, 9)
+
+
+def test_boundary_flags_leave_the_code_short():
+    flags = zip("abcd", ("[0][j]", "[n - 1][j]", "[j][0]", "[j][n - 1]"))
+    edges = "".join(f"if ({flag}) {J} A{cell} = 0;\n" for flag, cell in flags)
+    kernel = pa.loads(f"""
+    void f(int n, int a, int b, int c, int d, double A[n][n], double B[n][n]) {{
+      {T} {{ {edges}
+        {INTERIOR} B[i][j] = A[i - 1][j] + A[i + 1][j] + A[i][j - 1] + A[i][j + 1];
+        {INTERIOR} A[i][j] = B[i][j] / 4;
+      }} }}""")
+    schedule = kernel.auto_schedule(tile=True, parallel=True, private=True)
+    code = agrees(schedule, 6, b=0).to_c()
+    assert len(code.splitlines()) < 100 and "#pragma omp parallel" in code
+
+
+def test_a_machine_that_does_not_describe_its_caches_gets_usual_sizes(monkeypatch):
+    monkeypatch.setattr(heuristics, "machine_caches", list)
+    schedule = pa.loads(source("product_in_a_scalar")).auto_schedule(tile=True, private=True)
+    assert "tile({'i': 256, 'j': 256})" in repr(schedule)
+
+
+def test_a_chooser_is_asked_for_each_size():
+    kernel = pa.loads(source("transpose"))
+    steps = automatic_steps(kernel._graph, True, False, choose=lambda name, usual: usual // 2)
+    assert repr(steps) == "[tile({'i': 16, 'j': 16})]"
+
+
+@needs_polybench
+@pytest.mark.parametrize("parallel", [False, True])
+@pytest.mark.parametrize("name", ENTRIES)
+def test_polybench(name, parallel):
+    kernel = load_polybench(name)
+    result = kernel.auto_schedule(tile=True, parallel=parallel, private=True).apply()
+    sizes = {x: 9 if x in ("tsteps", "tmax") else 37 for x in kernel.parameters}
+    assert (report := pa.verify(kernel, result, sizes, compiled=True)), report
