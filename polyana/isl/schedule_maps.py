@@ -150,6 +150,9 @@ def _one_form(times: isl.Map, position: int) -> Linear | None:
     return None
 
 
+_MOST_COEFFICIENT = 20
+
+
 class Found(NamedTuple):
     """A band of isl's: its members can be permuted, and each gives a time to every unit."""
 
@@ -167,6 +170,8 @@ def computed_schedule(
     order = isl.UnionMap.empty(instances.get_space())
     for source, sink, relation in dependences:
         pairs = to_map(relation)
+        if _has_long_strides(relation):
+            pairs = pairs.remove_divs()
         for side, unit in ((IN, source), (OUT, sink)):
             depth = domains[unit].num_dims  # a unit may hold whole loops
             pairs = pairs.project_out(side, depth, pairs.dim(side) - depth)
@@ -178,14 +183,24 @@ def computed_schedule(
     ctx = context()
     ctx.set_schedule_serialize_sccs(int(not fuse))
     ctx.set_schedule_maximize_band_depth(1)
-    ctx.set_schedule_max_coefficient(20)
-    ctx.set_schedule_max_constant_term(20)
+    ctx.set_schedule_max_coefficient(_MOST_COEFFICIENT)
+    ctx.set_schedule_max_constant_term(_MOST_COEFFICIENT)
     constraints = isl.ScheduleConstraints.on_domain(instances).set_validity(order)
     try:
         root = constraints.set_proximity(order).compute_schedule().get_root()
     except isl.Error as error:
         raise UnsupportedError("isl's scheduler finds no schedule for this kernel") from error
     return _found(root.child(0), sets)
+
+
+def _has_long_strides(relation: Relation) -> bool:
+    """The scheduler can take minutes over a stride that its coefficients are too small to use."""
+    return any(
+        abs(factor) > _MOST_COEFFICIENT
+        for piece in relation.pieces
+        for row in (*piece.equalities, *piece.inequalities)
+        for factor in row[piece.num_dims + piece.num_symbols : -1]
+    )
 
 
 def _found(node: isl.ScheduleNode, sets: Mapping[int, isl.Set]) -> list[Found | int]:
