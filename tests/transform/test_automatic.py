@@ -3,7 +3,7 @@ import pytest
 import polyana as pa
 from tests.support.external import EXAMPLES, needs_polybench
 from tests.support.polybench import ENTRIES, load_polybench
-from tests.support.schedules import agrees, example
+from tests.support.schedules import agrees, c_kernel, example
 
 
 def nest_of(kernel, statement):
@@ -43,6 +43,18 @@ def test_every_example(name):
 @pytest.mark.parametrize("name", ENTRIES)
 def test_polybench_at_sizes_that_the_tiles_do_not_divide(name):
     agrees(load_polybench(name).auto_schedule(tile=3, parallel=True), 7, tsteps=4, tmax=4)
+
+
+def test_long_strides_are_hidden_from_the_scheduler_but_not_from_the_judge():
+    kernel = c_kernel(
+        """
+    for (int i = 0; i < n; i++) for (int j = 0; j < i; j++) for (int k = j; k < n; k++) {
+      x[(2 * i - j + 3 * k) % 90] += A[i][j];
+      A[k][i] = x[(i + 3 * j + 2 * k) % 90];
+    }""",
+        "int n, double A[n][n], double x[90]",
+    )
+    agrees(kernel.auto_schedule(tile=2))
 
 
 def is_tiled(schedule):
