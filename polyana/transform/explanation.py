@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from polyana.affine.linear import divisions_in
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.describe import clearest, describe
 from polyana.analysis.formulas import expr_of
@@ -12,7 +13,7 @@ from polyana.analysis.regions import dim_form
 from polyana.constraints.region import EVERYWHERE
 from polyana.ir.piecewise import Scope
 from polyana.ir.text import show
-from polyana.transform.forms import condition_of
+from polyana.transform.forms import condition_of, dims_in
 from polyana.transform.legality.order import DependenceGraph
 from polyana.transform.legality.questions import backward, carried, loops_in
 from polyana.transform.plan import Plan, Row, Span
@@ -67,16 +68,16 @@ def _moves(plan: Plan, nest: Span) -> Iterator[str]:
         scope = Scope(statement.scope.indices, (*plan.model.parameters, *plan.sizes))
         if row.where != EVERYWHERE:
             yield f"{name} is the piece where {show(condition_of(row.where, scope))}"
-        axes = [plan.axes[loop] for loop in row.loops]
-        points = [x for x, axis in zip(row.values, axes) if not axis.tiles and not axis.jam]
-        jammed = any(axis.jam for axis in axes)
-        order = [axis for axis in axes if not axis.tiles and not axis.jam]
-        before = [(loop.node.index, loop.node.step < 0) for loop in statement.loops]
-        if [(axis.variable, axis.downward) for axis in order] != before:
-            loops = (axis.variable + " downward" * axis.downward for axis in order)
+        axes, indices = [plan.axes[loop] for loop in row.loops], statement.scope.indices
+        points = [(x, axis) for x, axis in zip(row.values, axes) if not axis.tiles and not axis.jam]
+        order: dict[int, bool] = {}  # by the position of each index, whether it runs downward
+        for value, axis in points:
+            order |= dict.fromkeys(sorted(dims_in([value]) - order.keys()), axis.downward)
+        if list(order.items()) != [(n, x.node.step < 0) for n, x in enumerate(statement.loops)]:
+            loops = (indices[n] + " downward" * downward for n, downward in order.items())
             yield f"{name} has its loops in the order {', '.join(loops)}"
-        skews = [x for x in points if x not in map(dim_form, range(len(before)))]
-        if skews and not jammed:
+        plain = list(map(dim_form, range(len(indices))))
+        if skews := [x for x, _ in points if x not in plain and not divisions_in([x])]:
             yield f"{name} runs along {', '.join(show(expr_of(x, scope)) for x in skews)}"
         if tiles := [show(expr_of(x, scope)) for x, axis in zip(row.values, axes) if axis.tiles]:
             yield f"{name} is tiled by {', '.join(tiles)}"

@@ -12,6 +12,8 @@ from polyana.affine.expr import Dim
 from polyana.affine.linear import Linear
 from polyana.analysis.locality.caches import machine_caches
 from polyana.analysis.model import AccessModel, Model, StatementModel
+from polyana.analysis.regions import dim_form
+from polyana.analysis.trip_counts import trip_facts
 from polyana.ir.expressions import Literal, Op, subexpressions
 from polyana.transform.legality.order import DependenceGraph
 from polyana.transform.legality.questions import carried
@@ -75,9 +77,11 @@ def scatter(plan: Plan, rows: Sequence[Row], depth: int) -> int:
 
 
 def extent(plan: Plan, row: Row, depth: int) -> int | None:
-    """The most iterations that the declared shapes allow a loop. None stands for many."""
-    found = []
-    for access in plan.model.statements[row.statement].accesses:
+    """The most iterations that its bounds or the declared shapes allow a loop. None is many."""
+    statement = plan.model.statements[row.statement]
+    own = [x for x in statement.loops if row.values[depth] == dim_form(x.depth - 1)]
+    found = [count for loop in own if (count := trip_facts(plan.model, loop).constant)]
+    for access in statement.accesses:
         steps = (_steps(access, row.values, depth) or [])[access.private_depth :]
         for size, moves in zip(() if access.strides else _shape(plan.model, access.array), steps):
             found += [size] if size and moves else []
