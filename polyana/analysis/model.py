@@ -48,6 +48,11 @@ class LoopModel:
     def depth(self) -> int:
         return len(self.outer) + 1
 
+    @property
+    def has_affine_bounds(self) -> bool:
+        """Whatever is true of the loops and tests around it."""
+        return self.exact or self.scope.inside(self.node.index).region(iterations_of(self.node))[1]
+
     @cached_property
     def region(self) -> Region:
         """The iterations, over the outer indices and its own."""

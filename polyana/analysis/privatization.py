@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from polyana.affine.linear import Linear
@@ -75,16 +76,23 @@ def is_one_cell(access: AccessModel) -> bool:
 
 
 def _surely_precedes(flow: DependenceModel) -> bool:
-    """Whether the write happens whenever the read does: always, or under the read's own tests."""
+    """Whether the write happens whenever the read does.
+
+    Data may decide that, but only through loops and tests that are around the read as well.
+    """
     write, reader = flow.source, flow.sink.statement
+    if write.exact:
+        return True
     writer = write.statement
-    return write.exact or (
-        flow.depth is None
-        and write.ref in writer.node.targets
+    shared = len(flow.loops) if flow.depth is None else flow.depth - 1
+    alike = takewhile(lambda pair: pair[0] is pair[1], zip(writer.guards, reader.guards))
+    # A test may come out differently in another iteration.
+    tests = writer.guards[len(list(alike)) if flow.depth is None else 0 :]
+    return (
+        write.ref in writer.node.targets
         and is_one_cell(write)
-        and reader.loops[: len(writer.loops)] == writer.loops
-        and len(reader.guards) >= len(writer.guards)
-        and all(a is b for a, b in zip(reader.guards, writer.guards))
+        and all(loop.has_affine_bounds for loop in writer.loops[shared:])
+        and all(writer.scope.region(test, holds)[1] for test, holds in tests)
     )
 
 

@@ -21,8 +21,8 @@ from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.ir.nodes import Program
 from polyana.isl.schedule_maps import from_schedule_map, to_schedule_map
 from polyana.isl.schedule_pairs import Timed
-from polyana.transform.distances import distances_in
 from polyana.transform.explanation import Explanation, explanation
+from polyana.transform.legality.distances import distances_in
 from polyana.transform.legality.judge import judge
 from polyana.transform.legality.questions import fusable_loops, legal_permutations, tilable_bands
 from polyana.transform.outline import outline

@@ -12,7 +12,7 @@ from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.transform.steps.catalog import STEP_NAMES
 
 _CALL = re.compile(r"\s*(\w+)\s*\((.*)\)\s*", re.DOTALL)
-_BARE_CONDITION = re.compile(r"""([^,]*),([^'"]*)""")
+_BARE_CONDITION = re.compile(r"""([^,]*,(?:\s*condition\s*=(?!=))?)([^'"]*)""")
 _WORD = re.compile(r"""('[^']*'|"[^"]*"|\d[\w.]*|[%\w$][\w.$]*)(\s*=)?""")
 
 
@@ -26,7 +26,7 @@ def with_step(schedule: Schedule, text: str) -> Schedule:
     if name not in STEP_NAMES:
         raise UnknownNameError("step", name, STEP_NAMES)
     if name == "split" and (bare := _BARE_CONDITION.fullmatch(inside)):
-        inside = f"{bare[1]}, {bare[2].strip()!r}"
+        inside = f"{bare[1]} {bare[2].strip()!r}"
     try:
         items = iter(ast.literal_eval(f"[{_WORD.sub(_as_literal, inside)}]"))
         values: list[Any] = []

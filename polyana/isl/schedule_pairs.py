@@ -14,7 +14,7 @@ from polyana.constraints.union import PointSet
 from polyana.isl.context import budgeted
 from polyana.isl.library import CONSTANT, DIV, IN, OUT, PARAM, SET, isl
 from polyana.isl.matrices import to_set, value
-from polyana.isl.values import smallest_in, without_parameters
+from polyana.isl.values import at_any_sizes, smallest_in, without_parameters
 
 
 def name_of(member: Any) -> str:
@@ -225,7 +225,7 @@ def spreads(statements: Sequence[Timed], count: int) -> list[int | None]:
     first, *rest = (x.graph().project_out(IN, count, x.domain.num_dims - count) for x in statements)
     for times in rest:
         first = first.union(times)
-    gaps = without_parameters(first.apply_range(first.reverse()).deltas())
+    gaps = without_parameters(at_any_sizes(first.apply_range(first.reverse()).deltas()))
     found = []
     for level in range(count):
         widest = gaps.dim_max_val(level)

@@ -15,7 +15,7 @@ from polyana.isl.library import IN, OUT, SET, isl
 from polyana.isl.matrices import from_set, number, to_map, to_set
 from polyana.isl.regions import conjunctions
 from polyana.isl.schedule_pairs import Timed, affine, form_of, graph
-from polyana.isl.values import range_of, without_parameters
+from polyana.isl.values import at_any_sizes, range_of, without_parameters
 
 
 class Use(NamedTuple):
@@ -77,7 +77,7 @@ def moduli(flows: Sequence[tuple[Relation, Use, Use]], writes: Sequence[Use]) ->
         cells = cells.intersect(last.apply_range(to_map(sink.cells)))
         during = started.intersect(unfinished).apply_range(stores)
         clashes = clashes.union(during.apply_domain(cells).deltas())
-    gaps, found = without_parameters(clashes), list[int | None]()
+    gaps, found = without_parameters(at_any_sizes(clashes)), list[int | None]()
     for position in range(stores.dim(OUT)):
         if gaps.is_empty():
             found.append(1)
@@ -147,9 +147,9 @@ def convex_parts(points: PointSet, given: PointSet) -> list[Conjunction]:
 
 
 @budgeted()
-def ranges(points: PointSet, forms: Sequence[Linear]) -> list[Bounds]:
-    """The least and greatest value of each form, over all parameter values."""
-    every = to_set(points)
+def ranges(points: PointSet, forms: Sequence[Linear], any_sizes: bool = False) -> list[Bounds]:
+    """The least and greatest value of each form, at the set's own sizes or at any."""
+    every = at_any_sizes(to_set(points)) if any_sizes else to_set(points)
     return [range_of(every, affine(form, every.get_space())) for form in forms]
 
 

@@ -21,6 +21,14 @@ def without_parameters(points: isl.Set) -> isl.Set:
     return points.move_dims(SET, points.dim(SET), PARAM, 0, points.dim(PARAM))
 
 
+def at_any_sizes(points: isl.Set) -> isl.Set:
+    """A superset, without the constraints on parameters alone.
+
+    Storage is sized from this. Under `N <= 100000`, a row should still have `N` cells.
+    """
+    return points.gist_params(points.params())
+
+
 def coordinate(points: isl.Set, position: int) -> isl.Aff:
     return isl.Aff.var_on_domain(isl.LocalSpace.from_space(points.get_space()), SET, position)
 

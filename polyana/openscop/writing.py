@@ -17,7 +17,6 @@ from polyana.ir.nodes import WORLD, Array, Body, If, Program
 from polyana.ir.uses import expressions_in, returned_arrays
 from polyana.openscop.scop import Part, Relation, Scop, Statement, text_of
 from polyana.passes.inference import with_types
-from polyana.transform.bounds import has_affine_bounds
 from polyana.writers.c.language import AS_MACROS, RESERVED, c_name
 from polyana.writers.c.statements import Statements
 from polyana.writers.forms import check_repetition
@@ -32,7 +31,7 @@ def to_openscop(program: Program) -> str:
     check_repetition(program, AS_MACROS)
     model = build_model(with_types(program))
     for loop in model.loops:
-        if not has_affine_bounds(loop):
+        if not loop.has_affine_bounds:
             raise UnsupportedError(
                 f"OpenScop needs affine bounds and steps, and the loop {loop.node.name} has others"
             )

@@ -14,7 +14,16 @@ from typing import Any
 import numpy as np
 
 from polyana.errors import InvalidArgumentError, UnknownNameError
-from polyana.ir.expressions import BITWISE, COMPARISONS, LOGIC, Expr, Literal, Op, Ref
+from polyana.ir.expressions import (
+    BITWISE,
+    COMPARISONS,
+    LOGIC,
+    Expr,
+    Literal,
+    Op,
+    Ref,
+    subexpressions,
+)
 from polyana.ir.nodes import (
     WORLD,
     Array,
@@ -65,11 +74,37 @@ def with_types(
     typed = replace(program, arrays=tuple(arrays.values()))
     if is_typed(program):
         return typed
+    _check_reassociated(program, flow)
     translation = _Translation(flow, arrays, checked)
     body = translation.body(program.body)
     translation.variables = flow.at_exit
     returns = tuple(translation.value(value).expr for value in program.returns)
     return replace(typed, body=body, returns=returns, source=None)
+
+
+def check_reassociated(program: Program, kinds: Mapping[str, Kind]) -> None:
+    """Raise unless the reordered updates are sums or products, with inputs of these kinds."""
+    if program.reassociated and not is_typed(program):
+        given = {x: kind for x, kind in kinds.items() if dtype_of(kind) in DTYPES}
+        _check_reassociated(program, _Flow(program, _given(program, {}) | given))
+
+
+def _check_reassociated(program: Program, flow: _Flow) -> None:
+    """`reassociate` knew no types. `m[0] += x` is no sum if each store truncates."""
+    arrays = set(program.reassociated) - flow.free
+    for node in nodes_in(program.body) if arrays else ():
+        for target, value in assignments((node,)) if isinstance(node, Statement) else ():
+            if target.array in arrays and target in subexpressions(value):
+                dtype = flow.dtype(target.array)
+                kinds = kinds_of(value, flow.before[id(node)])
+                # Integers may wrap, since that is the same in any order.
+                if not all(
+                    np.can_cast(kind, dtype.removeprefix("u"), "same_kind") for kind in kinds
+                ):
+                    raise InvalidArgumentError(
+                        f"{node.location}: each of these updates is cut down to {dtype}, so their "
+                        "order matters; use floats, or leave out reassociate"
+                    )
 
 
 def _given(program: Program, dtypes: Mapping[str, Any]) -> dict[str, Kind]:

@@ -17,7 +17,7 @@ from polyana.ir.text import show
 from polyana.ir.types import is_float
 from polyana.ir.uses import is_internal, parameters_in, used_arrays, used_parameters
 from polyana.passes.array_types import deciding_inputs, with_local_types
-from polyana.passes.inference import is_typed
+from polyana.passes.inference import check_reassociated, is_typed
 from polyana.passes.kinds import kind_named
 from polyana.passes.loaded import unloaded
 from polyana.passes.premises import guarded
@@ -51,7 +51,9 @@ def call(engine: Engine, program: Program, args: Sequence[Any], kwargs: Mapping[
     kinds = {
         x: y.dtype.type if isinstance(y, np.ndarray) else type(y) for x, y in variables.items()
     }
-    results = engine(with_local_types(program, kinds), parameters, variables)
+    program = with_local_types(program, kinds)
+    check_reassociated(program, kinds)
+    results = engine(program, parameters, variables)
     for name, value in variables.items():
         if name in written and isinstance(given.get(name), np.ndarray) and value is not given[name]:
             given[name][...] = value

@@ -1,4 +1,4 @@
-"""Loop bounds that are not affine. One such as `n * m` can be treated as a parameter of its own."""
+"""A loop bound such as `n * m` is not affine, but it can stand as a parameter of its own."""
 
 from __future__ import annotations
 
@@ -6,18 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from polyana.analysis.builder import build_model
-from polyana.analysis.model import LoopModel
 from polyana.ir.expressions import Expr, Index, Op, Parameter, subexpressions
-from polyana.ir.nodes import Loop, Node, iterations_of
+from polyana.ir.nodes import Loop, Node
 from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import rewrite_nodes, rewrite_values
 from polyana.ir.uses import parameters_in
 from polyana.passes.normalize import fresh_name
 from polyana.transform.plan import Plan
-
-
-def has_affine_bounds(loop: LoopModel) -> bool:
-    return loop.exact or loop.scope.inside(loop.node.index).region(iterations_of(loop.node))[1]
 
 
 def without_products(plan: Plan) -> tuple[Plan, dict[Expr, Expr]]:

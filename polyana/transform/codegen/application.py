@@ -15,6 +15,8 @@ from polyana.transform.codegen.clauses import with_clauses
 from polyana.transform.codegen.generation import Variables, generated_body
 from polyana.transform.codegen.packing import packed
 from polyana.transform.codegen.unrolling import unrolled
+from polyana.transform.legality.exemptions import exemptions_of
+from polyana.transform.legality.order import graph_of
 from polyana.transform.plan import Mark, OptIn, Plan, copy_name
 
 
@@ -22,13 +24,15 @@ def applied(plan: Plan, kernel: Program | None = None) -> Program:
     """`kernel` is the program before any step, which runs wherever a premise fails."""
     program = plan.model.program
     kernel = kernel or program
+    exemptions = exemptions_of(graph_of(plan.model), plan)
+    need_clauses = {name for name, x in exemptions.items() if x.reductions or x.private}
     if plan.sizes:
         program = replace(program, parameters=(*program.parameters, *plan.sizes))
         program = with_premises(program, [op(">=", Parameter(name), 1) for name in plan.sizes])
         plan = plan._replace(model=build_model(program))
     parameters = program.parameters
     plan, products = without_products(plan)
-    program = _applied(plan)
+    program = _applied(plan, need_clauses)
     if products:
         program = rewrite_values(program, lambda expr: products.get(expr, expr))
     # The new loops rest on the premises, even if the old ones did not.
@@ -38,7 +42,7 @@ def applied(plan: Plan, kernel: Program | None = None) -> Program:
     return replace(program, parameters=parameters, transformed=True, fallback=fallback)
 
 
-def _applied(plan: Plan) -> Program:
+def _applied(plan: Plan, need_clauses: set[str]) -> Program:
     variables = Variables(plan.model.arrays)
 
     def program(body: Body) -> Program:
@@ -57,7 +61,7 @@ def _applied(plan: Plan) -> Program:
         return (*opt_in, *(name for name, origin in variables.origins.items() if origin in opt_in))
 
     body = rewrite_nodes(generated_body(plan, variables), marked)
-    body = packed(plan, body, variables, program)
+    body, doubtful = packed(plan, body, variables, program)
     jams = {name for name, axis in plan.axes.items() if axis.jam}
     factors = {name: x.unroll for name, x in plan.axes.items() if x.unroll > 1 and not x.jam}
     if factors or jams:
@@ -65,11 +69,12 @@ def _applied(plan: Plan) -> Program:
     taken = plan.names_taken() | {*map(plan.name, plan.rows)}
     body, origins = _with_distinct_names(body, taken)
     marks = {name: mark for name, x in origins.items() if x in plan.axes and (mark := plan.mark(x))}
-    if any(x.reductions or x.private for x in marks.values()):
-        opt_ins = {
-            name: x._replace(reductions=with_copies(x.reductions), private=with_copies(x.private))
-            for name, x in marks.items()
-        }
+    opt_ins = {
+        name: x._replace(reductions=with_copies(x.reductions), private=with_copies(x.private))
+        for name, x in marks.items()
+        if origins[name] in need_clauses | doubtful
+    }
+    if opt_ins:
         body, _ = _with_distinct_names(with_clauses(program(body), opt_ins, variables), taken)
     rolled = {name for name, origin in origins.items() if origin in jams}
     free = {*plan.model.program.reassociated, *plan.storage.family(*plan.storage.reassociated)}

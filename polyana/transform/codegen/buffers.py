@@ -15,8 +15,8 @@ from polyana.ir.expressions import Expr, Literal, Ref, op
 from polyana.ir.piecewise import Scope
 from polyana.isl.storage import image, ranges, shadows, simplified
 from polyana.transform.forms import dims_in
-from polyana.transform.references import coordinates, extent_of, offset
 from polyana.transform.rewriting import tidy_bound
+from polyana.transform.steps.references import coordinates, extent_of, offset
 from polyana.transform.storage import Pack
 
 
@@ -107,7 +107,10 @@ def _bound(constraint: Linear, depth: int) -> Linear | None:
 
 def _side(cells: PointSet, cell: Linear, starts: Sequence[Linear], scope: Scope) -> Side | None:
     """The least constant size if there is one; else the start that follows the innermost loop."""
-    found = ranges(cells, [cell.minus(start) for start in starts])
+    offsets = [cell.minus(start) for start in starts]
+    found = ranges(cells, offsets, any_sizes=True)
+    if all(low is None for low, _ in found):
+        found = ranges(cells, offsets)
     options = [
         (start.shifted(low), None if high is None else high - low + 1)
         for start, (low, high) in zip(starts, found)

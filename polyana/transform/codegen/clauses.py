@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from polyana.analysis.builder import build_model
-from polyana.analysis.dependences import memory_dependences
-from polyana.analysis.formulas import expr_of
 from polyana.analysis.model import LoopModel
 from polyana.analysis.privatization import keeps_last_value
 from polyana.analysis.reductions import Update
@@ -32,22 +30,23 @@ from polyana.ir.uses import arrays_in
 from polyana.isl.schedule_cells import occupied
 from polyana.isl.schedule_pairs import Timed
 from polyana.transform.codegen.generation import Variables
+from polyana.transform.forms import condition_of
 from polyana.transform.legality.exemptions import Exemptions, exemptions_of
 from polyana.transform.legality.judge import judge
-from polyana.transform.legality.order import DependenceGraph
+from polyana.transform.legality.order import graph_of
 from polyana.transform.plan import Mark, Plan
 
 
 def with_clauses(program: Program, marks: Mapping[str, Mark], variables: Variables) -> Body:
-    """The body, in which the loops with these names have the clauses that they need."""
+    """The body, once the loops with these names are proved parallel and have their clauses."""
     model = build_model(program)
-    graph = DependenceGraph(model, lambda: memory_dependences(model))
-    axes = graph.plan.axes
-    plan = graph.plan.with_axes({name: axes[name]._replace(mark=marks[name]) for name in marks})
+    graph = graph_of(model)
+    axes = graph.plan.axes.items()
+    plan = graph.plan.with_axes({name: x._replace(mark=marks.get(name)) for name, x in axes})
     if judge(graph, plan).status != "legal":
         raise UnsupportedError(
-            "the reductions or private variables of a parallel loop cannot be proved on the "
-            "generated code; apply the other steps first, and parallelize the result"
+            f"the generated code for {', '.join(marks)} cannot be proved to run in parallel; "
+            "use privatize in place of private=, or tile with numbers, or pack at another loop"
         )
     exemptions, loops = exemptions_of(graph, plan), {loop.node.name: loop for loop in model.loops}
     accumulators: dict[str, list[str]] = {}
@@ -83,7 +82,7 @@ def _parallel(
             scalar = replace(array, name=f"{array.name}_cell", shape=(), like=like)
             cells[ref] = Ref(variables.declare(scalar))
         else:
-            _check_whole_variable(updates, loop, plan)
+            _check_whole_variable(updates, loop)
         reductions.append((operator, cells.get(ref, ref).array))
     node = replace(node, parallel=Parallel(tuple(reductions), private, last))
     loads = [Statement((scalar,), (ref,), node.location) for ref, scalar in cells.items()]
@@ -114,7 +113,7 @@ def _is_one_cell(updates: Sequence[Update], loop: LoopModel) -> bool:
     return steady and sure and own == alike
 
 
-def _check_whole_variable(updates: Sequence[Update], loop: LoopModel, plan: Plan) -> None:
+def _check_whole_variable(updates: Sequence[Update], loop: LoopModel) -> None:
     """OpenMP gives each thread a copy of all cells, and combines all of them at the end."""
     array, own = updates[0].store.array, {x for update in updates for x in update.accesses}
     problem = f"the loop {loop.node.name} reduces into {array}"
@@ -122,7 +121,7 @@ def _check_whole_variable(updates: Sequence[Update], loop: LoopModel, plan: Plan
         raise UnsupportedError(f"{problem} and also uses it otherwise, which OpenMP cannot express")
     store = updates[0].store
     for outer in loop.outer[store.private_depth :] if store.ref.subscripts else ():
-        if plan.axes[outer.node.name].mark:
+        if outer.node.parallel:
             raise UnsupportedError(
                 f"{problem} at several cells, which is unsafe inside the parallel {outer.node.name}"
             )
@@ -150,9 +149,4 @@ def _guard_for_last_values(arrays: Sequence[str], loop: LoopModel, plan: Plan) -
             )
     if () in busy:
         return None
-    cases = [_joined("and", [op(">=", expr_of(x, scope), 0) for x in forms]) for forms in busy]
-    return _joined("or", cases)
-
-
-def _joined(name: str, tests: Sequence[Expr]) -> Expr:
-    return Op(name, tuple(tests)) if len(tests) > 1 else tests[0]
+    return condition_of(busy, scope)

@@ -12,8 +12,8 @@ from polyana.analysis.model import AccessModel
 from polyana.isl.schedule_pairs import Timed
 from polyana.isl.storage import Use, moduli, stays_within
 from polyana.transform.forms import has_named_size
-from polyana.transform.lifetimes import flows
 from polyana.transform.plan import Plan, Row, shared_depth
+from polyana.transform.steps.lifetimes import flows
 
 _UNKNOWN = Linear((), 2**62)  # for a sum of such tiles; no row has this value
 

@@ -23,8 +23,8 @@ from polyana.transform.codegen.buffers import Buffer
 from polyana.transform.codegen.generation import Variables, generated_body
 from polyana.transform.forms import condition_of
 from polyana.transform.plan import Axis, source_plan
-from polyana.transform.references import under
 from polyana.transform.rewriting import with_indices
+from polyana.transform.steps.references import under
 
 _COPY = "copy.0"  # the name of every copy loop, until they are told apart
 _MOST_DIVISIONS = 1

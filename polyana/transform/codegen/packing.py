@@ -2,7 +2,8 @@
 
 The cells whose values come from before the body are copied in, and those that it may write are
 copied back. Every use in between goes to the buffer, so each read gets the value that it did. The
-copies touch only cells that the body does, so they add no dependence between iterations.
+copies touch only cells that the body does, so they add no dependence between iterations. That
+fails where the body's cells are not known exactly, so the loops around are then judged again.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from polyana.analysis.model import AccessModel, LoopModel, StatementModel
 from polyana.analysis.regions import dim_form, relation_of
 from polyana.constraints.region import Region, intersect
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Index, Literal, Ref, op
+from polyana.ir.expressions import Expr, Index, Literal, Op, Parameter, Ref, op
 from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, iterations_of, nodes_in
 from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import rewrite_nodes, rewrite_values
@@ -29,12 +30,8 @@ from polyana.transform.codegen.buffers import Buffer, Side, box_around, subscrip
 from polyana.transform.codegen.copying import Copier
 from polyana.transform.codegen.generation import Variables
 from polyana.transform.plan import Plan, Span
-from polyana.transform.references import (
-    access_to,
-    like,
-    redirected,
-)
 from polyana.transform.rewriting import with_indices
+from polyana.transform.steps.references import access_to, like, redirected
 from polyana.transform.steps.requests import accesses_in, check_copyable, is_sure, limits_of
 from polyana.transform.storage import Pack
 
@@ -43,11 +40,12 @@ _SHORT = 64
 
 def packed(
     plan: Plan, body: Body, variables: Variables, program: Callable[[Body], Program]
-) -> Body:
-    """The generated body with the plan's buffers. Inner ones are made first."""
+) -> tuple[Body, set[str]]:
+    """The generated body with the plan's buffers, and the loops that must be judged again."""
+    doubtful: set[str] = set()
     spans = [plan.loop(name) for name in plan.loop_names() if plan.axes[name].packs]
     origins = {name: variables.origins.get(name, name) for name in variables.arrays}
-    for span in sorted(spans, key=lambda span: -span.depth):
+    for span in sorted(spans, key=lambda span: -span.depth):  # inner buffers are made first
         once = fresh_name("once", {x.index for x in nodes_in(body) if isinstance(x, Loop)})
         body = _enclosed(plan, span, body, once)
         for request in reversed(plan.axes[span.name].packs):
@@ -56,9 +54,9 @@ def packed(
                 check_copyable(plan.model, accesses_in(plan, span, name))
             for array in [name for name, origin in origins.items() if origin in names]:
                 own = request._replace(array=array)
-                body = _pack(program(body), once, own, variables, plan.sizes)
+                body = _pack(program(body), once, own, variables, plan.sizes, doubtful)
         body = _released(body, once)
-    return body
+    return body, doubtful
 
 
 def _enclosed(plan: Plan, span: Span, body: Body, index: str) -> Body:
@@ -124,7 +122,12 @@ def _released(body: Body, index: str) -> Body:
 
 
 def _pack(
-    program: Program, index: str, request: Pack, variables: Variables, tiles: Sequence[str]
+    program: Program,
+    index: str,
+    request: Pack,
+    variables: Variables,
+    tiles: Sequence[str],
+    doubtful: set[str],
 ) -> Body:
     loops = iter(x for x in build_model(program).loops if x.node.index == index)
 
@@ -135,9 +138,21 @@ def _pack(
         accesses = [x for s in loop.statements for x in s.accesses if x.array == request.array]
         if not accesses or accesses[0].private_depth > loop.depth:
             return node  # the variable is the iteration's own already
+        if any(_is_tile_local(x.ref, tiles) for x in accesses):
+            return node
+        if any(x.is_write and not is_sure(x, loop.depth, tiles) for x in accesses):
+            doubtful.update(x.node.name for x in loop.outer)
         return _Packer(loop, request, variables, tiles).loop_with_buffers(accesses)
 
     return rewrite_nodes(program.body, change)
+
+
+def _is_tile_local(ref: Ref, tiles: Sequence[str]) -> bool:
+    """Whether it is to private copies for one tile of a named size, which are dense already."""
+    sizes = [Parameter(name) for name in tiles]
+    return any(
+        isinstance(x, Op) and x.name == "mod" and x.operands[1] in sizes for x in ref.subscripts
+    )
 
 
 class _Packer:

@@ -28,8 +28,8 @@ from polyana.transform.codegen.contraction import folds, home_depth
 from polyana.transform.codegen.units import Unit
 from polyana.transform.forms import as_named_tile, dims_in, has_named_size
 from polyana.transform.plan import Plan
-from polyana.transform.references import extent_of, offset
 from polyana.transform.rewriting import tidy
+from polyana.transform.steps.references import extent_of, offset
 
 
 class Home(NamedTuple):

@@ -17,7 +17,6 @@ from polyana.ir.nodes import Loop, Node, Statement
 from polyana.ir.places import Place, placed
 from polyana.ir.traversal import rewrite_nodes
 from polyana.isl.schedule_pairs import is_bounded
-from polyana.transform.bounds import has_affine_bounds
 from polyana.transform.forms import dims_in
 from polyana.transform.plan import Plan, Row
 
@@ -68,7 +67,7 @@ def units_of(plan: Plan) -> dict[int, Unit]:
         moved = statement.loops[: len(scope.indices)]
         ending = next((x.node for x in moved if x.node.condition), None)
         if ending or (units[position].tests and not is_bounded(domain)):
-            node = ending or next(x.node for x in moved if not has_affine_bounds(x))
+            node = ending or next(x.node for x in moved if not x.has_affine_bounds)
             raise UnsupportedError(
                 f"{node.location}: the bounds of the loop {node.name} are not affine, so code can "
                 "be generated only if it stays as it is, with all that it holds"
@@ -109,7 +108,7 @@ def _renamed(
 
 def _stays(plan: Plan, loop: LoopModel, position: int) -> bool:
     """Whether the loop, which would start at this row, is untouched and is better left so."""
-    level, first, affine = len(loop.outer), plan.rows[position], has_affine_bounds(loop)
+    level, first, affine = len(loop.outer), plan.rows[position], loop.has_affine_bounds
     if level and affine:
         return False
     used = {access.array for statement in loop.statements for access in statement.accesses}

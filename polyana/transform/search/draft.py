@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from polyana.analysis.model import LoopModel, Model
 from polyana.analysis.trip_counts import trip_facts
 from polyana.errors import InvalidArgumentError, UnsupportedError
-from polyana.transform.bounds import has_affine_bounds
 from polyana.transform.legality.order import DependenceGraph
 from polyana.transform.legality.questions import is_legal, loops_in, perfect_nest
 from polyana.transform.plan import Plan, Row, Span
@@ -94,7 +93,7 @@ def fixed_loops(model: Model) -> set[LoopModel]:
     def starts(loop: LoopModel) -> bool:
         inner = (x for statement in loop.statements for x in statement.loops[len(loop.outer) :])
         window = not all(map(is_tiny, loop.outer)) and all(map(is_tiny, inner))
-        return window or not has_affine_bounds(loop)
+        return window or not loop.has_affine_bounds
 
     roots = set(filter(starts, model.loops))
     return {loop for loop in model.loops if not roots.isdisjoint((*loop.outer, loop))}

@@ -18,9 +18,9 @@ from polyana.transform.forms import condition_of, dims_in, has_named_size
 from polyana.transform.legality.judge import violated
 from polyana.transform.legality.order import DependenceGraph
 from polyana.transform.legality.questions import is_legal
-from polyana.transform.lifetimes import starts_afresh
 from polyana.transform.plan import Plan, shared_depth
 from polyana.transform.steps.catalog import Step, after, step
+from polyana.transform.steps.lifetimes import starts_afresh
 
 _MOST_SPLITS = 2
 

@@ -37,11 +37,13 @@ class Step:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or self.name not in _STEPS:
             raise UnknownNameError("step", self.name, _STEPS)
-        keys = _STEPS[self.name][1]
-        if not isinstance(self._values, tuple) or len(self._values) != len(keys):
+        readers, given = _STEPS[self.name][1], self._values
+        if not isinstance(given, tuple) or len(given) != len(readers):
             raise InvalidArgumentError(
-                f"{self.name} needs a tuple of values for {', '.join(keys)}, not {self._values!r}"
+                f"{self.name} needs a tuple of values for {', '.join(readers)}, not {given!r}"
             )
+        values = [read(value, key) for (key, read), value in zip(readers.items(), given)]
+        object.__setattr__(self, "_values", tuple(values))
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -255,8 +257,7 @@ def _defaults(name: str) -> dict[str, Any]:
 
 def step(name: str, *values: Any) -> Step:
     """A step from all of its arguments in order, as a user gave them."""
-    readers = _STEPS[name][1].items()
-    return Step(name, tuple([read(value, key) for (key, read), value in zip(readers, values)]))
+    return Step(name, values)
 
 
 def after(plan: Plan, step: Step) -> Plan:

@@ -27,10 +27,10 @@ from polyana.ir.uses import arrays_in
 from polyana.isl.schedule_cells import occupied
 from polyana.isl.storage import image, ranges, reached
 from polyana.passes.normalize import fresh_name
-from polyana.transform import lifetimes
 from polyana.transform.forms import has_named_size
 from polyana.transform.plan import Plan, Row, Span, nested, shared_depth
-from polyana.transform.references import (
+from polyana.transform.steps import lifetimes
+from polyana.transform.steps.references import (
     extent_of,
     like,
     offset,

@@ -15,10 +15,10 @@ from polyana.ir.expressions import Op, Parameter, Ref, subexpressions
 from polyana.ir.nodes import WORLD
 from polyana.ir.piecewise import Piecewise, Scope
 from polyana.isl.storage import reached
-from polyana.transform.bounds import has_affine_bounds
-from polyana.transform.lifetimes import is_filled, is_visible, last_writes, lost_to_caller
 from polyana.transform.plan import Plan, Span
-from polyana.transform.references import (
+from polyana.transform.steps.copies import movable
+from polyana.transform.steps.lifetimes import is_filled, is_visible, last_writes, lost_to_caller
+from polyana.transform.steps.references import (
     access_to,
     coordinates,
     extent_of,
@@ -26,7 +26,6 @@ from polyana.transform.references import (
     rebuilt,
     redirected,
 )
-from polyana.transform.steps.copies import movable
 from polyana.transform.storage import Loss, Pack
 
 
@@ -133,7 +132,7 @@ def is_sure(access: AccessModel, depth: int, tiles: Sequence[str] = ()) -> bool:
     if access.exact or not is_one_cell(access):
         return is_one_cell(access)
     steps = [Parameter(name) for name in tiles]
-    if not all(has_affine_bounds(x) or x.node.scale in steps for x in statement.loops[depth:]):
+    if not all(x.has_affine_bounds or x.node.scale in steps for x in statement.loops[depth:]):
         return False
     tests = [test for test, _ in statement.guards if not statement.scope.region(test)[1]]
     if not tests:

@@ -10,7 +10,6 @@ from polyana.constraints.region import Region, complement, has_points, intersect
 from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.isl.iterations import ends_of_runs
 from polyana.isl.schedule_pairs import Timed
-from polyana.transform.bounds import has_affine_bounds
 from polyana.transform.forms import at_dims, dims_in, has_named_size
 from polyana.transform.plan import Plan, Row, Span, copy_name, regrouped
 from polyana.transform.steps.arguments import own_indices, read_region
@@ -57,7 +56,7 @@ def peel(plan: Plan, loop: str, first: int, last: int) -> Plan:
     for row in rows:
         loops = plan.model.statements[row.statement].loops
         for level in dims_in([row.values[span.depth]]):
-            if not has_affine_bounds(loops[level]):
+            if not loops[level].has_affine_bounds:
                 raise UnsupportedError(
                     f"the bounds of the loop {loops[level].node.name} are not affine, so its ends "
                     "are not known; split it at an affine condition instead"

@@ -10,7 +10,7 @@ from polyana.analysis.regions import dim_form
 from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError
 from polyana.isl.schedule_pairs import is_bounded
-from polyana.transform.bounds import has_affine_bounds, without_products
+from polyana.transform.bounds import without_products
 from polyana.transform.forms import dims_in, tile_index
 from polyana.transform.plan import Axis, Plan, Row, Span, regrouped
 from polyana.transform.steps.indices import check_copies
@@ -155,7 +155,7 @@ def _jam_depth(plan: Plan, row: Row, span: Span) -> int:
     so each gets the whole loop."""
     if not plan.model.statements[row.statement].exact:
         statement = without_products(plan)[0].model.statements[row.statement]
-        whole = [dim_form(x.depth - 1) for x in statement.loops if not has_affine_bounds(x)]
+        whole = [dim_form(x.depth - 1) for x in statement.loops if not x.has_affine_bounds]
         for depth in range(span.depth + 1, len(row.loops)):
             if row.values[depth] in whole and not is_bounded(statement.domain):
                 return depth

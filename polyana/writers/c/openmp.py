@@ -12,7 +12,7 @@ from itertools import chain
 
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Index, Op, op
-from polyana.ir.nodes import Array, Loop, Parallel, step_of
+from polyana.ir.nodes import Array, Loop, Parallel, nodes_in, step_of
 from polyana.ir.traversal import walk
 from polyana.ir.types import is_float
 from polyana.writers.c.expressions import SUM
@@ -42,6 +42,9 @@ class ParallelStatements(Statements):
         marks = loop.vector
         if marks is None or loop.condition or not self.vectors:
             return ""
+        inner = (x for x in nodes_in(loop.body) if isinstance(x, Loop))
+        if self.threads and any(x.parallel for x in inner):
+            return ""  # OpenMP cannot start threads within a vector
         names = (*marks.private, *marks.last_private, *(name for _, name in marks.reductions))
         if any(self.arrays[name].shape for name in names) or self._combined_by_hand(loop, marks):
             return ""

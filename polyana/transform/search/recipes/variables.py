@@ -11,10 +11,10 @@ from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.ir.expressions import Index, Ref, subexpressions
 from polyana.ir.nodes import WORLD
 from polyana.transform.legality.questions import is_legal
-from polyana.transform.lifetimes import is_visible, starts_afresh
 from polyana.transform.plan import Plan, shared_depth
 from polyana.transform.search.draft import Draft
 from polyana.transform.steps.catalog import Step, after, step
+from polyana.transform.steps.lifetimes import is_visible, starts_afresh
 
 
 def privatize(draft: Draft) -> None:

@@ -15,6 +15,7 @@ from polyana.analysis.regions import anonymous, dim_form, moved
 from polyana.analysis.witness import Instance, Witness, sizes_to_avoid, witness_at
 from polyana.constraints.region import intersect
 from polyana.constraints.union import PointSet, union_of
+from polyana.ir.nodes import expressions_of
 from polyana.ir.piecewise import Scope
 from polyana.ir.uses import arrays_in, written_first
 from polyana.isl.schedule_pairs import Gap, Pairs
@@ -95,6 +96,9 @@ def last_writes(model: Model, write: AccessModel) -> PointSet:
 
 def starts_afresh(model: Model, array: str, loop: LoopModel) -> bool:
     """Whether each iteration is sure to write a cell before reading it. This needs no dataflow."""
+    headers = [x for around in (*loop.outer, loop) for x in expressions_of(around.node)]
+    if array in arrays_in(*headers, *(test for test, _ in loop.guards)):
+        return False  # it is read before the body starts
     if not model.arrays[array].shape and written_first(array, loop.node.body):
         return True
     inside = [x for x in model.accesses[array] if loop in x.statement.loops]

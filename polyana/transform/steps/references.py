@@ -13,7 +13,7 @@ from polyana.analysis.model import AccessModel, Model, StatementModel
 from polyana.constraints.region import Conjunction
 from polyana.constraints.union import PointSet
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Literal, Ref, op
+from polyana.ir.expressions import COMPARISONS, Expr, Literal, Op, Ref, op
 from polyana.ir.nodes import Array, Body, If, Loop, Node, Statement, nodes_in
 from polyana.ir.piecewise import Scope
 from polyana.ir.text import show
@@ -24,7 +24,8 @@ from polyana.transform.forms import condition_of
 from polyana.transform.rewriting import from_term, tidy, tidy_bound
 
 Change = Callable[[StatementModel, Ref, bool], Ref]
-"""A reference for a statement's own, or with the flag for one in a test or bound around it."""
+"""The new reference for one of a statement's. The flag is set if the reference is in a bound or a
+test that may be evaluated where the statement has no instance."""
 
 
 def redirected(
@@ -38,8 +39,9 @@ def redirected(
 
     def header(expr: Expr, node: Node) -> Expr:
         count = sum(isinstance(x, Statement) for x in nodes_in((node,)))
+        beyond = not _is_plain_test(node)
         found = {
-            rewrite_values(expr, lambda x, s=s: change(s, x, True) if isinstance(x, Ref) else x)
+            rewrite_values(expr, lambda x, s=s: change(s, x, beyond) if isinstance(x, Ref) else x)
             for s in islice(statements, done, done + count)
         }
         if len(found) > 1:
@@ -66,6 +68,16 @@ def redirected(
                 yield replace(node, start=start, stop=stop, scale=scale, body=inner)
 
     return tuple(visit(body))
+
+
+def _is_plain_test(node: Node) -> bool:
+    """Whether it is one comparison around statements, and so is made just at their instances."""
+    return (
+        isinstance(node, If)
+        and isinstance(node.condition, Op)
+        and node.condition.name in COMPARISONS
+        and all(isinstance(x, Statement) for x in node.body + node.orelse)
+    )
 
 
 def rebuilt(model: Model, body: Body, variable: Array) -> Model:
