@@ -188,7 +188,7 @@ class Locality:
         from polyana.analysis.locality.simulation import simulated
 
         levels = caches_of(caches, line_bytes)
-        kernel, _, origins = self._sized(line_bytes, values, sizes)
+        kernel, _, origins = self._sized(line_bytes, values, sizes, with_data=True)
         found = simulated(kernel, levels, {**(values or {}), **sizes}, progress)
         return TupleTable(level._with_origins(origins) for level in found)
 
@@ -200,12 +200,12 @@ class Locality:
         return ReuseProfile(label, kernel, distances_of(kernel, few=0, groups=512), origins)
 
     def _sized(
-        self, line_bytes: int, values: Values, sizes: Mapping[str, Any]
+        self, line_bytes: int, values: Values, sizes: Mapping[str, Any], with_data: bool = False
     ) -> tuple[SizedKernel, str, Mapping[str, str]]:
         from polyana.analysis.locality.layout import SizedKernel, at_sizes
 
         if not isinstance(values, Mapping | None):
             raise InvalidArgumentError(f"give sizes by name, as in N=1000, not as {values!r}")
         program, label, origins = self._as_run()
-        program = at_sizes(program, {**(values or {}), **sizes})
+        program = at_sizes(program, {**(values or {}), **sizes}, with_data)
         return SizedKernel(program, positive(line_bytes, "line_bytes")), label, origins

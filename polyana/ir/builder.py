@@ -16,6 +16,7 @@ from polyana.ir.expressions import (
     Cast,
     Expr,
     Index,
+    Literal,
     Op,
     Parameter,
     Ref,
@@ -31,6 +32,10 @@ def _binary(name: str) -> Callable[[Value, Any], Any]:
     return lambda value, other: value._applied(name, (value, other))
 
 
+def _reflected(name: str) -> Callable[[Value, Any], Any]:
+    return lambda value, other: value._applied(name, (other, value))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Value(Arithmetic):
     """An expression under construction. Unlike the IR's own, it compares by building a test."""
@@ -39,10 +44,14 @@ class Value(Arithmetic):
 
     __lt__, __le__, __gt__, __ge__ = map(_binary, ("<", "<=", ">", ">="))
     __eq__, __ne__ = _binary("=="), _binary("!=")
-    __pow__, __lshift__, __rshift__, __xor__ = map(_binary, ("pow", "<<", ">>", "^"))
+    __pow__, __lshift__, __rshift__ = map(_binary, ("pow", "<<", ">>"))
+    __rpow__, __rlshift__, __rrshift__ = map(_reflected, ("pow", "<<", ">>"))
 
     def _applied(self, name: str, operands: Iterable[Any]) -> Value:
         return Value(Op(name, tuple(map(_plain, operands))))
+
+    def __pos__(self) -> Value:
+        return self
 
     def __abs__(self) -> Value:
         return self._applied("abs", [self])
@@ -53,22 +62,27 @@ class Value(Arithmetic):
     def __or__(self, other: Any) -> Value:
         return self._logical("or", "|", other)
 
+    def __xor__(self, other: Any) -> Value:
+        return self._logical("!=", "^", other)
+
     def __invert__(self) -> Value:
         return self._logical("not", "~")
 
-    __rand__, __ror__ = __and__, __or__
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
     def _logical(self, on_tests: str, on_integers: str, *others: Any) -> Value:
-        """`&`, `|` and `~` join tests, as in NumPy."""
+        """`&`, `|`, `^` and `~` join tests, as in NumPy."""
         operands = (self.expr, *map(_plain, others))
-        tests = all(isinstance(x, Op) and x.name in COMPARISONS | LOGIC for x in operands)
-        return Value(Op(on_tests if tests else on_integers, operands))
+        return Value(Op(on_tests if all(map(_is_test, operands)) else on_integers, operands))
 
     def __getitem__(self, subscripts: Any) -> Value:
         if not isinstance(self.expr, Ref):
             raise InvalidArgumentError(f"{self} is not an array")
         more = subscripts if isinstance(subscripts, tuple) else (subscripts,)
         return Value(Ref(self.expr.array, (*self.expr.subscripts, *map(_plain, more))))
+
+    def __setitem__(self, subscripts: Any, value: Any) -> None:
+        raise InvalidArgumentError(f"to store in {self[subscripts]}, call assign(target, value)")
 
     __iter__ = None  # or Python would index it for ever
 
@@ -80,6 +94,12 @@ class Value(Arithmetic):
 
     def __repr__(self) -> str:
         return repr(self.expr)
+
+
+def _is_test(x: Expr) -> bool:
+    if isinstance(x, Literal):
+        return isinstance(x.value, bool)
+    return isinstance(x, Op) and x.name in COMPARISONS | LOGIC
 
 
 def _plain(x: Any) -> Expr:

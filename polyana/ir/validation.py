@@ -56,6 +56,8 @@ def _described(node: object) -> str:
     kind = "condition" if isinstance(node, If) else type(node).__name__.lower()
     name = getattr(node, "name", "") if isinstance(node, Statement | Loop) else ""
     line = getattr(getattr(node, "location", None), "line", 0)
+    if isinstance(node, Program):  # whose parts may be past printing
+        return f"the program {node.name}"
     text = repr(node).partition("\n")[0].removeprefix(f"{name}: ").removesuffix(":")[:200]
     return " ".join(
         filter(None, ["the", kind, str(name), f"`{text}`", f"on line {line}" * bool(line)])
@@ -179,6 +181,8 @@ class _Validator:
         for extent in array.shape:
             if extent is not None and array.name not in self.owners:
                 self.integer(extent, "extent")
+            if isinstance(extent, Literal) and extent.value < 0:
+                self.fail(f"its extent {extent} is negative")
         if array.contents is not None:
             extents = [x.value if isinstance(x, Literal) else -1 for x in array.shape]
             if -1 in extents or prod(extents) != len(array.contents):

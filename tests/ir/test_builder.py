@@ -79,3 +79,14 @@ def test_mistakes_are_explained():
     b.assign(a[i], 0)
     with pytest.raises(ir.InvalidProgramError, match=r"`A\[i\] = 0`: the index i belongs to no"):
         b.kernel()
+
+
+def test_operators_work_from_either_side_and_on_tests():
+    b = ir.Builder()
+    a = b.array("A", (6,), "int64")
+    with b.loop("i", 6) as i, b.when(~((i > 2) ^ (i > 3)) & True):
+        b.assign(a[+i], 2**i + (1 << i) + (64 >> i) + (5 ^ i))
+    b.kernel().run(found := np.zeros(6, np.int64))
+    assert found.tolist() == [(2**i + (1 << i) + (64 >> i) + (5 ^ i)) * (i != 3) for i in range(6)]
+    with pytest.raises(pa.InvalidArgumentError, match="assign"):
+        a[0] = 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,10 +15,11 @@ _DESCRIPTIONS = Path("/sys/devices/system/cpu/cpu0/cache")
 
 
 class MissingSizeError(InvalidArgumentError):
-    """Misses are counted at given sizes, and `names` have none."""
+    """Misses are counted at given sizes, and `names` have none. The shapes of `ranks` give them."""
 
-    def __init__(self, kernel: str, names: list[str]) -> None:
-        self.names, example = names, ", ".join(f"{name}=1000" for name in names)
+    def __init__(self, kernel: str, names: list[str], ranks: Mapping[str, int] = {}) -> None:
+        shapes = [f"{name}={(1000,) * rank}" for name, rank in ranks.items()]
+        self.names, example = names, ", ".join(shapes or [f"{name}=1000" for name in names])
         super().__init__(f"{kernel} needs its sizes; pass {example} or the like")
 
 

@@ -17,7 +17,7 @@
 
 #define MOST 96          /* dimensions of a scan */
 #define FAR (1L << 36)   /* beyond every index */
-#define BLOCKS 3         /* places at which a long run of unequal rows is sampled */
+#define BLOCKS 3         /* the fewest places at which a long run of unequal rows is sampled */
 #define FEW_ROWS 32      /* a run this short is never sampled */
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -37,7 +37,7 @@ typedef struct {
   const long *table;
   const Array *arrays;
   const Reference *references;
-  long num_arrays, work, most_work, exact_rows, num_slabs, last_line;
+  long num_arrays, work, most_work, wanted_rows, num_slabs, last_line;
   int sampled;
   Slab *slabs;
   Run *runs;
@@ -196,19 +196,26 @@ static int touches(Search *s, const Run *run, long k, long first, long last) {
   return 0;
 }
 
+/* How many blocks of `size` rows stand for a run of them; 0 if it is short enough to walk. */
+static long blocks_for(Search *s, long length, long size) {
+  long blocks = MAX(BLOCKS, s->wanted_rows / size);
+  if (length <= MAX(FEW_ROWS, blocks * size)) return 0;
+  s->sampled = 1;
+  return blocks;
+}
+
 /* The lines among `length` from `first` on which some of the runs, all with holes, have a cell. */
 static double lines_among_holes(Search *s, const Array *a, long address, const Run *runs,
                                 long count, long first, long length) {
   long size = a->per_line, lines = 0, block = a->period * (1 + 7 / a->period);
-  int sampled = length > MAX(s->exact_rows, BLOCKS * block);
-  for (long n = 0; n < (sampled ? BLOCKS * block : length); n++) {
-    long start = sampled ? (length - block) * (2 * (n / block) + 1) / (2 * BLOCKS) + n % block : n;
+  long blocks = blocks_for(s, length, block);
+  for (long n = 0; n < (blocks ? blocks * block : length); n++, s->work++) {
+    long start = blocks ? (length - block) * (2 * (n / block) + 1) / (2 * blocks) + n % block : n;
     long cell = (first + start) * size - address, i = 0;
     while (i < count && !touches(s, runs + i, a->rank - 1, cell, cell + size - 1)) i++;
     if (i < count) lines++, s->last_line = first + start;
   }
-  s->sampled |= sampled;
-  return sampled ? (double)lines * length / (BLOCKS * block) : lines;
+  return blocks ? (double)lines * length / (blocks * block) : lines;
 }
 
 /* The new lines of one row that starts at `address`. Rows come in the order of their addresses. */
@@ -240,7 +247,7 @@ static double sweep(Search *s, const Array *a, long k, long address, Run *among,
 static double rows(Search *s, const Array *a, long k, long address, Run *active, long count,
                    long first, long number) {
   double lines = 0;
-  for (long row = first; row < first + number; row++) {
+  for (long row = first; row < first + number; row++, s->work++) {
     Run *present = active + count;
     long found = 0;
     for (long i = 0; i < count; i++) {
@@ -270,16 +277,16 @@ static double segment(Search *s, const Array *a, long k, long address, Run *acti
     if (each) s->last_line += (repeats - 1) * period * radix / a->per_line;
     return lines + each * repeats;
   }
-  if (length <= MAX(s->exact_rows, BLOCKS * (period + 1))) return ROWS(0, length);
+  long blocks = blocks_for(s, length, period + 1);
+  if (!blocks) return ROWS(0, length);
   double lines = 0;
-  for (long block = 0; block < BLOCKS; block++) {
-    long start = length * (2 * block + 1) / (2 * BLOCKS) - period / 2;
+  for (long block = 0; block < blocks; block++) {
+    long start = length * (2 * block + 1) / (2 * blocks) - period / 2;
     if (start && (k == a->rank - 2 || radix < 64 * a->per_line))
       ROWS(start - 1, 1); /* it may share a line with the next */
     lines += ROWS(start, period);
   }
-  s->sampled = 1;
-  return lines * length / (BLOCKS * period);
+  return lines * length / (blocks * period);
 }
 
 /* The lines of the union of some slabs, once the axes before k are fixed. The space after
@@ -370,9 +377,9 @@ static double *draw(Search *s, const Reference *r, const double *random, double 
    offsets of its arrays and references. Each gives -1 once `work` is spent, and subtracts from it
    otherwise. */
 
-static void begin(Search *s, const long *table, long work, long exact_rows) {
+static void begin(Search *s, const long *table, long work, long wanted_rows) {
   *s = (Search){table, (const Array *)(table + table[3]), (const Reference *)(table + table[4]),
-                table[0], 0, work, exact_rows};
+                table[0], 0, work, wanted_rows};
   s->slabs = malloc(table[1] * sizeof(Slab)), s->runs = malloc(table[2] * sizeof(Run));
 }
 
@@ -385,7 +392,7 @@ static long end(Search *s, long *work, long result) {
 long sample(const long *table, long *work, long reference, const double *random, long count,
             double *out) {
   Search search, *s = &search;
-  begin(s, table, *work, FEW_ROWS);
+  begin(s, table, *work, 0);
   if (setjmp(s->spent)) return end(s, work, -1);
   const Reference *r = s->references + reference;
   double *next = out;
@@ -393,12 +400,14 @@ long sample(const long *table, long *work, long reference, const double *random,
   return end(s, work, (next - out) / 3);
 }
 
-/* The lines of one array that the whole run touches. */
-long footprint(const long *table, long *work, long array, long exact_rows) {
+/* The lines of one array that the whole run touches, from about `wanted_rows` of each run. */
+long footprint(const long *table, long *work, long array, long wanted_rows, long *sampled) {
   Search search, *s = &search;
-  begin(s, table, *work, exact_rows);
+  begin(s, table, *work, wanted_rows);
   if (setjmp(s->spent)) return end(s, work, -1);
-  return end(s, work, lines_between(s, s->arrays + array, NULL, NULL) + 0.5);
+  double lines = lines_between(s, s->arrays + array, NULL, NULL);
+  *sampled = s->sampled;
+  return end(s, work, lines + 0.5);
 }
 
 /* The distances of a whole short trace, whose lines are numbered from 0. A Fenwick tree marks

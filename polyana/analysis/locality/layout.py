@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
+from math import prod
 from operator import mul
 from typing import Any, NamedTuple
 
@@ -17,19 +18,27 @@ from polyana.analysis.counts.evaluations import with_evaluations
 from polyana.analysis.counts.operations import flop_count
 from polyana.analysis.locality.caches import MissingSizeError
 from polyana.analysis.model import Model
-from polyana.errors import InvalidArgumentError, Location, UnknownNameError
-from polyana.ir.expressions import Literal
+from polyana.errors import InvalidArgumentError, Location, UnknownNameError, UnsupportedError
+from polyana.ir.expressions import Literal, Parameter
 from polyana.ir.nodes import Array, Program
 from polyana.ir.piecewise import Scope
 from polyana.ir.types import dtype_name
 from polyana.ir.uses import is_internal, used_arrays
 from polyana.passes.bind import bind, with_implied_sizes
 from polyana.passes.inference import with_types
+from polyana.passes.loaded import unloaded
 from polyana.passes.premises import guarded
-from polyana.runtime.arguments import check_assumptions, needed_parameters, parameters_from
+from polyana.runtime.arguments import (
+    check_assumptions,
+    needed_parameters,
+    parameter_values,
+    parameters_from,
+)
 from polyana.runtime.errors import SubscriptError
 from polyana.runtime.interpreter import evaluate
 from polyana.runtime.reach import Reach, reach
+
+_LARGEST_ARRAY, _LONGEST_LINE = 2**56, 2**30  # in bytes, so that no address overflows
 
 
 class Placed(NamedTuple):
@@ -52,6 +61,21 @@ class SizedKernel:
 
     program: Program
     line_bytes: int
+
+    def __post_init__(self) -> None:
+        if self.line_bytes > _LONGEST_LINE:
+            raise InvalidArgumentError(f"line_bytes is at most 1 GiB, not {self.line_bytes}")
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Where memory is known to differ from this layout, so that no count is exact."""
+        if (source := self.program.source) is None:
+            return ()
+        members = [name for name, text in source.spellings if "]." in (text or "")]
+        untyped = [x.name for x in self.program.arrays if not x.dtype and source.language == "mlir"]
+        notes = {x: f"the struct member {x} counts as an array of its own" for x in members}
+        notes |= {x: f"a cell of {x} counts as 8 bytes; an array gives its type" for x in untyped}
+        return tuple(note for name, note in notes.items() if name in self.arrays)
 
     @cached_property
     def model(self) -> Model:
@@ -81,15 +105,18 @@ class SizedKernel:
         return SizedKernel, (self.program, self.line_bytes)
 
 
-def at_sizes(program: Program, given: Mapping[str, Any]) -> Program:
+def at_sizes(program: Program, given: Mapping[str, Any], with_data: bool = False) -> Program:
     """The program with values for its parameters, and the shapes and types that `given` has.
 
-    A value for an array is the array, or only its shape.
+    A value for an array is the array, or only its shape. `with_data`, an integer that the kernel
+    loads and that is not given is left for the run to load.
     """
     arrays = {array.name: array for array in program.arrays}
     known = [*program.parameters, *dict(program.bound), *arrays]
     for name in given.keys() - set(known):
         raise UnknownNameError("parameter or array", name, known)
+    if with_data and set(program.loaded) - given.keys():
+        program = unloaded(program, parameter_values(program, given))
     passed = [arrays[x] for x in given if x in arrays and x not in program.parameters]
     shapes = {x.name: _shape(x, given[x.name]) for x in passed if x.shape}
     values = with_implied_sizes(program, parameters_from(program, given, shapes))
@@ -98,9 +125,9 @@ def at_sizes(program: Program, given: Mapping[str, Any]) -> Program:
         replace(arrays[x], shape=arrays[x].shape[1:]) for x in used_arrays(program) - {*shapes}
     ]
     if missing := [name for name in needed_parameters(program, inner) if name not in values]:
-        raise MissingSizeError(program.name, missing)
+        raise MissingSizeError(program.name, missing, _sized_by(program, missing))
     if program.fallback and not all(evaluate(premise, values) for premise in program.premises):
-        return at_sizes(program.fallback, given)
+        return at_sizes(program.fallback, given, with_data)
     check_assumptions(guarded(program), values)
     for name, shape in shapes.items():
         arrays[name] = replace(arrays[name], shape=tuple(map(Literal, shape)))
@@ -111,12 +138,23 @@ def at_sizes(program: Program, given: Mapping[str, Any]) -> Program:
     return bind(replace(plain, fallback=None), values)
 
 
+def _sized_by(program: Program, names: list[str]) -> dict[str, int]:
+    """The ranks of the arrays whose shapes give these parameters, if the source names none."""
+    if not set(names).isdisjoint([*program.arguments, *program.loaded]):
+        return {}
+    extents = set(map(Parameter, names))
+    passed = [x for x in program.arrays if x.storage == "argument" and extents & {*x.shape}]
+    covered = extents <= {extent for x in passed for extent in x.shape}
+    return {x.name: len(x.shape) for x in passed if covered}
+
+
 def _shape(array: Array, value: Any) -> tuple[int, ...]:
     shape = value if isinstance(value, tuple) else (value,) if np.isscalar(value) else None
     extents = tuple(integer(x, f"an extent of {array.name}") for x in shape or np.shape(value))
     if len(extents) != len(array.shape) or min(extents) < 0:
         raise InvalidArgumentError(
-            f"{array.name} has {len(array.shape)} dimensions, so its shape cannot be {extents}"
+            f"{array.name} has rank {len(array.shape)}, so its shape cannot be {extents}; pass an "
+            f"array, or a tuple such as {array.name}={(1000,) * len(array.shape)}"
         )
     return extents
 
@@ -140,9 +178,12 @@ def _placed(model: Model, array: Array, reaches: list[Reach]) -> Placed:
                 f"the extents of {array.name} are not known; pass the array or its shape, "
                 f"as in {array.name}={example}"
             )
-        for end in (found.least, found.greatest):
-            # A test on data may keep a subscript in range that `reach` finds outside it.
-            sure = all(access.exact for access in model.accesses.get(array.name, ()))
-            if sure and found.greatest >= 0 and not 0 <= end < shape[-1]:
-                raise SubscriptError(array.name, axis, end, shape[-1], Location())
-    return Placed(tuple(shape), np.dtype(array.dtype).itemsize, first)
+        # A test on data may keep a subscript in range that `reach` finds outside it.
+        sure = all(access.exact for access in model.accesses.get(array.name, ()))
+        if sure and (found.least < 0 or found.greatest >= shape[-1]):
+            end = found.least if found.least < 0 else found.greatest
+            raise SubscriptError(array.name, axis, end, shape[-1], Location())
+    placed = Placed(tuple(shape), np.dtype(array.dtype).itemsize, first)
+    if prod(max(1, x) for x in shape) * placed.item_bytes > _LARGEST_ARRAY:
+        raise UnsupportedError(f"at these sizes {array.name} is too large for 64-bit addresses")
+    return placed

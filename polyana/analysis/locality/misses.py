@@ -100,7 +100,8 @@ class CacheMisses(Viewable):
 
     def __repr__(self) -> str:
         misses, accesses = int(self.misses), int(self.accesses)
-        amount = f"{misses:,}" if self.exact else f"about {misses:,} (±{self.error:,})"
+        bound = f" (±{self.error:,})" if self.error else ""
+        amount = f"{misses:,}" if self.exact else f"about {misses:,}{bound}"
         share = f" ({misses / accesses:.2%})" if accesses else ""
         head = f"{self._cache}: {amount} misses in {accesses:,} accesses{share}"
         return "; ".join([head, f"{self._compulsory:,} compulsory", *self.notes])

@@ -35,7 +35,7 @@ class ReuseProfile(Viewable):
 
     @property
     def exact(self) -> bool:
-        return self._distances.certain and not self._distances.sampled
+        return self._distances.certain and not self._distances.sampled and not self._kernel.notes
 
     @property
     def accesses(self) -> Any:
@@ -68,7 +68,8 @@ class ReuseProfile(Viewable):
         weights = np.bincount(positions[:-1], found.weight[reused], len(lines)) / self._rounds
         cold = sum(n for name, n in found.first_touches.items() if array in (None, name))
         later = np.cumsum(weights[::-1])[::-1] - weights
-        return (lines.astype(int) + 1) * self.line_bytes, np.round(later + cold).astype(int)
+        misses = np.round(later + cold).astype(int if found.accesses < 2**62 else float)
+        return (lines.astype(int) + 1) * self.line_bytes, misses
 
     @property
     def _rounds(self) -> int:
@@ -85,20 +86,20 @@ class ReuseProfile(Viewable):
             return np.bincount(found.site, found.weight * chosen, len(found.sites)) / self._rounds
 
         # First touches are counted for each array. The sample only shares them among statements.
-        shares, amounts = by_site(cold), np.round(by_site(missed)).astype(int)
+        shares, amounts = by_site(cold), np.round(by_site(missed))
         for array, total in found.first_touches.items():
             own = np.array([name == array for name, _ in found.sites])
             share = np.cumsum(own * (shares if shares[own].any() else 1))
-            amounts += np.diff(np.round(share * total / share[-1]), prepend=0).astype(int)
+            amounts += np.diff(np.round(share * total / share[-1]), prepend=0)
         return CacheMisses(
             cache,
             self._kernel,
             self.accesses,
             sum(found.first_touches.values()),
-            dict(zip(found.sites, amounts.tolist())),
+            dict(zip(found.sites, map(int, amounts))),
             self.exact,
             self._error(missed, lines) if found.sampled else 0,
-            (_AS_IF_MADE,) * (not found.certain),
+            (_AS_IF_MADE,) * (not found.certain) + self._kernel.notes,
         )._with_origins(self._origins)
 
     def _error(self, missed: Any, lines: int) -> int:

@@ -76,13 +76,13 @@ def _aligned(name: str, placed: Placed, line_bytes: int, references: list[Refere
     """With no negative subscript, and each cell at its old place on a line."""
     per_line = line_bytes // placed.item_bytes
     shift = -(placed.first // per_line) * per_line
-    moved = []
+    moved, checked = [], all(x.exact for x in references)
     for x in references:
         cell = x.cell[0].shifted(shift), *x.cell[1:]
         # An access under a test of data counts as made, though not outside its array.
         ends = zip(cell, (placed.first + shift + placed.shape[0], *placed.shape[1:]))
         inside = [form for at, end in ends for form in (at, at.negated().shifted(end))]
-        moved.append(x._replace(cell=cell, where=x.where if x.exact else (*x.where, *inside)))
+        moved.append(x._replace(cell=cell, where=x.where if checked else (*x.where, *inside)))
     return Touched(name, placed.radices, per_line, moved)
 
 

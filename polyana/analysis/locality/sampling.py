@@ -29,7 +29,7 @@ FEW_ACCESSES = 1_000_000
 _ROUNDS = 16
 _GROUPS, _PILOT = 6144, 256  # drawn in a round, over all references
 _USUAL_WORK = 1300  # for one group; where it is more, fewer are drawn
-_EXACT_ROWS = 2**20
+_FOOTPRINT_WORK = 500_000  # once counting an array's lines costs this, it is refined no further
 
 
 class Distances(NamedTuple):
@@ -78,25 +78,29 @@ def distances_of(kernel: SizedKernel, few: int = FEW_ACCESSES, groups: int = _GR
 def _distances(kernel: SizedKernel, few: int, groups: int, most_work: int) -> Distances:
     arrays = touched_arrays(kernel)
     certain = all(x.exact for array in arrays for x in array.references)
-    if not arrays:
+    table, sources = packed(arrays) if arrays else (np.zeros(0), [])
+    if not any(counts := [_count(source) for source in sources]):
         none = np.zeros(0, int)
-        return Distances([], none, none, none, none, none, 0, {}, False, certain)
-    table, sources = packed(arrays)
-    counts = [_count(source) for source in sources]
+        return Distances([], none, none, none, none, none, 0, {}, False, True)
     if certain and sum(counts) <= few:
         return _traced(kernel, sum(counts))
     work = np.array([min(most_work, 2**62)])
-    first_touches = {
-        array.name: _call(
-            "footprint", table, work, n, round(_EXACT_ROWS ** (1 / len(array.radices)))
-        )
-        for n, array in enumerate(arrays)
-    }
+    first_touches = {x.name: _footprint(table, work, n) for n, x in enumerate(arrays)}
     sites = list(dict.fromkeys(source[:2] for source in sources))
     reference, distance, weight, rough, rounds = _sampled(table, sources, counts, work, groups)
     site = np.array([sites.index(source[:2]) for source in sources])[reference.astype(int)]
     columns = site, _with_infinity(distance), weight, rounds.astype(int), rough > 0
     return Distances(sites, *columns, sum(counts), first_touches, True, certain)
+
+
+def _footprint(table: Numbers, work: Numbers, array: int) -> int:
+    """The lines of an array that are touched. More and more rows are looked at, up to all."""
+    rows, sampled = 16, np.zeros(1, np.int64)
+    while True:
+        rows, before = 2 * rows, work[0]
+        lines = _call("footprint", table, work, array, rows, sampled)
+        if not sampled[0] or before - work[0] > _FOOTPRINT_WORK:
+            return lines
 
 
 def _count(source: Source) -> int:

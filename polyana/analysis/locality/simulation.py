@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
@@ -35,7 +36,8 @@ def simulated(
     results = []
     for cache, (misses, *_) in zip(caches, levels):
         counts = dict(zip(trace.sites, misses.tolist()))
-        results.append(CacheMisses(cache, kernel, accesses, int(first_touches.sum()), counts))
+        found = CacheMisses(cache, kernel, accesses, int(first_touches.sum()), counts)
+        results.append(replace(found, exact=not kernel.notes, notes=kernel.notes))
         accesses = int(misses.sum())
     return results
 

@@ -25,7 +25,7 @@ from polyana.ir.expressions import (
     op,
     subexpressions,
 )
-from polyana.ir.nodes import Array, If, Node, Program, Statement, expressions_of, nodes_in
+from polyana.ir.nodes import Array, If, Loop, Node, Program, Statement, expressions_of, nodes_in
 from polyana.ir.traversal import rewrite_nodes
 from polyana.ir.uses import arrays_in, is_internal, used_arrays, written_first
 from polyana.passes.inference import with_types
@@ -106,6 +106,9 @@ class Trace:
             needed = grown
 
     def _instrumented(self, node: Node) -> Sequence[Node]:
+        if isinstance(node, Loop):
+            private = tuple(name for name in node.private if name in self.steering)
+            return (replace(node, private=private, parallel=None, vector=None),)
         if not isinstance(node, Statement):
             return (node,)
         nodes: list[Node] = []
@@ -129,8 +132,8 @@ class Trace:
     def _compiled(self) -> tuple[Routine, Checks, dict[str, Numbers]]:
         begin = Statement((), (Opaque("pa_begin", (Ref(_STATE.name),), dtype="int64"),))
         types = {x.name: x.dtype for x in with_types(self.kernel.model.program).arrays}
-        used = [x for x in self.program.arrays if x.name in used_arrays(self.program)]
-        arrays = [self._declared(x, types[x.name]) for x in used]
+        used = used_arrays(self.program)
+        arrays = [self._declared(x, types[x.name]) for x in self.program.arrays if x.name in used]
         program = replace(self.program, arrays=(*arrays, _STATE), body=(begin, *self.program.body))
         program = with_types(replace(program, arguments=()), checked=True)
         axes = {(x.name, axis) for x in arrays for axis in range(len(x.shape))}

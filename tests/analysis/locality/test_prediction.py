@@ -60,11 +60,48 @@ def test_an_estimate_is_within_its_bound_of_the_simulator(name):
         assert sum(map(int, found.by_array.values())) == int(found.compulsory) + int(found.capacity)
 
 
-def test_sizes_that_no_trace_could_reach():
-    n, found = 80_000, PRODUCT.cache_misses("32K", n=80_000)
+@pytest.mark.parametrize("n", [80_000, 10**7])
+def test_sizes_that_no_trace_could_reach(n):
+    found = PRODUCT.cache_misses("32K", n=n)
     assert (found.accesses, int(found.compulsory)) == (4 * n**3, 3 * n * n // 8)
     assert abs(int(found.misses) - (n**3 + n**3 // 8 + n * n // 8)) <= found.error < n**3 / 100
     assert pickle.loads(pickle.dumps(found)) == found
+
+
+def test_first_touches_of_a_slanted_solid():
+    kernel = pa.loads("""void f(int n, double A[n][n][n]) { for (int i = 0; i < n; i++)
+        for (int j = 0; j <= i; j++) for (int k = 0; k <= j; k++) A[i][j][k] = 0; }""")
+    lines = sum((4000 - j) * (j // 8 + 1) for j in range(4000))
+    assert int(kernel.cache_misses(4096, n=4000).compulsory) == pytest.approx(lines, rel=0.002)
+
+
+def test_arrays_with_no_cells():
+    kernel = pa.loads("""void f(int n, int m, double A[n][m], double x) {
+        for (int i = 0; i < n; i++) { if (x > 0) A[i][0] = 0; A[i][1] = 0; } }""")
+    for sizes in ({"n": 0, "m": 2}, {"n": 5, "m": 0}):
+        assert int(kernel.cache_misses(4096, **sizes).misses) == 0
+
+
+def test_variables_of_a_loop_are_where_they_were_in_the_last_iteration():
+    kernel = pa.loads("""void f(int n, double A[n]) { for (int i = 0; i < n; i++) {
+        double t[16], x = A[i]; int at = i % 2; t[8 * at] = x; } }""")
+    assert kernel.cache_misses(4096, n=80).by_array == {"A": 10, "t": 2}
+    packed = PRODUCT.schedule().tile({"j": 8, "k": 8}).pack("B", at="k_tile")
+    assert packed.simulate_cache(["1M"], n=16)[0].misses == 3 * 32 + 8
+
+
+def test_layouts_that_are_not_modelled_are_labelled():
+    structs = pa.loads("""struct P { double x, y; };
+        void f(struct P A[80]) { for (int i = 0; i < 80; i++) A[i].x = 0; }""")
+    halves = pa.loads(
+        """func.func @f(%A: memref<64xbf16>, %x: bf16) {
+          affine.for %i = 0 to 64 { affine.store %x, %A[%i] : memref<64xbf16> } return }""",
+        "mlir",
+    )
+    for kernel, name in ((structs, "A.x"), (halves, "A")):
+        for found in (kernel.cache_misses(4096), *kernel.simulate_cache([4096])):
+            assert not found.exact and name in found.notes[0]
+    assert halves.cache_misses(4096, A=np.zeros(64, np.float16)).misses == 2
 
 
 def test_tiling_shows_in_traffic_and_in_the_roofline():
@@ -115,6 +152,7 @@ def test_with_no_size_the_cache_is_this_machines(tmp_path, monkeypatch):
     assert [level.ways for level in PRODUCT.simulate_cache(n=8)] == [12]
 
 
+BEFORE_THE_START = "void f(int n, double A[n]) { for (int i = 0; i < n; i++) A[-1 - i] = 0; }"
 UNSHAPED = pa.loads(SOURCES["product"], "python")
 
 
@@ -130,8 +168,12 @@ UNSHAPED = pa.loads(SOURCES["product"], "python")
         (lambda: PRODUCT.cache_misses([4096, 8192], n=8), "one size"),
         (lambda: PRODUCT.simulate_cache([(4096, 5)], n=8), "sets of 5"),
         (lambda: PRODUCT.simulate_cache([], n=8), "at least one"),
+        (lambda: PRODUCT.cache_misses(4096, n=10**9), "too large"),
+        (lambda: PRODUCT.cache_misses(2**70, 2**66, n=8), "at most"),
+        (lambda: pa.loads(BEFORE_THE_START).cache_misses(4096, n=10**7), "out of range"),
+        (lambda: pa.loads("def f(A): A[1:, :] = 0", "python").cache_misses(64), r"A=\(1000, 1000"),
         (lambda: UNSHAPED.cache_misses(4096, N=8), r"A=\(1000, 1000\)"),
-        (lambda: UNSHAPED.cache_misses(4096, **square(8) | {"A": (8,)}), "2 dimensions"),
+        (lambda: UNSHAPED.cache_misses(4096, **square(8) | {"A": (8,)}), "rank 2"),
         (lambda: UNSHAPED.cache_misses(4096, **square(8) | {"N": 9}), "out of range"),
     ],
 )

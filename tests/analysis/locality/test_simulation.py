@@ -50,6 +50,14 @@ def test_subscripts_from_data():
         kernel.cache_misses(1024, n=160)
 
 
+def test_a_size_that_the_kernel_loads_comes_from_the_data_or_by_name():
+    kernel = pa.loads(
+        "void f(int p[1], double A[999]) { int n = p[0]; for (int i = 0; i < n; i++) A[i] = 0; }"
+    )
+    for given in ({"p": np.array([80], np.int32)}, {"n": 80}):
+        assert kernel.simulate_cache([4096], **given)[0].by_array == {"p": 1, "A": 10}
+
+
 def test_a_subscript_from_data_that_leaves_its_array_is_an_error():
     kernel = pa.loads(
         "void f(int n, int at[n], float A[8]) { for (int i = 0; i < n; i++) A[at[i]] = 1; }"
