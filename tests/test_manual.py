@@ -1,14 +1,17 @@
 """The manual names all that is public, and its links and limits are right."""
 
+import inspect
 import re
+from ast import literal_eval
 
 import pytest
 
 import polyana as pa
+from docs.hooks import reference_pages
 from polyana.budget import Limits
 from tests.support.external import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def text_of(name):
@@ -16,14 +19,39 @@ def text_of(name):
 
 
 def test_the_reference_lists_every_public_name():
-    listed = set(re.findall(r"`(\w+)`", text_of("docs/reference.md")))
-    assert {*pa.__all__, *pa.ir.__all__, *pa.sparse.__all__} <= listed
-    assert all(hasattr(pa, name) for name in pa.__all__)
+    listed = set(re.findall(r"^::: polyana\.(.*)", "".join(reference_pages().values()), re.M))
+    inner = {f"{part}.{name}" for part in ("ir", "sparse") for name in getattr(pa, part).__all__}
+    assert listed == {*pa.__all__, *inner} - {"ir", "sparse"}
 
 
 def test_the_limits_page_gives_every_default():
-    rows = re.findall(r"^\| `(\w+)` \| ([\d,]+) ", text_of("docs/limits.md"), re.MULTILINE)
-    assert {name: int(value.replace(",", "")) for name, value in rows} == Limits()._asdict()
+    rows = re.findall(r"^\| `(\w+)` \| ([\d,]+|None) ", text_of("docs/limits.md"), re.MULTILINE)
+    given = {name: literal_eval(value.replace(",", "")) for name, value in rows}
+    assert given == Limits()._asdict()
+
+
+def real_signatures(name):
+    """Those of the public functions and methods with this name, as prose would write them."""
+    owners = [pa, pa.ir, pa.sparse, *filter(inspect.isclass, map(vars(pa).get, pa.__all__))]
+    for function in (getattr(x, name, None) for x in owners):
+        if not (inspect.isfunction(function) or inspect.ismethod(function)):
+            continue
+        parameters = inspect.signature(function).parameters.values()
+        bare = [x.replace(annotation=x.empty) for x in parameters if x.name != "self"]
+        yield str(inspect.Signature(bare)).replace("'", '"').replace(", /", "")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_signatures_in_prose_are_the_real_ones(page):
+    """Text counts as a signature, and not as a call, if it shows an argument's default."""
+    prose = re.sub(r"```.*?```", "", text_of(page), flags=re.DOTALL)
+    wrong = []
+    for name, written in re.findall(r"`(?:\w+\.)*(\w+)(\([^`]*\))`", prose):
+        real, written = list(real_signatures(name)), " ".join(written.split())
+        defaults = set(re.findall(r"\w+=[^,)]+", " ".join(real)))
+        if written not in real and defaults & set(re.findall(r"\w+=[^,)]+", written)):
+            wrong.append((name + written, real))
+    assert wrong == []
 
 
 def test_the_architecture_names_every_part():
@@ -37,4 +65,8 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", text_of(page), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
-    assert page.name == "README.md" or f"docs/{page.name}" in text_of("README.md")
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\((?:docs/)?([^)#]+)", text_of("README.md") + text_of("docs/index.md"))
+    assert {page.relative_to(ROOT / "docs").as_posix() for page in PAGES[1:]} <= set(linked)

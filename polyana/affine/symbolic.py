@@ -85,8 +85,9 @@ def to_sympy(e: AffineExpr | int, dims: Sequence[Any] = (), symbols: Sequence[An
 def from_sympy(s: Any, dims: Sequence[Any] = (), symbols: Sequence[Any] = ()) -> AffineExpr:
     """Convert a sympy expression to an affine one.
 
+    A symbolic denominator becomes a divisor, so the result has values only where it is positive.
+
     Args:
-        symbolic denominator becomes a divisor, so the result has values only where it is positive.
         s: The sympy expression.
         dims: The names or sympy symbols that are dims, in order.
         symbols: Those that are symbols. With neither, it reads `d0` and `s0` as `to_sympy` writes

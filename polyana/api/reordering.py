@@ -157,8 +157,9 @@ class ReorderingSteps:
     def tile(self, sizes: Mapping[Any, int | str | Sequence[int | str]]) -> Self:
         """Run loops in blocks: `for i: for j:` becomes `for i_tile: for j_tile: for i: for j:`.
 
+        A tile holds the indices that have the same `floor(index / size)`.
+
         Args:
-            tile holds the indices that have the same `floor(index / size)`.
             sizes: A size for each loop. A list of sizes gives several levels of tiles, from the
                 outermost. A size may be a new name, which becomes a parameter that is at least 1;
                 the schedule is then legal only if it is so at every size.

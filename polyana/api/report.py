@@ -40,8 +40,9 @@ def analyze(
 ) -> Record:
     """Analyse files, and give the data that `polyana analyze --json` prints.
 
+    A file or function that cannot be read raises nothing. It is listed under "errors".
+
     Args:
-        file or function that cannot be read raises nothing. It is listed under "errors".
         paths: One file or several.
         function: Analyse only the function with this name.
         include: As for `load`.
