@@ -69,6 +69,7 @@ nav:
           - crosscheck.md
       - Transforming:
           - transformations.md
+          - automatic.md
           - tiling.md
           - storage.md
           - generated-code.md
