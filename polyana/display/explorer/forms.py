@@ -20,6 +20,7 @@ from polyana.transform.steps.catalog import STEP_NAMES
 _QUOTED = r""""[^"]*"|'[^']*'"""
 _NAME = r"(?<![\w.])(?!(?:True|False|None)\b)[^\W\d][\w.]*"
 _SEVERAL = re.compile(r"Sequence|Iterable")
+_SNUG = {"width": "auto"}
 _PART = re.compile(r"Loop|Part|Statement")
 
 
@@ -116,9 +117,10 @@ def _field(parameter: inspect.Parameter, plan: Plan, taken: list[Any]) -> Any:
             return labelled(widgets.Dropdown, name, options=options)
         first = next((x for x in choices if x not in taken), choices[0])
         return labelled(widgets.Dropdown, name, options=choices, value=first)
-    nest = [x for x in max((y.loops for y in plan.rows), key=len, default=()) if x in plan.axes]
+    loops = plan.loop_names()
+    nest = [x for x in max((y.loops for y in plan.rows), key=len, default=()) if x in loops]
     examples = {
-        "sizes": ", ".join(f"{x}: 32" for x in nest),
+        "sizes": ", ".join(f"{x}: 32" for x in loops),
         "matrix": "[[1, 0], [1, 1]]",
         "condition": "2 * i < N",
         "groups": "[[S0], [S1, S2]]",
@@ -128,9 +130,6 @@ def _field(parameter: inspect.Parameter, plan: Plan, taken: list[Any]) -> Any:
     text = "" if default in (parameter.empty, None, ()) else str(default)
     width = "7em" if kind.startswith(("int", "bool")) else "20em"
     return labelled(widgets.Text, name, width, value=text, placeholder=hint and f"such as {hint}")
-
-
-_SNUG = {"width": "auto"}
 
 
 def _argument(parameter: inspect.Parameter, given: object) -> Any:
