@@ -20,13 +20,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from polyana.errors import LimitError, PolyanaError
+from polyana.errors import InvalidArgumentError, LimitError, PolyanaError
 from polyana.forks import CrashError, in_fork
 from polyana.ir.nodes import Program, written_arrays
 from polyana.ir.uses import is_internal, returned_arrays
 from polyana.passes.loaded import unloaded
 from polyana.passes.premises import guarded
-from polyana.runtime.arguments import checked_variable, parameters_from
+from polyana.runtime.arguments import parameters_from
 from polyana.runtime.checks import FAULT
 from polyana.runtime.errors import RunError, SubscriptError
 from polyana.runtime.native import Launch
@@ -65,11 +65,12 @@ class Workload:
 
 def workload_of(program: Program, given: Mapping[str, Any], flags: tuple[str, ...]) -> Workload:
     """What is wrong with the sizes shows here, before anything runs."""
-    arrays = {
-        x.name: checked_variable(x, np.asarray(given[x.name]), False, True)
-        for x in program.arrays
-        if x.name in given and x.shape and not is_internal(x)
-    }
+    arrays = {}
+    for array in (x for x in program.arrays if x.name in given and x.shape and not is_internal(x)):
+        data, rank = given[array.name], len(array.shape)
+        if not isinstance(data, np.ndarray) or data.ndim != rank or data.dtype.kind not in "biuf":
+            raise InvalidArgumentError(f"{array.name} must be a NumPy array of rank {rank}")
+        arrays[array.name] = data
     values = {name: value for name, value in given.items() if name not in arrays}
     if arrays:
         values |= parameters_from(program, values, {x: y.shape for x, y in arrays.items()})
