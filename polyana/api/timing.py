@@ -79,7 +79,7 @@ def compiler_flags(flags: Sequence[str], openmp: bool) -> tuple[str, ...]:
     return (*flags, "-fopenmp") if openmp else tuple(flags)
 
 
-class Timed(Locality):
+class Timings(Locality):
     """What `Kernel` and `Schedule` both answer by running."""
 
     __slots__ = ()

@@ -87,7 +87,9 @@ class TunedSchedule(Schedule):
         count = len(self._result.outcomes) - 1
         tried = f"{count:,} candidate{'s' * (count != 1)}"
         if not self.steps:
-            return f"The original stays, at {self.original}: of {tried}, none was shown to be faster."
+            return (
+                f"The original stays, at {self.original}: of {tried}, none was shown to be faster."
+            )
         return (
             f"The best of {tried} takes {self.timing}, and is {self.speedup:.2f} times as fast as "
             f"the original; verify: {self.verification}."

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from polyana.affine.expr import integer, positive
 from polyana.api.locality import Values
-from polyana.api.timing import Timed, all_values, compiler_flags, duration, duration_text
+from polyana.api.timing import Timings, all_values, compiler_flags, duration, duration_text
 from polyana.api.transforms import KernelTransforms
 from polyana.api.tuned import TunedSchedule
 from polyana.errors import InvalidArgumentError, UnsupportedError
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _MISS_COSTS = 4, 16  # of a miss in the first and the second cache, where an access costs 1
 
 
-class KernelTuning(KernelTransforms, Timed):
+class KernelTuning(KernelTransforms, Timings):
     def schedules(
         self, tile: int | Iterable[int] = (), jam: int | Iterable[int] = ()
     ) -> Iterator[Schedule]:
