@@ -88,7 +88,7 @@ class KernelTuning(KernelTransforms, Timings):
             trials: The most candidates that this call tries.
             parallel: Whether candidates may use threads. All code is then compiled with OpenMP.
             flags: For the C compiler.
-            timeout: The seconds that one trial may take; by default 15, or more for a slow kernel.
+            timeout: The seconds that one trial may take; by default 30, or more for a slow kernel.
             jobs: How many trials the executor is given at once.
             seed: For the order in which candidates are tried.
             progress: Whether to show a bar on standard error.
@@ -176,9 +176,9 @@ def _bar(name: str, end: float, shown: bool) -> Iterator[Callable[[list[Outcome]
     from rich.progress import BarColumn, Progress, TextColumn
 
     console, began, fastest = Console(stderr=True, quiet=not shown), time.monotonic(), None
-    live = console.is_terminal or console.is_jupyter
+    live = shown and (console.is_terminal or console.is_jupyter)
     text = TextColumn("{task.description}", markup=False)
-    bar = Progress(BarColumn(20), text, console=console, auto_refresh=False, disable=not shown)
+    bar = Progress(BarColumn(20), text, console=console, auto_refresh=False, disable=not live)
 
     def report(outcomes: list[Outcome]) -> None:
         nonlocal fastest

@@ -55,13 +55,14 @@ class Subject:
 
 @dataclass(frozen=True)
 class Job:
-    """The original has no `best` to beat."""
+    """The original has no `best` time to beat. With a `cost` to beat, the model is asked first."""
 
     subject: Subject
     steps: Steps
     origin: str
-    best: Outcome | None = None
+    best: float | None = None
     digest: str = ""
+    cost: float | None = None
 
     def outcome(self, status: Status, reason: str = "") -> Outcome:
         return Outcome(self.steps, self.origin, status, reason)
@@ -75,12 +76,11 @@ class Job:
 
 
 def attempt(job: Job) -> Outcome:
-    began, best = time.monotonic(), job.best
+    began = time.monotonic()
     program = job.subject.apply(job.steps)
-    cost = job.subject.cost(program)
-    prunable = job.origin != "automatic"
-    if prunable and cost and best and best.cost and cost > _HOPELESS * best.cost:
-        reason = f"its accesses are predicted to cost {cost / best.cost:.1f} times the best one's"
+    cost = job.cost and job.subject.cost(program)
+    if cost and job.cost and cost > _HOPELESS * job.cost:
+        reason = f"its accesses are predicted to cost {cost / job.cost:.1f} times the best one's"
         outcome = job.outcome("pruned", reason)
     else:
         outcome = in_own_process(partial(_measured, job, program))
@@ -92,12 +92,12 @@ def _measured(job: Job, program: Program) -> Outcome:
     """Only a schedule that beats the best can win, so only that is verified."""
     workload, best = job.subject.workload, job.best
     threads = (os.cpu_count() or 1) if "-fopenmp" in workload.flags else 1
-    runner = Runner(workload, program, threads * (_FAR_SLOWER * best.seconds + 0.05) if best else 0)
+    runner = Runner(workload, program, threads * (_FAR_SLOWER * best + 0.05) if best else 0)
     if best and runner.digest != job.digest:
         return job.outcome("failed", "its results differ from the original's")
     times = [runner.warm_up] if runner.warm_up > _ENOUGH else runner.runs(2, _ENOUGH)
     outcome = replace(job.outcome("timed"), times=tuple(times), digest=runner.digest)
-    if not best or outcome.seconds >= best.seconds:
+    if not best or outcome.seconds >= best:
         return outcome
     verification = _verified(workload, program)
     if verification.status == "differ":

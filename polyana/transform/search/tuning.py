@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from polyana.budget import current_limits
 from polyana.errors import LimitError, PolyanaError
+from polyana.ir.nodes import Program
 from polyana.jobs import within
 from polyana.runtime.timing import in_own_process
 from polyana.transform.legality.order import DependenceGraph
@@ -49,7 +50,7 @@ class Result(NamedTuple):
 
 @dataclass
 class Tuner:
-    """`end` is a time of `time.monotonic`. `report` gets the outcomes whenever there is one more."""
+    """`end` is a time of `time.monotonic`. `report` gets the outcomes after each trial."""
 
     graph: DependenceGraph
     subject: Subject
@@ -72,6 +73,7 @@ class Tuner:
             return Result(None, None, self.outcomes)
         self.outcomes.insert(0, self.original)
         self.seen = {outcome.steps for outcome in self.outcomes}
+        self.costs: dict[Steps, float | None] = {}
         self.report(self.outcomes)
         running: dict[Future[Outcome], tuple[Trial, Job]] = {}
         try:
@@ -115,7 +117,8 @@ class Tuner:
     def propose(self, number: int, seconds: float) -> tuple[Trial, Job | None]:
         """With no job if the choices lead to nothing legal, or nothing new."""
         fixed = {} if number == 0 else self.study.neighbour() if number % 3 else None
-        trial, steps = self.study.ask(fixed), None
+        trial, steps, cost = self.study.ask(fixed), None, None
+        best = min([self.original, *self.finalists()], key=lambda x: x.seconds)
         listed = trial.suggest_int("listed", 0, 1)
         with suppress(PolyanaError):
             steps = _limited(seconds, self.listed if listed else self.automatic, trial)
@@ -124,9 +127,18 @@ class Tuner:
             return trial, None
         self.seen.add(steps)
         origin = "listed" if listed else "varied" if any(trial.params.values()) else "automatic"
-        best = min([self.original, *self.finalists()], key=lambda x: x.seconds)
-        job = Job(self.subject, steps, origin, replace(best, program=None), self.original.digest)
-        return trial, job
+        if listed:  # the model cannot tell close relatives apart, and costs as much as compiling
+            with suppress(PolyanaError):
+                cost = _limited(self.left_to_search(), self.cost, best)
+        return trial, Job(self.subject, steps, origin, best.seconds, self.original.digest, cost)
+
+    def cost(self, outcome: Outcome) -> float | None:
+        if outcome.steps not in self.costs:
+            self.costs[outcome.steps] = outcome.cost or self.subject.cost(self.program(outcome))
+        return self.costs[outcome.steps]
+
+    def program(self, outcome: Outcome) -> Program:
+        return outcome.program or self.subject.apply(outcome.steps)
 
     def automatic(self, trial: Trial) -> Steps:
         def choose(name: str, usual: int) -> int:
@@ -151,7 +163,7 @@ class Tuner:
     def start(
         self, trial: Trial, job: Job, running: dict[Future[Outcome], tuple[Trial, Job]]
     ) -> None:
-        timeout = self.timeout or max(15, 5 * self.original.spent)
+        timeout = self.timeout or max(30, 5 * self.original.spent)
         seconds = max(min(timeout, self.left_to_search()), 1e-3)
         if self.executor is None:
             self.record(trial, job, partial(_limited, seconds, attempt, job))
@@ -183,7 +195,7 @@ class Tuner:
         return Result(min(faster, key=lambda x: x.seconds, default=None), original, self.outcomes)
 
     def retimed(self, outcomes: list[Outcome]) -> list[Outcome]:
-        programs = [x.program or self.subject.apply(x.steps) for x in outcomes]
+        programs = list(map(self.program, outcomes))
         times = in_own_process(partial(play_off, self.subject.workload, programs, self.left()))
         return [replace(x, times=tuple(own)) for x, own in zip(outcomes, times)]
 
