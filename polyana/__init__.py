@@ -46,6 +46,8 @@ from polyana.api.report import analyze
 from polyana.api.schedule import Schedule
 from polyana.api.search import Trial
 from polyana.api.space import ScheduleSpace
+from polyana.api.timing import Timing
+from polyana.api.tuned import TunedSchedule, table
 from polyana.api.verdict import IllegalScheduleError, Verdict
 from polyana.api.views import Loop, Statement, Stride
 from polyana.budget import limits
@@ -145,7 +147,9 @@ __all__ = [
     "Stride",
     "SubscriptError",
     "Symbol",
+    "Timing",
     "Trial",
+    "TunedSchedule",
     "UnboundedError",
     "UnknownNameError",
     "UnsupportedError",
@@ -173,6 +177,7 @@ __all__ = [
     "plot",
     "sparse",
     "symbol",
+    "table",
     "to_dot",
     "to_graphml",
     "to_isl",

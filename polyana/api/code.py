@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from polyana.affine.expr import integer
 from polyana.api.base import KernelBase
+from polyana.api.timing import compiler_flags
 from polyana.errors import InvalidArgumentError
 from polyana.ir.nodes import Program
 
@@ -69,9 +70,7 @@ class KernelCode(KernelBase):
         """
         from polyana.runtime.compiled import CompiledKernel
 
-        if isinstance(flags, str) or not all(isinstance(flag, str) for flag in flags):
-            raise InvalidArgumentError(f"flags must be a list of strings, not {flags!r}")
-        return CompiledKernel(self._program, (*flags, "-fopenmp") if openmp else tuple(flags))
+        return CompiledKernel(self._program, compiler_flags(flags, openmp))
 
     def to_c(self, openmp: bool = True, dtypes: Mapping[str, Any] | None = None) -> str:
         """Write the kernel as a self-contained C99 function.

@@ -16,9 +16,8 @@ from polyana.api.accesses import Dependence
 from polyana.api.code import KernelCode
 from polyana.api.counts import KernelCounts
 from polyana.api.graph import graph_of
-from polyana.api.locality import Locality
 from polyana.api.tables import ListTable, TupleTable
-from polyana.api.transforms import KernelTransforms
+from polyana.api.tuning import KernelTuning
 from polyana.api.views import Loop, Statement
 from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.region import has_points
@@ -31,7 +30,7 @@ from polyana.passes.adoption import adopted
 from polyana.passes.bind import bind
 
 
-class Kernel(KernelCode, KernelCounts, KernelTransforms, Locality):
+class Kernel(KernelCode, KernelCounts, KernelTuning):
     """An immutable loop nest. Get one from `load`, `loads` or the `kernel` decorator."""
 
     @classmethod

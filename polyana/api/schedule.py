@@ -11,11 +11,11 @@ from polyana.analysis.model import AccessModel
 from polyana.api.accesses import Access
 from polyana.api.cutting import CuttingSteps
 from polyana.api.distances import ScheduledDependence
-from polyana.api.locality import Locality
 from polyana.api.reordering import LoopName, ReorderingSteps
 from polyana.api.space import times_of_rows
 from polyana.api.storage import StorageSteps
 from polyana.api.tables import ListTable
+from polyana.api.timing import Features, Timings
 from polyana.api.verdict import IllegalScheduleError, Verdict
 from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.ir.nodes import Program
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from polyana.api.kernel import Kernel
 
 
-class Schedule(ReorderingSteps, CuttingSteps, StorageSteps, Locality, Viewable):
+class Schedule(ReorderingSteps, CuttingSteps, StorageSteps, Timings, Features, Viewable):
     """An order in which to run a kernel's statements. Get one from `Kernel.schedule`.
 
     A schedule never changes: every step gives a new one, which may be illegal on the way to a

@@ -11,11 +11,13 @@ from polyana.cli import options
 from polyana.cli.analyze import analyze
 from polyana.cli.crosscheck import crosscheck
 from polyana.cli.transform import transform
+from polyana.cli.tune import tune
 from polyana.errors import PolyanaError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(analyze)
 app.command()(transform)
+app.command()(tune)
 app.command()(crosscheck)
 
 
