@@ -116,6 +116,12 @@ def test_storage_stays_unless_private_is_given(name):
     assert names(schedule).isdisjoint({"privatize", "expand", "contract"})
 
 
+def test_a_private_row_is_not_expanded_for_the_sake_of_its_sum():
+    loops = f"{I} {{ double row[n]; {J} row[j] = x[j] * i; {K} y[i] += row[k]; }}"
+    schedule = pa.loads(source("f", loops)).auto_schedule(tile=True, private=True)
+    assert names(schedule).isdisjoint({"distribute", "permute"}) and agrees(schedule)
+
+
 def test_a_sum_is_reordered_only_on_request():
     kernel = pa.loads(source("f", f"{J} {I} x[0] += A[i][j];"))
     assert kernel.auto_schedule(tile=True).steps == ()

@@ -44,8 +44,8 @@ def _walks(
     def walk(access: AccessModel) -> Walk:
         if (steps := _steps(access, values, depth)) is None:
             return Walk.ACROSS
-        # The copies of a private variable are laid out to suit the loops.
-        *rows, last = 0, *steps[access.private_depth :]
+        # The copies of a private scalar are laid out to suit the loops.
+        *rows, last = 0, *(steps if access.ref.subscripts else ())
         if any(rows) or abs(last) > 2:
             return Walk.ACROSS
         return Walk.ALONG if any(steps) else Walk.STILL

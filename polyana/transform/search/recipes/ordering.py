@@ -61,13 +61,14 @@ def _distribute(draft: Draft, loop: Span, private: bool) -> None:
     run_of = {row.statement: n for n, (_, run) in enumerate(runs) for row in run}
 
     def ties(statement: StatementModel) -> list[object]:
-        """Parting the uses of a private variable expands it."""
+        """Parting the uses of a private variable expands it. For an array, only a product pays."""
         fixed = [x for x in statement.loops if x.node.name in draft.fixed]
-        return [
-            run_of[statement.number],
-            *fixed,
-            *(() if private else private_variables(statement)),
+        kept = [
+            name
+            for name in private_variables(statement)
+            if not private or (plan.model.arrays[name].shape and not alone)
         ]
+        return [run_of[statement.number], *fixed, *kept]
 
     def own(group: list[str]) -> object:
         return any(wishes[name] for name in group) and group

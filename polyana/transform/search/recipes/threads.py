@@ -18,13 +18,19 @@ def tile_for_wavefront(draft: Draft, loop: Span) -> bool:
     return serial and draft.attempt(step("tile", {loop.name: _ROWS, band[1].name: _COLUMNS}))
 
 
+def _is_short(draft: Draft, loop: Span) -> bool:
+    """Whether it is innermost, or runs through one tile."""
+    around = draft.plan.around(loop)
+    return not draft.loops_in(loop) or f"{loop.name}_tile" in around
+
+
 def parallelize(draft: Draft, around: Span | None, innermost: bool) -> None:
     """The outermost loop that is parallel, or a wavefront of tiles.
 
-    Starting threads costs too much for a loop that is `innermost` in others, unless asked for.
+    Starting threads costs too much for a short loop inside others, unless `innermost` allows it.
     """
     for loop in loops_in(draft.plan, around):
-        if around and not innermost and not draft.loops_in(loop):
+        if around and not innermost and _is_short(draft, loop):
             continue
         marks = [step("parallelize", x.name, False, False) for x in perfect_nest(draft.plan, loop)]
         if draft.attempt(marks[0]):
