@@ -70,6 +70,7 @@ nav:
       - Transforming:
           - transformations.md
           - automatic.md
+          - tuning.md
           - tiling.md
           - storage.md
           - generated-code.md

@@ -89,6 +89,14 @@ def test_wrong_code_cannot_win(monkeypatch):
     assert not best.steps and "verify says" in str(best.trials[-1].error)
 
 
+def test_the_last_round_compares_results_too():
+    workload = workload_of(KERNEL.program, {"n": 9}, ("-O3",))
+    wrong = pa.loads(TEXT.replace("j < n", "j < 1")).program
+    programs = [KERNEL.program, wrong, KERNEL.program]
+    times = trials.play_off(workload, programs, 0)
+    assert [min(x) < 1 for x in times] == [True, False, True]
+
+
 def test_the_locality_model_prunes_without_running(monkeypatch):
     monkeypatch.setattr(trials, "in_own_process", None)
     sizes, rows = {"n": 4000}, KERNEL.schedule().interchange("i", "j").apply().program

@@ -145,7 +145,9 @@ def test_a_notebooks_interrupt_ends_the_worker():
             pass
         time.sleep(1.5)  # past the try in process
         manager.interrupt_kernel()
-        assert client.get_shell_msg(timeout=PATIENCE)["content"]["ename"] == "KeyboardInterrupt"
+        while (reply := client.get_shell_msg(timeout=PATIENCE))["msg_type"] != "execute_reply":
+            pass  # a kernel that starts slowly is asked more than once whether it is ready
+        assert reply["content"]["ename"] == "KeyboardInterrupt"
         reply = client.execute_interactive(f"pa.load({MATMUL!r}).flops()", output_hook=id)
         assert reply["content"]["status"] == "ok"
     finally:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from collections.abc import Callable
@@ -118,7 +119,10 @@ def _verified(workload: Workload, program: Program) -> Verification:
 
 
 def play_off(workload: Workload, programs: list[Program], seconds: float) -> list[list[float]]:
-    """Fresh times, taken in turns: the least of many trials is partly luck, and machines drift."""
+    """Fresh times, taken in turns: the least of many trials is partly luck, and machines drift.
+
+    The first program is the original. One from a store was generated afresh, so it is compared too.
+    """
     began = time.monotonic()
     runners = [Runner(workload, program) for program in programs]
     times = [[x.warm_up] if x.warm_up > _ENOUGH else x.runs(1) for x in runners]
@@ -128,4 +132,4 @@ def play_off(workload: Workload, programs: list[Program], seconds: float) -> lis
     while (now := time.monotonic()) < last and (len(times[0]) < 7 or now < ready + 2 * _ENOUGH):
         for own, runner in zip(times, runners):
             own += runner.runs(1, 0.002)
-    return times
+    return [own if x.digest == runners[0].digest else [math.inf] for own, x in zip(times, runners)]
