@@ -127,11 +127,12 @@ def _witness_pair(instances: Instances, change: Change) -> tuple[int, int] | Non
     source, sink = map(instances.points.index, ends)
     if instances.parameters.items() <= witness.parameters.items():
         return source, sink
+    names = witness.source.statement, witness.sink.statement
     point, symbols = ends[0][1] + ends[1][1], list(instances.parameters.values())
     pairs = [
         Pair(source, sink, x)
         for x in change.violated
-        if (x.source.statement.number, x.sink.statement.number) == (ends[0][0], ends[1][0])
+        if (x.source.statement.name, x.sink.statement.name) == names
         and x.relation().contains(point, symbols)
     ]
     return (source, sink) if list(_broken(instances._replace(pairs=pairs), change)) else None
@@ -182,14 +183,25 @@ def _arrows(instances: Instances, change: Change | None, request: Request) -> Ar
 def _broken(instances: Instances, change: Change) -> Iterator[int]:
     """The pairs that would run in the wrong order, or at once with no opt-in to excuse it."""
     rows, times = _placed(instances, change.plan)
-    unexcused = {dependence[:3] for dependence in change.violated}
-    marks = _parallel_positions(change.plan)
+    marks, storage = _parallel_positions(change.plan), change.plan.storage
+    unexcused = {_identity(dependence, change.plan) for dependence in change.violated}
+    freed = {*dict(storage.copies).values(), *storage.reassociated}
     for position, (source, sink, dependence) in enumerate(instances.pairs):
         first, second = times[source], times[sink]
         level = next((i for i, (a, b) in enumerate(zip(first, second)) if a != b), None)
-        at_once = level in marks[rows[source]] and dependence[:3] in unexcused
-        if first >= second or at_once:
+        is_listed = _identity(dependence, change.plan) in unexcused
+        backwards = first >= second and (is_listed or dependence.source.array not in freed)
+        if backwards or (is_listed and level in marks[rows[source]]):
             yield position
+
+
+def _identity(dependence: DependenceModel, plan: Plan) -> tuple[object, ...]:
+    """A change of storage rewrites the accesses, so after one they are known only by names."""
+    source, sink, depth, *_ = dependence
+    if not plan.storage.copies and not plan.storage.contracted:
+        return source, sink, depth
+    array = dict(plan.storage.copies).get(source.array, source.array)
+    return source.statement.name, sink.statement.name, depth, array
 
 
 def _placed(instances: Instances, plan: Plan) -> tuple[list[int], list[tuple[int, ...]]]:

@@ -16,6 +16,7 @@ from polyana.affine.values import IntegerValueSet
 from polyana.analysis.counts import footprints
 from polyana.analysis.locality.profile import ReuseProfile
 from polyana.analysis.locality.roofline import Roofline
+from polyana.analysis.model import Model
 from polyana.api.accesses import Dependence
 from polyana.api.kernel import Kernel
 from polyana.api.regions import ArrayRegion
@@ -35,7 +36,7 @@ from polyana.display.plots.sets import draw_set
 from polyana.display.records import assuming
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.isl.convert import from_isl
-from polyana.transform.plan import at_sizes
+from polyana.transform.plan import Plan, at_sizes
 
 _TILE_SIZE = 4
 
@@ -121,8 +122,16 @@ def _verdict(verdict: Verdict, request: Request, where: Canvas) -> Axes:
     violated = [dependence._model for dependence in verdict.violated]
     plan = at_sizes(plan, list(sizes.values())) if sizes else plan
     rest = request._replace(values={x: n for x, n in request.values.items() if x not in sizes})
-    change = Change(plan, steps, status, witness, violated)
+    change = Change(_over(verdict.schedule.kernel._model, plan), steps, status, witness, violated)
     return _iterations(verdict.schedule.kernel, change, rest, where)
+
+
+def _over(model: Model, plan: Plan) -> Plan:
+    """The plan's order for the kernel's own statements, without those that save copies."""
+    own = {statement.name: statement.number for statement in model.statements}
+    named = [(plan.model.statements[row.statement].name, row) for row in plan.rows]
+    rows = tuple(row._replace(statement=own[name]) for name, row in named if name in own)
+    return plan._replace(model=model, rows=rows)
 
 
 def _iterations(kernel: Kernel, change: Change | None, request: Request, where: Canvas) -> Axes:

@@ -1,10 +1,14 @@
+import re
 from itertools import combinations, product
 
 import pytest
+from matplotlib import style
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 import polyana as pa
+from polyana.display.plots.pictures import rendered
+from polyana.display.plots.request import Request
 from tests.support.external import EXAMPLES
 from tests.support.views import arrows, drawn, example, labels, plot, points, rounded
 
@@ -145,3 +149,40 @@ def test_no_text_is_clipped_or_overlaps(name):
     boxes = [ax.get_tightbbox() for ax in figure.axes]
     assert all(figure.bbox.contains(*box.p0) and figure.bbox.contains(*box.p1) for box in boxes)
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+def test_the_witness_is_circled():
+    verdict = HEAT.schedule().tile({"t": 3, "x": 3}).check()
+    (rings,) = drawn(heat(verdict), "witness")
+    ends = [verdict.witness.source.indices, verdict.witness.sink.indices]
+    assert rounded(rings.get_offsets()) == ends
+
+
+def test_each_piece_of_a_split_statement_has_its_own_place():
+    ax = heat(HEAT.schedule().split("x", "x < 3").shift("x.1", 2))
+    assert points(ax) == set(product(range(4), [1, 2, 5, 6])) and "S0.1, line 7" in labels(ax)
+
+
+def test_a_named_tile_size_takes_a_value():
+    ax = heat(HEAT.assume("n >= 3").schedule().tile({"t": "Tt"}), Tt=2)
+    assert len(drawn(ax, "tiles")[0].get_paths()) == 2
+    assert "legal, assuming n >= 3" in ax.get_title() and "Tt=2" in ax.get_title()
+
+
+def test_dependences_that_copies_remove_are_not_violated():
+    text = "def f(N, A, t):\n for i in range(N):\n  for j in range(N):\n   t[0] = A[i, j]\n"
+    k = pa.loads(text + "   A[i, j] = t[0] * t[0]", "python")
+    assert any("violated" in x for x in labels(plot(k.schedule().reverse("j"), N=3)))
+    ax = plot(k.schedule().privatize("t").reverse("j"), N=3)
+    assert "after: legal" in ax.get_title() and not any("violated" in x for x in labels(ax))
+    assert points(ax) == set(product(range(3), repeat=2))
+
+
+def test_points_and_titles_show_on_a_dark_background():
+    with style.context("dark_background"):
+        ax, picture = heat(HEAT), rendered(HEAT, Request({}), "svg")
+    (dots,) = drawn(ax, "points")
+    assert sum(to_rgb(ax.get_facecolor())) == 0 and dots.get_facecolor()[0, :3].min() > 0.8
+    assert re.findall(rb"fill: #\w+", picture) == re.findall(
+        rb"fill: #\w+", rendered(HEAT, Request({}), "svg")
+    )
