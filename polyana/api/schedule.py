@@ -92,9 +92,10 @@ class Schedule(ReorderingSteps, CuttingSteps, StorageSteps, Timings, Features, V
     def reschedule(self, maps: Any) -> Schedule:
         """Start afresh from a time for each statement. Marks, unrolling and packs are dropped.
 
+        A piecewise map splits its statement. In a dict, such a map is a list of pairs of a
+        condition and a map, and a piece that `split` has made may have a map of its own.
+
         Args:
-            piecewise map splits its statement. In a dict, such a map is a list of pairs of a
-                condition and a map, and a piece that `split` has made may have a map of its own.
             maps: An islpy map or schedule; isl's text; a dict from statement names to affine maps;
                 or a row of `Kernel.schedule_space`, or a list of rows from the outermost. What rows
                 leave unordered runs in the kernel's order.
