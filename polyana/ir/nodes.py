@@ -218,8 +218,9 @@ class Program(Code):
     `bound` records the parameters that have been replaced by values. Once `transformed`, the
     body is no longer that of `source`. `defaults` are the numbers that arguments left out take.
 
-    `premises` are those of the assumptions that a reader or a step made, and that a valid run
-    may break. `fallback` is the kernel for such runs, unless the body is right for them too.
+    `premises` are what a reader or a step assumed, and a valid run may break. `fallback` is the
+    kernel for such runs, unless the body is right for them too; it may need more extents. A premise
+    narrows the analysis only if it is among the `assumptions` as well.
 
     `requirements` are conditions without which a run is an error, such as that two shapes agree.
     Those that are affine are among the assumptions too.

@@ -50,7 +50,8 @@ def used_arrays(program: Program) -> set[str]:
 def used_parameters(program: Program) -> set[str]:
     """The parameters that a run needs, leaving aside those that only give a shape."""
     found = {part.name for part in expressions_in(program.body) if isinstance(part, Parameter)}
-    return found | parameters_in(*program.returns, *program.assumptions, *program.requirements)
+    tests = *program.assumptions, *program.premises, *program.requirements
+    return found | parameters_in(*program.returns, *tests)
 
 
 def assignments(body: Body) -> Iterator[tuple[Ref, Expr]]:

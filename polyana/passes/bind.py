@@ -8,7 +8,7 @@ from dataclasses import replace
 from polyana.ir.expressions import Expr, Literal, Op, Parameter
 from polyana.ir.nodes import Program
 from polyana.ir.traversal import rewrite_values
-from polyana.passes.premises import without_true_premises
+from polyana.passes.premises import with_settled_premises
 from polyana.passes.sums import ONE, terms_of
 
 
@@ -22,8 +22,9 @@ def bind(program: Program, values: Mapping[str, int]) -> Program:
         return expr
 
     typed = all(array.dtype for array in program.arrays)
+    program = with_settled_premises(rewrite_values(program, change))
     return replace(
-        without_true_premises(rewrite_values(program, change)),
+        program,
         parameters=tuple(name for name in program.parameters if name not in values),
         loaded=tuple(name for name in program.loaded if name not in values),
         bound=program.bound + tuple(values.items()),

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from math import prod
 
-from polyana.constraints.region import Conjunction, Region, conjoin, has_points
+from polyana.affine.expr import AffineExpr, FloorDiv, Symbol
+from polyana.affine.linear import Linear, as_sum
+from polyana.constraints.conjunction import as_rows, irredundant
+from polyana.constraints.elimination import real_shadow
+from polyana.constraints.region import Conjunction, Region, conjoin, has_points, intersect, pruned
+from polyana.constraints.rows import System
+from polyana.constraints.steps import Steps
 from polyana.ir.expressions import (
     COMPARISONS,
     DIVISIONS,
@@ -19,8 +25,8 @@ from polyana.ir.expressions import (
     subexpressions,
 )
 from polyana.ir.piecewise import Scope
-from polyana.passes.folding import constant, folded
-from polyana.passes.sums import collected
+from polyana.passes.folding import constant, disjunction, folded
+from polyana.passes.sums import ONE, collected, sum_of
 
 _PIECEWISE = {"+", "-", "neg", "abs", "min", "max", "select"} | COMPARISONS | LOGIC
 _MOST_TRIALS = 256
@@ -56,6 +62,23 @@ class _Atoms:
             self.names.append(str(len(self.names)))
             self.atoms[expr] = Parameter(self.names[-1])
         return self.atoms[expr]
+
+    def meaning(self, atom: AffineExpr) -> Expr:
+        if isinstance(atom, Symbol):
+            return list(self.atoms)[atom.position]
+        assert isinstance(atom, FloorDiv)
+        return op("floordiv", self.value(as_sum(atom.lhs)), self.value(as_sum(atom.rhs)))
+
+    def value(self, form: Linear) -> Expr:
+        return sum_of({self.meaning(x): factor for x, factor in form.terms} | {ONE: form.constant})
+
+    def is_negative(self, form: Linear) -> Expr:
+        """`form < 0`, with no negative factor."""
+        gap = form.negated()
+        left = Linear(tuple(term for term in gap.terms if term[1] > 0))
+        if left.terms:
+            return op(">=", self.value(left), self.value(left.minus(gap)))
+        return op("<=", self.value(Linear(form.terms)), gap.constant)
 
 
 class Facts:
@@ -95,6 +118,51 @@ class Facts:
     def implies(self, condition: Expr) -> bool:
         """Whether the condition is proved to hold."""
         return not self.allows(op("not", condition))
+
+    def excluding(self, condition: Expr, may_use: Callable[[Expr], bool]) -> list[Expr]:
+        """Tests that together rule the condition out. They hold only atoms that they `may_use`.
+
+        >>> i, n, s = map(Parameter, "ins")
+        >>> facts = Facts([op(">=", i, 2), op("<", i, n)])
+        >>> print(*facts.excluding(op("<", op("+", i, s), 0), lambda x: x != i))
+        s >= -2
+        """
+        region, atoms = self._atoms.read(condition)
+        known: Region = ((),)
+        for part in sorted(self._about(atoms), key=len):
+            known = pruned(intersect(known, part))
+
+        def shadow(forms: Conjunction) -> Conjunction:
+            columns, rows, definitions = as_rows(forms)
+            system, steps = System(len(columns), (), rows + definitions), Steps()
+            for column, atom in enumerate(columns):
+                if not may_use(self._atoms.meaning(atom)):
+                    system = real_shadow(system, column, steps)
+            result = []
+            for row in system.as_inequalities():
+                form = Linear((), row[-1])
+                for atom, factor in zip(columns, row):
+                    form = form.plus(Linear.atom(atom), factor) if factor else form
+                result.append(form)
+            return tuple(result)
+
+        tests = []
+        for case in known:
+            for forms in intersect((case,), region):
+                if has_points((forms,)):
+                    # Where the facts cannot hold, the answer does not matter, so it may be short.
+                    whole = irredundant(shadow(forms))
+                    needed = irredundant(whole, [shadow(case)]) or whole
+                    tests.append(disjunction(*map(self._atoms.is_negative, needed)))
+        return tests
+
+    def essential(self, tests: Sequence[Expr]) -> list[Expr]:
+        """Those of the tests that do not follow from these facts and the other tests."""
+        kept = list(dict.fromkeys(tests))
+        for test in kept[::-1]:
+            if self.given(*(x for x in kept if x is not test)).implies(test):
+                kept.remove(test)
+        return kept
 
     def cases(self, condition: Expr) -> int:
         """How many conjunctions it takes to state these facts and one more, at most."""

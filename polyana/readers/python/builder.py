@@ -122,6 +122,8 @@ class Builder:
         self.input_shapes: dict[str, Shape] = {}
         self.measured: dict[Expr, str | None] = {}
         """Those that the source asks for, with its name for each."""
+        self.from_the_end: set[tuple[str, Expr]] = set()
+        """Subscripts of arrays that have wrapped already, as `A[-2]` has. None wraps twice."""
         self.assumed: list[Expr] = list(findings.assumed)
         self.checked: list[Expr] = []
         """The conditions that a run must meet, and that are too intricate to reason with."""

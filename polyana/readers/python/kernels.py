@@ -13,7 +13,6 @@ from polyana.ir.nodes import WORLD, Program, Source, Statement
 from polyana.ir.traversal import rewrite_refs, rewrite_values, walk
 from polyana.ir.uses import arrays_in, used_arrays
 from polyana.passes.finishing import finish, resolve_scalars
-from polyana.passes.premises import with_premises
 from polyana.passes.reach import let_calls_reach
 from polyana.passes.scalars import IMPLIED
 from polyana.passes.temporaries import is_small
@@ -55,17 +54,15 @@ def translate(
     program = replace(program, source=source, defaults=numbers)
     inputs = [array.name for array in program.arrays if array.storage == "argument"]
 
-    def finished(assume_steps: bool) -> tuple[Program, int]:
-        """Also says how many of the assumptions, from the first, are about steps."""
+    def finished(assume: bool) -> Program:
         # Once to make integers of the temporaries, and again for what substituting them gives.
-        raised = resolve_scalars(rewrite_values(program, on_integers), inputs, assume_steps)
-        wrapped = count_from_the_end(rewrite_values(raised, on_integers))
-        return finish(with_sizes(wrapped, b)), len(raised.assumptions)
+        raised = resolve_scalars(rewrite_values(program, on_integers), inputs, assume)
+        wrapped = count_from_the_end(rewrite_values(raised, on_integers), b, assume)
+        steps = raised.assumptions
+        return finish(with_sizes(replace(wrapped, premises=steps + wrapped.premises), b))
 
-    kernel, steps = finished(True)
-    return (
-        with_premises(kernel, kernel.assumptions[:steps], finished(False)[0]) if steps else kernel
-    )
+    kernel = finished(True)
+    return replace(kernel, fallback=finished(False)) if kernel.premises else kernel
 
 
 def _first_findings(

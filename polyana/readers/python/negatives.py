@@ -2,18 +2,21 @@
 
 Doing so for every subscript that could be negative would give `A[n - 1]` a second case, and every
 answer a second piece. So a subscript wraps if it is negative at some instance *whatever the
-sizes*, as `A[i - 1]` is from 0, or if one of its cases is nothing but negative. Any other is
-assumed to be in range, which a run checks. Only its value decides, never its spelling.
+sizes*, as `A[i - 1]` is from 0, or if one of its cases is nothing but negative. If it is
+negative only at some sizes, a premise excludes those, and the kernel's fallback wraps it there.
+Only its value decides, never its spelling.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from polyana.errors import LimitError
 from polyana.ir.expressions import (
     Cast,
     Expr,
+    Index,
     Literal,
     Op,
     Opaque,
@@ -26,29 +29,35 @@ from polyana.ir.expressions import (
 from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, iterations_of
 from polyana.ir.traversal import rewrite_values
 from polyana.ir.uses import arrays_in, parameters_in
-from polyana.passes.facts import Facts
-from polyana.passes.folding import fold, total
-from polyana.passes.sums import ONE, terms_of
+from polyana.passes.folding import constant, fold, total
+from polyana.passes.sums import ONE, collected, terms_of
 from polyana.passes.temporaries import is_closed
+from polyana.readers.python.builder import Builder
 
 # Sizes that are large, and far enough apart that no constant of a kernel bridges them.
 _SMALL, _LARGE = 10**9, 10**18
 
 
-def count_from_the_end(program: Program) -> Program:
-    """Every array must have its whole shape."""
-    wrapper = _Wrapper(program)
+def count_from_the_end(program: Program, b: Builder, assume: bool) -> Program:
+    """Every array must have its whole shape.
+
+    Unless it may `assume`, every subscript that can be negative wraps, and there is no premise.
+    """
+    wrapper = _Wrapper(program, b, assume)
     *body, last = wrapper.body((*program.body, Statement((), program.returns)), ())
     assert isinstance(last, Statement)
-    return replace(program, body=tuple(body), returns=last.values)
+    premises = tuple(wrapper.facts.essential(wrapper.premises))
+    return replace(program, body=tuple(body), returns=last.values, premises=premises)
 
 
 class _Wrapper:
     """`around` holds the conditions of the loops and tests around a place."""
 
-    def __init__(self, program: Program) -> None:
-        self.arrays, self.facts = {x.name: x for x in program.arrays}, Facts()
+    def __init__(self, program: Program, b: Builder, assume: bool) -> None:
+        self.arrays, self.assume = {x.name: x for x in program.arrays}, assume
+        self.facts, self.done = b.everywhere.given(*program.assumptions), b.from_the_end
         self.known: dict[tuple[Expr, tuple[Expr, ...]], str | None] = {}
+        self.premises: list[Expr] = []
 
     def body(self, body: Body, around: tuple[Expr, ...]) -> Body:
         return tuple(self.node(node, around) for node in body)
@@ -93,10 +102,18 @@ class _Wrapper:
     def cell(self, ref: Ref, around: tuple[Expr, ...]) -> Ref:
         subscripts = [self.value(x, around) for x in ref.subscripts]
         for axis, (given, subscript) in enumerate(zip(ref.subscripts, subscripts)):
-            if (given, around) not in self.known:
-                self.known[given, around] = self._signs(self._without_tables(given), around)
             extent = self.arrays[ref.array].shape[axis]
-            if (signs := self.known[given, around]) and extent:
+            if not extent or isinstance(given, Span) or _is_plainly_positive(given, around):
+                continue
+            if (ref.array, collected(given)) in self.done:
+                continue
+            value = self._without_tables(given)
+            if (given, around) not in self.known:
+                self.known[given, around] = self._signs(value, around)
+            signs = self.known[given, around]
+            if signs == "sometimes":
+                signs = None if self._is_excluded(value, extent, around) else "mixed"
+            if signs:
                 wrapped = total(extent, subscript)
                 either = op("select", op("<", subscript, 0), wrapped, subscript)
                 subscripts[axis] = either if signs == "mixed" else wrapped
@@ -116,10 +133,8 @@ class _Wrapper:
         return rewrite_values(expr, entry) if arrays_in(expr) else expr
 
     def _signs(self, subscript: Expr, around: tuple[Expr, ...]) -> str | None:
-        """Says "negative" or "mixed" if it wraps."""
-        if isinstance(subscript, Span) or not is_closed(subscript):
-            return None
-        if _is_plainly_positive(subscript, around):
+        """Says "negative" or "mixed" if it wraps, and "sometimes" if that is up to the sizes."""
+        if not is_closed(subscript):
             return None
         facts, below = self.facts.instead(around), op("<", subscript, 0)
         if not facts.allows(below):
@@ -129,27 +144,85 @@ class _Wrapper:
         cases = [(facts.given(*when), op("<", x, 0)) for when, x in _cases(subscript)]
         if any(known.allows(test) and known.implies(test) for known, test in cases):
             return "mixed"
-        reached, tested = False, (below, *around)
+        reached, tested, free = False, (below, *around), facts.instead(())
         for sizes in _large_sizes(subscript, around):
             # What a remainder of the sizes decides, as from `n % 3`, recurs however large they are.
             nearby = [_at(x, sizes) for x in tested]
-            if self.facts.allows_all(*nearby[1:], ONE):
-                if not self.facts.allows_all(*nearby):
-                    return None
+            if free.allows_all(*nearby[1:], ONE):
+                if not free.allows_all(*nearby):
+                    return "sometimes"
                 reached = True
-        return "mixed" if reached else None
+        return "mixed" if reached else "sometimes"
+
+    def _is_excluded(self, subscript: Expr, extent: Expr, around: tuple[Expr, ...]) -> bool:
+        """Whether no valid run wraps the subscript, if need be by premises that this adds."""
+        below = op("<", subscript, 0)
+        facts = self.facts.given(*around, *_signs_of_products(subscript, around))
+        # Further down it is an error, as `A[len(A) - 1]` is whenever it is negative.
+        if not facts.allows_all(below, op(">=", op("+", subscript, extent), 0)):
+            return True
+        if not self.assume:
+            return False
+        try:
+            tests = facts.excluding(below, _is_known_on_entry)
+        except LimitError:
+            return False
+        if any(isinstance(x, Literal) for x in tests):
+            return False
+        self.premises += tests
+        return True
+
+
+def _is_known_on_entry(expr: Expr) -> bool:
+    """A test of it before all loops must not fail, as a division by a size can."""
+    for part in subexpressions(expr):
+        match part:
+            case Parameter(name) if not name.startswith("<"):
+                pass
+            case Literal() | Op("+" | "-" | "*" | "neg") | Op("floordiv", (_, Literal())):
+                pass
+            case _:
+                return False
+    return True
+
+
+def _signs_of_products(subscript: Expr, around: Sequence[Expr]) -> Iterator[Expr]:
+    """What the solver cannot know of `i * n`, `i // n` and `i % n`."""
+    least = _least(around)
+    for part in dict.fromkeys(subexpressions(subscript, *around)):
+        match part:
+            case Op("*", (x, y)) if constant(x) is None and constant(y) is None:
+                if any(isinstance(z, Index) for z in subexpressions(y)):
+                    x, y = y, x
+                low = _lower_bound(x, least) or 0
+                both = op("and", op(">=", x, low), op(">=", y, 0))
+                yield op("or", op("not", both), op(">=", part, op("*", low, y)))
+            case Op("floordiv", (x, y)) if constant(y) is None:
+                both = op("and", op(">=", x, 0), op(">=", y, 0))
+                yield op("or", op("not", both), op(">=", part, 0))
+            case Op("mod", (_, y)) if constant(y) is None:
+                yield op("or", op("<", y, 0), op(">=", part, 0))
 
 
 def _is_plainly_positive(subscript: Expr, around: tuple[Expr, ...]) -> bool:
     """The common case needs no solver: indices that start from constants, added up."""
+    bound = _lower_bound(subscript, _least(around))
+    return bound is not None and bound >= 0
+
+
+def _least(around: Sequence[Expr]) -> dict[Expr, int]:
     least = {ONE: 1}
     for condition in around:
         match condition:
             case Op(">=", (index, Literal(int(start)))):
                 least[index] = start
-    terms = terms_of(subscript).items()
+    return least
+
+
+def _lower_bound(expr: Expr, least: dict[Expr, int]) -> int | None:
+    terms = terms_of(expr).items()
     rising = all(x == ONE or (factor > 0 and x in least) for x, factor in terms)
-    return rising and sum(least[x] * factor for x, factor in terms) >= 0
+    return sum(least[x] * factor for x, factor in terms) if rising else None
 
 
 def _given(around: tuple[Expr, ...], condition: Expr) -> tuple[Expr, ...]:

@@ -181,7 +181,10 @@ def _wrapped(b: Builder, array: Tensor, axis: int, position: Expr) -> Expr:
         ):
             falls = all(factor < 0 for factor in terms_of(position).values())
             behind = falls and b.is_steady(position) and b.facts.implies(op("<", position, 0))
-            return total(array.shape[axis], position) if behind else position
+            if behind:
+                position = total(array.shape[axis], position)
+                b.from_the_end.add((element.array, collected(position)))
+            return position
     wrapped = op("select", op("<", position, 0), op("+", array.shape[axis], position), position)
     return b.facts.simplified(wrapped) if b.is_steady(position) else wrapped
 

@@ -36,9 +36,9 @@ def applied(plan: Plan, kernel: Program | None = None) -> Program:
     if products:
         program = rewrite_values(program, lambda expr: products.get(expr, expr))
     # The new loops rest on the premises, even if the old ones did not.
-    fallback = (
-        replace(kernel.fallback or kernel, parameters=parameters) if program.premises else None
-    )
+    old = kernel.fallback or kernel
+    every = tuple(dict.fromkeys(parameters + old.parameters))
+    fallback = replace(old, parameters=every) if program.premises else None
     return replace(program, parameters=parameters, transformed=True, fallback=fallback)
 
 

@@ -3,6 +3,10 @@
 Its arguments are the kernel's own, in order, and then the outer variables. A parameter that
 gives an extent stands before the first array that needs it. Scalars that the caller must see
 written, and the results of a kernel that returns several, are passed by address.
+
+That shapes agree is stated in a comment, and is the caller's duty, like the extents themselves:
+a pointer does not tell its length, and the function has no way to report an error short of ending
+the process. Where shapes disagree the original raises, so no result is lost. `compile` checks them.
 """
 
 from __future__ import annotations

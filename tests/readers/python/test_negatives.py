@@ -100,3 +100,55 @@ def test_spelling_changes_no_answer(spellings):
         pairs = [(i, j) for i in range(14) for j in range(14)]
         answers.add(frozenset(x for x in pairs if any(d.relation.contains(x, ()) for d in carried)))
     assert len(answers) == 1
+
+
+def _kernel(body):
+    text = f"def f(n: int, m: int, A, B):\n  B[0] += A[0]\n  {body}"
+    return defined(text), pa.loads(text, "python", function="f")
+
+
+@pytest.mark.parametrize(
+    ("body", "premise"),
+    [
+        ("for i in range(n // 3, n): A[i] = A[i - 1] + B[i]", "n // 3 >= 1"),
+        ("for i in range(n): A[2 * m + 1] += B[i]", "m >= 0"),
+        ("for i in range(n): A[i + m] += A[i + 5]", "m >= 0"),
+        ("for i in range(n): A[i * m] += B[i]", "m >= 0 or n <= 0"),
+        ("for i in range(m, n, 2): A[i] += B[n - i]", "m >= 0"),
+    ],
+)
+def test_a_subscript_that_is_negative_at_some_sizes_wraps_there(body, premise):
+    original, kernel = _kernel(body)
+    assert kernel.program.premises == kernel.assume(premise).program.assumptions
+    assert "else:" not in kernel.assume(premise).to_python()
+    tiled = kernel.schedule().tile({"i": 2}).apply()
+    engines = [kernel.run, tiled.run, defined(tiled.to_python())]
+    for n, m in [(2, -1), (4, -2), (4, 1), (0, -3)]:
+        expected = np.arange(24.0).reshape(2, 12)
+        original(n, m, *expected)
+        for engine in [*engines, kernel.bind(n=n, m=m).run]:
+            found = np.arange(24.0).reshape(2, 12)
+            engine(n, m, *found)
+            assert (found == expected).all()
+
+
+def test_compiled_code_keeps_the_order_of_accesses_that_wrap():
+    original, kernel = _kernel("for i in range(n): A[i + m] = A[i + m] * 2 + i")
+    compiled = kernel.schedule().reverse("i").apply().compile()
+    expected, found = np.ones((2, 2, 4))
+    original(6, -3, *expected)
+    compiled(6, -3, *found)
+    assert (found == expected).all()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "A[len(A) - 1] = A[-2]",
+        "for i in range(1, n):\n    for j in range(m): A[i * m + j] = A[i * m + j - m]",
+        "for i in range(n): A[i] = B[(i - 1) % n] + B[n - 1 - i]",
+    ],
+)
+def test_ordinary_subscripts_need_no_test(body):
+    kernel = _kernel(body)[1]
+    assert not kernel.program.premises and "< 0" not in kernel.to_python()
