@@ -28,6 +28,7 @@ from polyana.ir.nodes import Array, Program
 from polyana.ir.text import show
 from polyana.passes.adoption import adopted
 from polyana.passes.bind import bind
+from polyana.passes.premises import assumed, with_assumption
 
 
 class Kernel(KernelCode, KernelCounts, KernelTuning):
@@ -103,8 +104,7 @@ class Kernel(KernelCode, KernelCounts, KernelTuning):
             >>> pa.load("examples/matmul.c").assume("n >= 8").assumptions
             ('n >= 8',)
         """
-        program = self._program
-        return tuple(map(show, dict.fromkeys(program.assumptions + program.requirements)))
+        return tuple(map(show, assumed(self._program)))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -174,9 +174,8 @@ class Kernel(KernelCode, KernelCounts, KernelTuning):
             (Max(0, n), n)
         """
         program = self._program
-        assumed = read_assumption(condition, program.parameters, dict(program.bound))
-        program = replace(program, assumptions=(*program.assumptions, assumed))
-        return self._if_possible(program, f"assuming {condition!r}")
+        test = read_assumption(condition, program.parameters, dict(program.bound))
+        return self._if_possible(with_assumption(program, test), f"assuming {condition!r}")
 
     def _if_possible(self, program: Program, change: str) -> Self:
         # With no parameter value left, every loop would be parallel and every schedule legal.
