@@ -41,6 +41,7 @@ class Value(Arithmetic):
     """An expression under construction. Unlike the IR's own, it compares by building a test."""
 
     expr: Expr
+    _holds_booleans: bool = False
 
     __lt__, __le__, __gt__, __ge__ = map(_binary, ("<", "<=", ">", ">="))
     __eq__, __ne__ = _binary("=="), _binary("!=")
@@ -72,14 +73,14 @@ class Value(Arithmetic):
 
     def _logical(self, on_tests: str, on_integers: str, *others: Any) -> Value:
         """`&`, `|`, `^` and `~` join tests, as in NumPy."""
-        operands = (self.expr, *map(_plain, others))
-        return Value(Op(on_tests if all(map(_is_test, operands)) else on_integers, operands))
+        operands = (self, *others)
+        return self._applied(on_tests if all(map(_is_test, operands)) else on_integers, operands)
 
     def __getitem__(self, subscripts: Any) -> Value:
         if not isinstance(self.expr, Ref):
             raise InvalidArgumentError(f"{self} is not an array")
         more = subscripts if isinstance(subscripts, tuple) else (subscripts,)
-        return Value(Ref(self.expr.array, (*self.expr.subscripts, *map(_plain, more))))
+        return replace(self, expr=Ref(self.expr.array, (*self.expr.subscripts, *map(_plain, more))))
 
     def __setitem__(self, subscripts: Any, value: Any) -> None:
         raise InvalidArgumentError(f"to store in {self[subscripts]}, call assign(target, value)")
@@ -96,10 +97,13 @@ class Value(Arithmetic):
         return repr(self.expr)
 
 
-def _is_test(x: Expr) -> bool:
-    if isinstance(x, Literal):
-        return isinstance(x.value, bool)
-    return isinstance(x, Op) and x.name in COMPARISONS | LOGIC
+def _is_test(x: Any) -> bool:
+    match _plain(x):
+        case Literal(bool()) | Cast("bool"):
+            return True
+        case Op(name):
+            return name in COMPARISONS | LOGIC
+    return isinstance(x, Value) and x._holds_booleans
 
 
 def _plain(x: Any) -> Expr:
@@ -134,14 +138,14 @@ class Builder:
     def array(self, name: str, shape: Iterable[Any] = (), dtype: Any = "float64") -> Value:
         """Declare an argument. An extent is None if unknown, and a scalar has the shape `()`."""
         self._add(arrays=_declared(name, shape, dtype), arguments=name)
-        return Value(Ref(name))
+        return Value(Ref(name), dtype_name(dtype) == "bool")
 
     def local(self, name: str, shape: Iterable[Any] = (), dtype: Any = "float64") -> Value:
         """Declare a variable that the caller does not see. Each iteration has its own."""
         self._add(arrays=replace(_declared(name, shape, dtype), storage="local"))
         if self._private:
             self._private[-1].append(name)
-        return Value(Ref(name))
+        return Value(Ref(name), dtype_name(dtype) == "bool")
 
     def assume(self, condition: Any) -> None:
         """State an affine condition on the parameters."""

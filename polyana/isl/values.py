@@ -11,11 +11,6 @@ from polyana.isl.library import PARAM, SET, isl
 from polyana.isl.matrices import from_set, number, to_set
 
 
-@budgeted()
-def is_empty(points: PointSet) -> bool:
-    return to_set(points).is_empty()
-
-
 def without_parameters(points: isl.Set) -> isl.Set:
     """The set with its parameters as further dims, after its own."""
     return points.move_dims(SET, points.dim(SET), PARAM, 0, points.dim(PARAM))

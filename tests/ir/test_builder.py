@@ -90,3 +90,12 @@ def test_operators_work_from_either_side_and_on_tests():
     assert found.tolist() == [(2**i + (1 << i) + (64 >> i) + (5 ^ i)) * (i != 3) for i in range(6)]
     with pytest.raises(pa.InvalidArgumentError, match="assign"):
         a[0] = 1
+
+
+def test_cells_of_booleans_are_tests():
+    b = ir.Builder()
+    mask, a = b.array("mask", (3,), bool), b.array("A", (3,))
+    with b.loop("i", 3) as i, b.when(~mask[i] & (i > 0)), b.when(~mask[i]):
+        b.assign(a[i], 1)
+    b.kernel().run(np.array([False, True, False]), found := np.zeros(3))
+    assert found.tolist() == [0, 0, 1]

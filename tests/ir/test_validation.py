@@ -45,6 +45,8 @@ MALFORMED = [
     (program(loop(*[replace(STORE, name="S")] * 2)), "the name S is a duplicate"),
     (program(arrays=(A, A)), "array A is declared twice"),
     (program(parameters=("N", "A")), "array A is declared twice"),
+    (program(arrays=(replace(A, shape=(-3,)),)), "its extent -3 is negative"),
+    (replace(program(), body=loop()), "the program f: its body must be a tuple"),
     (program(arguments=("M",)), "argument M is neither"),
     (program(loop(private=("A",))), "A is not a local array"),
     (program(loop(private=("t",)), storing(ir.Ref("t"))), "is used outside it"),
