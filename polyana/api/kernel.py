@@ -42,7 +42,7 @@ class Kernel(KernelCode, KernelCounts, KernelTuning):
 
         Raises:
             InvalidProgramError: The program is malformed. The error names the node at fault.
-            InvalidArgumentError: A loop is marked parallel, but carries a dependence.
+            InvalidArgumentError: A loop's parallel or vector mark breaks a dependence.
 
         Examples:
             >>> import polyana as pa
@@ -52,9 +52,8 @@ class Kernel(KernelCode, KernelCounts, KernelTuning):
             'A[i + 1] = 0'
         """
         kernel = cls(adopted(program))
-        if any(
-            isinstance(x, nodes.Loop) and x.parallel for x in nodes.nodes_in(kernel.program.body)
-        ):
+        loops = [x for x in nodes.nodes_in(kernel.program.body) if isinstance(x, nodes.Loop)]
+        if any(loop.parallel or loop.vector for loop in loops):
             verdict = kernel.schedule().check()
             if verdict.status == "illegal":
                 raise InvalidArgumentError(f"a parallel mark is false: {verdict.reason}")

@@ -90,7 +90,7 @@ class Locality:
         """
         from polyana.analysis.locality.sampling import distances_of
 
-        kernel, label, origins = self._sized(line_bytes, values, sizes)
+        kernel, label, origins = self._sized(line_bytes, self._given(values, sizes))
         return ReuseProfile(label, kernel, distances_of(kernel), origins)
 
     def traffic(
@@ -188,24 +188,30 @@ class Locality:
         from polyana.analysis.locality.simulation import simulated
 
         levels = caches_of(caches, line_bytes)
-        kernel, _, origins = self._sized(line_bytes, values, sizes, with_data=True)
-        found = simulated(kernel, levels, {**(values or {}), **sizes}, progress)
+        given = self._given(values, sizes)
+        kernel, _, origins = self._sized(line_bytes, given, with_data=True)
+        found = simulated(kernel, levels, given, progress)
         return TupleTable(level._with_origins(origins) for level in found)
 
     def _quick_profile(self, sizes: Mapping[str, Any]) -> ReuseProfile:
         """From a small sample and with nothing to compile, for a search to rank schedules by."""
         from polyana.analysis.locality.sampling import distances_of
 
-        kernel, label, origins = self._sized(64, sizes, {})
+        kernel, label, origins = self._sized(64, sizes)
         return ReuseProfile(label, kernel, distances_of(kernel, few=0, groups=512), origins)
 
+    def _given(self, values: Values, sizes: Mapping[str, Any]) -> dict[str, Any]:
+        if isinstance(values, Mapping | None):
+            return {**(values or {}), **sizes}
+        if "values" in self._as_run()[0].arguments:  # a common name for an array
+            return {"values": values, **sizes}
+        raise InvalidArgumentError(f"give sizes by name, as in N=1000, not as {values!r}")
+
     def _sized(
-        self, line_bytes: int, values: Values, sizes: Mapping[str, Any], with_data: bool = False
+        self, line_bytes: int, given: Mapping[str, Any], with_data: bool = False
     ) -> tuple[SizedKernel, str, Mapping[str, str]]:
         from polyana.analysis.locality.layout import SizedKernel, at_sizes
 
-        if not isinstance(values, Mapping | None):
-            raise InvalidArgumentError(f"give sizes by name, as in N=1000, not as {values!r}")
         program, label, origins = self._as_run()
-        program = at_sizes(program, {**(values or {}), **sizes}, with_data)
+        program = at_sizes(program, given, with_data)
         return SizedKernel(program, positive(line_bytes, "line_bytes")), label, origins

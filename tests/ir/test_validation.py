@@ -83,11 +83,12 @@ def test_every_kernel_comes_back_from_its_program(path):
         assert pa.Kernel.from_program(ir.rewrite(k.program, lambda x: x)) == k
 
 
-def test_a_parallel_mark_that_a_pass_made_false_is_refused():
+@pytest.mark.parametrize("step", ["parallelize", "vectorize"])
+def test_a_mark_that_a_pass_made_false_is_refused(step):
     copy = pa.loads(
         "void f(int n, double *A, double *B) { for (int i = 1; i < n; i++) A[i] = B[i - 1]; }"
     )
-    marked = copy.schedule().parallelize("i").apply().program
+    marked = getattr(copy.schedule(), step)("i").apply().program
     aliased = ir.rewrite(marked, lambda x: replace(x, array="A") if isinstance(x, ir.Ref) else x)
-    with pytest.raises(pa.InvalidArgumentError, match="parallel loop i"):
+    with pytest.raises(pa.InvalidArgumentError, match=r"mark is false.*loop i"):
         pa.Kernel.from_program(aliased)

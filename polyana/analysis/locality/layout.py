@@ -150,7 +150,11 @@ def _sized_by(program: Program, names: list[str]) -> dict[str, int]:
 
 def _shape(array: Array, value: Any) -> tuple[int, ...]:
     shape = value if isinstance(value, tuple) else (value,) if np.isscalar(value) else None
-    extents = tuple(integer(x, f"an extent of {array.name}") for x in shape or np.shape(value))
+    try:
+        shape = shape or np.shape(value)
+    except ValueError:
+        raise InvalidArgumentError(f"the rows of {array.name} differ in length") from None
+    extents = tuple(integer(x, f"an extent of {array.name}") for x in shape)
     if len(extents) != len(array.shape) or min(extents) < 0:
         raise InvalidArgumentError(
             f"{array.name} has rank {len(array.shape)}, so its shape cannot be {extents}; pass an "

@@ -13,7 +13,7 @@ import numpy as np
 
 from polyana.analysis.locality.layout import SizedKernel
 from polyana.budget import limit_error
-from polyana.errors import InvalidArgumentError, UnsupportedError
+from polyana.errors import InvalidArgumentError
 from polyana.ir.expressions import (
     Cast,
     Expr,
@@ -159,8 +159,6 @@ class Trace:
                 f"which cells {self.program.name} touches depends on the values of {array.name}; "
                 f"pass them, as in {array.name}=data"
             )
-        if not np.size(value):
-            raise UnsupportedError(f"{array.name} is empty, so there is nothing to simulate")
         return np.array(value, array.dtype, order="C")
 
     def run(self, fields: Sequence[int], most: int, watch: Callable[[int], None]) -> int:

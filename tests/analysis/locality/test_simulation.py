@@ -58,6 +58,13 @@ def test_a_size_that_the_kernel_loads_comes_from_the_data_or_by_name():
         assert kernel.simulate_cache([4096], **given)[0].by_array == {"p": 1, "A": 10}
 
 
+@pytest.mark.parametrize("count", [0, 80])
+def test_an_array_may_be_called_values_and_be_empty(count):
+    kernel = pa.load(EXAMPLES / "histogram.py")
+    (level,) = kernel.simulate_cache([4096], values=np.arange(count) % 9, counts=(16,))
+    assert (level.accesses, level.misses) == (3 * count, 12 if count else 0)
+
+
 def test_a_subscript_from_data_that_leaves_its_array_is_an_error():
     kernel = pa.loads(
         "void f(int n, int at[n], float A[8]) { for (int i = 0; i < n; i++) A[at[i]] = 1; }"
