@@ -90,7 +90,7 @@ def attempt(job: Job) -> Outcome:
 
 
 def _measured(job: Job, program: Program) -> Outcome:
-    """Only a schedule that beats the best can win, so only that is verified."""
+    """Only the automatic schedule, and one that beats the best, can win and are verified."""
     workload, best = job.subject.workload, job.best
     threads = (os.cpu_count() or 1) if "-fopenmp" in workload.flags else 1
     runner = Runner(workload, program, threads * (_FAR_SLOWER * best + 0.05) if best else 0)
@@ -98,7 +98,7 @@ def _measured(job: Job, program: Program) -> Outcome:
         return job.outcome("failed", "its results differ from the original's")
     times = [runner.warm_up] if runner.warm_up > _ENOUGH else runner.runs(2, _ENOUGH)
     outcome = replace(job.outcome("timed"), times=tuple(times), digest=runner.digest)
-    if not best or outcome.seconds >= best:
+    if not best or (outcome.seconds >= best and job.origin != "automatic"):
         return outcome
     verification = _verified(workload, program)
     if verification.status == "differ":

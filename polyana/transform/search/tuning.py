@@ -75,6 +75,10 @@ class Tuner:
         self.seen = {outcome.steps for outcome in self.outcomes}
         self.costs: dict[Steps, float | None] = {}
         self.report(self.outcomes)
+        self.programs: dict[Steps, Program] = {}
+        for resumed in self.finalists():  # what is already won comes before any new trial
+            with suppress(PolyanaError):
+                _limited(self.left(), self.program, resumed)
         running: dict[Future[Outcome], tuple[Trial, Job]] = {}
         try:
             self.search(running)
@@ -87,9 +91,11 @@ class Tuner:
         return self.end - time.monotonic()
 
     def left_to_search(self) -> float:
-        finalists = self.finalists()
-        needed = self.original.spent + sum(x.spent for x in finalists) if finalists else 0
-        return self.left() - min(needed, self.budget / 4)
+        """The last round gets from a tenth to a quarter of the time, if there is to be one."""
+        if not (finalists := self.finalists()):
+            return self.left()
+        needed = 2 * sum(x.spent for x in (self.original, *finalists))
+        return self.left() - min(max(needed, self.budget / 10), self.budget / 4)
 
     def finalists(self) -> list[Outcome]:
         """The two fastest that are verified, and the automatic schedule, the fastest first."""
@@ -138,7 +144,9 @@ class Tuner:
         return self.costs[outcome.steps]
 
     def program(self, outcome: Outcome) -> Program:
-        return outcome.program or self.subject.apply(outcome.steps)
+        if outcome.steps not in self.programs:
+            self.programs[outcome.steps] = outcome.program or self.subject.apply(outcome.steps)
+        return self.programs[outcome.steps]
 
     def automatic(self, trial: Trial) -> Steps:
         def choose(name: str, usual: int) -> int:
@@ -192,12 +200,18 @@ class Tuner:
             finalists = [x for x in finalists if x.program and self.executor is None]
             margin = _CLEAR
         faster = [x for x in finalists if x.seconds < margin * original.seconds]
-        return Result(min(faster, key=lambda x: x.seconds, default=None), original, self.outcomes)
+        winner = min(faster, key=_handicapped, default=None)
+        return Result(winner, original, self.outcomes)
 
     def retimed(self, outcomes: list[Outcome]) -> list[Outcome]:
         programs = list(map(self.program, outcomes))
         times = in_own_process(partial(play_off, self.subject.workload, programs, self.left()))
         return [replace(x, times=tuple(own)) for x, own in zip(outcomes, times)]
+
+
+def _handicapped(outcome: Outcome) -> float:
+    """Another schedule must beat the automatic one by more than noise."""
+    return outcome.seconds * (_WORTHWHILE if outcome.origin == "automatic" else 1)
 
 
 def _limited(seconds: float, work: Callable[[T], R], item: T) -> R:
