@@ -9,10 +9,10 @@ import polyana as pa
 from polyana.analysis.locality.caches import Cache
 from polyana.transform.search import heuristics
 from polyana.transform.search.automatic import automatic_steps
-from tests.support.external import needs_polybench
+from tests.support.external import EXAMPLES, needs_polybench
 from tests.support.native import build, call
 from tests.support.polybench import ENTRIES, load_polybench
-from tests.support.schedules import agrees
+from tests.support.schedules import agrees, example
 
 ARGUMENTS = "long n, double A[n][n], double B[n][n], double C[n][n], double x[n], double y[n]"
 I, J, K, T = (f"for (int {x} = 0; {x} < n; {x}++)" for x in "ijkt")  # noqa: E741
@@ -24,6 +24,10 @@ KERNELS = {
     "product_in_a_scalar": (
         f"double s; {I} {J} {{ s = 0; {K} s += A[i][k] * B[j][k]; C[i][j] = s; }}",
         {"privatize", "distribute", *BLOCKED},
+    ),
+    "product_through_a_temporary": (
+        f"{I} {J} {K} {{ double p = A[k][i] * B[k][j]; C[i][j] += p; }}",
+        BLOCKED,
     ),
     "many_triangular_systems": (
         f"{I} {J} {{ for (int k = 0; k < i; k++) B[i][j] -= A[i][k] * B[k][j] / 64;"
@@ -186,6 +190,11 @@ def test_a_machine_that_does_not_describe_its_caches_gets_usual_sizes(monkeypatc
     monkeypatch.setattr(heuristics, "machine_caches", list)
     schedule = pa.loads(source("product_in_a_scalar")).auto_schedule(tile=True, private=True)
     assert "tile({'i': 256, 'j': 256})" in repr(schedule)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.[cmp]*")))
+def test_every_example(name):
+    agrees(example(name).auto_schedule(tile=True, private=True), 9)
 
 
 def test_a_chooser_is_asked_for_each_size():

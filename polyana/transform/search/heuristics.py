@@ -50,7 +50,30 @@ def _walks(
             return Walk.ACROSS
         return Walk.ALONG if any(steps) else Walk.STILL
 
-    return {access: walk(access) for access in statement.accesses}
+    return {access: walk(access) for access in (*statement.accesses, *joint_accesses(statement))}
+
+
+def temporaries(statement: StatementModel) -> set[str]:
+    """The scalars that it uses which live within one run of its loop's body, as MLIR's do."""
+    every = statement.model.accesses
+    scalars = (x for x in statement.accesses if x.private_depth and not x.ref.subscripts)
+    return {
+        x.array
+        for x in scalars
+        if all(len(use.statement.loops) == x.private_depth for use in every[x.array])
+    }
+
+
+@lru_cache(maxsize=1024)
+def joint_accesses(statement: StatementModel) -> list[AccessModel]:
+    """What it would access as one statement with those that its temporaries link it to."""
+    linked, found = [statement], []
+    for member in linked:
+        own = temporaries(member)
+        found += [x for x in member.accesses if x.array not in own]
+        users = (x.statement for name in sorted(own) for x in statement.model.accesses[name])
+        linked += [x for x in dict.fromkeys(users) if x not in linked]
+    return found
 
 
 def _steps(access: AccessModel, values: Sequence[Linear], depth: int) -> list[Fraction] | None:

@@ -16,7 +16,7 @@ from polyana.analysis.regions import dim_form
 from polyana.transform.legality.questions import components
 from polyana.transform.plan import Plan, Row, Span, times_of
 from polyana.transform.search.draft import Draft, row_named
-from polyana.transform.search.heuristics import independent, scatter
+from polyana.transform.search.heuristics import independent, scatter, temporaries
 from polyana.transform.search.recipes.products import is_sum, product_at, sum_depth
 from polyana.transform.steps.catalog import Step, step
 from polyana.transform.steps.maps import as_texts
@@ -68,7 +68,7 @@ def _distribute(draft: Draft, loop: Span, private: bool) -> None:
             for name in private_variables(statement)
             if not private or (plan.model.arrays[name].shape and not alone)
         ]
-        return [run_of[statement.number], *fixed, *kept]
+        return [run_of[statement.number], *fixed, *kept, *temporaries(statement)]
 
     def own(group: list[str]) -> object:
         return any(wishes[name] for name in group) and group

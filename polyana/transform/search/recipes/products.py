@@ -22,6 +22,7 @@ from polyana.transform.search.heuristics import (
     cache_bytes,
     cell_bytes,
     extent,
+    joint_accesses,
     moving_dimensions,
     scatter,
     walks,
@@ -41,7 +42,7 @@ class Product(NamedTuple):
 
 def _target(plan: Plan, row: Row) -> AccessModel | None:
     """The one cell that the statement updates."""
-    accesses = plan.model.statements[row.statement].accesses
+    accesses = joint_accesses(plan.model.statements[row.statement])
     writes = [x for x in accesses if x.is_write]
     updates = len(writes) == 1 and sum(x.ref == writes[0].ref for x in accesses) == 2
     return writes[0] if updates and all(x.exact for x in accesses) else None
@@ -94,7 +95,13 @@ def block(draft: Draft, loop: Span) -> bool:
     # Level 1 holds the rows of a register tile twice over, and level 2 a block four times.
     width = max(8, cache_bytes(1) // (4 * _JAM * cell) // 8 * 8)
     height = min(max(8, cache_bytes(2) // (4 * width * cell) // 8 * 8), 128)
-    whole = len(plan.rows_of(loop)) == 1 and not rereads(plan, rows[0])
+    # Statements that temporaries link have one target, and move as one.
+    alone = all(_target(plan, row) is target for row in plan.rows_of(loop))
+    whole = alone and not rereads(plan, rows[0])
+    if whole:
+        rows = rows[:1]
+    elif len({_target(plan, row) for row in rows}) < len(rows):
+        return False
     size = _balanced(height, extent(plan, rows[0], depth)) if whole else height
     size = draft.choose(f"block {loop.name}", size)
     names = [plan.name(row) for row in rows]
@@ -117,7 +124,7 @@ def block(draft: Draft, loop: Span) -> bool:
 
 def rereads(plan: Plan, row: Row) -> bool:
     """Whether an operand is a part of the array that is updated."""
-    accesses = plan.model.statements[row.statement].accesses
+    accesses = joint_accesses(plan.model.statements[row.statement])
     return any(
         x.is_write and x.array == y.array and x.ref != y.ref for x in accesses for y in accesses
     )
@@ -177,7 +184,7 @@ def _packs(plan: Plan, row: Row, j: int) -> dict[str, tuple[list[int] | None, bo
 
     For each array, the order of its dimensions, and whether its other cells are updated.
     """
-    accesses, found = plan.model.statements[row.statement].accesses, {}
+    accesses, found = joint_accesses(plan.model.statements[row.statement]), {}
     written = {x.array: x.ref for x in accesses if x.is_write}
     for access in (x for x in accesses if x.ref != written.get(x.array) and not x.private_depth):
         if moves := moving_dimensions(access, row, j):
