@@ -20,6 +20,7 @@ from polyana.passes.normalize import fresh_name
 from polyana.passes.premises import guarded
 from polyana.writers.forms import assumptions_comment
 from polyana.writers.python import to_python
+from polyana.writers.python.accumulators import with_one_type_each
 
 _LIBRARIES = ("numpy", "math", "builtins")
 
@@ -108,7 +109,9 @@ class _Vocabulary:
 def new_body(program: Program) -> tuple[list[str], list[str]]:
     """The imports that the file lacks, and the lines of the function's body, not indented."""
     assert program.source is not None
-    original, code = function_of(program), to_python(program)
+    original = function_of(program)
+    is_compiled = any("jit" in ast.unparse(x) for x in original.decorator_list)
+    code = to_python(with_one_type_each(program) if is_compiled else program)
     module = ast.parse(code)
     function, scope = module.body[-1], symtable.symtable(code, "", "exec").get_children()[-1]
     own = {x.get_name() for x in scope.get_symbols() if x.is_local()}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from polyana.errors import UnsupportedError
 from polyana.ir.nodes import Program, Source, written_arrays
 
+TILE_SIZE = 32
 _BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _C_ASIDE = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|'\\?.'""", re.DOTALL)
@@ -26,17 +27,37 @@ class _Edit(NamedTuple):
     lines: list[str]
 
 
-def spliced(original: bytes, programs: Sequence[Program], openmp: bool) -> bytes:
-    """The file with each program in place of its source. New lines end as their neighbours do."""
+def spliced(
+    original: bytes, programs: Sequence[Program], openmp: bool, sizes: Sequence[str] = ()
+) -> bytes:
+    """The file with each program in place of its source. New lines end as their neighbours do.
+
+    The tile `sizes` become global variables, so that the kernel's callers need not change.
+    """
     text = original.decode(errors="surrogateescape")  # bytes that are not UTF-8 pass through
     lines = _LINE.findall(text.removeprefix(_BOM))
     bare = [line.rstrip("\r\n") for line in lines]
     edits = sorted((_edit(program, bare, openmp) for program in programs), reverse=True)
+    definitions = _definitions(programs[0], sizes) if sizes else None
     for first, last, new in edits:
         ending = lines[first - 1][len(bare[first - 1]) :] or "\n"
         closing = lines[last - 1][len(bare[last - 1]) :]
         lines[first - 1 : last] = [ending.join(new) + closing] if new else []
+    if definitions:
+        above, ending = definitions.first - 1, (re.findall(r"\r\n|\r|\n", text) or ["\n"])[0]
+        lines[above:above] = [line + ending for line in definitions.lines]
     return (_BOM * text.startswith(_BOM) + "".join(lines)).encode(errors="surrogateescape")
+
+
+def _definitions(program: Program, sizes: Sequence[str]) -> _Edit:
+    """Lines that go before the line `first`: the top of a C file, or a function in Python."""
+    source = program.source
+    assert source is not None
+    if source.language != "python":
+        return _Edit(1, 0, [f"long {name} = {TILE_SIZE};" for name in sizes])
+    around = next(x for x in ast.parse(source.text).body if (x.end_lineno or 0) >= source.last_line)
+    first = min(x.lineno for x in (around, *getattr(around, "decorator_list", ())))
+    return _Edit(first, first - 1, [*(f"{name} = {TILE_SIZE}" for name in sizes), ""])
 
 
 def left_out(program: Program) -> list[str]:

@@ -1,6 +1,7 @@
 """`polyana transform`."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass
 from enum import StrEnum
@@ -102,7 +103,7 @@ class _Job:
     explain: bool
 
     def run(self, path: str) -> bytes:
-        from polyana.cli.splice import left_out, spliced
+        from polyana.cli.splice import TILE_SIZE, left_out, spliced
 
         kernels = self.selection.kernels(path)
         if len(kernels) > 1 and (self.steps or self.saved or self.as_json or not self.auto):
@@ -115,7 +116,12 @@ class _Job:
         if self.to:
             return "\n".join(map(self.alone, results)).encode()
         programs = [result._program for result in results]
-        text = spliced(Path(path).read_bytes(), programs, self.openmp)
+        original = Path(path).read_bytes()
+        words = re.findall(r"\w+", original.decode(errors="replace"))
+        sizes = [name for name in schedules[0]._plan.sizes if name not in words]
+        text = spliced(original, programs, self.openmp, sizes)
+        for name in sizes:
+            print(f"note: {name} is a new global variable, set to {TILE_SIZE}", file=sys.stderr)
         for program in programs:
             if lost := left_out(program):
                 print(f"note: {program.name} no longer has its {', '.join(lost)}", file=sys.stderr)

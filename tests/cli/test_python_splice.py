@@ -89,3 +89,21 @@ def f(n, A, B):
     assert result.exit_code == 0 and "np.maximum(" in result.stdout, result.output
     for found, right in zip(results(result.stdout, compiled=True), results(source)):
         np.testing.assert_allclose(found, right)
+
+
+def test_numba_compiles_the_copies_of_a_scalar(tmp_path):
+    source = """import math, numpy as np
+from numba import njit
+
+@njit
+def f(n, A, B):
+    for i in range(n):
+        acc = 0
+        for j in range(n):
+            t = math.sqrt(i) / 3
+            acc += np.maximum(A[i, j], t)
+        B[i] = acc
+"""
+    text = transformed(tmp_path, source, "privatize(acc)", "expand(t, [i, j])", "interchange(i, j)")
+    for found, right in zip(results(text, compiled=True), results(source)):
+        np.testing.assert_allclose(found, right)

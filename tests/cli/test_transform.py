@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 import polyana as pa
 from polyana.cli.main import app
 from polyana.runtime.compiler import build
+from tests.support import native
 from tests.support.external import EXAMPLES, needs_compiler
 
 HEAD = "/* größe */\nvoid f(int n, double A[n][n]) {\n  A[0][0] = 1;\n#pragma scop\n"
@@ -237,3 +238,15 @@ def test_mlir_keeps_its_attributes(tmp_path):
         tmp_path, "f.mlir", MLIR.replace("%x: f32) {\n", head), "tile(j=2)"
     ).stdout
     assert head in printed and len(pa.loads(printed, "mlir").loops) == 3
+
+
+@needs_compiler
+def test_a_named_tile_size_becomes_a_global_variable(source, tmp_path):
+    result = run(source, "-s", "tile(j=Tj)")
+    assert result.stdout.startswith("long Tj = 32;\n") and "Tj is a new global" in result.stderr
+    assert ctypes.c_long.in_dll(native.build(result.stdout, tmp_path), "Tj").value == 32
+    text = "def f(A):\n    for i in range(len(A)):\n        A[i] = i\n"
+    (path := tmp_path / "f.py").write_text(text)
+    exec(run(path, "-s", "tile(i=Ti)").stdout, names := {})
+    names["f"](a := np.zeros(40))
+    assert a.tolist() == list(range(40))

@@ -117,3 +117,12 @@ def test_a_step_checks_its_own_arguments():
     assert with_step(start, "split(i, condition=2 * i < n)") == start.split("i", "2 * i < n")
     with pytest.raises(pa.InvalidArgumentError, match="must be a dict"):
         pa.Step("tile", (3,))
+
+
+def test_a_subscript_that_wraps_is_packed():
+    text = "def f(n, A, B):\n    for i in range(n):\n        for j in range(n):\n"
+    text += "            B[i, j] = A[i - 1, j - 2]"
+    result = pa.loads(text, format="python").schedule().pack("A", "i").apply()
+    a, b = np.arange(16).reshape(4, 4), np.zeros((4, 4), int)
+    result.run(4, a, b)
+    assert b.tolist() == np.roll(a, (1, 2), (0, 1)).tolist()

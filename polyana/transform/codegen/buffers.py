@@ -84,13 +84,16 @@ def subscripts_of(request: Pack, rank: int) -> list[Subscript]:
     return panels + [Subscript(x, widths.get(x, 0)) for x in order]
 
 
-def box_around(cells: PointSet, depth: int, scope: Scope) -> list[Side] | None:
-    """For points that are `depth` outer indices and then a cell. None if they have no bound."""
+def box_around(cells: PointSet, depth: int, scope: Scope, from_zero: bool) -> list[Side] | None:
+    """For points that are `depth` outer indices and then a cell. None if they have no bound.
+
+    With `from_zero`, the array has no cell at a negative subscript.
+    """
     box = []
     for position, cases in enumerate(shadows(cells, depth), depth):
         bounds = (_bound(form, depth) for forms in cases for form in forms)
         starts = list(dict.fromkeys([*filter(None, bounds), Linear()]))
-        if (side := _side(cells, dim_form(position), starts, scope)) is None:
+        if (side := _side(cells, dim_form(position), starts, scope, from_zero)) is None:
             return None
         box.append(side)
     return box
@@ -105,7 +108,9 @@ def _bound(constraint: Linear, depth: int) -> Linear | None:
     return rest.times(-1).ceildiv(factor) if factor > 0 else rest.floordiv(-factor)
 
 
-def _side(cells: PointSet, cell: Linear, starts: Sequence[Linear], scope: Scope) -> Side | None:
+def _side(
+    cells: PointSet, cell: Linear, starts: Sequence[Linear], scope: Scope, from_zero: bool
+) -> Side | None:
     """The least constant size if there is one; else the start that follows the innermost loop."""
     offsets = [cell.minus(start) for start in starts]
     found = ranges(cells, offsets, any_sizes=True)
@@ -116,6 +121,8 @@ def _side(cells: PointSet, cell: Linear, starts: Sequence[Linear], scope: Scope)
         for start, (low, high) in zip(starts, found)
         if low is not None
     ]
+    if from_zero and not options:
+        options = [(Linear(), None)]
     if fixed := [(size, len(start.terms), start) for start, size in options if size]:
         size, _, start = min(fixed, key=lambda option: option[:2])
         return Side(start, Literal(size))

@@ -270,10 +270,14 @@ class _Packer:
         return list(groups.values())
 
     def box(self, visits: Sequence[Visit]) -> list[Side]:
-        box = box_around(visited(visits, self.loop.depth), self.loop.depth, self.scope)
+        depth, shape = self.loop.depth, self.array.shape
+        cells = visited(visits, depth)
+        # An extent that is declared rules out a pointer into the middle of an array.
+        from_zero = None not in shape and cells.num_dims == depth + len(shape)
+        box = box_around(cells, depth, self.scope, from_zero)
         if box is None:
             raise UnsupportedError(
-                f"the cells of {self.array.name} that an iteration of {self.loop.node.name} uses "
+                f"the cells of {self.array.name} that one iteration uses "
                 "have no affine bound, so they cannot be packed"
             )
         return box

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial, reduce
 
 from polyana.ir.expressions import Expr, Literal, Op, Ref, op
-from polyana.ir.nodes import Program
-from polyana.ir.uses import assignments
+from polyana.ir.nodes import Array, Program
+from polyana.ir.uses import arrays_in, assignments
+from polyana.passes.array_types import formula_of, of_dtype, promoted, sample
 
 _PROMOTING = ("+", "-", "*", "neg")
 
@@ -42,3 +44,33 @@ def type_formula(name: str, program: Program) -> Expr | None:
         else:
             return None
     return reduce(partial(op, "+"), found) if found else None
+
+
+def with_one_type_each(program: Program) -> Program:
+    """The program without arrays of Python objects, which Numba cannot compile.
+
+    Numba gives a scalar the one type that holds all of its values, so its copies get that type.
+    """
+    arrays = {array.name: array for array in program.arrays}
+
+    def formula(name: str, pending: frozenset[str]) -> Expr:
+        array = arrays[name]
+        if array.dtype:
+            return of_dtype(array.dtype)
+        if isinstance(array.like, Expr):
+            return array.like
+        if array.like or array.storage != "local":
+            return Ref(array.like or name)
+        stored = [x for ref, x in assignments(program.body) if ref.array == name]
+        if name in pending or not stored:
+            return sample(bool)  # which any other type absorbs
+        read = {x: formula(x, pending | {name}) for x in arrays_in(*stored)}
+        return promoted(*(formula_of(x, read) for x in stored))
+
+    def typed(array: Array) -> Array:
+        is_free = array.shape and array.storage == "local" and not (array.dtype or array.like)
+        if not is_free or array.contents is not None or type_formula(array.name, program):
+            return array
+        return replace(array, like=formula(array.name, frozenset()))
+
+    return replace(program, arrays=tuple(map(typed, program.arrays)))
