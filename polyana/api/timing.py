@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from numbers import Real
 from typing import Any, Self
@@ -67,12 +67,6 @@ def duration(value: Any, what: str) -> float:
     return float(value)
 
 
-def all_values(values: Values, sizes: Mapping[str, Any]) -> dict[str, Any]:
-    if not isinstance(values, Mapping | None):
-        raise InvalidArgumentError(f"give sizes by name, as in N=1000, not as {values!r}")
-    return {**(values or {}), **sizes}
-
-
 def compiler_flags(flags: Sequence[str], openmp: bool) -> tuple[str, ...]:
     if not isinstance(flags, list | tuple) or not all(isinstance(flag, str) for flag in flags):
         raise InvalidArgumentError(f"flags must be a list of strings, not {flags!r}")
@@ -122,7 +116,7 @@ class Timings(Locality):
         from polyana.runtime.timing import in_own_process, times_of, workload_of
 
         count = None if repeats is None else positive(repeats, "repeats")
-        seconds, given = duration(timeout, "timeout"), all_values(values, sizes)
+        seconds, given = duration(timeout, "timeout"), self._given(values, sizes)
         workload = workload_of(self._as_run()[0], given, compiler_flags(flags, openmp))
         return Timing(in_own_process(partial(times_of, workload, count), seconds))
 
@@ -158,7 +152,7 @@ class Features(Locality):
         """
         from polyana.transform.search.features import plan_features
 
-        levels, given = caches_of(caches, 64), all_values(values, sizes)
+        levels, given = caches_of(caches, 64), self._given(values, sizes)
         names = ["estimated_accesses", "estimated_compulsory_misses"]
         names += [f"estimated_misses_{n + 1}" for n in range(len(levels))]
         try:

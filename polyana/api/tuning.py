@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from polyana.affine.expr import integer, positive
 from polyana.api.locality import Values
-from polyana.api.timing import Timings, all_values, compiler_flags, duration, duration_text
+from polyana.api.timing import Timings, compiler_flags, duration, duration_text
 from polyana.api.transforms import KernelTransforms
 from polyana.api.tuned import TunedSchedule
 from polyana.errors import InvalidArgumentError, UnsupportedError
@@ -122,7 +122,7 @@ class KernelTuning(KernelTransforms, Timings):
             raise InvalidArgumentError(f"store must be the path of a file, not {store!r}")
         most, jobs = None if trials is None else positive(trials, "trials"), positive(jobs, "jobs")
         timeout = None if timeout is None else duration(timeout, "timeout")
-        given = all_values(values, sizes)
+        given = self._given(values, sizes)
         workload = workload_of(self._program, given, compiler_flags(flags, parallel))
         subject = Subject(workload, partial(_applied, self), partial(_cost, self, given))
         path = None if store is None else Path(store).expanduser()
