@@ -81,7 +81,7 @@ def badge(word: str) -> Html:
 
 def beside(*panels: tuple[str, Html]) -> Html:
     """Panels with captions, side by side where there is room."""
-    style = "display:inline-block;vertical-align:top;margin-right:24px;max-width:100%"
+    style = "display:inline-block;vertical-align:top;padding-right:24px;box-sizing:border-box;max-width:100%"
     return tag("div", *[tag("div", line(muted(x)), body, style=style) for x, body in panels])
 
 

@@ -14,7 +14,7 @@ from polyana.errors import PolyanaError
 
 _MOST_ROWS = 500
 _STYLE = """
-:root { color-scheme: light dark; font: 14px system-ui, sans-serif }
+:root { color-scheme: light dark; font: 14px/1.5 system-ui, sans-serif }
 body { max-width: 75em; margin: 2em auto; padding: 0 1em }
 section { border-top: 1px solid #8888; margin-top: 2em }
 th, td { padding: 3px 10px; text-align: right }
@@ -82,7 +82,8 @@ def _iteration_space(kernel: Kernel) -> Html:
 
 
 def error_section(path: str, error: PolyanaError) -> Section:
-    return Section(f"error in {error.function or path}", path, str(html.warning(html.mono(error))))
+    title = f"error in {error.function}" if error.function else "error"
+    return Section(title, path, str(html.warning(html.mono(error))))
 
 
 def page(sections: Sequence[Section]) -> str:

@@ -136,7 +136,7 @@ def test_long_code_is_not_cut():
     assert result == list(range(131))
 
 
-def test_misses_come_on_request_and_leave_with_their_schedule():
+def test_misses_and_times_come_on_request_and_leave_with_their_schedule():
     explorer = pa.explore(PRODUCT)
     add(explorer, "interchange", first="j", second="k")
     sizes = dict.fromkeys(PRODUCT.parameters, 40)
@@ -145,6 +145,8 @@ def test_misses_come_on_request_and_leave_with_their_schedule():
     assert ["with these steps", repr(explorer.schedule.cache_misses(**sizes))] in Page(
         markup(explorer)
     ).rows
+    explorer.controls["Measure time"].click()
+    assert text_of(explorer).count("least of") == 2
     explorer.controls["Undo"].click()
     assert "as written" not in text_of(explorer)
 

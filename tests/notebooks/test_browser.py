@@ -23,6 +23,10 @@ explorer
 # Labels and buttons whose text does not fit.
 CUT = """root => [...root.querySelectorAll('label, button')]
     .filter(x => x.scrollWidth > x.clientWidth + 1).map(x => x.textContent)"""
+# The sign may come and go between two looks.
+WATCH = """root => new MutationObserver(() => {
+    window.wasWorking ||= root.textContent.includes('working ...')
+}).observe(root, {subtree: true, childList: true})"""
 
 
 def paste(page, source):
@@ -37,9 +41,9 @@ def paste(page, source):
         }""",
         source,
     )
-    output = page.locator(".jp-Cell").last.locator(".jp-OutputArea-output").first
-    output.get_by_text(re.compile(r"\S")).first.wait_for()
-    return output.inner_text()
+    output = page.locator(".jp-Cell").last.locator(".jp-OutputArea-output")
+    output.last.get_by_text(re.compile(r"\S")).first.wait_for()
+    return "".join(output.all_inner_texts())
 
 
 @needs_chromium
@@ -65,9 +69,10 @@ def test_a_session_with_the_explorer(tmp_path):
         assert "assuming s >= 1" in output.inner_text() and not output.evaluate(CUT)
         first = output.locator("img").get_attribute("src")
         output.get_by_label("sizes").fill("i: 32, j: 32")
+        output.evaluate(WATCH)
         press("Add step")
-        output.get_by_text("working ...").wait_for()
         see("illegal")
+        assert page.evaluate("window.wasWorking")
         assert "would now run first" in output.inner_text()
         output.locator(f'img:not([src="{first}"])').wait_for()
         press("Repair")

@@ -91,9 +91,19 @@ class StepForm(widgets.VBox):  # type: ignore[misc]
         self._row.children = [self.menu, *self.fields.values(), self._button]
         for field in stale.values():
             field.close()
-        words = (inspect.getdoc(self._method()) or "").partition(">>>")[0].split("`")
-        parts = [html.mono(x) if n % 2 else x for n, x in enumerate(words)]
-        self._help.value = html.view(html.line(*parts))
+        self._help.value = html.view(_help(inspect.getdoc(self._method()) or ""))
+
+
+def _help(docstring: str) -> html.Html:
+    """What a step does, with the rest of what is said about it folded away."""
+
+    def line(text: str) -> html.Html:
+        return html.line(*[html.mono(x) if n % 2 else x for n, x in enumerate(text.split("`"))])
+
+    summary, _, rest = re.split(r"Raises:|Examples:|>>>", docstring)[0].partition("\n\n")
+    lines = re.split(r"\n\n|\n {4}(?=[*\w]+: )", rest.replace("Args:", ""))
+    details = html.join(line(x) for x in lines if x.strip())
+    return html.join([line(summary), html.folded("more about it", details) if details else ""])
 
 
 def _choices(parameter: inspect.Parameter, plan: Plan) -> list[str]:

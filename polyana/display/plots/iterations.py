@@ -148,7 +148,7 @@ def _through(witness: Witness, request: Request) -> Request:
 def _small_example(
     source: Plan, dependences: Sequence[DependenceModel], change: Change | None, request: Request
 ) -> tuple[Instances, Arrows]:
-    """At the first default sizes that are not too large, and that show a fault if there is one."""
+    """At the first default sizes that are not too large, and that show any witness."""
     model, witness = source.model, change and change.witness
     depth = max((sum("_tile" not in x for x in row.loops) for row in source.rows), default=0)
     size = 4 if len(request.dims) == 3 or depth > 3 else 7
@@ -164,7 +164,9 @@ def _small_example(
     for values in larger:
         with suppress(TooManyPointsError):
             instances, arrows = example(values)
-            if not (change and change.violated) or _faults(arrows):
+            if not (change and change.violated):
+                return instances, arrows
+            if _faults(arrows) and (request.values or _witness_pair(instances, change)):
                 return instances, arrows
     return example(smallest)
 

@@ -156,6 +156,8 @@ def test_the_witness_is_circled():
     (rings,) = drawn(heat(verdict), "witness")
     ends = [verdict.witness.source.indices, verdict.witness.sink.indices]
     assert rounded(rings.get_offsets()) == ends
+    text = "def f(N, s, A):\n for i in range(N):\n  A[i + s] = A[i]"  # it needs its own s
+    assert drawn(plot(pa.loads(text, "python").schedule().reverse("i")), "witness")
 
 
 def test_each_piece_of_a_split_statement_has_its_own_place():
