@@ -7,6 +7,7 @@ import polyana as pa
 from polyana.display.explorer.forms import StepForm
 from polyana.display.explorer.snippet import snippet
 from polyana.transform.steps.catalog import STEP_NAMES
+from tests.support.external import needs_compiler
 from tests.support.views import Page, example
 
 HEAT, JACOBI, PRODUCT = map(example, ["heat_1d.c", "jacobi_2d.c", "matmul.c"])
@@ -136,6 +137,7 @@ def test_long_code_is_not_cut():
     assert result == list(range(131))
 
 
+@needs_compiler
 def test_misses_and_times_come_on_request_and_leave_with_their_schedule():
     explorer = pa.explore(PRODUCT)
     add(explorer, "interchange", first="j", second="k")
