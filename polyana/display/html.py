@@ -81,7 +81,8 @@ def badge(word: str) -> Html:
 
 def beside(*panels: tuple[str, Html]) -> Html:
     """Panels with captions, side by side where there is room."""
-    style = "display:inline-block;vertical-align:top;padding-right:24px;box-sizing:border-box;max-width:100%"
+    room = "padding-right:24px;box-sizing:border-box;max-width:100%"
+    style = f"display:inline-block;vertical-align:top;{room}"
     return tag("div", *[tag("div", line(muted(x)), body, style=style) for x, body in panels])
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ from polyana.display.explorer.snippet import Namespace, snippet
 from polyana.display.html import Html
 from polyana.display.plots.instances import parameters_near
 from polyana.display.plots.pictures import rendered
-from polyana.display.plots.request import COLOURINGS, KINDS, Request
+from polyana.display.plots.request import COLOURINGS, KINDS, Request, TooManyPointsError
 from polyana.display.views import code_after, verdict_html
 from polyana.errors import InvalidArgumentError, PolyanaError
 from polyana.transform.outline import outline
@@ -177,16 +178,22 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         self._draw()
 
     def _draw(self) -> None:
-        picture, verdict = b"", self._judged
+        picture = b""
         try:
-            if verdict is not None:
-                values = {name: control.value for name, control in self._sizes.items()}
-                if verdict.witness and not self._has_chosen_sizes:
-                    values = {}  # the picture then takes sizes that show the fault
-                request = Request(values, (), self._colour.value, self._arrows.value)
-                picture = rendered(verdict, request, "png")
+            picture = b"" if self._judged is None else self._picture_of(self._judged)
         finally:
             self._set_picture(picture)
+
+    def _picture_of(self, verdict: Verdict) -> bytes:
+        """Sizes that the user has not chosen give way to those that fit, and show the witness."""
+        values = {name: control.value for name, control in self._sizes.items()}
+        request = Request(values, (), self._colour.value, self._arrows.value)
+        if self._has_chosen_sizes:
+            return rendered(verdict, request, "png")
+        if not verdict.witness:
+            with suppress(TooManyPointsError):
+                return rendered(verdict, request, "png")
+        return rendered(verdict, request._replace(values={}), "png")
 
     def _set_picture(self, picture: bytes) -> None:
         self._picture.value = picture
