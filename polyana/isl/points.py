@@ -26,10 +26,10 @@ def listed_points(
         return []
     if not rest.detect_equalities().is_bounded():
         return None
-    found, dims = [], range(points.num_dims)
+    found, dims = list[isl.Point](), range(points.num_dims)
 
     def visit(point: isl.Point) -> isl.stat:
-        found.append(tuple([point.get_coordinate_val(SET, i).to_python() for i in dims]))
+        found.append(point)  # no more than this: islpy prints any error that is raised here
         return isl.stat.error if len(found) > most else isl.stat.ok
 
     try:
@@ -38,4 +38,4 @@ def listed_points(
         if len(found) > most:
             return None
         raise
-    return sorted(found)
+    return sorted(tuple([x.get_coordinate_val(SET, i).to_python() for i in dims]) for x in found)

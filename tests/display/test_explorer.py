@@ -192,3 +192,7 @@ def test_a_form_gives_a_step_that_can_be_pasted(step, fields, expected):
     schedule = form.taken(kernel.schedule())
     assert schedule.steps[0].name == step and expected in (None, repr(schedule.steps[0]))
     assert eval(snippet(schedule, {"k": kernel}), {"k": kernel}) == schedule
+
+
+def test_a_kernel_with_large_constant_loops_has_a_picture():
+    assert pa.explore(example("sobel_tiled.mlir")).children[3].value
