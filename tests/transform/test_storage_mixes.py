@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import polyana as pa
+from polyana.analysis.dependences import memory_dependences
 from polyana.cli.step_text import with_step
 from tests.support.external import needs_compiler
 from tests.support.native import build, call
-from tests.support.schedules import agrees, c_kernel
+from tests.support.schedules import agrees, c_kernel, example
 
 NEST = "for (int i = 1; i < n; i++) for (int j = 1; j < n; j++) "
 
@@ -126,3 +127,12 @@ def test_a_subscript_that_wraps_is_packed():
     a, b = np.arange(16).reshape(4, 4), np.zeros((4, 4), int)
     result.run(4, a, b)
     assert b.tolist() == np.roll(a, (1, 2), (0, 1)).tolist()
+
+
+@pytest.mark.parametrize("array", ["%sum", "%above"])
+def test_dependences_that_are_carried_over_equal_fresh_ones(array):
+    start = example("sobel_tiled.mlir").schedule()
+    assert start.check()
+    plan = start.expand(array, start.loops[0])._plan
+    found = start.kernel._graph.of(plan).between
+    assert [d for group in found.values() for d in group] == memory_dependences(plan.model)

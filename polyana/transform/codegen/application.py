@@ -83,7 +83,7 @@ def _applied(plan: Plan, need_clauses: set[str]) -> Program:
 
 
 def _with_vectors(body: Body, marks: Mapping[str, Mark], rolled: Container[str]) -> Body:
-    """So far every mark has stood as a parallel one. `rolled` loops hold what a jam leaves over."""
+    """Turn parallel marks into vector marks, except around the `rolled` rest of a jam."""
 
     def change(node: Node) -> Node:
         if not (isinstance(node, Loop) and node.parallel and marks[node.name].vector):

@@ -15,7 +15,7 @@ from polyana.transform.forms import has_named_size
 from polyana.transform.plan import Plan, Row, shared_depth
 from polyana.transform.steps.lifetimes import flows
 
-_UNKNOWN = Linear((), 2**62)  # for a sum of such tiles; no row has this value
+_UNKNOWN = Linear((), 2**62)  # stands for a sum of named tiles, and equals no loop's index
 
 
 def home_depth(plan: Plan, array: str, deepest: int) -> int:

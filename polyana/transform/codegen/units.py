@@ -131,7 +131,7 @@ def _stays(plan: Plan, loop: LoopModel, position: int) -> bool:
             return False
         for inner, name in zip(statement.loops[level:], row.loops[depth:]):
             axis = plan.axes[name]
-            # New code has no idle iterations, of which a last one would lose a private value.
+            # Regenerate the loop: `lastprivate` would lose its value in an empty last iteration.
             tighten = affine and axis.mark and axis.mark.private
             if tighten or axis.jam or axis.downward != (inner.node.step < 0):
                 return False

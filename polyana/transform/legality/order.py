@@ -7,11 +7,12 @@ the same question: is there a pair whose first gap that is not zero has a sought
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from polyana.affine.linear import Linear
-from polyana.analysis.dependences import DependenceModel, memory_dependences
+from polyana.analysis.dependences import DependenceModel, in_order, memory_dependences
 from polyana.analysis.model import Model
 from polyana.analysis.regions import dim_form, moved
 from polyana.constraints.region import EVERYWHERE, intersect, where
@@ -51,7 +52,7 @@ class DependenceGraph:
 
     def of(self, plan: Plan) -> DependenceGraph:
         """The graph for a plan of this kernel, whose steps may have changed its storage."""
-        return self if plan.model is self.model else graph_of(plan.model)
+        return self if plan.model is self.model else _rewritten(self, plan.model)
 
     @cached_property
     def between(self) -> dict[tuple[int, int], list[DependenceModel]]:
@@ -81,7 +82,7 @@ class DependenceGraph:
 
     def pairs(self, dependence: DependenceModel) -> Pairs:
         if (model := dependence.source.statement.model) is not self.model:
-            return graph_of(model).pairs(dependence)
+            return _rewritten(self, model).pairs(dependence)
         key = dependence[:3]
         if key not in self._pairs:
             self._pairs[key] = Pairs(dependence._replace(within=EVERYWHERE).relation())
@@ -103,6 +104,31 @@ class DependenceGraph:
 @lru_cache(maxsize=64)
 def graph_of(model: Model) -> DependenceGraph:
     return DependenceGraph(model, lambda: memory_dependences(model))
+
+
+@lru_cache(maxsize=64)
+def _rewritten(graph: DependenceGraph, model: Model) -> DependenceGraph:
+    """The graph after a change of storage. Variables that it left alone are not analysed again."""
+
+    def uses(model: Model, array: str) -> list[object]:
+        accesses = model.accesses.get(array, ())
+        return [(x.statement.name, x.ref, x.is_write, x.exact, x.cases) for x in accesses]
+
+    def dependences() -> list[DependenceModel]:
+        if "between" not in vars(graph):  # there is nothing to reuse yet
+            return memory_dependences(model)
+        old, found = graph.model, []
+        known = [d for group in graph.between.values() for d in group]
+        for array, accesses in model.accesses.items():
+            if uses(old, array) != uses(model, array):
+                found += memory_dependences(replace(model, accesses={array: accesses}))
+                continue
+            new = dict(zip(old.accesses[array], accesses))
+            own = (d for d in known if d.source in new)
+            found += [d._replace(source=new[d.source], sink=new[d.sink]) for d in own]
+        return in_order(found)
+
+    return DependenceGraph(model, dependences)
 
 
 def narrowed(dependences: list[DependenceModel], source: Row, sink: Row) -> list[DependenceModel]:

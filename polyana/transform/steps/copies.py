@@ -121,7 +121,7 @@ def _default(plan: Plan, array: str) -> Iterator[_Copies]:
 
 
 def _readings(plan: Plan, array: str, names: Sequence[str], private: bool) -> Iterator[_Copies]:
-    """The loops as the kernel has them, which other steps do not change; and then as they stand."""
+    """The two meanings of the names: the kernel's original loops, and then the plan's loops."""
     if not names:
         raise InvalidArgumentError("name at least one loop")
     spans = [plan.loop(name) for name in names]
@@ -136,7 +136,7 @@ def _readings(plan: Plan, array: str, names: Sequence[str], private: bool) -> It
 
 
 def _kernel_loop(plan: Plan, span: Span, array: str) -> LoopModel | None:
-    """The kernel's loop that this one is, or is a copy of, if it holds the same uses and more."""
+    """The kernel's loop that this one came from, if that holds all of this one's uses."""
     statements = plan.model.statements
     rows = [row for row in plan.rows_of(span) if _uses(plan, row, array)] or plan.rows_of(span)
     for loop in statements[rows[0].statement].loops:
@@ -179,7 +179,7 @@ def _in_plan(plan: Plan, array: str, spans: Sequence[Span]) -> _Copies:
 
 
 def _with_copies(plan: Plan, array: str, readings: Iterator[_Copies], contracted: bool) -> Plan:
-    """With the first reading that loses no value, or else with the first."""
+    """The plan with the first of the `readings` that loses no value. If all do, the first."""
     copies = next(readings)
     new = _rewritten(plan.model, array, copies)
     if new.losses:
@@ -247,7 +247,7 @@ def _rewritten(model: Model, array: str, copies: _Copies) -> _Rewritten:
 
 
 def _owner(accesses: Sequence[AccessModel], copies: _Copies) -> LoopModel | None:
-    """The loop that declares the copies. Subscripts take over from the loops that they follow."""
+    """The loop that declares the copies: the old one, or an outer one if its index is added."""
     if copies.private:
         return copies.loop
     depth = accesses[0].private_depth

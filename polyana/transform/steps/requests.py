@@ -113,7 +113,7 @@ def accesses_in(plan: Plan, loop: Span, array: str) -> list[AccessModel]:
 
 
 def check_copyable(model: Model, accesses: Sequence[AccessModel]) -> None:
-    """Where data decides what is used, cells are copied that may not be: all must be there."""
+    """If data decides which cells are used, all candidates are copied, so all need values."""
     for access in accesses:
         limits_of(access, 0)
         if not is_sure(access, 0) and not is_filled(model, access.array, accesses[0].statement):
@@ -144,7 +144,7 @@ def is_sure(access: AccessModel, depth: int, tiles: Sequence[str] = ()) -> bool:
 
 
 def limits_of(access: AccessModel, depth: int, tiles: Sequence[str] = ()) -> list[Piecewise]:
-    """The extents that a copy must keep within, if the access may be skipped where it is beyond."""
+    """The extents at which a copy must stop, since a skipped access may be out of range."""
     statement = access.statement
     if any(x.ref == access.ref and is_sure(x, depth, tiles) for x in statement.accesses):
         return []
