@@ -23,6 +23,7 @@ tbody tr:nth-child(even) { background: #8881 }
 summary { cursor: pointer; margin: 0.5em 0 }
 h1, h2, nav { overflow-wrap: anywhere }
 nav ol { columns: 22em; padding: 0; list-style-position: inside }
+nav li { break-inside: avoid }
 @media (max-width: 800px) {
   .listed { display: grid; grid-template-columns: 3em 1fr }
   .listed td { white-space: pre-wrap !important; overflow-wrap: anywhere }
