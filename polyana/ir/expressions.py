@@ -189,13 +189,19 @@ def children(expr: Expr) -> tuple[Expr, ...]:
     return ()
 
 
+_LEAVES = frozenset({Literal, Index, Parameter})
+
+
 def subexpressions(*exprs: Expr) -> Iterator[Expr]:
     """Every node under `exprs`, parents first, left to right."""
     stack = list(reversed(exprs))
     while stack:
         expr = stack.pop()
         yield expr
-        stack += reversed(children(expr))
+        if type(expr) is Op:  # the common kinds need no call, and every pass comes through here
+            stack += expr.operands[::-1]
+        elif type(expr) not in _LEAVES:
+            stack += children(expr)[::-1]
 
 
 _INFIX = {

@@ -31,6 +31,7 @@ from polyana.readers.python.modules import (
 from polyana.readers.python.ranks import OpenRankError, advice
 from polyana.readers.python.scopes import names_of
 from polyana.readers.python.surroundings import Surroundings
+from polyana.readers.python.syntax import every_node
 
 __all__ = ["OpenRankError", "read_function", "read_python"]
 
@@ -91,7 +92,7 @@ def _kernels(
 
 
 def _has(function: ast.FunctionDef, kind: Any) -> bool:
-    return any(isinstance(node, kind) for node in ast.walk(function))
+    return any(isinstance(node, kind) for node in every_node(function))
 
 
 def _without_loops(functions: Mapping[str, ast.FunctionDef], around: Surroundings) -> list[str]:

@@ -33,6 +33,7 @@ from polyana.readers.python.views import (
     small_integer,
     subscripted,
     transposed,
+    view_or_copy,
 )
 
 FUNCTIONS = Table()
@@ -93,7 +94,7 @@ def _reshape(b: Builder, a: Value, /, shape: Value) -> Tensor:
 def ravel(b: Builder, a: Value) -> Tensor:
     array = array_of(b, a)
     flat = reshaped(b, array, (_LAST,))
-    return flat if is_contiguous(b, array) else flat.computed()
+    return flat if is_contiguous(b, array) else view_or_copy(flat)
 
 
 @FUNCTIONS.add("numpy.ndarray.flatten")

@@ -21,6 +21,7 @@ from polyana.readers.python.inputs import defaults_of
 from polyana.readers.python.scopes import Scope
 from polyana.readers.python.stores import settled, tensor
 from polyana.readers.python.surroundings import Helper
+from polyana.readers.python.syntax import every_node
 from polyana.readers.python.values import (
     DataType,
     Library,
@@ -212,7 +213,7 @@ class Reader(Functions):
             isinstance(x, ast.Call)
             and node in x.args
             and (self.scope.around.qualified(x.func) or "").startswith(takers)
-            for x in ast.walk(self.scope.function)
+            for x in every_node(self.scope.function)
         )
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from polyana.errors import InvalidArgumentError
 from polyana.ir.types import DTYPES
 from polyana.passes.kinds import Kind
+from polyana.readers.python.syntax import every_node
 
 MOST_DIMENSIONS = 64  # as in NumPy
 _WRITTEN = re.compile(r"(?:\w+\.)*(\w+)\s*(?:\[((?:\s*::?1?\s*,?)*)\])?")
@@ -140,7 +141,7 @@ def _signatures(node: ast.expr) -> Iterator[list[Given | None]]:
 def ranks_from_subscripts(function: ast.FunctionDef) -> dict[str, int]:
     """The most subscripts that each name is given at once: a first guess, which reading refines."""
     ranks: dict[str, int] = {}
-    for node in ast.walk(function):
+    for node in every_node(function):
         match node:
             case ast.Subscript(ast.Name(name), index):
                 parts = index.elts if isinstance(index, ast.Tuple) else [index]

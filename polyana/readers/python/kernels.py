@@ -143,9 +143,10 @@ def _read(b: Builder, scope: Scope) -> Program:
         function.name, tuple(parameters), arrays, tuple(b.body), arguments, (), returns
     )
     program = let_calls_reach(program, [x for x in arrays if x.storage == "outer"], _may_reach)
+    unsettled = any(x.storage != "local" and not x.shape for x in arrays)
     inputs = {
         y
-        for x in integer_scalars(program, set())
+        for x in (integer_scalars(program, set()) if unsettled else ())
         for y in b.sources.get(x, ())
         if b.stems[x] == y and b.arrays[x].storage != "local"
     }

@@ -181,7 +181,7 @@ class Loops(Statements):
             guards = [op(s, index, x) for s, x in ((">=", level.low), ("<=", level.high)) if x]
         if scale is None and is_closed(op("-", stop, start)):
             guards += [op("==", op("mod", subtract(index, start), abs(step)), 0)] * (abs(step) > 1)
-            if not has_jumps(node.body):
+            if not _assigns_only_indices(node) and not has_jumps(node.body):
                 gone = subtract(index, start) if step > 0 else subtract(start, index)
                 number = collected(op("floordiv", gone, abs(step)))
                 total = op("max", elements_of(b, Range(start, stop, stride)).shape[0], 0)
@@ -236,14 +236,9 @@ class Loops(Statements):
         enter: Callable[[], None],
     ) -> tuple[Body, _Running]:
         b, scope = self.b, self.scope
-        loop = [node]
-        assigned, rebound = targets_in(loop) - scope.shared, targets_in(loop, augmented=False)
-        # An index is a number, and the others need to be followed only if there are any.
-        ranges = [x for x in statements_in(loop) if isinstance(x, ast.For) and _is_range(x)]
-        plain = sum(isinstance(x, ast.For) for x in statements_in(loop)) == len(ranges)
-        plain = plain and assigned <= {ast.unparse(x.target) for x in ranges}
+        assigned, plain = targets_in([node]) - scope.shared, _assigns_only_indices(node)
         live = set() if plain else scope.live(node)
-        dead = set() if plain else rebound - live
+        dead = set() if plain else targets_in([node], augmented=False) - live
         self._forget(assigned, dead)
         carried = Carried(b, scope, assigned & live, total, self.is_shared)
         running = _Running(carried, next(b.numbers), set())
@@ -305,6 +300,13 @@ class Loops(Statements):
             ):
                 raise b.error("an array that is named in the else of a loop", "use a flag")
             self._forget(assigned, set())
+
+
+def _assigns_only_indices(node: ast.For | ast.While) -> bool:
+    """An index is a number, so such a loop carries no array from one iteration to the next."""
+    loops = [x for x in statements_in([node]) if isinstance(x, ast.For)]
+    indices = {getattr(x.target, "id", "") for x in loops}
+    return all(map(_is_range, loops)) and targets_in([node]) <= indices
 
 
 def _is_range(loop: ast.For) -> bool:

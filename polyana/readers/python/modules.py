@@ -25,6 +25,7 @@ from polyana.readers.python.inputs import Given
 from polyana.readers.python.kernels import constant_value
 from polyana.readers.python.scopes import bound_names
 from polyana.readers.python.surroundings import Binding, Data, Helper, Surroundings
+from polyana.readers.python.syntax import every_node
 from polyana.readers.python.values import Library
 
 _TRANSPARENT = ("numba.jit", "numba.njit", "numba.extending.register_jitable", "polyana.kernel")
@@ -52,7 +53,8 @@ def decorators_of(function: ast.FunctionDef, around: Surroundings) -> list[str |
 def module_surroundings(module: ast.Module, file: str, text: str) -> Surroundings:
     """A name is a constant if the module assigns it once, unconditionally, from constants."""
     times = Counter(bound_names(module.body))
-    times.update(x for node in ast.walk(module) if isinstance(node, ast.Global) for x in node.names)
+    nodes = (x for statement in module.body for x in every_node(statement))
+    times.update(x for node in nodes if isinstance(node, ast.Global) for x in node.names)
     bindings: dict[str, Binding] = dict.fromkeys(times, Data.OUTER)
     around = Surroundings(file, text, bindings.get)
     for node in _unconditional(module.body):

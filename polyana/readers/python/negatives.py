@@ -197,6 +197,8 @@ def _signs_of_products(subscript: Expr, around: Sequence[Expr]) -> Iterator[Expr
                 low = _lower_bound(x, least) or 0
                 both = op("and", op(">=", x, low), op(">=", y, 0))
                 yield op("or", op("not", both), op(">=", part, op("*", low, y)))
+                if not isinstance(x, Index):  # the size of a flattened array
+                    yield op("or", op("<", x, 1), op("<", y, 1), op(">=", part, 1))
             case Op("floordiv", (x, y)) if constant(y) is None:
                 both = op("and", op(">=", x, 0), op(">=", y, 0))
                 yield op("or", op("not", both), op(">=", part, 0))

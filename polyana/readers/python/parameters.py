@@ -35,12 +35,14 @@ def integer_scalars(program: Program, declared: set[str]) -> set[str]:
     tests = [x for x in parts if isinstance(x, Op) and x.name in COMPARISONS]
     local = {array.name for array in program.arrays if array.storage == "local"}
     linear = _linear_locals(sources, local)
-    pending = [*positions(program), *shapes, *map(Ref, declared)]
+    places = positions(program)
+    pending = [*places, *shapes, *map(Ref, declared)]
     for test in tests:
         if all(_is_linear(x, local - linear) for x in test.operands) and _counts(test, sources):
             pending += test.operands
-    steering = sources_of(arrays_in(*positions(program)), program.body) & linear
-    for loop in (node for node in nodes_in(program.body) if isinstance(node, While)):
+    loops = [node for node in nodes_in(program.body) if isinstance(node, While)]
+    steering = sources_of(arrays_in(*places), program.body) & linear if loops else set()
+    for loop in loops:
         for test in (x for x in tests if x in conjuncts(loop.condition)):
             if arrays_in(test) & steering and all(
                 _is_linear(x, local - linear) for x in test.operands

@@ -12,20 +12,20 @@ from weakref import WeakKeyDictionary
 from polyana.ir.expressions import Ref
 from polyana.readers.python.inputs import arguments_of
 from polyana.readers.python.surroundings import Surroundings
+from polyana.readers.python.syntax import children_of, every_node
 from polyana.readers.python.values import Tensor, Value
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_BINDING = (ast.Name, ast.alias, *_DEFINITIONS)
 _OTHER_SCOPES = (ast.Lambda, ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
 
 
 def own_nodes(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """Every node that is not inside a nested scope."""
-    stack = list(body)
-    while stack:
-        node = stack.pop()
-        yield node
-        if not isinstance(node, _DEFINITIONS + _OTHER_SCOPES):
-            stack += ast.iter_child_nodes(node)
+    level, scopes = list(body), _DEFINITIONS + _OTHER_SCOPES
+    while level:
+        yield from level
+        level = children_of([x for x in level if not isinstance(x, scopes)])
 
 
 def bound_names(body: Iterable[ast.AST], augmented: bool = True) -> Iterator[str]:
@@ -37,8 +37,8 @@ def bound_names(body: Iterable[ast.AST], augmented: bool = True) -> Iterator[str
 
 
 def _bound(nodes: list[ast.AST], augmented: bool = True) -> Iterator[str]:
-    updated = {id(x.target) for x in nodes if isinstance(x, ast.AugAssign) and not augmented}
-    for node in nodes:
+    updated = () if augmented else {id(x.target) for x in nodes if isinstance(x, ast.AugAssign)}
+    for node in [x for x in nodes if isinstance(x, _BINDING)]:
         match node:
             case ast.Name(name, ast.Store() | ast.Del()) if id(node) not in updated:
                 yield name
@@ -49,7 +49,7 @@ def _bound(nodes: list[ast.AST], augmented: bool = True) -> Iterator[str]:
 
 
 def names_read(*nodes: ast.AST) -> set[str]:
-    parts = [part for node in nodes for part in ast.walk(node)]
+    parts = [part for node in nodes for part in every_node(node)]
     read = {x.id for x in parts if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Load)}
     updated = [x.target for x in parts if isinstance(x, ast.AugAssign)]
     return read | {x.id for x in updated if isinstance(x, ast.Name)}

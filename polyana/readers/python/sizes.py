@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from polyana.ir.expressions import Expr, Op, Parameter, op
@@ -29,7 +30,7 @@ def with_sizes(program: Program, b: Builder) -> Program:
                 same = {k: first if v == second else v for k, v in same.items()} | {second: first}
     same = {x: y for x, y in same.items() if not b.measured.get(x)}
     inputs = {x.name: x for x in program.arrays if x.storage != "local"}
-    program = rewrite_values(program, lambda x: same.get(x, x) if isinstance(x, Parameter) else x)
+    program = _renamed(program, same)
     arrays = tuple(inputs.get(x.name, x) for x in program.arrays)
 
     shapes = [y for x in arrays if x.storage == "local" for y in x.shape if y]
@@ -55,8 +56,13 @@ def with_sizes(program: Program, b: Builder) -> Program:
     )
     names = {x: Parameter(name) for x, name in b.measured.items() if name and name not in own}
     parameters = (*own, *(names.get(x, x).name for x in extents if x.name in used))
-    program = rewrite_values(program, lambda x: names.get(x, x) if isinstance(x, Parameter) else x)
-    return replace(program, parameters=parameters)
+    return replace(_renamed(program, names), parameters=parameters)
+
+
+def _renamed(program: Program, names: Mapping[Expr, Expr]) -> Program:
+    if not names:
+        return program
+    return rewrite_values(program, lambda x: names.get(x, x) if isinstance(x, Parameter) else x)
 
 
 def _needed(b: Builder) -> list[Expr]:

@@ -17,6 +17,7 @@ from polyana.readers.python.scopes import bound_names, names_read
 from polyana.readers.python.shapes import agree, assume
 from polyana.readers.python.stores import settled, store, strong_type, tensor, update
 from polyana.readers.python.surroundings import Helper
+from polyana.readers.python.syntax import every_node
 from polyana.readers.python.values import Library, List, Masked, Tensor, Value, bases_of
 from polyana.readers.python.views import subscripted
 
@@ -140,7 +141,7 @@ class Statements(Conditions):
 
     def _is_table(self, name: str) -> bool:
         """Whether a list is subscripted by a variable, and never assigned to."""
-        parts = [x for x in ast.walk(self.scope.function) if isinstance(x, ast.Subscript)]
+        parts = [x for x in every_node(self.scope.function) if isinstance(x, ast.Subscript)]
         uses = [x for x in parts if name in names_read(x.value)]
         return any(names_read(x.slice) for x in uses) and all(
             isinstance(x.ctx, ast.Load) for x in uses

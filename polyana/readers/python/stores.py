@@ -25,6 +25,7 @@ from polyana.readers.python.values import (
     Tensor,
     Value,
     any_cell,
+    bases_of,
     cells_of,
     constant_tensor,
     variable,
@@ -133,8 +134,12 @@ def settled(b: Builder, value: Value, stem: str = "tmp") -> Value:
         return replace(value, tensor=values, mask=copied(b, value.mask, f"{stem}_mask"))
     if isinstance(value, Tensor) and not value.rank:
         value = scalar(b, value)
-    if isinstance(value, Tensor):
-        return value if value.view else copied(b, value, stem)
+    if isinstance(value, Tensor) and not value.view:
+        copy = copied(b, value, stem)
+        if value.may_share:
+            problem = "a write to an array that shares its memory with a reshape at some strides"
+            b.freeze(value.may_share | bases_of(copy), problem, "add .copy() to the reshape")
+        return copy
     return b.kept(value, stem) if isinstance(value, Expr) else value
 
 

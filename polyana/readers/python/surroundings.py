@@ -13,6 +13,7 @@ from polyana.budget import check_limit, current_limits
 from polyana.errors import Location, SourceError
 from polyana.ir.expressions import Expr
 from polyana.readers.python.inputs import Given
+from polyana.readers.python.syntax import levels_under
 
 
 class Data(Enum):
@@ -70,9 +71,7 @@ class Surroundings:
         return "".join(self.text.split("\n", number)[number - 1 : number])
 
     def check_nesting(self, root: ast.AST) -> None:
-        limit, stack = current_limits().nesting, [(root, 0)]
-        while stack:
-            node, depth = stack.pop()
-            if depth > limit and hasattr(node, "lineno"):
+        limit = current_limits().nesting
+        for depth, level in enumerate(levels_under(root), 1):
+            for node in (x for x in level if hasattr(x, "lineno")) if depth > limit else ():
                 check_limit("nesting", depth, "the nesting of this code", self.location(node))
-            stack += [(child, depth + 1) for child in ast.iter_child_nodes(node)]

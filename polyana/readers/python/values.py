@@ -7,7 +7,7 @@ slice, with values for its parts. The rest is defined here.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from polyana.ir.expressions import Expr, Index, Op, Ref, op
@@ -24,7 +24,8 @@ class Tensor:
 
     The elements of a `view` are cells of variables, which may be assigned. Those of a `costly`
     tensor hold reductions, so it is stored rather than computed more than once. One that
-    `scatters` is `A[indices]`, which can be assigned but is no view.
+    `scatters` is `A[indices]`, which can be assigned but is no view. One that `may_share` the
+    memory of some variables is a reshape, of which only the strides decide whether NumPy copies.
     """
 
     shape: Shape
@@ -32,6 +33,7 @@ class Tensor:
     view: bool = False
     costly: bool = False
     scatters: bool = False
+    may_share: frozenset[str] = frozenset()
 
     @property
     def rank(self) -> int:
@@ -44,7 +46,7 @@ class Tensor:
 
     def mapped(self, shape: Shape, cell: Callable[[Cell], Cell]) -> Tensor:
         """The tensor whose element at `x` is the element of this one at `cell(x)`."""
-        return Tensor(shape, lambda x: self.at(cell(x)), self.view, self.costly)
+        return replace(self, shape=shape, at=lambda x: self.at(cell(x)), scatters=False)
 
     def computed(self, change: Callable[[Expr], Expr] = lambda x: x) -> Tensor:
         """A new array, with `change` of each element."""

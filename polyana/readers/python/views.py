@@ -28,7 +28,16 @@ from polyana.readers.python.builder import Builder, varies
 from polyana.readers.python.parameters import integer_operands
 from polyana.readers.python.shapes import agree, assume, broadcast, length, require, sliced
 from polyana.readers.python.stores import cheap, scalar, stretched, tensor
-from polyana.readers.python.values import Cell, Masked, Shape, Tensor, Value, any_cell, cells_of
+from polyana.readers.python.values import (
+    Cell,
+    Masked,
+    Shape,
+    Tensor,
+    Value,
+    any_cell,
+    bases_of,
+    cells_of,
+)
 
 
 def integer(b: Builder, value: Value, what: str) -> Expr:
@@ -240,7 +249,7 @@ def _gathered(b: Builder, array: Tensor, parts: Sequence[Value]) -> Tensor:
         return tuple(found[n] for n in range(view.rank))
 
     gathered = view.mapped((*outer[:at], *inner, *outer[at:]), cell)
-    return replace(gathered, view=False, scatters=array.view)
+    return replace(gathered, view=False, scatters=array.view, may_share=frozenset())
 
 
 def transposed(array: Tensor, order: Sequence[int]) -> Tensor:
@@ -299,7 +308,12 @@ def reshaped(b: Builder, array: Tensor, wanted: Shape) -> Tensor:
         return tuple(found.get(n, ZERO) for n in range(array.rank))
 
     result = array.mapped(tuple(shape), cell)
-    return result if len(old) < 2 or is_contiguous(b, array) else result.computed()
+    return result if len(old) < 2 or is_contiguous(b, array) else view_or_copy(result)
+
+
+def view_or_copy(array: Tensor) -> Tensor:
+    """It is read as a copy, and nothing may be written that could tell it from a view."""
+    return replace(array.computed(), may_share=array.may_share | bases_of(array))
 
 
 def _assume_size(b: Builder, new: Expr, old: Expr) -> None:

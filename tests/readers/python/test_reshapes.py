@@ -1,0 +1,43 @@
+"""A reshape is a view or a copy as in NumPy, or else no write may tell which."""
+
+import numpy as np
+import pytest
+
+import polyana as pa
+from tests.support.running import defined
+
+
+def _text(body):
+    return f"def f(A):\n    A[0, 0] += 1\n    {body}\n    return w"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "w = A[::-1, ::-1].reshape(-1); w += 1",
+        "w = A[:, ::2].reshape(-1)[1:]; A[:] = 0",
+        "w = A[None].ravel(); w[0] = 5",
+        "w = A.T.ravel(); w[:] = 9",
+    ],
+)
+def test_a_write_that_strides_make_visible_is_refused(body):
+    with pytest.raises(pa.SourceError, match=r"add \.copy\(\)"):
+        pa.loads(_text(body), "python", function="f")
+
+
+@pytest.mark.parametrize("shape", [(3, 4), (1, 2), (2, 1)])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "w = A[::-1, ::-1].reshape(-1).copy(); w += 1; A[:] = 0",
+        "w = A.T.flatten(); w[:] = 9",
+        "w = A[:, ::2].reshape(-1) * 2; A[:] = 0",
+        "w = A.T.ravel()",
+        "w = A[1:].reshape(-1); w += 1",
+    ],
+)
+def test_other_reshapes_run_as_in_numpy(body, shape):
+    kernel = pa.loads(_text(body), "python", function="f")
+    found, expected = (np.arange(float(np.prod(shape))).reshape(shape) for _ in "ab")
+    assert np.array_equal(kernel.run(found), defined(_text(body))(expected))
+    assert np.array_equal(found, expected)
