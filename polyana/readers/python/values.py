@@ -7,7 +7,8 @@ slice, with values for its parts. The rest is defined here.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from polyana.ir.expressions import Expr, Index, Op, Ref, op
@@ -46,7 +47,8 @@ class Tensor:
 
     def mapped(self, shape: Shape, cell: Callable[[Cell], Cell]) -> Tensor:
         """The tensor whose element at `x` is the element of this one at `cell(x)`."""
-        return replace(self, shape=shape, at=lambda x: self.at(cell(x)), scatters=False)
+        view, costly = self.view, self.costly
+        return Tensor(shape, lambda x: self.at(cell(x)), view, costly, may_share=self.may_share)
 
     def computed(self, change: Callable[[Expr], Expr] = lambda x: x) -> Tensor:
         """A new array, with `change` of each element."""
@@ -100,6 +102,7 @@ class Zip:
     count_from: Expr | None = None
 
 
+@cache
 def any_cell(rank: int) -> Cell:
     return tuple(Index(f"<axis {axis}>") for axis in range(rank))
 

@@ -189,8 +189,7 @@ def _wrapped(b: Builder, array: Tensor, axis: int, position: Expr) -> Expr:
             element.subscripts.index(own),
         ):
             falls = all(factor < 0 for factor in terms_of(position).values())
-            behind = falls and b.is_steady(position) and b.facts.implies(op("<", position, 0))
-            if behind:
+            if falls and b.is_steady(position) and b.facts.implies(op("<", position, 0)):
                 position = total(array.shape[axis], position)
                 b.from_the_end.add((element.array, collected(position)))
             return position
