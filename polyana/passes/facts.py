@@ -159,7 +159,7 @@ class Facts:
     def essential(self, tests: Sequence[Expr]) -> list[Expr]:
         """Those of the tests that do not follow from these facts and the other tests."""
         kept = list(dict.fromkeys(tests))
-        for test in kept[::-1]:
+        for test in tuple(kept):
             if self.given(*(x for x in kept if x is not test)).implies(test):
                 kept.remove(test)
         return kept

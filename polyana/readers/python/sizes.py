@@ -67,10 +67,7 @@ def _renamed(program: Program, names: Mapping[Expr, Expr]) -> Program:
 
 def _needed(b: Builder) -> list[Expr]:
     """The assumptions, without those that follow from the others."""
-    kept, facts = list(b.assumed), b.everywhere
-    sizes = [op(">=", extent, 0) for extent in b.extents]
-    for condition in [x for x in kept if not isinstance(x, Op) or x.name != "=="]:
-        others = [x for x in kept if x is not condition]
-        if facts.instead([*sizes, *others]).implies(condition):
-            kept = others
-    return kept
+    equal = [x for x in b.assumed if isinstance(x, Op) and x.name == "=="]
+    facts = b.everywhere.instead([*(op(">=", extent, 0) for extent in b.extents), *equal])
+    others = facts.essential([x for x in b.assumed if x not in equal])
+    return [x for x in b.assumed if x in equal or x in others]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial, reduce
 
-from polyana.ir.expressions import Expr, Literal, Op, Ref, op
+from polyana.ir.expressions import Cast, Expr, Literal, Op, Ref, op
 from polyana.ir.nodes import Array, Program
 from polyana.ir.uses import arrays_in, assignments
 from polyana.passes.array_types import formula_of, of_dtype, promoted, sample
@@ -30,6 +30,8 @@ def type_formula(name: str, program: Program) -> Expr | None:
         return {repr(type(expr.value)())} if isinstance(expr, Literal) and not expr.dtype else None
 
     stored = [value for ref, value in assignments(program.body) if ref.array == name]
+    if declared := _declared_type(name, stored, program):
+        return declared
     starts = [x for x in stored if isinstance(x, Literal) and x.value in (-1, 0, 1)]
     first, *others = [leaves(x) for x in stored if x not in starts] or [set()]
     if first is None or any(x != first for x in others) or (starts and first and name not in first):
@@ -74,3 +76,15 @@ def with_one_type_each(program: Program) -> Program:
         return replace(array, like=formula(array.name, frozenset()))
 
     return replace(program, arrays=tuple(map(typed, program.arrays)))
+
+
+def _declared_type(name: str, stored: list[Expr], program: Program) -> Expr | None:
+    """The type of a start such as `np.float64(0)`, if the arrays show that it stays."""
+    if any(isinstance(x, Op) and x.name in ("select", "min", "max") for x in stored):
+        return None  # these keep the type of the operand that they choose
+    types = {x.name: of_dtype(x.dtype) for x in program.arrays if x.dtype and x.shape}
+    for start in (formula_of(x, types) for x in stored):
+        if isinstance(start, Cast):
+            stays = all(formula_of(x, types | {name: start}) == start for x in stored)
+            return start if stays else None
+    return None

@@ -37,6 +37,7 @@ from polyana.ir.uses import (
     used_parameters,
     written_first,
 )
+from polyana.passes.array_types import known_dtype
 from polyana.passes.folding import negation
 from polyana.passes.inference import is_typed
 from polyana.passes.loaded import unloaded
@@ -178,7 +179,10 @@ class _Writer(Expressions):
             dtype = f", {self._of_type(array.like)}.dtype"
         elif not dtype and array.contents is None:
             formula = type_formula(array.name, self.program)
-            dtype = f", {self._of_type(formula)}.dtype" if formula else ', "object"'
+            if formula and (known := known_dtype(formula)):
+                dtype = f", {self.member('numpy', 'bool_' if known == 'bool' else known)}"
+            else:
+                dtype = f", {self._of_type(formula)}.dtype" if formula else ', "object"'
         extents = [self.position(x).text for x in array.shape if x is not None]
         if array.contents is not None:
             cells = [self.literal(value).text for value in array.contents]
