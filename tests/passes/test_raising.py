@@ -170,7 +170,7 @@ def test_it_runs_and_prints_as_python_runs_it(name):
 def test_a_step_that_is_a_parameter_has_a_trip_count_and_a_reduction():
     kernel = pa.loads(in_python("share"), format="python")
     loop = kernel.loop("i")
-    assert kernel.assumptions == ("m >= 1",)
+    assert kernel.assumptions == ("m >= 1", "n >= 0")
     assert pa.evaluate(loop.trip_count, **dict(zip(kernel.parameters, [1, 4, 10]))) == 3
     assert [x.array for x in loop.reductions] == ["s"]
     assert pa.Kernel.from_program(kernel.program) == kernel

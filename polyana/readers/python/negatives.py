@@ -36,6 +36,8 @@ from polyana.readers.python.builder import Builder
 
 # Sizes that are large, and far enough apart that no constant of a kernel bridges them.
 _SMALL, _LARGE = 10**9, 10**18
+# Sizes at which `A[-i]` is negative and `A[80 - i]`, whose author means no wrap, is not.
+_MODEST = 8
 
 
 def count_from_the_end(program: Program, b: Builder, assume: bool) -> Program:
@@ -145,7 +147,7 @@ class _Wrapper:
         if any(known.allows(test) and known.implies(test) for known, test in cases):
             return "mixed"
         reached, tested, free = False, (below, *around), facts.instead(())
-        for sizes in _large_sizes(subscript, around):
+        for sizes in _trial_sizes(subscript, around):
             # What a remainder of the sizes decides, as from `n % 3`, recurs however large they are.
             nearby = [_at(x, sizes) for x in tested]
             if free.allows_all(*nearby[1:], ONE):
@@ -245,9 +247,10 @@ def _cases(expr: Expr) -> Iterator[tuple[tuple[Expr, ...], Expr]]:
         yield (), expr
 
 
-def _large_sizes(subscript: Expr, around: tuple[Expr, ...]) -> Iterator[dict[str, int]]:
-    """All of them alike, and then each far below the others and far above them."""
+def _trial_sizes(subscript: Expr, around: tuple[Expr, ...]) -> Iterator[dict[str, int]]:
+    """All of them alike, modest and then large; then each far below the others and far above."""
     names = sorted(x for x in parameters_in(subscript, *around) if not x.startswith("<"))
+    yield dict.fromkeys(names, _MODEST)
     yield dict.fromkeys(names, _SMALL)
     for name in names if names[1:] else ():
         yield dict.fromkeys(names, _LARGE) | {name: _SMALL}

@@ -96,7 +96,7 @@ def test_spelling_changes_no_answer(spellings):
         kernel.run(14, 3, A, np.ones(20))
         defined(text.format(subscript))(14, 3, expected, np.ones(20))
         assert (expected == A).all()
-        carried = kernel.bind(n=14, k=3, A_shape0=20).loop("i").carried
+        carried = kernel.bind(n=14, k=3).bind(A_shape0=20).loop("i").carried
         pairs = [(i, j) for i in range(14) for j in range(14)]
         answers.add(frozenset(x for x in pairs if any(d.relation.contains(x, ()) for d in carried)))
     assert len(answers) == 1
@@ -113,6 +113,7 @@ def _kernel(body):
         ("for i in range(n // 3, n): A[i] = A[i - 1] + B[i]", "n // 3 >= 1"),
         ("for i in range(n): A[2 * m + 1] += B[i]", "m >= 0"),
         ("for i in range(n): A[i + m] += A[i + 5]", "m >= 0"),
+        ("for i in range(n): A[9 - i] += B[i]", "n <= 10"),
         ("for i in range(n): A[i * m] += B[i]", "m >= 0 or n <= 0"),
         ("for i in range(m, n, 2): A[i] += B[n - i]", "m >= 0"),
     ],
