@@ -150,6 +150,7 @@ class _Raising:
             if name in integers and name not in flags:
                 copy = saved.add(f"{name}_0", arrays[name].dtype and "int64")
                 arrays[copy], self.entry[name] = saved.arrays[copy], Parameter(copy)
+        self.huge = {x for name, x in self._steady().items() if arrays[name].dtype == "uint64"}
         self.dtype: str | None = None  # of the counter that has become the index
         self.top: Body = ()
         self.after: Body = ()
@@ -296,7 +297,7 @@ class _Raising:
         if not all(map(self._is_bookkeeping, last)) or not self._can_test_early(test):
             return False
         alone = self._must_end_by_its_test() and not loop.scale
-        found = exit_of(test if leaves else negation(test), loop, alone, self.dtype)
+        found = exit_of(test if leaves else negation(test), loop, alone, self.dtype, self.huge)
         if found is None or not is_small(found.before):
             return False
         last = tuple(x for x in last if written_arrays((x,)).isdisjoint(loop.private))
@@ -329,9 +330,8 @@ class _Raising:
         for flag in dict.fromkeys(self._exits()):
             if flag not in ends or not self._is_harmless(ends[flag]):
                 continue
-            found = exit_of(
-                as_test(ends[flag]), self.loop, self._must_end_by_its_test(), self.dtype
-            )
+            alone = self._must_end_by_its_test()
+            found = exit_of(as_test(ends[flag]), self.loop, alone, self.dtype, self.huge)
             if found and is_small(found.after):
                 self.top += (implied(flag, 0, self.loop.location),)
                 self._on_exit(found.happens, (implied(flag, 1, self.loop.location),), flag)

@@ -7,6 +7,7 @@ is within the upper ones.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from polyana.ir.expressions import COMPARISONS, Cast, Expr, Index, Literal, Op, op, subexpressions
@@ -40,13 +41,18 @@ class _Limits(NamedTuple):
     tests: tuple[Expr, ...] = ()
 
 
-def exit_of(test: Expr, loop: Loop, only_way_out: bool, dtype: str | None = None) -> Exit | None:
+def exit_of(
+    test: Expr, loop: Loop, only_way_out: bool, dtype: str | None, huge: Collection[Expr]
+) -> Exit | None:
     """None if the test is not affine in the index, or leaves the loop with no bound.
 
     What else it reads must be integers that the loop does not change. A loop that has no other
     way out is taken to end, so that `i != n` is as good as `i < n`. `dtype` is the type of
-    the counter that the index stands for, if there is one.
+    the counter that the index stands for, if there is one. The leaves in `huge` hold data that
+    may be 2**63 or more, and would then be negative as a bound.
     """
+    if any(x in huge for x in subexpressions(test)) and not (loop.step > 0 and only_way_out):
+        return None
     alternatives = _Solver(loop, only_way_out, dtype).alternatives(test, True)
     if alternatives is None:
         return None

@@ -22,7 +22,13 @@ from polyana.ir.nodes import (
     expressions_of,
     nodes_in,
 )
-from polyana.ir.traversal import rewrite, rewrite_bodies, rewrite_values
+from polyana.ir.traversal import (
+    rewrite,
+    rewrite_bodies,
+    rewrite_nodes,
+    rewrite_own_values,
+    rewrite_values,
+)
 from polyana.ir.uses import (
     arrays_in,
     assignments,
@@ -130,7 +136,22 @@ def unloaded(program: Program, values: Mapping[str, int] = {}) -> Program:
     leaves: dict[Expr, Expr] = {
         Parameter(x): Literal(values[x], "int64") if x in values else Ref(x) for x in names
     }
+    if program.transformed:
+        plain = replace(plain, body=_with_signed_bounds(plain, names - values.keys()))
     return rewrite_values(plain, lambda x: leaves.get(x, x) if isinstance(x, Parameter) else x)
+
+
+def _with_signed_bounds(program: Program, names: set[str]) -> Body:
+    """New bounds and guards may go below zero, as `n - 1` does, though the scalar is unsigned."""
+    unsigned = {Parameter(x.name) for x in program.arrays if x.dtype in ("uint32", "uint64")}
+    unsigned &= set(map(Parameter, names))
+
+    def visit(node: Node) -> Node:
+        if isinstance(node, Loop) or (isinstance(node, If) and is_closed(node.condition)):
+            return rewrite_own_values(node, lambda x: Cast("int64", x) if x in unsigned else x)
+        return node
+
+    return rewrite_nodes(program.body, visit) if unsigned else program.body
 
 
 def _check_order(program: Program, names: set[str]) -> None:

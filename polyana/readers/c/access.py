@@ -117,6 +117,10 @@ def convert(reader: Context, operand: Operand, ctype: CType) -> Operand:
     """The operand as an assignment or a cast converts it."""
     if isinstance(ctype, PointerTo):
         if isinstance(operand, Pointer):
+            if ctype.is_reference and _are_unlike_numbers(operand.target, ctype.target):
+                area = reader.temporary("value", ctype.target, next(reader.copies))
+                store(reader, pointers.start_of(area, area.ctype), load(reader, operand))
+                return pointers.start_of(area, area.ctype)
             return pointers.converted(reader, operand, ctype.target)
         number = reader.number(operand).expr
         is_null = isinstance(number, Literal) and not number.value
@@ -131,6 +135,11 @@ def convert(reader: Context, operand: Operand, ctype: CType) -> Operand:
     if isinstance(operand, Whole) and operand.place.target is ctype:
         return operand
     raise reader.unmodelled(f"a conversion to {getattr(ctype, 'spelling', 'this type')}", ctype)
+
+
+def _are_unlike_numbers(a: CType, b: CType) -> bool:
+    """A C++ reference to one, given the other, refers to a converted copy."""
+    return isinstance(a, Scalar) and isinstance(b, Scalar) and a != b
 
 
 def truth(reader: Context, operand: Operand) -> Value:
@@ -152,7 +161,7 @@ def store(reader: Context, place: Pointer, operand: Operand) -> None:
     if isinstance(operand, Pointer):
         _store_pointer(reader, checked(place), operand)
     elif isinstance(operand, Whole):
-        copy(reader, reader.settled(place), reader.settled(operand.place))
+        copy(reader, reader.settled(place, place), reader.settled(operand.place, place))
 
 
 def _store_number(reader: Context, place: Pointer, value: Value) -> None:
@@ -176,7 +185,8 @@ def _store_pointer(reader: Context, place: Pointer, value: Pointer) -> None:
         for area in value.areas:
             if area.origin == "heap" and area.parent is None and area.symbol.name == "memory":
                 area.symbol.name = place.area.title
-        flow.write(reader, place.area, pointers.free_to_walk(reader, value))
+        walk = pointers.flattened if "walks" in place.area.marks else pointers.free_to_walk
+        flow.write(reader, place.area, walk(reader, value))
         if any(part.held for part in place.area.lineage):
             _store_opaquely(reader, place, reader.evidence(value))
         return

@@ -27,6 +27,7 @@ Mark = OneOf[
     "stored",  # the kernel assigns its pointers
     "null",  # it is a pointer that the kernel sets to null
     "vague",  # something that is not followed reads it as a whole
+    "walks",  # it is a pointer that is compared with one into another row
     "exposed",  # its address is taken
     "escaped",  # code out of sight may keep its address
     "reused",  # two allocations by the same call may be in use at once

@@ -13,6 +13,7 @@ from polyana.errors import Location, SourceError
 from polyana.ir.expressions import Expr, Literal, Opaque, Ref
 from polyana.ir.nodes import NOWHERE, WORLD, Node, Statement
 from polyana.ir.types import is_float
+from polyana.ir.uses import arrays_in
 from polyana.passes.folding import has_call
 from polyana.readers.c.areas import POINTEE, Area, Frame, Origin, Pointer
 from polyana.readers.c.regions import Scop
@@ -61,7 +62,7 @@ class Knowledge:
     joins: dict[Hashable, Any] = field(default_factory=dict)
     """The values of pointer variables where paths meet."""
     general_loops: set[Hashable] = field(default_factory=set)
-    """The `for` loops that turned out to be no ranges."""
+    """The `for` loops that turned out to be no ranges, and the calls that may leave their row."""
     wrapping_loops: set[Hashable] = field(default_factory=set)
     """Those of them whose index may count past its type."""
     anywhere: Area = field(default_factory=lambda: special_area(WORLD))
@@ -108,6 +109,8 @@ class Context:
         self.ranges: list[tuple[Hashable, Area, tuple[Expr, ...], tuple[Node, ...]]] = []
         self.places: dict[Hashable, Location] = {}
         self.notes: dict[str, Location] = {}
+        self.copies = count()
+        """Numbers the copies that references are bound to."""
         self.inlined_tokens = self._expanded = 0
         self._suffixes: dict[str, Iterator[int]] = {}
 
@@ -276,12 +279,22 @@ class Context:
         self.emit(ref, value.expr)
         return Value(ref, value.dtype)
 
-    def settled(self, pointer: Pointer, always: bool = False) -> Pointer:
-        """The pointer with its calls, or `always` with all its operands, evaluated once."""
+    def may_change(self, expr: Expr, target: Pointer | None) -> bool:
+        """Whether it may have another value when it is evaluated again, after writes there."""
+        roots = {area.root for area in target.areas} if target else set()
+        read = (self.areas[name] for name in arrays_in(expr) if name in self.areas)
+        return has_call(expr) or any(x.root in roots and x.origin != "helper" for x in read)
+
+    def settled(
+        self, pointer: Pointer, target: Pointer | None = None, always: bool = False
+    ) -> Pointer:
+        """The pointer with the operands that `may_change`, or `always` all, evaluated once."""
 
         def once(exprs: tuple[Expr, ...]) -> tuple[Expr, ...]:
             return tuple(
-                self.saved(Value(x, "int64"), "offset").expr if always or has_call(x) else x
+                self.saved(Value(x, "int64"), "offset").expr
+                if always or self.may_change(x, target)
+                else x
                 for x in exprs
             )
 

@@ -76,7 +76,7 @@ def evaluate(reader: Context, node: Syntax) -> Operand:
         case Binary(sign="&&" | "||"):
             return _junction(reader, node)
         case Binary(sign=sign, left=left, right=right):
-            return _binary(reader, sign, evaluate(reader, left), evaluate(reader, right), node)
+            return _binary(reader, sign, _base(reader, left), evaluate(reader, right), node)
         case Assignment():
             return _assignment(reader, node, is_used=True)
         case Choice():
@@ -120,7 +120,7 @@ def place(reader: Context, node: Syntax) -> Pointer:
         case Unary(sign="*", operand=operand):
             return _pointer(reader, evaluate(reader, operand), node)
         case Binary(sign="[]", left=left, right=right):
-            base, offset = evaluate(reader, left), evaluate(reader, right)
+            base, offset = _base(reader, left), evaluate(reader, right)
             base, offset = (offset, base) if isinstance(offset, Pointer) else (base, offset)
             if is_float(reader.number(offset).dtype):
                 raise reader.unit.fault("a subscript is not an integer", node, "cast it to int")
@@ -132,6 +132,14 @@ def place(reader: Context, node: Syntax) -> Pointer:
             return place(reader, last)
     value = evaluate(reader, node)
     return value.place if isinstance(value, Whole) else _held(reader, node, value)
+
+
+def _base(reader: Context, node: Syntax) -> Operand:
+    """`(&A[0][0])[k]` and `*(*A + k)` are ways to reach any cell of a matrix."""
+    found = evaluate(reader, node)
+    if isinstance(node, Unary) and isinstance(found, Pointer):
+        return pointers.free_to_walk(reader, found)
+    return found
 
 
 def _held(reader: Context, node: Syntax, operand: Operand) -> Pointer:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from polyana.ir.expressions import Expr, Literal, Opaque
-from polyana.passes.folding import constant, has_call
+from polyana.errors import Location
+from polyana.ir.expressions import Expr, Literal, Opaque, op
+from polyana.passes.folding import constant
+from polyana.passes.sums import tidied
 from polyana.readers.c import access, pointers, values
-from polyana.readers.c.areas import Area, Pointer, is_pointer_variable
+from polyana.readers.c.areas import POINTEE, Area, Pointer, is_pointer_variable
 from polyana.readers.c.context import Context, Operand
 from polyana.readers.c.sizes import bytes_of, divided, extents_of, size_of, steady, times
 from polyana.readers.c.syntax.tree import (
@@ -18,9 +20,11 @@ from polyana.readers.c.syntax.tree import (
     PointerTo,
     Scalar,
     Symbol,
+    is_plain,
     symbol_of,
 )
 from polyana.readers.c.values import Value
+from polyana.readers.c.wrapping import demand
 
 _SIZES = {"malloc": [0], "alloca": [0], "calloc": [0, 1], "aligned_alloc": [1], "memalign": [1]}
 _SIZES |= {"_mm_malloc": [0], "posix_memalign": [2]}
@@ -45,18 +49,27 @@ def managed(reader: Context, name: str, call: Call) -> Operand | None:
         return access.ZERO
     if name in ("memset", "memcpy", "memmove") and len(arguments) == 3:
         first, second, size = (reader.evaluate(x) for x in arguments)
-        target = reader.settled(_pointer(reader, first))
+        target = _pointer(reader, first)
+        target = reader.settled(target, target)
         count = _once(reader, reader.number(size)).expr
         if name == "memset":
-            _set(reader, target, _once(reader, reader.number(second)), count)
+            _set(reader, call, target, _once(reader, reader.number(second), target), count)
         else:
-            _copy(reader, name, target, reader.settled(_pointer(reader, second)), count)
+            source = reader.settled(_pointer(reader, second), target)
+            _copy(reader, call, name, target, source, count)
         return target._replace(target=VOID)
-    return None
+    if (
+        call.callee.token.text == "__builtin_assume_aligned"
+        and arguments
+        and is_plain(*arguments[1:])
+    ):
+        return _pointer(reader, reader.evaluate(arguments[0]))._replace(target=VOID)
+    is_hint = call.callee.token.text == "__builtin_prefetch" and is_plain(*arguments)
+    return access.ZERO if is_hint else None
 
 
-def _once(reader: Context, value: Value) -> Value:
-    return reader.saved(value) if has_call(value.expr) else value
+def _once(reader: Context, value: Value, target: Pointer | None = None) -> Value:
+    return reader.saved(value) if reader.may_change(value.expr, target) else value
 
 
 def _pointer(reader: Context, operand: Operand) -> Pointer:
@@ -87,7 +100,7 @@ def _allocated(reader: Context, call: Call, name: str, factors: list[Expr]) -> P
     if "escaped" in area.marks or reader.extents[area][0] is None:
         reader.emit(None, Opaque(f"this {name}", tuple(factors), (), (reader.reach([area]),)))
     elif name == "calloc":
-        _set(reader, block, access.ZERO, times(factors) or Literal(0))
+        _set(reader, call, block, access.ZERO, times(factors) or Literal(0))
     return block
 
 
@@ -100,7 +113,9 @@ def _free(reader: Context, call: Call, pointer: Pointer) -> None:
         reader.pointers = {**reader.pointers, pointer.variable: Pointer(pointer.target)}
 
 
-def _cells(reader: Context, starts: list[Pointer], size: Expr, action: Callable[..., None]) -> bool:
+def _cells(
+    reader: Context, call: Call, starts: list[Pointer], size: Expr, action: Callable[..., None]
+) -> bool:
     """Loop over `size` bytes from each pointer, if they are whole cells of one type."""
     starts = [access.checked(x) for x in starts]
     if any(x.at is None for x in starts) or len({x.area.ctype for x in starts}) > 1:
@@ -109,6 +124,7 @@ def _cells(reader: Context, starts: list[Pointer], size: Expr, action: Callable[
     count = divided(size, bytes_of(reader, cell))
     if count is None:
         return False
+    starts = [_widened(reader, x, count) for x in starts]
     own = starts[0].area
     rows = extents_of(reader, own)[len(starts[0].at or ()) - own.outer_rank :]
     whole_rows: Expr | None = count
@@ -122,7 +138,19 @@ def _cells(reader: Context, starts: list[Pointer], size: Expr, action: Callable[
     if constant(count) == 1:
         access.for_each_cell(reader, places, action)
         return True
-    places = [pointers.free_to_walk(reader, x) for x in places]
+    key = reader.frame, call
+    if key in reader.knowledge.general_loops:
+        if any(_is_member(x.area) for x in starts):
+            return False
+        places = [pointers.flattened(reader, x) for x in places]
+    else:
+        rooms = [_room(reader, x, count) for x in places]
+        if None in rooms:
+            reader.learn(reader.knowledge.general_loops, [key])
+        for room in filter(None, rooms):
+            if not (isinstance(room, Literal) and room.value >= 0):
+                where = reader.places.setdefault(key, Location(*reader.location))
+                reader.nodes.append(demand(room, "uint64", where))
     access.repeat(
         reader,
         count,
@@ -133,7 +161,39 @@ def _cells(reader: Context, starts: list[Pointer], size: Expr, action: Callable[
     return True
 
 
-def _set(reader: Context, target: Pointer, byte: Value, size: Expr) -> None:
+def _widened(reader: Context, start: Pointer, count: Expr) -> Pointer:
+    """Given the start of a row and the cells of several, the pointer to that row."""
+    while start.at and not start.is_flat and constant(start.at[-1]) == 0:
+        depth = len(start.at) - start.area.outer_rank
+        row = times(extents_of(reader, start.area)[depth - 1 :]) if depth > 1 else None
+        if divided(count, row) in (None, Literal(1)):
+            break
+        start = start._replace(at=start.at[:-1])
+    return start
+
+
+def _is_member(area: Area) -> bool:
+    return area.parent is not None and area.step != POINTEE
+
+
+def _room(reader: Context, place: Pointer, count: Expr) -> Expr | None:
+    """What is left of its row, or of its member of a struct, after so many steps.
+
+    Bytes run on into the next row or member, where a subscript may not. None if it is unknown.
+    """
+    if place.at is None:
+        return Literal(0)
+    area = place.area
+    depth, extents = len(place.at) - area.outer_rank, extents_of(reader, area)
+    if depth < 1 or (depth == 1 and not _is_member(area)):
+        return Literal(0)
+    extent = times(extents) if place.is_flat else extents[depth - 1]
+    if extent is None:  # a flexible member is the last one
+        return Literal(0) if depth == 1 else None
+    return tidied(op("-", op("-", extent, place.at[-1]), count))
+
+
+def _set(reader: Context, call: Call, target: Pointer, byte: Value, size: Expr) -> None:
     cell = target.area.ctype if target.at is not None else VOID
     value = _repeated(reader, byte, cell)
 
@@ -143,7 +203,7 @@ def _set(reader: Context, target: Pointer, byte: Value, size: Expr) -> None:
         elif value:
             access.store(reader, place, value)
 
-    if value is None or not _cells(reader, [target], size, assign):
+    if value is None or not _cells(reader, call, [target], size, assign):
         areas = pointers.vague(target, leaves_member=True).areas or [reader.knowledge.anywhere]
         operands = (*target.operands, byte.expr, size)
         reader.emit(None, Opaque("this memset", operands, (), (reader.reach(areas),)))
@@ -161,11 +221,13 @@ def _repeated(reader: Context, byte: Value, cell: CType) -> Value | None:
     return values.number(int.from_bytes(bytes([known % 256]) * width), cell.dtype)
 
 
-def _copy(reader: Context, name: str, target: Pointer, source: Pointer, size: Expr) -> None:
+def _copy(
+    reader: Context, call: Call, name: str, target: Pointer, source: Pointer, size: Expr
+) -> None:
     def assign(target: Pointer, source: Pointer) -> None:
         access.copy(reader, target, source)
 
     may_overlap = name == "memmove" and target.areas == source.areas
-    if may_overlap or not _cells(reader, [target, source], size, assign):
+    if may_overlap or not _cells(reader, call, [target, source], size, assign):
         ends = [pointers.vague(x, leaves_member=not may_overlap) for x in (target, source)]
         access.copy_vaguely(reader, f"this {name}", ends[0], ends[1], size)

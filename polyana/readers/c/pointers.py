@@ -63,7 +63,7 @@ def moved(reader: Context, pointer: Pointer, offset: Expr, backwards: bool = Fal
 
 
 class Reshaped(Exception):
-    """An area has gained a dimension, so the translation must start again."""
+    """An area or a pointer has changed its dimensions, so the translation must start again."""
 
 
 def _stride(reader: Context, pointer: Pointer) -> Expr | None:
@@ -149,6 +149,11 @@ def compared(reader: Context, sign: str, left: Pointer, right: Pointer) -> Value
         a, b = left, right
         outer = left.area.outer_rank
         if (sign != "-" and max(len(left.at), len(right.at)) > outer + 1) or a.is_flat != b.is_flat:
+            if left.is_flat != right.is_flat or left.at[outer:-1] != right.at[outer:-1]:
+                for side in (left, right):
+                    if side.variable and not side.is_flat and "walks" not in side.variable.marks:
+                        side.variable.marks.add("walks")
+                        raise Reshaped
             a, b = flattened(reader, left), flattened(reader, right)
         is_plain = (
             a.at and b.at and len(a.at) == len(b.at) > outer and _stride(reader, a) == Literal(1)

@@ -30,8 +30,8 @@ from polyana.ir.expressions import (
 )
 from polyana.ir.nodes import NOWHERE, Body, If, Loop, Node, Program, Statement
 from polyana.ir.types import integer_range, is_float, type_of
-from polyana.ir.uses import arrays_in, parameters_in
-from polyana.passes.folding import fold, has_call, plus, substitute
+from polyana.ir.uses import arrays_in, assignments, parameters_in
+from polyana.passes.folding import constant, fold, has_call, plus, substitute
 from polyana.passes.temporaries import is_closed
 from polyana.readers.c.ranges import Integers
 
@@ -67,12 +67,16 @@ def as_wrapping(test: Expr) -> Expr:
 
 
 def checks(casts: list[Cast], index: Index, value: Expr, location: Location) -> Body:
-    """Statements that demand that the casts do not wrap with `value` for the index.
+    """Statements that demand that the casts do not wrap with `value` for the index."""
+    return tuple(demand(substitute(x.operand, index, value), x.dtype, location) for x in casts)
 
-    They stand in the body until `settle_wraps`, so that temporaries are substituted in them.
+
+def demand(value: Expr, dtype: str, location: Location) -> Statement:
+    """That the value is in the type's range; otherwise `location` counts as wrapping.
+
+    It stands in the body until `settle_wraps`, so that temporaries are substituted in it.
     """
-    demands = (Opaque(_CHECK, (substitute(x.operand, index, value),), dtype=x.dtype) for x in casts)
-    return tuple(Statement((), (demand,), location, _CHECK) for demand in demands)
+    return Statement((), (Opaque(_CHECK, (value,), dtype=dtype),), location, _CHECK)
 
 
 class Settled(NamedTuple):
@@ -89,7 +93,7 @@ def settle_wraps(program: Program, dtypes: Mapping[str, str], may_assume: bool) 
     top = Integers.at_top(sizes, {array.name: array for array in program.arrays})
     given = [x for x in sizes if sizes[x][0] == 0 and x not in program.loaded]
     facts = (*program.assumptions, *(op(">=", Parameter(x), 0) for x in given))
-    settler = _Settler(list(facts), may_assume, set(program.loaded))
+    settler = _Settler(list(facts), may_assume, set(program.loaded), _sentinels(program))
     arrays = tuple(
         replace(x, shape=tuple(n and settler.expr(n, top, _Role.SUBSCRIPT, 64) for n in x.shape))
         for x in program.arrays
@@ -100,10 +104,29 @@ def settle_wraps(program: Program, dtypes: Mapping[str, str], may_assume: bool) 
     return Settled(program, settler.assumptions[len(facts) :], settler.wrapping)
 
 
+def _sentinels(program: Program) -> set[str]:
+    """The unsigned scalars that may be given a constant of 2**63 or more, such as `SIZE_MAX`."""
+    wide = {x.name for x in program.arrays if x.dtype == "uint64" and not x.shape}
+    pairs = [(x.array, value) for x, value in assignments(program.body) if x.array in wide]
+    found = {name for name, value in pairs if (constant(value) or 0) < 0}
+    while new := {name for name, value in pairs if _may_be_huge(value, found)} - found:
+        found |= new
+    return found
+
+
+def _may_be_huge(expr: Expr, sentinels: set[str]) -> bool:
+    return any(
+        x.array in sentinels if isinstance(x, Ref) else isinstance(x, Literal) and x.value >= 2**63
+        for x in subexpressions(expr)
+    )
+
+
 class _Settler:
-    def __init__(self, assumptions: list[Expr], may_assume: bool, loaded: set[str]) -> None:
+    def __init__(
+        self, assumptions: list[Expr], may_assume: bool, loaded: set[str], sentinels: set[str]
+    ) -> None:
         self.assumptions, self.may_assume, self.loaded = assumptions, may_assume, loaded
-        self.location = NOWHERE
+        self.sentinels, self.location = sentinels, NOWHERE
         self.wrapping: list[Location] = []
 
     def body(self, body: Body, place: Integers) -> Body:
@@ -120,6 +143,8 @@ class _Settler:
                 case Statement():
                     nodes.append(self._statement(node, place))
                 case Loop():
+                    if _may_be_huge(op("-", node.start, node.stop), self.sentinels):
+                        self.wrapping.append(node.location)
                     start, stop = (
                         self.expr(x, place, _Role.BOUND) for x in (node.start, node.stop)
                     )

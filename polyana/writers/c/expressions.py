@@ -86,8 +86,7 @@ class Expressions:
                 return Code(name)
             case Opaque(name, operands) if name in self.externals:
                 return call(name, *map(self.code, operands))
-        what = expr.name if isinstance(expr, Opaque) else "a range of cells"
-        raise UnsupportedError(f"{what} is not modelled, so it cannot be written as C")
+        raise not_modelled(expr.name if isinstance(expr, Opaque) else "a range of cells")
 
     def literal(self, value: float, dtype: str | None) -> Code:
         if is_float(dtype) or (dtype is None and isinstance(value, float)):
@@ -206,6 +205,10 @@ class Expressions:
         # As in Python: 1 // 0.1 is 9, though floor(1 / 0.1) is 10.
         whole = infix("/", PRODUCT, infix("-", SUM, dividend, remainder), divisor)
         return self._macro("real_floord", self._math("rint", dtype, whole), remainder, divisor)
+
+
+def not_modelled(what: str) -> UnsupportedError:
+    return UnsupportedError(f"{what} is not modelled, so it cannot be written as C")
 
 
 def _cast(dtype: str, code: Code) -> Code:

@@ -6,7 +6,17 @@ import re
 from collections.abc import Mapping
 
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Opaque, Ref
+from polyana.ir.expressions import (
+    Cast,
+    Expr,
+    Index,
+    Literal,
+    Op,
+    Opaque,
+    Parameter,
+    Ref,
+    subexpressions,
+)
 from polyana.ir.nodes import WORLD, Loop, Node, Program
 from polyana.ir.types import type_of
 from polyana.ir.uses import (
@@ -18,7 +28,9 @@ from polyana.ir.uses import (
 )
 from polyana.passes.inference import with_types
 from polyana.passes.loaded import unloaded
+from polyana.passes.temporaries import is_closed
 from polyana.writers.c.comments import Comments, comments_of
+from polyana.writers.c.expressions import not_modelled
 from polyana.writers.c.language import AS_MACROS, RESERVED, c_name, c_type
 from polyana.writers.c.openmp import ParallelStatements
 from polyana.writers.c.statements import INDENT, declared_in_loops, names_in_c
@@ -102,6 +114,9 @@ def _spellings(program: Program) -> dict[str, str]:
     found = {}
     for name, spelling in program.source.spellings if program.source else ():
         if name in used and spelling is None:
+            for part in expressions_in(program.body):  # the likelier cause
+                if isinstance(part, Opaque) and part.name.startswith(("a ", "an ", "the ")):
+                    raise not_modelled(part.name)
             raise UnsupportedError(
                 f"the new code could not name the global {name.rstrip('_0123456789')}, which is "
                 "hidden here; --to prints the kernel on its own"
@@ -113,6 +128,19 @@ def _spellings(program: Program) -> dict[str, str]:
     return found
 
 
+def _may_overflow_int(expr: Op) -> bool:
+    """Parameters have 64 bits in the IR, but here they are the file's, which may be `int`.
+
+    A small multiple is as safe as a sum, and stays as it is.
+    """
+    if expr.name not in ("*", "<<") or not is_closed(expr) or not parameters_in(expr):
+        return False
+    if any(isinstance(x, Index | Cast) for x in subexpressions(expr)):
+        return expr.name == "<<" and isinstance(expr.operands[0], Literal | Parameter)
+    is_small = any(isinstance(x, Literal) and abs(x.value) <= 4 for x in expr.operands)
+    return expr.name == "<<" or not is_small
+
+
 class _InPlace(ParallelStatements):
     """Prints members of structs as the file spells them, and its comments where they belong."""
 
@@ -122,6 +150,8 @@ class _InPlace(ParallelStatements):
     def code(self, expr: Expr) -> Code:
         if isinstance(expr, Ref) and expr.array in self.spellings:
             return Code(self.spellings[expr.array].format(*map(self.text, expr.subscripts)))
+        if isinstance(expr, Op) and _may_overflow_int(expr):
+            expr = Op(expr.name, (Cast("int64", expr.operands[0]), *expr.operands[1:]))
         return super().code(expr)
 
     def node(self, node: Node) -> list[str]:

@@ -71,6 +71,17 @@ EXACT = {
     "t[i % 4] = i; A[i] = t[1] + t[2]; free(t); }",
     "memset": "memset(A + 2, 0, 3 * sizeof *A); memset(A + 9, 0xff, 16);"
     "for (int i = 0; i < n; i++) memset(&X[i], 0, sizeof(double));",
+    "bytes_over_rows": "long t[3][4] = {0}; memset(t[1], 1, 6 * sizeof(long));"
+    "if (n >= 0) memcpy(&t[0][2], A, n * sizeof(long)); memcpy(A, t, sizeof t);",
+    "whole_rows": "if (n < 1 || m < 1 || m > 3) return; long t[n][m];"
+    "memset(&t[0][0], 255, n * m * sizeof(long)); memset(t[1], 0, (n - 1) * m * sizeof(long));"
+    "for (int i = 0; i < n; i++) A[i] = t[i][m - 1];",
+    "overwritten_operands": "A[0] = 2; memcpy(A, A + 9 + A[0], 4 * sizeof *A);"
+    "char c[4] = {1, 2, 3, 4}; memset(c, c[1] + 1, 4); for (int i = 0; i < 4; i++) X[i] = c[i];",
+    "any_cell": "long t[3][4]; for (int i = 0; i < 12; i++) { (&t[0][0])[i] = i; *(*t + i) += 1; }"
+    "for (long *p = &t[2][3]; p > &t[0][0]; p--) *p *= 2; memcpy(A, t, sizeof t);",
+    "hints": "long *p = __builtin_assume_aligned(A, 8);"
+    "for (int i = 0; i < n; i++) { __builtin_prefetch(X + i); p[i + 1] += A[i]; }",
     "gnu": "for (int i = 0; i < n; i++) A[i] = MAX(i, m) + (i ?: 7) + __builtin_expect(i, 0);",
     "headers": "for (uint_fast16_t i = 0; i < 3; i++) { A[i] = INT_LEAST16_MAX + UINT64_C(1) +"
     'sizeof(shape) + sizeof(div_t) + sizeof "abc"; X[i] = fmin(DBL_MAX, INFINITY) * M_1_PI; }',
@@ -83,6 +94,14 @@ DATA_DEPENDENT = {
     "sum": "for (int i = 0; i < n; i++) { X[i] = sum(i, X + 9); if (X[i] > 2) break; }",
     "sentinel": "long *p = A + 1; A[12] = 0; while (*p) *p++ += 1; A[0] = p - A;",
     "resumed": "int k = A[0]; for (k--; k >= 0; k--) if (A[k] > 6) break; else A[k]++; A[20] = k;",
+    "overwritten_subscript": "struct { long k, v; } s[3] = {{1, 1}, {2, 3}, {4, 5}};"
+    "s[0] = s[s[0].k]; for (int i = 0; i < 3; i++) A[i] = s[i].k * 10 + s[i].v;",
+    "no_limit": "size_t end = n > 3 ? n : SIZE_MAX; for (size_t i = 0; i < 9 && i < end; i++)"
+    "MARK(i);",
+    "not_found": "size_t at = -1, j = 0; for (size_t i = 0; i < 9; i++) if (A[i] == n) at = i;"
+    "for (size_t i = 0; i < 9 && i < at; i++) MARK(i); while (j < 9) { if (j >= at) break; j++; }"
+    "A[20] = j;",
+    "negative_limit": "size_t i = 3; if (n) while (i >= n + n) { MARK(i); i--; }",
     "doubling": "for (int i = 1; i < n; i *= 2) MARK(i);",
     "real_index": "for (double x = 0; x < n; x += 0.75) MARK((long)(4 * x));",
     "changed_index": "for (int i = 0; i < n; i++) { MARK(i); if (A[i + 1] > 4) i++; }",

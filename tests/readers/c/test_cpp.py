@@ -49,11 +49,49 @@ def test_references_auto_and_std(tmp_path, suffix):
         (f"void f(int n) {{ auto g = [](int i) {{ return i; }}; {LOOP} g(i); }}", "a lambda"),
         ("void f(int (&A)[4]) { for (int &x : A) x = 0; }", "a range-based for"),
         (f"class M {{ void f(int n) {{ {LOOP}; }} }};", "'class'"),
+        (
+            f"struct P {{ int x; P() {{}} }}; void f(int n) {{ {LOOP} {{ P p; }} }}",
+            "member function",
+        ),
+        (f"struct P {{ int &r; }}; void f(int n, P p) {{ {LOOP} p.r++; }}", "or a reference"),
+        (f"int k; void f(int n, int k) {{ {LOOP} ::k++; }}", "a local of that name"),
+        (f"void f(int n) {{ {LOOP} if (int k = i % 2); }}", "a declaration in a condition"),
     ],
 )
 def test_the_rest_is_refused_by_name(text, name):
     with pytest.raises(pa.SourceError, match=f"{name} is C\\+\\+"):
         pa.loads(text, format="c++")
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("++A[0] += 2;", [7, 2, 3]),
+        ("i ? A[0] = 5 : A[1] = 6;", [5, 6, 3]),
+        ("int k(4); int &r = ++k; r++; A[i] = k;", [6, 6, 3]),
+        ("const double &copy = A[i]; A[i] = 9; A[2] += copy;", [9, 9, 6]),
+        ("next(A, i) += A[i];", [1, 3, 6]),
+    ],
+)
+def test_what_a_reference_refers_to(statement, expected):
+    text = "long &next(long *v, int i) { return v[i + 1]; }"
+    kernel = pa.loads(f"{text} void f(int n, long *A) {{ {LOOP} {{ {statement} }} }}", format="c++")
+    cells = np.array([1, 2, 3])
+    kernel.run(2, cells)
+    assert cells.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "(i % 2 ? A[0] : B[0]) += i;",
+        "long &r = i % 2 ? A[0] : B[0]; r++;",
+        "(i % 2 ? S[0] : S[1]).x++;",
+    ],
+)
+def test_a_write_through_a_choice_is_seen(statement):
+    text = f"void f(int n, long *A, long *B, P *S) {{ {LOOP} {{ {statement} }} }}"
+    assert not pa.loads("struct P { int x; };" + text, format="c++").loops[0].parallel
 
 
 def c_function(name, statement):

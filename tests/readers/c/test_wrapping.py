@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import polyana as pa
+from polyana.cli.splice import spliced
 from polyana.ir.text import show
 from polyana.readers.c import read_c
 from tests.support.external import needs_compiler
@@ -64,6 +65,25 @@ def test_an_assumption_of_the_reader_has_the_original_as_its_other_branch():
     grid = np.zeros((16, 16, 16), np.int8)
     kernel.schedule().interchange("p", "q").apply().run(odd=0, first=-1, grid=grid)
     assert not grid.any()
+
+
+@needs_compiler
+def test_code_in_place_keeps_the_width_and_the_sign_of_its_integers(tmp_path):
+    text = """void f(int n, int m, long *A, unsigned *size) {
+      unsigned k = size[0];
+      for (int i = 0; i < k; i++) A[i] = (long)n * m + (long)n * 100000;
+    }"""
+    program = pa.loads(text).schedule().reverse("i").apply().program
+    function = build(spliced(text.encode(), [program], False).decode(), tmp_path).f
+    for size in (0, 1):
+        cells = np.zeros(2, np.int64)
+        call(function, 10**5, 10**5, cells, np.array([size], np.uint32))
+        assert cells.tolist() == [size * 2 * 10**10, 0]
+
+
+def test_bytes_stay_in_their_row_by_a_visible_assumption():
+    body = "for (int i = 0; i < 4; i++) __builtin_memcpy(T[i], A, n * sizeof *A);"
+    assert assumptions("int n, double T[4][6]", body) == ["6 - n >= 0"]
 
 
 def test_size_t_loops_are_exact():

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
 
+from polyana.errors import SourceError
 from polyana.readers.c.syntax.cursor import Cursor, is_identifier
 from polyana.readers.c.syntax.tree import (
     INT,
     VOID,
     ArrayOf,
     Binary,
+    Braces,
+    Call,
+    Choice,
     Constant,
     CType,
     Foreign,
@@ -23,8 +28,10 @@ from polyana.readers.c.syntax.tree import (
     Syntax,
     Token,
     TypeOf,
-    Unary,
+    address_of,
     descendants,
+    is_plain,
+    is_reference,
 )
 
 _QUALIFIERS = frozenset(
@@ -140,7 +147,7 @@ class Declarators(Cursor):
         symbol = self.find(self.word) if prefix in ("", "std::") else None
         if symbol and symbol.kind == "type":
             self.next()
-            return symbol.ctype
+            return _readable(symbol.ctype)
         self.check_not_cpp(prefix)
         if not self.source.unread:
             raise self.error(f"the type '{self.word}' is not declared", "include its header")
@@ -185,12 +192,16 @@ class Declarators(Cursor):
             self.scopes[-1].setdefault(name, symbol)
         if self.accept("{"):
             if isinstance(symbol.ctype, Record):
-                self._members(symbol.ctype)
+                try:
+                    self._members(symbol.ctype)
+                except SourceError as error:
+                    symbol.ctype.error = error if self.source.is_cpp else None
+                    raise
                 if attributes | self.attributes() or self.packs_structs:
                     symbol.ctype.has_natural_layout = False
             elif self._enumerators() and symbol.ctype is INT:
                 symbol.ctype = Scalar("uint32")  # as gcc and clang have it
-        return symbol.ctype
+        return _readable(symbol.ctype)
 
     def _members(self, record: Record) -> None:
         while not self.accept("}"):
@@ -201,6 +212,8 @@ class Declarators(Cursor):
                 name, ctype = self.declarator(specifiers)
                 if isinstance(ctype, Signature) or self.word == "~":
                     raise self.refuse_cpp("a member function")
+                if is_reference(ctype) or "static" in specifiers.words:
+                    raise self.refuse_cpp("a member that is static or a reference")
                 if self.accept(":") and self.conditional():
                     ctype, record.has_natural_layout = Scalar("int64", "bit-field"), False
                 if self.attributes() or specifiers.words & {*_ATTRIBUTES}:
@@ -208,7 +221,7 @@ class Declarators(Cursor):
                 record.members[name.text if name else str(len(record.members))] = ctype
                 if not self.accept(","):
                     break
-            if self.word == "=":
+            if self.word in ("=", "{"):
                 raise self.refuse_cpp("a default value for a member")
             self.expect(";")
 
@@ -261,16 +274,26 @@ class Declarators(Cursor):
             name = self.next()
         suffixes = []
         while self.word == "(" or (self.word == "[" and self.peek() != "["):
+            if name and self._starts_direct_value():
+                break
             suffixes.append(self._suffix())
 
         def derive(ctype: CType) -> CType:
-            for is_reference in references:
-                ctype = PointerTo(ctype, is_reference)
+            for refers in references:
+                ctype = PointerTo(ctype, refers)
             for suffix in reversed(suffixes):
                 ctype = suffix(ctype)
             return inner(ctype) if inner else ctype
 
         return name, derive
+
+    def _starts_direct_value(self) -> bool:
+        """As in C++'s `int k(3)`."""
+        if not self.source.is_cpp or self.word != "(":
+            return False
+        word = self.peek()
+        symbol = self.find(word) if is_identifier(word) else None
+        return word[0] in "-.0123456789" and word != "..." if not symbol else symbol.kind != "type"
 
     def _starts_inner_declarator(self) -> bool:
         word = self.peek()
@@ -327,15 +350,31 @@ class Declarators(Cursor):
             symbol = Symbol(text, ctype, name, "static" if "static" in words else "local")
         self.scopes[-1][text] = symbol
         symbol.is_const = "const" in words and "volatile" not in words
-        if self.accept("=") or (self.word == "{" and not isinstance(ctype, Signature)):
+        if self.accept("=") or (self.word in ("{", "(") and not isinstance(ctype, Signature)):
             symbol.initial = value = self.initialiser()
-            is_reference = isinstance(ctype, PointerTo) and ctype.is_reference
-            if is_reference:
-                symbol.initial = Unary(value.token, "&", value)
+            if is_reference(ctype):
+                symbol.initial = address_of(_as_choice(value))
             if specifiers.ctype is _AUTO:
-                symbol.ctype = TypeOf(value, decays=True)
-                symbol.ctype = PointerTo(TypeOf(value), True) if is_reference else symbol.ctype
+                referring = PointerTo(TypeOf(value), True)
+                symbol.ctype = referring if is_reference(ctype) else TypeOf(value, decays=True)
         return symbol
+
+
+def _readable(ctype: CType) -> CType:
+    if isinstance(ctype, Record) and ctype.error:
+        raise copy(ctype.error)
+    return ctype
+
+
+def _as_choice(value: Syntax) -> Syntax:
+    """`std::min` and `std::max` give one of their arguments, and a reference goes on seeing it."""
+    match value:
+        case Braces(items=[item]):
+            return _as_choice(item)
+        case Call(callee=Name(token=token, symbol=symbol), arguments=[a, b]) if is_plain(a, b):
+            if token.text in ("min", "max") and symbol.kind == "undeclared":
+                return Choice(token, Binary(token, ">" if token.text == "min" else "<", a, b), b, a)
+    return value
 
 
 def _basic_type(words: list[str]) -> CType:

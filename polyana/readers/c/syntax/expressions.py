@@ -21,7 +21,6 @@ from polyana.readers.c.syntax.tree import (
     Designated,
     Member,
     Name,
-    PointerTo,
     Signature,
     SizeOf,
     Special,
@@ -30,6 +29,9 @@ from polyana.readers.c.syntax.tree import (
     Token,
     TypeOf,
     Unary,
+    address_of,
+    as_place,
+    is_reference,
     symbol_of,
 )
 
@@ -52,7 +54,8 @@ class Expressions(Declarators):
     def assignment(self) -> Syntax:
         node = self.conditional()
         if self.word in _ASSIGNMENTS:
-            return Assignment(node.token, _ASSIGNMENTS[self.next().text], node, self.assignment())
+            sign = _ASSIGNMENTS[self.next().text]
+            return Assignment(node.token, sign, as_place(node), self.assignment())
         return node
 
     def conditional(self) -> Syntax:
@@ -63,9 +66,9 @@ class Expressions(Declarators):
         if self.accept(":"):  # GNU's `a ?: b` evaluates `a` once
             saving, saved = _temporary(token, TypeOf(test, decays=True), test)
             return Compound(token, [saving, Choice(token, saved, saved, self.conditional())])
-        then = self.expression()
+        then, is_cpp = self.expression(), self.source.is_cpp
         self.expect(":")
-        return Choice(token, test, then, self.conditional())
+        return Choice(token, test, then, self.assignment() if is_cpp else self.conditional())
 
     def initialiser(self) -> Syntax:
         token = self.token
@@ -104,8 +107,10 @@ class Expressions(Declarators):
     def _unary(self) -> Syntax:
         token = self.token
         if self.accept("++", "--"):
-            return Assignment(token, token.text[0], self._unary(), Constant(token, "1"))
-        if self.accept("+", "-", "!", "~", "*", "&"):
+            return Assignment(token, token.text[0], as_place(self._unary()), Constant(token, "1"))
+        if self.accept("&"):
+            return address_of(self._unary())
+        if self.accept("+", "-", "!", "~", "*"):
             return Unary(token, token.text, self._unary())
         if self.accept("__real__", "__imag__"):
             return Special(token, token.text, [Unary(token, "&", self._unary())])
@@ -140,10 +145,11 @@ class Expressions(Declarators):
                 node = Binary(token, "[]", node, self.expression())
                 self.expect("]")
             elif self.accept(".", "->"):
-                record = node if word == "." else Unary(token, "*", node)
+                record = as_place(node) if self.source.is_cpp else node
+                record = record if word == "." else Unary(token, "*", node)
                 node = Member(token, record, self.identifier().text)
             elif self.accept("++", "--"):
-                node = Assignment(token, word[0], node, Constant(token, "1"), gives_old=True)
+                node = Assignment(token, word[0], as_place(node), Constant(token, "1"), True)
             elif self.accept("("):
                 node = self._call(node)
             else:
@@ -161,10 +167,10 @@ class Expressions(Declarators):
         parameters = symbol.ctype.parameters
         arguments += [x.initial for x in parameters[len(arguments) :] if x.initial]
         for at, (parameter, argument) in enumerate(zip(parameters, arguments)):
-            if _is_reference(parameter.ctype):
-                arguments[at] = Unary(argument.token, "&", argument)
+            if is_reference(parameter.ctype):
+                arguments[at] = address_of(argument)
         call = Call(token, callee, arguments)
-        return Unary(token, "*", call) if _is_reference(symbol.ctype.result) else call
+        return Unary(token, "*", call) if is_reference(symbol.ctype.result) else call
 
     def _primary(self) -> Syntax:
         token, word = self.token, self.word
@@ -181,7 +187,8 @@ class Expressions(Declarators):
             return Constant(self.next(), word)
         if word == "[" and self.source.is_cpp:
             raise self.refuse_cpp("a lambda")
-        self.accept("::")
+        if self.accept("::") and any(self.word in scope for scope in self.scopes[1:]):
+            raise self.refuse_cpp(f"::{self.word} beside a local of that name")
         if not is_identifier(self.word):
             raise self.unexpected()
         if (
@@ -227,7 +234,7 @@ class Expressions(Declarators):
                 return Constant(token, name)
             symbol = self.scopes[0][name] = Symbol(name, UNDECLARED, token, "undeclared")
         node = Name(token, symbol)
-        return Unary(token, "*", node) if _is_reference(symbol.ctype) else node
+        return Unary(token, "*", node) if is_reference(symbol.ctype) else node
 
     def _typed_extreme(self) -> Syntax:
         """`std::min<long>(a, b)`."""
@@ -241,10 +248,6 @@ class Expressions(Declarators):
         )
         assert isinstance(call, Call)
         return Call(token, call.callee, [Conversion(token, ctype, x) for x in call.arguments])
-
-
-def _is_reference(ctype: CType) -> bool:
-    return isinstance(ctype, PointerTo) and ctype.is_reference
 
 
 def _temporary(token: Token, ctype: CType, value: Syntax) -> tuple[Declaration, Name]:

@@ -19,10 +19,13 @@ from polyana.readers.c.syntax.tree import (
     Symbol,
     Syntax,
     Token,
+    address_of,
 )
 
 
 class Statements(Expressions):
+    returns_reference = False
+
     def compound(self) -> Compound:
         token, items = self.token, []
         self.expect("{")
@@ -118,6 +121,8 @@ class Statements(Expressions):
 
     def _test(self) -> Syntax:
         self.expect("(")
+        if self.source.is_cpp and self.starts_type() and "(" not in (self.peek(), self.peek(3)):
+            raise self.refuse_cpp("a declaration in a condition")
         test = self.expression()
         self.expect(")")
         return test
@@ -151,7 +156,9 @@ class Statements(Expressions):
             return self._ended(Jump(token, self.identifier().text))
         if self.accept("return", "break", "continue"):
             has_value = token.text == "return" and self.word != ";"
-            return self._ended(Jump(token, value=self.expression() if has_value else None))
+            value = self.expression() if has_value else None
+            value = address_of(value) if value and self.returns_reference else value
+            return self._ended(Jump(token, value=value))
         return self._ended(self.expression())
 
     def _for(self, token: Token) -> Syntax:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal as OneOf
 from typing import NamedTuple
 
-from polyana.errors import Location
+from polyana.errors import Location, SourceError
 
 
 class Token(NamedTuple):
@@ -53,6 +53,8 @@ class Record:
     is_union: bool = False
     members: dict[str, CType] = field(default_factory=dict)
     has_natural_layout: bool = True
+    error: SourceError | None = None
+    """Why its definition could not be read, which fails whatever names it."""
 
 
 @dataclass(frozen=True)
@@ -278,6 +280,45 @@ def changed_by(node: Syntax) -> Symbol | None:
     if isinstance(node, Assignment):
         return symbol_of(node.target)
     return symbol_of(node.operand) if isinstance(node, Unary) and node.sign == "&" else None
+
+
+def is_reference(ctype: CType | None) -> bool:
+    return isinstance(ctype, PointerTo) and ctype.is_reference
+
+
+def is_lvalue(node: Syntax) -> bool:
+    """In C++, an assignment is one, and so are a comma and a choice that end in one."""
+    match node:
+        case Name(symbol=symbol):
+            return symbol.kind != "enumerator"
+        case Assignment(gives_old=False) | Member() | Binary(sign="[]") | Unary(sign="*"):
+            return True
+        case Binary(sign=",", right=right):
+            return is_lvalue(right)
+    return isinstance(node, Choice) and is_lvalue(node.then) and is_lvalue(node.otherwise)
+
+
+def as_place(node: Syntax) -> Syntax:
+    """One of C++'s lvalues, as C would spell it."""
+    if isinstance(node, Assignment | Choice) or (isinstance(node, Binary) and node.sign == ","):
+        return Unary(node.token, "*", address_of(node)) if is_lvalue(node) else node
+    return node
+
+
+def address_of(node: Syntax) -> Syntax:
+    """What a reference is bound to."""
+    token = node.token
+    match node if is_lvalue(node) else None:
+        case Choice(test=test, then=then, otherwise=otherwise):
+            return Choice(token, test, address_of(then), address_of(otherwise))
+        case Binary(sign=",", left=left, right=right):
+            return Binary(token, ",", left, address_of(right))
+        case Assignment(sign=sign, target=target, value=value):
+            start = Unary(token, "&", target)
+            symbol = Symbol("place", TypeOf(start), token, "local", initial=start)
+            step = Assignment(token, sign, Unary(token, "*", Name(token, symbol)), value)
+            return Compound(token, [Declaration(token, symbol, start), step, Name(token, symbol)])
+    return Unary(token, "&", node)
 
 
 def dimensions(ctype: CType) -> tuple[list[Syntax | None], CType]:

@@ -25,6 +25,7 @@ from polyana.readers.c.syntax.tree import (
     Token,
     changed_by,
     descendants,
+    is_reference,
     runs_once,
 )
 from polyana.readers.failures import within_the_stack
@@ -152,6 +153,7 @@ class Unit(Statements):
             return self.declarations(specifiers, name, ctype)
         assert name is not None and isinstance(ctype, Signature)
         self.declare(name, ctype, specifiers)
+        self.returns_reference = is_reference(ctype.result)
         with self.scope(ctype.parameters):
             while self.word != "{":  # before C89, the types came after the list of names
                 for item in self.item():
