@@ -9,6 +9,7 @@ from polyana.cli.step_text import with_step
 from tests.support.external import needs_compiler
 from tests.support.native import build, call
 from tests.support.schedules import agrees, c_kernel, example
+from tests.support.temporaries import by_cpython
 
 NEST = "for (int i = 1; i < n; i++) for (int j = 1; j < n; j++) "
 
@@ -136,3 +137,12 @@ def test_dependences_that_are_carried_over_equal_fresh_ones(array):
     plan = start.expand(array, start.loops[0])._plan
     found = start.kernel._graph.of(plan).between
     assert [d for group in found.values() for d in group] == memory_dependences(plan.model)
+
+
+def test_copies_of_a_python_float_stay_python_floats():
+    text = "def f(A, B):\n    for i in range(len(A)):\n        w = 0.1\n        B[i] = A[i] * w"
+    result = pa.loads(text, format="python").schedule().expand("w", "i").distribute("i").apply()
+    a, right, found = np.float32([3, 7, 9]), np.zeros(3), np.zeros(3)
+    by_cpython(text)(a, right)
+    by_cpython(result.to_python())(a, found)
+    assert found.tolist() == right.tolist()

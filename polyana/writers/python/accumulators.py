@@ -45,7 +45,9 @@ def type_formula(name: str, program: Program) -> Expr | None:
             found.append(Ref(like) if isinstance(like, str) else like)
         else:
             return None
-    return reduce(partial(op, "+"), found) if found else None
+    # An array would turn Python's own numbers into NumPy's, which promote differently.
+    is_weak = all(isinstance(x, Literal) for x in found)
+    return None if is_weak else reduce(partial(op, "+"), found)
 
 
 def with_one_type_each(program: Program) -> Program:
