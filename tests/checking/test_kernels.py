@@ -17,7 +17,7 @@ def indirect(N, A, B):
         if B[i] > 1:
             A[B[i]] = A[i] + 1
 """
-BEFORE = "def before(N, A):\n    for i in range(N):\n        A[i] = A[i - 2]"
+BEFORE = "def before(N, A):\n    for i in range(N):\n        A[i] = A[i + N - 3]"
 FAULTS = pa.loads(BEFORE, format="python").out_of_bounds()
 
 

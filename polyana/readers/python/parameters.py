@@ -33,7 +33,8 @@ def integer_scalars(program: Program, declared: set[str]) -> set[str]:
     shapes = [extent for array in program.arrays for extent in array.shape if extent]
     parts = expressions_in((*program.body, Statement((), program.returns)))
     tests = [x for x in parts if isinstance(x, Op) and x.name in COMPARISONS]
-    local = {array.name for array in program.arrays if array.storage == "local"}
+    # An input that is assigned may come to hold data, as a local may.
+    local = {x.name for x in program.arrays if x.storage == "local" or x.name in sources}
     linear = _linear_locals(sources, local)
     places = positions(program)
     pending = [*places, *shapes, *map(Ref, declared)]

@@ -71,10 +71,10 @@ def test_linearised_subscripts(last, outside):
 
 
 def test_shapes_that_the_source_does_not_give():
-    text = "def f(N, A, B):\n for i in range(N):\n  A[i + 1, 2] = B[i - 1]"
+    text = "def f(N, s, A, B):\n for i in range(N):\n  A[i + 1, 2] = B[i + s]"
     kernel = pa.loads(text, format="python")
     assert kernel.unknown_extents == (("A", 0), ("A", 1), ("B", 0))
-    assert [x.text for x in kernel.out_of_bounds()] == ["B[i - 1]"]
+    assert [x.text for x in kernel.out_of_bounds()] == ["B[i + s]"]
     assert kernel.out_of_bounds({"A": ("N", 3)})[1].sides == ((0, "upper"),)
     assert kernel.bind(N=4).out_of_bounds({"A": (None, 2)})[1].sides == ((1, "upper"),)
     for shapes in ({"C": (1,)}, {"A": (1,)}, {"A": ("K", 1)}, {"A": (1.5, 1)}, {"B": 3}, [1]):

@@ -190,3 +190,10 @@ def test_it_runs_as_python_does(name):
 def test_dependences_are_exact_unless_data_decide(name):
     kernel = pa.loads(text(name), "python")
     assert all(d.exact for d in kernel.dependences()) == (name in EXACT)
+
+
+def test_an_argument_that_comes_to_hold_data_is_not_taken_for_an_integer():
+    body = "for i in range(n):\n    A[i] = s if s >= 0 else -s\n    s = A[i + 1]"
+    A = np.array([0, -1.5, 2])
+    pa.loads(f"def f(n, s, A):\n  {body}", "python").run(2, -0.5, A)
+    assert A.tolist() == [0.5, 1.5, 2]
