@@ -2,9 +2,9 @@
 
 Doing so for every subscript that could be negative would give `A[n - 1]` a second case, and every
 answer a second piece. So a subscript wraps if it is negative at some instance *whatever the
-sizes* (tiny ones aside), as `A[i - 1]` is from 0, or if one of its cases is nothing but negative. If it is
-negative only at some sizes, a premise excludes those, and the kernel's fallback wraps it there.
-Only its value decides, never its spelling.
+sizes* (tiny ones aside), as `A[i - 1]` is from 0, or if one of its cases is nothing but negative.
+If it is negative only at some sizes, a premise excludes those, and the kernel's fallback wraps it
+there. Only its value decides, never its spelling.
 """
 
 from __future__ import annotations
