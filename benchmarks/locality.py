@@ -4,6 +4,7 @@
 the accuracy on each kernel, and the rank correlations. Both need POLYBENCH.
 """
 
+import os
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import polyana as pa
-from benchmarks.harness import Result, best_time
+from benchmarks.harness import Result
 from tests.support.external import POLYBENCH
 from tests.support.polybench import ENTRIES, load_dataset
 
@@ -30,8 +31,13 @@ class Comparison(NamedTuple):
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
+    """With the CPU time that it took, the compiler's included."""
+
+    def clock() -> float:
+        return time.process_time() + sum(os.times()[2:4])
+
+    start = clock()
+    return work(), clock() - start
 
 
 def compared(x: Any, sizes: dict[str, int]) -> Comparison:
@@ -86,7 +92,7 @@ def correlations(name: str, sizes: dict[str, int]) -> list[float]:
     seconds, traffic = [], []
     for schedule in schedules(kernel, 50):
         compiled = schedule.apply().compile(flags=("-O3", "-march=native"))
-        seconds.append(best_time(lambda f=compiled: f(**sizes, **data), 3))
+        seconds.append(min(timed(lambda f=compiled: f(**sizes, **data))[1] for _ in range(3)))
         traffic.append([int(level.traffic) for level in schedule.traffic(**sizes)])
     return [spearmanr(level, seconds).statistic for level in zip(*traffic)]
 
@@ -104,9 +110,9 @@ def main() -> None:
         seconds = min(timed(lambda k=k: k.cache_misses(32768))[1] for k in sized)
         print(f"gemm at N = {n}: {seconds:.3f} s")
     for name, sizes in {
-        "gemm": dict.fromkeys(["ni", "nj", "nk"], 600),
-        "2mm": dict.fromkeys(["ni", "nj", "nk", "nl"], 500),
-        "jacobi-2d": {"tsteps": 20, "n": 2000},
+        "gemm": dict.fromkeys(["ni", "nj", "nk"], 500),
+        "2mm": dict.fromkeys(["ni", "nj", "nk", "nl"], 400),
+        "jacobi-2d": {"tsteps": 10, "n": 1500},
     }.items():
         print(name, sizes, [f"{x:.2f}" for x in correlations(name, sizes)], flush=True)
 

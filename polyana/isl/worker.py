@@ -41,7 +41,8 @@ def _answer(work: Callable[[], object]) -> bytes:
 class _Writer(pickle.Pickler):
     def persistent_id(self, x: Any) -> tuple[str, str] | None:
         # islpy's own pickles would bring the object back in the user's context.
-        return (type(x).__name__, str(x)) if type(x).__module__.startswith("islpy") else None
+        is_value = type(x).__module__.startswith("islpy") and not isinstance(x, Exception)
+        return (type(x).__name__, str(x)) if is_value else None
 
 
 class _Reader(pickle.Unpickler):

@@ -78,7 +78,9 @@ def test_json_formulas_mean_what_the_values_do(tmp_path, seed):
 
 @pytest.mark.parametrize("options", [[], ["--jobs", "2"]])
 def test_a_bad_file_loses_no_other(shift, tmp_path, options):
-    (bad := tmp_path / "bad.py").write_text("def f(N, A):\n    for i in range(N):\n        break\n")
+    (bad := tmp_path / "bad.py").write_text(
+        "def f(N, A):\n    for i in range(N):\n        yield i\n"
+    )
     result = polyana("analyze", bad, *shift, "--json", *options)
     report = json.loads(result.stdout)
     assert result.returncode == 1

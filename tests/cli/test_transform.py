@@ -113,7 +113,8 @@ def test_a_function_without_pragmas(tmp_path):
     assert printed.startswith("// {\nstatic void f(int n, /* { */ double A[n][n])\n{\n\tfor")
     assert printed.endswith(";\n} // end\n")
     path.write_text("double f(int n, double A[n][n]) {\n" + LOOPS + "return A[0][0];\n}\n")
-    assert "#pragma scop" in problem(run(path, "-s", "reverse(j)"))
+    printed = run(path, "-s", "reverse(j)").stdout
+    assert "j--" in printed and printed.endswith("return A[0][0];\n}\n")
 
 
 def test_python_keeps_its_signature_and_docstring(tmp_path):

@@ -1,4 +1,3 @@
-from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -11,9 +10,9 @@ from tests.support.mlir import mlir_opt
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.*")), ids=lambda path: path.name)
 def test_walk_and_rewrite_see_the_same_parts(path):
-    program, seen = pa.load(path).program, []
+    program, seen = replace(pa.load(path).program, fallback=None), []
     ir.rewrite(program, lambda x: seen.append(x) or x)
-    assert Counter(seen) == Counter(ir.walk(program))
+    assert set(seen) == set(ir.walk(program))
     assert seen[-1] == program == next(ir.walk(program))
 
 

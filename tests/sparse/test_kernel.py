@@ -349,5 +349,5 @@ def test_tensors_have_no_order():
 
 
 def test_a_boolean_counts_as_a_wide_integer():
-    difference = sparse.kernel("y[i] = a[i] - b[i]")
+    difference = sparse.compile("y[i] = a[i] - b[i]", formats={})
     assert difference(a=np.array([False]), b=np.array([1], np.uint8)).tolist() == [-1]

@@ -30,7 +30,6 @@ def checkout(variable, what, default=None):
 
 POLYBENCH, needs_polybench = checkout("POLYBENCH", "PolyBench/C 4.2.1")
 NPBENCH, needs_npbench = checkout("NPBENCH", "spcl/npbench")
-NPBENCH, needs_npbench = checkout("NPBENCH", "NPBench")
 TSVC, needs_tsvc = checkout("TSVC", "TSVC 2")
 PLUTO, needs_pluto = checkout("PLUTO", "Pluto")
 PLUTO_BUILD, needs_pluto_build = checkout("PLUTO_BUILD", "Pluto, built with Clan, Candl and CLooG")
