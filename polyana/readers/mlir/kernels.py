@@ -23,11 +23,12 @@ from polyana.ir.nodes import (
     written_arrays,
 )
 from polyana.ir.traversal import rewrite_nodes
-from polyana.ir.uses import arrays_in, expressions_in
+from polyana.ir.uses import arrays_in, expressions_in, positions, sources_of
 from polyana.passes.finishing import finish, resolve_scalars
 from polyana.passes.folding import ZERO
 from polyana.passes.normalize import normalize
 from polyana.passes.steps import with_settled_steps
+from polyana.passes.temporaries import integer_scalars
 from polyana.readers.failures import one_of, parsed_around_faults
 from polyana.readers.mlir import (
     accesses,
@@ -171,6 +172,18 @@ def _without_unused_tensors(b: Builder, body: Body, results: list[Expr]) -> Body
     return rewrite_nodes(body, visit)
 
 
+def _may_gain_by_raising(program: Program) -> bool:
+    """Whether it has a `while`, or a bound or a subscript that reads a counter or an early load."""
+    if any(isinstance(node, While) for node in nodes_in(program.body)):
+        return True
+    loops = tuple(node for node in nodes_in(program.body) if isinstance(node, Loop))
+    lasting = integer_scalars(program).difference(*(loop.private for loop in loops))
+    if not lasting:
+        return False
+    steering = arrays_in(*positions(replace(program, body=loops, returns=())))
+    return not lasting.isdisjoint(sources_of(steering, program.body))
+
+
 def _kernel(file: File, op: Operation) -> Program:
     b, region = Builder(file, _RULES, Rule(opaque)), op.regions[0]
     arguments = {_argument(b, value): _declared(value.type) for value in region[0].arguments}
@@ -197,6 +210,6 @@ def _kernel(file: File, op: Operation) -> Program:
         tuple(result for result, _ in results),
         source=MlirSource("mlir", text.file, text.text, first, last, *signature),
     )
-    if any(isinstance(node, While) for node in nodes_in(body)):
+    if _may_gain_by_raising(program):
         return finish(resolve_scalars(program))
     return normalize(with_settled_steps(program))

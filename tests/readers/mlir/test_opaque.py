@@ -95,10 +95,11 @@ def test_blocks_are_read_in_the_order_of_their_definitions():
     assert (found, kernel.loops) == ([("flow", 8, 4)], ())
 
 
-def test_a_value_known_only_at_run_time_is_no_parameter():
+def test_a_value_known_only_at_run_time_may_be_any():
     kernel = kernel_of(
-        f"""%zero = arith.constant 0 : index
-        affine.store %zero, %box[] : memref<index>
+        f"""%whole = arith.fptosi %x : f32 to i32
+        %first = arith.index_cast %whole : i32 to index
+        affine.store %first, %box[] : memref<index>
         %k = affine.load %box[] : memref<index>
         affine.for %i = 0 to %k {{ affine.store %x, %B[%i] : {A} }}
         affine.for %j = 0 to 4 {{
@@ -107,8 +108,7 @@ def test_a_value_known_only_at_run_time_is_no_parameter():
         }}""",
         f"%A: {A}, %B: {A}, %x: f32, %box: memref<index>",
     )
-    assert (kernel.parameters, flags(kernel)) == ((), [True, False])
-    assert not any(exact for _, _, exact in carried(kernel, "A"))
+    assert (len(kernel.program.loaded), flags(kernel)) == (1, [True, False])
 
 
 CALLEES = f"""
