@@ -138,7 +138,7 @@ def built(texts):
     return library
 
 
-def judge(seeds):
+def judge(seeds, before_running=id):
     """A report for each kernel that goes wrong, and a tally of what was tried."""
     faults, tally, cases = [], Counter(), []
     for case in map(Case, seeds):
@@ -155,6 +155,7 @@ def judge(seeds):
     originals = built(case.text for case in cases if case.writer.is_c)
     generated = built(case.function.text for case in cases)
     for case in cases:
+        before_running(case.writer.seed)
         try:
             with np.errstate(all="ignore"):
                 runs = case.compare(originals, generated)

@@ -13,24 +13,32 @@ from contextlib import suppress
 from tests.random_programs.judge import REFUSALS, Case, judge
 
 BATCH = 200
+RUNNING = multiprocessing.Value("q", lock=False)  # the seed whose code a worker is running
 
 
 def guarded(seeds):
+    def before_running(seed):
+        RUNNING.value = seed
+        faulthandler.dump_traceback_later(20, exit=True)
+
     faulthandler.dump_traceback_later(60 + 4 * len(seeds), exit=True)
     gc.disable()  # the process is short-lived
-    return judge(seeds)
+    return judge(seeds, before_running)
 
 
 def judged_apart(seeds):
-    """In a process of its own. If that crashes or hangs, halving the seeds finds the cause."""
+    """In a process of its own. If that fails before any code runs, halving finds the cause."""
+    RUNNING.value = -1
     try:
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
             return pool.submit(guarded, seeds).result()
     except (BrokenProcessPool, AssertionError) as error:
         if len(seeds) == 1:
             return [f"seed {seeds[0]} does not compile, crashes or hangs: {error}"], Counter()
-    half = len(seeds) // 2
-    (faults, tally), (more, rest) = judged_apart(seeds[:half]), judged_apart(seeds[half:])
+    half, culprit = len(seeds) // 2, RUNNING.value
+    parts = [[culprit], [x for x in seeds if x != culprit]]
+    first, second = parts if culprit >= 0 else (seeds[:half], seeds[half:])
+    (faults, tally), (more, rest) = judged_apart(first), judged_apart(second)
     return faults + more, tally + rest
 
 
