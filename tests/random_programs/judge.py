@@ -78,11 +78,13 @@ class Case:
             yield "run", lambda sizes, arrays: self.result.run(**sizes, **arrays)
 
     def _call(self, library, sizes, arrays):
-        values = [
-            sizes.get(x.name, EXTENT) if isinstance(x, Parameter) else arrays[x.name]
-            for x in self.function.arguments
-        ]
-        call(library[self.function.name], values)
+        def passed(x):
+            if isinstance(x, Parameter):
+                return sizes.get(x.name, EXTENT)
+            # An array that a Python kernel never uses has no rank, and is taken for a scalar.
+            return arrays[x.name] if x.shape else np.ctypeslib.as_ctypes_type(x.dtype)()
+
+        call(library[self.function.name], list(map(passed, self.function.arguments)))
 
     def compare(self, originals, generated):
         """How many runs agreed. A run in which the original raises shows nothing."""
@@ -122,7 +124,8 @@ class Case:
 
 
 def call(function, values):
-    function(*(ctypes.c_long(x if isinstance(x, int) else x.ctypes.data) for x in values))
+    words = [x.ctypes.data if isinstance(x, np.ndarray) else x for x in values]
+    function(*(ctypes.c_long(x) if isinstance(x, int) else x for x in words))
 
 
 def built(texts):
