@@ -116,14 +116,18 @@ def visited(visits: Sequence[Visit], depth: int, unless_after: Sequence[Visit] =
     for visit in unless_after:
         times = _by_iteration(visit, depth, True)
         found = found.subtract(times.apply_range(isl.Map.lex_lt(times.get_space().range())))
-    return from_set(found.domain().coalesce())
+    cells = found.domain().coalesce()
+    # The versions of a jammed loop cut the cells into pieces that isl does not join again.
+    whole = cells.remove_divs().coalesce()
+    return from_set(whole if whole.is_subset(cells) else cells)
 
 
 @budgeted()
-def share_cells(first: Sequence[Visit], second: Sequence[Visit], depth: int) -> bool:
-    """Whether both come to one cell, in some iteration of the outer loops."""
-    ours, theirs = ([_by_iteration(x, depth, False) for x in visits] for visits in (first, second))
-    return not all(x.is_disjoint(y) for x in ours for y in theirs)
+def share_cells(visits: Sequence[Visit], others: Sequence[Visit], depth: int) -> list[bool]:
+    """For each visit, whether one of the others comes to its cell in the same outer iteration."""
+    theirs = [_by_iteration(x, depth, False) for x in others]
+    ours = (_by_iteration(x, depth, False) for x in visits)
+    return [not all(map(x.is_disjoint, theirs)) for x in ours]
 
 
 @budgeted()

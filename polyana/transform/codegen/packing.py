@@ -171,7 +171,9 @@ class _Packer:
         subscripts = subscripts_of(self.request, first.rank - first.private_depth)
         visits = {access: self.visit(access) for access in accesses}
         if self.request.read_only and (writes := [visits[x] for x in visits if x.is_write]):
-            visits = {x: y for x, y in visits.items() if not share_cells([y], writes, depth)}
+            reads = [x for x in visits if not x.is_write]
+            meets = share_cells([visits[x] for x in reads], writes, depth)
+            visits = {x: visits[x] for x, met in zip(reads, meets) if not met}
         written = any(x.is_write for x in visits)
         before, after, buffers = list[Node](), list[Node](), dict[AccessModel, Buffer]()
         for group in self.groups(visits, written):
