@@ -77,7 +77,9 @@ def source_for(side: str, path: Path, threads: int, folder: Path) -> str:
     if side != "Pluto":
         return path.read_text()
     mode = "--parallel" if threads > 1 else "--noparallel"
-    call(os.environ["PLUTO_PROGRAM"], path, "--tile", mode, "-o", "body.c", folder=folder)
+    # Pluto reads no casts. Those in PolyBench's kernels are implied by the other operand.
+    (folder / "in.c").write_text(path.read_text().replace("/(DATA_TYPE)_PB_", "/_PB_"))
+    call(os.environ["PLUTO_PROGRAM"], "in.c", "--tile", mode, "-o", "body.c", folder=folder)
     body = (folder / "body.c").read_text().replace("#include <omp.h>", "")
     return PLUTO_MACROS + SCOP.sub(lambda _: f"{{\n{body}}}", path.read_text())
 
