@@ -7,6 +7,7 @@ import pytest
 
 import polyana as pa
 from polyana.analysis.locality.caches import Cache
+from polyana.ir import Literal
 from polyana.transform.search import heuristics
 from polyana.transform.search.automatic import automatic_steps
 from tests.support.external import EXAMPLES, needs_polybench
@@ -195,6 +196,17 @@ def test_a_machine_that_does_not_describe_its_caches_gets_usual_sizes(monkeypatc
 @pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.[cmp]*")))
 def test_every_example(name):
     agrees(example(name).auto_schedule(tile=True, private=True), 9)
+
+
+def test_the_buffers_of_a_factorisation_do_not_grow_with_the_matrix():
+    kernel = pa.loads(source("f", f"""{I} {{
+      for (int j = 0; j < i; j++) {{
+        for (int k = 0; k < j; k++) A[i][j] -= A[i][k] * A[k][j];
+        A[i][j] /= A[j][j];
+      }} }}"""))  # fmt: skip
+    arrays = agrees(kernel.auto_schedule(tile=True), 21).program.arrays
+    sizes = [size for x in arrays if x.storage == "local" for size in x.shape]
+    assert sizes and all(isinstance(size, Literal) for size in sizes)
 
 
 def test_a_chooser_is_asked_for_each_size():
