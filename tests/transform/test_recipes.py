@@ -221,5 +221,6 @@ def test_a_chooser_is_asked_for_each_size():
 def test_polybench(name, parallel):
     kernel = load_polybench(name)
     result = kernel.auto_schedule(tile=True, parallel=parallel, private=True).apply()
-    sizes = {x: 9 if x in ("tsteps", "tmax") else 37 for x in kernel.parameters}
+    size = 8 if name == "heat-3d" else 37  # its arrays are declared with that extent
+    sizes = {x: 9 if x in ("tsteps", "tmax") else size for x in kernel.parameters}
     assert (report := pa.verify(kernel, result, sizes, compiled=True)), report

@@ -45,8 +45,7 @@ def _walks(
         if (steps := _steps(access, values, depth)) is None:
             return Walk.ACROSS
         # The copies of a private scalar are laid out to suit the loops.
-        *rows, last = 0, *(steps if access.ref.subscripts else ())
-        if any(rows) or abs(last) > 2:
+        if access.ref.subscripts and steps and (any(steps[:-1]) or abs(steps[-1]) > 2):
             return Walk.ACROSS
         return Walk.ALONG if any(steps) else Walk.STILL
 
