@@ -79,3 +79,11 @@ def test_reuse_or_scattered_cells_get_tiles(name):
 def test_a_stream_is_tiled_for_a_wavefront():
     schedule = example("edit_distance.c").auto_schedule(tile=True, parallel=True)
     assert is_tiled(schedule) and schedule.steps[-1].name == "wavefront"
+
+
+def test_a_pivot_that_the_first_iteration_writes():
+    text = (
+        "def f(n, A, B):\n for i in range(4):\n  for j in range(n):\n   B[j] = B[0] * 3 + A[i, j]"
+    )
+    kernel = pa.loads(text, "python")
+    assert pa.verify(kernel, kernel.auto_schedule(tile=True).apply(), n=7)

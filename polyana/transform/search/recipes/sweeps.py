@@ -151,7 +151,8 @@ def _split_at_pivot(draft: Draft, loop: Span) -> bool:
     with draft.trial() as kept:
         before = "<" if not plan.axes[loop.name].downward else ">"
         draft.take("split", loop.name, f"{moving} {before} {pivot}")
-        rest = draft.plan.rows[loop.start + 1].loops[loop.depth]
+        # Where the pivot comes first, nothing is split off before it.
+        rest = draft.plan.rows[loop.start + len(draft.plan.rows) - len(plan.rows)].loops[loop.depth]
         draft.take("split", rest, f"{moving} == {pivot}")
     return bool(kept)
 
