@@ -14,6 +14,7 @@ import numpy as np
 
 import polyana as pa
 from benchmarks.harness import Result
+from polyana.runtime.interpreter import evaluate
 from tests.support.external import POLYBENCH
 from tests.support.polybench import ENTRIES, load_dataset
 
@@ -88,7 +89,7 @@ def correlations(name: str, sizes: dict[str, int]) -> list[float]:
 
     kernel, _ = load_dataset(name, "MEDIUM", POLYBENCH_USE_C99_PROTO=1)
     rng, shapes = np.random.default_rng(0), kernel.bind(**sizes).program.arrays
-    data = {x.name: rng.random([n.value for n in x.shape]) for x in shapes}
+    data = {x.name: rng.random([evaluate(n, {}) for n in x.shape]) for x in shapes}
     seconds, traffic = [], []
     for schedule in schedules(kernel, 50):
         compiled = schedule.apply().compile(flags=("-O3", "-march=native"))
