@@ -9,10 +9,9 @@ from polyana.analysis.delinearize import delinearize
 from polyana.analysis.model import LoopModel, Model, StatementModel
 from polyana.constraints.region import EVERYWHERE, Region, intersect, pruned
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Ref, subexpressions
+from polyana.ir.expressions import Expr, Ref, show, subexpressions
 from polyana.ir.nodes import Body, If, Loop, Program, Statement, expressions_of, iterations_of
 from polyana.ir.piecewise import Scope
-from polyana.ir.text import show
 from polyana.ir.uses import loads_of
 
 

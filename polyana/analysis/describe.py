@@ -9,8 +9,8 @@ from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.formulas import expr_of
 from polyana.constraints.region import Region
 from polyana.constraints.text import condition_text
+from polyana.ir.expressions import show
 from polyana.ir.piecewise import Scope
-from polyana.ir.text import show
 from polyana.isl.dependence import Distance
 
 

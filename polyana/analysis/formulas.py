@@ -19,11 +19,11 @@ from polyana.ir.expressions import (
     Op,
     Parameter,
     op,
+    show,
     subexpressions,
 )
 from polyana.ir.nodes import step_of
 from polyana.ir.piecewise import Piecewise, Scope
-from polyana.ir.text import show
 from polyana.ir.traversal import rewrite_values
 
 _POLYNOMIAL = ("+", "-", "*", "neg")

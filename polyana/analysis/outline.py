@@ -10,9 +10,8 @@ from polyana.analysis.formulas import as_text, expr_of, trip_formula
 from polyana.analysis.model import LoopModel, Model
 from polyana.analysis.reasons import Reason, reasons_of
 from polyana.analysis.witness import witness_of
-from polyana.ir.expressions import Expr
-from polyana.ir.nodes import Body, If, Loop, Statement
-from polyana.ir.text import show, show_header, show_statement
+from polyana.ir.expressions import Expr, show
+from polyana.ir.nodes import Body, If, Loop, Statement, show_header, show_statement
 
 _MOST_REASONS = 3
 

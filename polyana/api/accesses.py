@@ -13,8 +13,7 @@ from polyana.analysis.model import AccessModel
 from polyana.analysis.witness import Witness, witness_of
 from polyana.api.base import KernelBase, View
 from polyana.constraints.union import Relation
-from polyana.ir.expressions import Expr
-from polyana.ir.text import show
+from polyana.ir.expressions import Expr, show
 from polyana.isl.dependence import Distance
 
 

@@ -23,8 +23,8 @@ from polyana.constraints.region import has_points
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.ir import nodes
 from polyana.ir.conditions import read_assumption
+from polyana.ir.expressions import show
 from polyana.ir.nodes import Array, Program
-from polyana.ir.text import show
 from polyana.passes.adoption import adopted
 from polyana.passes.bind import bind
 from polyana.passes.premises import assumed, with_assumption

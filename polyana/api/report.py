@@ -17,7 +17,7 @@ from polyana.api.kernel import Kernel
 from polyana.api.loading import Defines, Includes, PathLike, listed, load_all
 from polyana.api.views import Loop
 from polyana.errors import PolyanaError, SourceError
-from polyana.ir.text import show
+from polyana.ir.expressions import show
 from polyana.jobs import run_jobs
 
 if TYPE_CHECKING:

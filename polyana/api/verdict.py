@@ -9,8 +9,7 @@ from polyana.analysis.witness import Witness
 from polyana.api.accesses import Dependence
 from polyana.api.tables import TupleTable
 from polyana.errors import LimitError, PolyanaError
-from polyana.ir.expressions import Op
-from polyana.ir.text import show
+from polyana.ir.expressions import Op, show
 from polyana.ir.types import is_float
 from polyana.passes.premises import conditions
 from polyana.transform.legality.judge import Judgement, Violation, violations

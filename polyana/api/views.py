@@ -21,7 +21,7 @@ from polyana.api.regions import ArrayRegion
 from polyana.api.tables import TupleTable
 from polyana.constraints.union import PointSet
 from polyana.errors import InvalidArgumentError
-from polyana.ir.text import show_statement
+from polyana.ir.nodes import show_statement
 from polyana.transform.legality.exemptions import justified
 from polyana.transform.legality.questions import components
 from polyana.transform.steps.structure import values_of

@@ -15,7 +15,7 @@ from polyana.checking.runs import Runs
 from polyana.checking.sets import AGREED
 from polyana.checking.trace import Trace
 from polyana.errors import UnsupportedError
-from polyana.ir.text import show
+from polyana.ir.expressions import show
 
 _KINDS = ("read", "write")
 

@@ -14,8 +14,7 @@ from polyana.checking.report import ENUMERATION, ISL, Comparison, Outcome, Outco
 from polyana.checking.runs import Runs
 from polyana.checking.sets import AGREED
 from polyana.checking.trace import Event, Trace
-from polyana.ir.expressions import Ref
-from polyana.ir.text import show
+from polyana.ir.expressions import Ref, show
 
 _KINDS = {(True, False): "flow", (False, True): "anti", (True, True): "output"}
 

@@ -8,9 +8,8 @@ from operator import and_, or_
 from typing import NamedTuple
 
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import COMPARISONS, Cast, Expr, Index, Literal, Op, Parameter
+from polyana.ir.expressions import COMPARISONS, Cast, Expr, Index, Literal, Op, Parameter, show
 from polyana.ir.nodes import Body, If, Loop, Program, Statement
-from polyana.ir.text import show
 from polyana.isl.judge import IslFunction, IslSet
 
 Guard = tuple[Expr, bool]

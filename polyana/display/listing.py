@@ -10,8 +10,7 @@ from collections.abc import Iterable, Mapping
 from polyana.display import code, html
 from polyana.display.html import Html
 from polyana.errors import PolyanaError
-from polyana.ir.nodes import Loop, Program, Source, Statement, lines_of, nodes_in
-from polyana.ir.text import show_statement
+from polyana.ir.nodes import Loop, Program, Source, Statement, lines_of, nodes_in, show_statement
 from polyana.transform.codegen.application import applied
 from polyana.transform.outline import outline
 from polyana.transform.plan import Plan

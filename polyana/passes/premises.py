@@ -11,10 +11,9 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from polyana.constraints.region import EVERYWHERE
-from polyana.ir.expressions import Expr, Parameter, Ref, op
+from polyana.ir.expressions import Expr, Parameter, Ref, op, show
 from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, nodes_in
 from polyana.ir.piecewise import Scope
-from polyana.ir.text import show
 from polyana.ir.traversal import rewrite_nodes, rewrite_refs
 from polyana.ir.uses import arrays_in, parameters_in
 from polyana.passes.facts import Facts

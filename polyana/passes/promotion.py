@@ -18,9 +18,19 @@ from typing import NamedTuple
 import numpy as np
 
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import COMPARISONS, LOGIC, Cast, Expr, Literal, Op, Opaque, Ref, op
+from polyana.ir.expressions import (
+    COMPARISONS,
+    LOGIC,
+    Cast,
+    Expr,
+    Literal,
+    Op,
+    Opaque,
+    Ref,
+    op,
+    show,
+)
 from polyana.ir.nodes import Array
-from polyana.ir.text import show
 from polyana.ir.types import integer_range, is_float, promote, type_of
 from polyana.passes import kinds as k
 from polyana.passes.folding import constant

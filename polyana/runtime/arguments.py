@@ -10,10 +10,9 @@ import numpy as np
 
 from polyana.affine.expr import Symbol, integer
 from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
-from polyana.ir.expressions import Opaque, subexpressions
+from polyana.ir.expressions import Opaque, show, subexpressions
 from polyana.ir.nodes import Array, Program, expressions_of, nodes_in, written_arrays
 from polyana.ir.piecewise import Scope
-from polyana.ir.text import show
 from polyana.ir.types import is_float
 from polyana.ir.uses import is_internal, parameters_in, used_arrays, used_parameters
 from polyana.passes.array_types import deciding_inputs, with_local_types

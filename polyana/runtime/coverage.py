@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import permutations
 
-from polyana.ir.expressions import COMPARISONS, Literal, Op, Ref
+from polyana.ir.expressions import COMPARISONS, Literal, Op, Ref, show
 from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, nodes_in, written_arrays
-from polyana.ir.text import show
 from polyana.ir.traversal import rewrite_nodes
 from polyana.ir.uses import arrays_in, expressions_in, shared_locals, written_first
 from polyana.runtime.pairing import Pairing, Side

@@ -11,7 +11,7 @@ from polyana.affine.expr import listed
 from polyana.affine.map import AffineMap
 from polyana.budget import check_limit, current_limits
 from polyana.errors import InvalidArgumentError, PolyanaError, UnknownNameError, UnsupportedError
-from polyana.ir.text import show
+from polyana.ir.expressions import show
 from polyana.sparse.formats import Format, format_of
 from polyana.sparse.graph import best_order, is_acyclic, iteration_graph, plan_for
 from polyana.sparse.notation import Assignment, is_plain

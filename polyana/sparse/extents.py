@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from polyana.affine.linear import linearize
 from polyana.errors import InvalidArgumentError
-from polyana.ir.expressions import Expr, Index
-from polyana.ir.text import show
+from polyana.ir.expressions import Expr, Index, show
 from polyana.sparse.notation import Assignment
 
 Shape = tuple[int, ...]

@@ -12,8 +12,7 @@ from itertools import product
 from typing import NamedTuple
 
 from polyana.budget import check_limit
-from polyana.ir.expressions import Expr, Op, Ref
-from polyana.ir.text import show
+from polyana.ir.expressions import Expr, Op, Ref, show
 from polyana.sparse.notation import without
 from polyana.sparse.operands import Plan
 from polyana.viewable import Viewable

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from polyana.affine.map import AffineMap
-from polyana.ir.expressions import Expr, Index, Op, Ref, subexpressions
+from polyana.ir.expressions import Expr, Index, Op, Ref, show, subexpressions
 from polyana.ir.piecewise import Scope
-from polyana.ir.text import show
 
 
 def indices_in(*exprs: Expr) -> tuple[str, ...]:

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from polyana.analysis.formulas import expr_of
 from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError, SourceError
-from polyana.ir.expressions import Expr, Index, Literal, Op, Ref
+from polyana.ir.expressions import Expr, Index, Literal, Op, Ref, show
 from polyana.ir.piecewise import Scope
-from polyana.ir.text import show
 from polyana.sparse.notation import Assignment, accesses_in, indices_in, is_plain
 
 _TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|\w+|\+=|\S|\Z")

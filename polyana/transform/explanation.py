@@ -11,8 +11,8 @@ from polyana.analysis.formulas import expr_of
 from polyana.analysis.model import Model
 from polyana.analysis.regions import dim_form
 from polyana.constraints.region import EVERYWHERE
+from polyana.ir.expressions import show
 from polyana.ir.piecewise import Scope
-from polyana.ir.text import show
 from polyana.transform.forms import condition_of, dims_in
 from polyana.transform.legality.order import DependenceGraph
 from polyana.transform.legality.questions import backward, carried, loops_in

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from polyana.analysis.formulas import expr_of
 from polyana.constraints.region import EVERYWHERE
+from polyana.ir.expressions import show
 from polyana.ir.piecewise import Scope
-from polyana.ir.text import show
 from polyana.transform.forms import condition_of
 from polyana.transform.plan import Axis, Plan, Row, shared_depth
 

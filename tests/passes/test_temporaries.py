@@ -1,6 +1,5 @@
 from polyana.ir.expressions import Index, Literal, Opaque, Parameter, Ref, op
-from polyana.ir.nodes import Array, If, Loop, Program, Statement, nodes_in
-from polyana.ir.text import show_statement
+from polyana.ir.nodes import Array, If, Loop, Program, Statement, nodes_in, show_statement
 from polyana.passes.temporaries import inline_temporaries
 
 INDEX, N, K = Index("i"), Parameter("n"), Ref("k")

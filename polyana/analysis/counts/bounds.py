@@ -13,9 +13,8 @@ from polyana.analysis.regions import anonymous
 from polyana.analysis.witness import Instance
 from polyana.constraints.region import EVERYWHERE, Conjunction, Region, has_points, intersect
 from polyana.counting.points import condition_of
-from polyana.ir.expressions import Expr, Span
+from polyana.ir.expressions import Expr, Span, show
 from polyana.ir.piecewise import Scope
-from polyana.ir.text import show
 from polyana.isl.values import smallest_point
 
 Shapes = Mapping[str, Sequence[Expr | None]]

@@ -5,8 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from polyana.ir.expressions import Expr, Index, Literal, Op, Parameter, Ref, op, subexpressions
-from polyana.ir.text import show
+from polyana.ir.expressions import (
+    Expr,
+    Index,
+    Literal,
+    Op,
+    Parameter,
+    Ref,
+    op,
+    show,
+    subexpressions,
+)
 from polyana.passes.folding import constant
 from polyana.passes.sums import ONE, ZERO, add, collected, multiply, subtract, terms_of
 from polyana.readers.python.builder import Builder, varies

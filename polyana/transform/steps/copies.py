@@ -18,10 +18,9 @@ from polyana.analysis.formulas import expr_of
 from polyana.analysis.model import AccessModel, LoopModel, Model, StatementModel
 from polyana.analysis.regions import dim_form
 from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
-from polyana.ir.expressions import Expr, Index, Opaque, Ref, subexpressions
+from polyana.ir.expressions import Expr, Index, Opaque, Ref, show, subexpressions
 from polyana.ir.nodes import WORLD, Array, Body, Loop, Node, Statement, expressions_of
 from polyana.ir.piecewise import Scope
-from polyana.ir.text import show
 from polyana.ir.traversal import rewrite_nodes
 from polyana.ir.uses import arrays_in
 from polyana.isl.schedule_cells import occupied

@@ -13,9 +13,9 @@ from polyana.analysis.regions import dim_form, points_of
 from polyana.budget import check_limit
 from polyana.constraints.region import EVERYWHERE, intersect, subtract
 from polyana.errors import InvalidArgumentError, UnknownNameError
+from polyana.ir.expressions import show
 from polyana.ir.nodes import NOWHERE
 from polyana.ir.piecewise import Scope
-from polyana.ir.text import show
 from polyana.isl.schedule_maps import Cases, not_once
 from polyana.isl.values import smallest_point
 from polyana.transform.forms import condition_of, dims_in

@@ -13,10 +13,9 @@ from polyana.analysis.model import AccessModel, Model, StatementModel
 from polyana.constraints.region import Conjunction
 from polyana.constraints.union import PointSet
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import COMPARISONS, Expr, Literal, Op, Ref, op
+from polyana.ir.expressions import COMPARISONS, Expr, Literal, Op, Ref, op, show
 from polyana.ir.nodes import Array, Body, If, Loop, Node, Statement, nodes_in
 from polyana.ir.piecewise import Scope
-from polyana.ir.text import show
 from polyana.ir.traversal import rewrite_refs, rewrite_values
 from polyana.ir.uses import parameters_in
 from polyana.isl.ast import extremes

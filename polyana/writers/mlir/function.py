@@ -10,10 +10,9 @@ from itertools import starmap, zip_longest
 
 from polyana.budget import limit_error
 from polyana.ir.dense import literal_of, of_values
-from polyana.ir.expressions import Expr, Literal, Op, Opaque, Parameter, Ref
+from polyana.ir.expressions import Expr, Literal, Op, Opaque, Parameter, Ref, show
 from polyana.ir.mlir_source import Declared, MlirSource
 from polyana.ir.nodes import WORLD, Array, Program, written_arrays
-from polyana.ir.text import show
 from polyana.ir.uses import expressions_in, is_internal, shared_locals
 from polyana.passes.inference import with_types
 from polyana.passes.loaded import unloaded

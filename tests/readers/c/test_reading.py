@@ -3,9 +3,8 @@
 import pytest
 
 import polyana as pa
-from polyana.ir.expressions import Opaque
-from polyana.ir.nodes import WORLD, Loop, Statement, nodes_in
-from polyana.ir.text import show, show_statement
+from polyana.ir.expressions import Opaque, show
+from polyana.ir.nodes import WORLD, Loop, Statement, nodes_in, show_statement
 from polyana.readers.c import read_c
 
 LOOP = "for (int i = 0; i < n; i++) A[i] = 0;"

@@ -10,7 +10,7 @@ import pytest
 
 import polyana as pa
 from polyana.cli.splice import spliced
-from polyana.ir.text import show
+from polyana.ir.expressions import show
 from polyana.readers.c import read_c
 from tests.support.external import needs_compiler
 from tests.support.native import build, call

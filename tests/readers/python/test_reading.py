@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import polyana as pa
-from polyana.ir.nodes import Statement, nodes_in
-from polyana.ir.text import show, show_statement
+from polyana.ir.expressions import show
+from polyana.ir.nodes import Statement, nodes_in, show_statement
 from polyana.readers.python import read_function, read_python
 
 STEP = np.int64(2)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from polyana.analysis.model import StatementModel
-from polyana.ir.text import show
+from polyana.ir.expressions import show
 from polyana.transform.legality.questions import carried, components
 from polyana.transform.plan import Span
 from polyana.transform.search.draft import Draft, row_named
