@@ -1,8 +1,12 @@
 import os
+import signal
 
 import pytest
 
 from tests.support.external import NO_CHECKOUT
+
+# A shell starts background jobs with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)
