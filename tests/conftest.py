@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -7,6 +8,12 @@ from tests.support.external import NO_CHECKOUT
 
 # A shell starts background jobs with Ctrl-C ignored, and some tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """Thousands of tests make a large heap, which each garbage collection would walk again."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -45,7 +45,11 @@ def test_an_installed_copy_analyses_all_three_languages(project, tmp_path, packa
     outside = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
 
     def modules(folder):
-        return {path.relative_to(folder) for path in (folder / "polyana").rglob("*.py")}
+        return {
+            path.relative_to(folder)
+            for path in (folder / "polyana").rglob("*.[pc]*")
+            if path.suffix in (".py", ".c")
+        }
 
     assert modules(site) == modules(ROOT)
     assert (site / "polyana" / "py.typed").exists()

@@ -41,9 +41,8 @@ class Verdict(Viewable):
         """The conditions on parameters that the verdict rests on, the reader's and the user's.
 
         >>> import polyana as pa
-        >>> k = pa.loads('''def shift(N, M, A):
-        ...     for i in range(N):
-        ...         A[i + M] = A[i]''', format="python")
+        >>> k = pa.loads('''void shift(int N, int M, double *A) {
+        ...     for (int i = 0; i < N; i++) A[i + M] = A[i]; }''')
         >>> verdict = k.assume("M >= N").schedule().parallelize("i").check()
         >>> verdict, verdict.assumptions
         (legal, assuming M >= N, ('M >= N',))

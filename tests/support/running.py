@@ -45,3 +45,8 @@ def marked(kernel, **clauses):
     program, mark = kernel._program, Parallel(**clauses)
     body = [replace(x, parallel=mark) if isinstance(x, Loop) else x for x in program.body]
     return pa.Kernel(replace(program, body=tuple(body)))
+
+
+def unguarded(kernel):
+    """Without the branch for sizes at which a subscript wraps, which would read back as loops."""
+    return pa.Kernel(replace(kernel.program, premises=(), fallback=None))

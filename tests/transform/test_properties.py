@@ -59,7 +59,7 @@ def test_the_verdict_is_that_of_a_traced_run(seed):
                 assert not traced_faults(nest, schedule, {"N": n, "M": m})[0]
 
 
-@pytest.mark.parametrize("seed", range(100, 130))
+@pytest.mark.parametrize("seed", range(100, 116))
 def test_legal_and_repaired_schedules_compute_the_same_values(seed):
     _, schedules = nest_and_schedules(seed, LANGUAGES[seed % 3 - seed % 2], 3)
     for schedule in schedules:

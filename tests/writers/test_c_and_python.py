@@ -13,7 +13,7 @@ from polyana.runtime.compiler import build
 from polyana.writers.c import to_c_body
 from tests.support.external import EXAMPLES, needs_compiler
 from tests.support.nests import EXTENT, random_nest
-from tests.support.running import ENGINES, c, defined, marked, printed, python
+from tests.support.running import ENGINES, c, defined, marked, printed, python, unguarded
 
 STRICT = ["-O1", "-Wall", "-Wextra", "-Wno-unknown-pragmas", "-Wno-unused-parameter", "-Werror"]
 
@@ -49,8 +49,8 @@ def test_the_text_of_a_small_kernel():
 def test_random_nests_read_back_and_compute_the_same(seed, language):
     k = pa.loads(random_nest(seed, language).text, format=language)
     dtypes = {array.name: "int64" for array in k._program.arrays if array.dtype is None}
-    assert dependences(c(k.to_c())) == dependences(k)
-    assert dependences(python(k.to_python())) == dependences(k)
+    assert dependences(c(unguarded(k).to_c())) == dependences(k)
+    assert dependences(python(unguarded(k).to_python())) == dependences(k)
     outcomes = []
     for run in (k.run, printed(k), c(k.to_c(dtypes=dtypes)).run):
         A, B = np.random.default_rng(seed).integers(0, 99, (2, EXTENT, EXTENT))

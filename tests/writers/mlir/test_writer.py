@@ -10,6 +10,7 @@ from tests.support.external import EXAMPLES, needs_mlir, needs_polybench
 from tests.support.mlir import flags, kernel_of, mlir_opt, run_mlir
 from tests.support.nests import EXTENT, LANGUAGES, RANKS, random_nest
 from tests.support.polybench import ENTRIES, load_polybench
+from tests.support.running import unguarded
 
 
 def loops_of(kernel):
@@ -34,7 +35,7 @@ def assert_runs_alike(cases, **options):
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_random_nests_read_back_alike(language):
     for seed in range(10):
-        kernel = pa.loads(random_nest(seed, language).text, language)
+        kernel = unguarded(pa.loads(random_nest(seed, language).text, language))
         assert loops_of(pa.loads(kernel.to_mlir(), "mlir")) == loops_of(kernel), seed
 
 
@@ -185,7 +186,9 @@ def test_awkward_names():
 
 
 def test_assumptions_read_back():
-    kernel = pa.loads("def f(n, k, A):\n  for i in range(n): A[i + k] = A[i]", "python")
+    kernel = pa.loads(
+        "void f(long n, long k, double *A) { for (long i = 0; i < n; i++) A[i+k] = A[i]; }"
+    )
     assert flags(pa.loads(kernel.assume("k >= n").to_mlir(), "mlir")) == [True]
     assert flags(pa.loads(kernel.to_mlir(), "mlir")) == [False]
 
