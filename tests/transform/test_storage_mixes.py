@@ -146,3 +146,10 @@ def test_copies_of_a_python_float_stay_python_floats():
     by_cpython(text)(a, right)
     by_cpython(result.to_python())(a, found)
     assert found.tolist() == right.tolist()
+
+
+def test_a_buffer_that_no_machine_could_hold_is_refused():
+    loops = "".join(f"for (int {x} = 0; {x} < 90000; {x}++) " for x in "tij")
+    kernel = pa.loads(f"void f(int n, long A[][90000]) {{ {loops} A[i][j] += t; }}")
+    with pytest.raises(pa.UnsupportedError, match="the buffer would need"):
+        kernel.schedule().pack("A", at="t").apply()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 
 from polyana.affine.expr import Dim
@@ -11,6 +12,7 @@ from polyana.analysis.formulas import expr_of
 from polyana.analysis.model import AccessModel
 from polyana.analysis.regions import dim_form
 from polyana.constraints.union import PointSet
+from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Literal, Ref, op
 from polyana.ir.piecewise import Scope
 from polyana.isl.storage import image, ranges, shadows, simplified
@@ -18,6 +20,8 @@ from polyana.transform.forms import dims_in
 from polyana.transform.rewriting import tidy_bound
 from polyana.transform.steps.references import coordinates, extent_of, offset
 from polyana.transform.storage import Pack
+
+_MOST_CELLS = 2**30
 
 
 class Side(NamedTuple):
@@ -96,6 +100,11 @@ def box_around(cells: PointSet, depth: int, scope: Scope, from_zero: bool) -> li
         if (side := _side(cells, dim_form(position), starts, scope, from_zero)) is None:
             return None
         box.append(side)
+    # Where only the range of a narrow index bounds the cells, no machine could hold the box.
+    if (size := prod(x.size.value for x in box if isinstance(x.size, Literal))) > _MOST_CELLS:
+        raise UnsupportedError(
+            f"the buffer would need {size:,} cells; pack at a loop further in, or tile first"
+        )
     return box
 
 
