@@ -6,13 +6,13 @@ constant time at any depth, and every traversal is a loop over `walk`, never a r
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 from polyana.affine.forward import Forward
 from polyana.affine.integer_like import IntegerLike
 from polyana.affine.interning import Interned, from_table, to_table
+from polyana.arguments import in_order, integer
 from polyana.errors import InvalidArgumentError
 from polyana.viewable import Mathematical
 
@@ -37,34 +37,6 @@ known_divisor: Forward[[AffineExpr], int] = Forward()
 known_multiple: Forward[[AffineExpr, AffineExpr | int], bool] = Forward()
 full_text: Forward[[AffineExpr], str] = Forward()
 short_text: Forward[[AffineExpr], str] = Forward()
-
-
-def integer(value: Any, what: str = "a value") -> int:
-    """`value` as a Python integer, so that NumPy's cannot overflow later."""
-    try:
-        return int(operator.index(value))
-    except TypeError:
-        raise InvalidArgumentError(f"{what} must be an integer, not {value!r}") from None
-
-
-def positive(value: Any, what: str) -> int:
-    if (number := integer(value, what)) < 1:
-        raise InvalidArgumentError(f"{what} must be positive, not {number}")
-    return number
-
-
-def listed(items: Iterable[T], what: str) -> tuple[T, ...]:
-    """`items` as a tuple. Text is refused, because it would fall apart into characters."""
-    if isinstance(items, str) or not isinstance(items, Iterable) or not getattr(items, "ndim", 1):
-        raise InvalidArgumentError(f"{what} must be a list, not {items!r}")
-    return tuple(items)
-
-
-def in_order(items: Iterable[T], what: str) -> tuple[T, ...]:
-    """`listed`, where position has a meaning: a dict would give its keys, and a set any order."""
-    if isinstance(items, Mapping | set | frozenset):
-        raise InvalidArgumentError(f"{what} must be a list, not {items!r}")
-    return listed(items, what)
 
 
 class AffineExpr(Interned, Mathematical):

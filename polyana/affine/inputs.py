@@ -4,22 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from polyana.affine.expr import AffineExpr, Dim, Symbol, Variable, in_order, integer
+from polyana.affine.expr import AffineExpr, Dim, Symbol, Variable
+from polyana.arguments import in_order
 from polyana.errors import InvalidArgumentError
-
-
-def natural(value: int, what: str) -> int:
-    value = integer(value, what)
-    if value < 0:
-        raise InvalidArgumentError(f"{what} cannot be negative: {value}")
-    return value
-
-
-def position_in(items: Sequence[object], position: int, what: str) -> int:
-    position = integer(position, "a position")
-    if not 0 <= position < len(items):
-        raise InvalidArgumentError(f"there is no {what} {position}; there are {len(items)}")
-    return position
 
 
 def variables(num_dims: int, num_symbols: int) -> list[AffineExpr]:

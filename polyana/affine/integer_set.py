@@ -8,10 +8,11 @@ from math import gcd
 from typing import NamedTuple
 
 from polyana.affine import inputs
-from polyana.affine.expr import AffineExpr, Context, as_expr, listed
+from polyana.affine.expr import AffineExpr, Context, as_expr
 from polyana.affine.linear import Linear, as_sum, conjoin
 from polyana.affine.map import AffineMap, feeding
 from polyana.affine.parser import AffineParser
+from polyana.arguments import listed, natural
 from polyana.errors import InvalidArgumentError
 from polyana.viewable import Mathematical
 
@@ -45,8 +46,8 @@ class IntegerSet(Mathematical):
         constraints: Iterable[tuple[AffineExpr | int, bool] | AffineExpr | int] = (),
     ) -> None:
         vars(self).update(
-            num_dims=inputs.natural(num_dims, "num_dims"),
-            num_symbols=inputs.natural(num_symbols, "num_symbols"),
+            num_dims=natural(num_dims, "num_dims"),
+            num_symbols=natural(num_symbols, "num_symbols"),
             constraints=tuple(map(_constraint, listed(constraints, "constraints"))),
         )
         inputs.check_declared(self._exprs, self.num_dims, self.num_symbols)

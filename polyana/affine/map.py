@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from polyana.affine import inputs
-from polyana.affine.expr import AffineExpr, Context, Dim, Symbol, as_expr, integer, listed
+from polyana.affine.expr import AffineExpr, Context, Dim, Symbol, as_expr
 from polyana.affine.parser import AffineParser
+from polyana.arguments import integer, listed, natural, position_in
 from polyana.errors import InvalidArgumentError
 from polyana.viewable import Mathematical
 
@@ -28,8 +29,8 @@ class AffineMap(Mathematical):
         self, num_dims: int, num_symbols: int, results: Iterable[AffineExpr | int]
     ) -> None:
         vars(self).update(
-            num_dims=inputs.natural(num_dims, "num_dims"),
-            num_symbols=inputs.natural(num_symbols, "num_symbols"),
+            num_dims=natural(num_dims, "num_dims"),
+            num_symbols=natural(num_symbols, "num_symbols"),
             results=tuple(map(as_expr, listed(results, "results"))),
         )
         inputs.check_declared(self.results, self.num_dims, self.num_symbols)
@@ -43,7 +44,7 @@ class AffineMap(Mathematical):
     @classmethod
     def identity(cls, num_dims: int) -> AffineMap:
         """`(d0, d1, ...) -> (d0, d1, ...)`."""
-        return cls.permutation(range(inputs.natural(num_dims, "num_dims")))
+        return cls.permutation(range(natural(num_dims, "num_dims")))
 
     @classmethod
     def permutation(cls, order: Iterable[int]) -> AffineMap:
@@ -106,7 +107,7 @@ class AffineMap(Mathematical):
     def replace_result(self, position: int, result: AffineExpr | int) -> AffineMap:
         """The map with one result changed."""
         results: list[AffineExpr | int] = list(self.results)
-        results[inputs.position_in(results, position, "result")] = result
+        results[position_in(results, position, "result")] = result
         return AffineMap(self.num_dims, self.num_symbols, results)
 
     def drop_unused_inputs(self) -> AffineMap:

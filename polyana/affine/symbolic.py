@@ -22,11 +22,10 @@ from polyana.affine.expr import (
     Variable,
     as_expr,
     combine,
-    in_order,
-    integer,
 )
 from polyana.affine.parser import positional
 from polyana.affine.printer import check_written_size
+from polyana.arguments import in_order, integer
 from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
 

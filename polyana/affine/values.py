@@ -12,9 +12,10 @@ from typing import TypeVar
 
 from polyana.affine import inputs
 from polyana.affine.divisibility import is_multiple
-from polyana.affine.expr import AffineExpr, Constant, in_order
+from polyana.affine.expr import AffineExpr, Constant
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.map import AffineMap
+from polyana.arguments import in_order, position_in
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.viewable import Mathematical
 
@@ -77,7 +78,7 @@ class AffineValueMap(Mathematical):
         return operand in self._only(result).simplify().operands
 
     def _only(self, result: int) -> AffineValueMap:
-        expr = self.map.results[inputs.position_in(self.map.results, result, "result")]
+        expr = self.map.results[position_in(self.map.results, result, "result")]
         only = AffineMap(self.map.num_dims, self.map.num_symbols, [expr])
         return AffineValueMap(only, self.operands)
 

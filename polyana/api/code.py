@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from polyana.affine.expr import integer
 from polyana.api.base import KernelBase
 from polyana.api.timing import compiler_flags
+from polyana.arguments import integer
 from polyana.errors import InvalidArgumentError
 from polyana.ir.nodes import Program
 

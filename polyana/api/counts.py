@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from polyana.affine.expr import integer, listed, positive
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.values import IntegerValueSet
 from polyana.analysis.builder import context_of
@@ -21,6 +20,7 @@ from polyana.analysis.counts.tile_sizes import full_tile_flops, full_tile_footpr
 from polyana.analysis.model import Model
 from polyana.api.base import KernelBase
 from polyana.api.regions import ArrayRegion
+from polyana.arguments import integer, listed, positive
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.points import Points
 from polyana.constraints.region import has_points

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from polyana.affine.expr import integer
 from polyana.api.kernel import Kernel
+from polyana.arguments import integer
 from polyana.budget import check_limit
 from polyana.checking.report import CrosscheckReport
 from polyana.errors import InvalidArgumentError

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Self
 
-from polyana.affine.expr import in_order, integer
 from polyana.analysis.builder import context_of
 from polyana.analysis.dependences import memory_dependences
 from polyana.analysis.loops import band_box
@@ -18,6 +17,7 @@ from polyana.api.graph import graph_of
 from polyana.api.tables import ListTable, TupleTable
 from polyana.api.tuning import KernelTuning
 from polyana.api.views import Loop, Statement
+from polyana.arguments import in_order, integer
 from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.region import has_points
 from polyana.errors import InvalidArgumentError, UnknownNameError

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from polyana.affine.expr import positive
 from polyana.analysis.locality.caches import caches_of
 from polyana.analysis.locality.misses import CacheMisses
 from polyana.analysis.locality.profile import ReuseProfile
 from polyana.analysis.locality.roofline import Roofline, roofline_of
 from polyana.api.tables import TupleTable
+from polyana.arguments import positive
 from polyana.errors import InvalidArgumentError
 from polyana.ir.nodes import Program
 

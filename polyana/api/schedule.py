@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from polyana.affine.expr import listed
 from polyana.analysis.dependences import DependenceModel, direction_of
 from polyana.analysis.model import AccessModel
 from polyana.api.accesses import Access
@@ -17,6 +16,7 @@ from polyana.api.storage import StorageSteps
 from polyana.api.tables import ListTable
 from polyana.api.timing import Features, Timings
 from polyana.api.verdict import IllegalScheduleError, Verdict
+from polyana.arguments import listed
 from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.ir.nodes import Program
 from polyana.isl.schedule_maps import from_schedule_map, to_schedule_map

@@ -10,10 +10,10 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from polyana.affine.expr import listed
 from polyana.api.schedule import Schedule
 from polyana.api.tables import ListTable
 from polyana.api.verdict import Verdict
+from polyana.arguments import listed
 from polyana.budget import current_limits, limits
 from polyana.errors import InvalidArgumentError, LimitError
 from polyana.jobs import run_jobs

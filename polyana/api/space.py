@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
-from polyana.affine.expr import integer
 from polyana.affine.linear import Linear, linearize
 from polyana.api.accesses import Dependence
 from polyana.api.base import KernelBase
 from polyana.api.tables import TupleTable
+from polyana.arguments import integer
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.rows import unit
 from polyana.constraints.text import read_expr

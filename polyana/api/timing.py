@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
-from polyana.affine.expr import positive
 from polyana.analysis.locality.caches import caches_of
 from polyana.api.locality import Locality, Values
+from polyana.arguments import duration, positive
 from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.transform.plan import Plan
 from polyana.transform.steps.catalog import Step
@@ -59,12 +57,6 @@ class Timing(float):
 def duration_text(seconds: float) -> str:
     scale, unit = (1, "s") if seconds > 0.999 else (1e3, "ms") if seconds > 999e-6 else (1e6, "µs")
     return f"{seconds * scale:.3g} {unit}"
-
-
-def duration(value: Any, what: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise InvalidArgumentError(f"{what} must be a number above 0, not {value!r}")
-    return float(value)
 
 
 def compiler_flags(flags: Sequence[str], openmp: bool) -> tuple[str, ...]:

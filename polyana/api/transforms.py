@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from polyana.affine.expr import integer, listed, positive
 from polyana.analysis.counts.cells import touched_arrays
 from polyana.analysis.counts.tile_sizes import fitting_sizes
 from polyana.analysis.locality.caches import caches_of, size_of
@@ -14,6 +13,7 @@ from polyana.api.reordering import LoopName
 from polyana.api.schedule import Schedule
 from polyana.api.search import Trial, search
 from polyana.api.space import ScheduleSpace
+from polyana.arguments import integer, listed, positive
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.transform.steps.catalog import Step, names
 

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from polyana.affine.expr import listed
 from polyana.api.schedule import Schedule
 from polyana.api.search import Trial
 from polyana.api.tables import ListTable
 from polyana.api.timing import Timing
+from polyana.arguments import listed
 from polyana.errors import InvalidArgumentError, PolyanaError
 from polyana.extras import require_extra
 

@@ -11,11 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from polyana.affine.expr import integer, positive
 from polyana.api.locality import Values
-from polyana.api.timing import Timings, compiler_flags, duration, duration_text
+from polyana.api.timing import Timings, compiler_flags, duration_text
 from polyana.api.transforms import KernelTransforms
 from polyana.api.tuned import TunedSchedule
+from polyana.arguments import duration, integer, positive
 from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.extras import require_extra
 from polyana.ir.nodes import Program
@@ -112,7 +112,7 @@ class KernelTuning(KernelTransforms, Timings):
         from polyana.runtime.compiler import required_compiler
         from polyana.runtime.timing import workload_of
         from polyana.transform.search.study import Study
-        from polyana.transform.search.trials import Subject
+        from polyana.transform.search.trials import Objective
         from polyana.transform.search.tuning import Tuner
 
         required_compiler()
@@ -124,12 +124,12 @@ class KernelTuning(KernelTransforms, Timings):
         timeout = None if timeout is None else duration(timeout, "timeout")
         given = self._given(values, sizes)
         workload = workload_of(self._program, given, compiler_flags(flags, parallel))
-        subject = Subject(workload, partial(_applied, self), partial(_cost, self, given))
+        objective = Objective(workload, partial(_applied, self), partial(_cost, self, given))
         path = None if store is None else Path(store).expanduser()
         study = Study(path, _identity(workload), integer(seed, "the seed"))
         with _bar(self._program.name, end, progress) as report:
             options = parallel, executor, jobs, timeout, most, report
-            result = Tuner(self._graph, subject, study, end, *options).run()
+            result = Tuner(self._graph, objective, study, end, *options).run()
         return TunedSchedule(self.schedule(result.winner.steps if result.winner else ()), result)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, NamedTuple
 
-from polyana.affine.expr import integer
 from polyana.affine.values import AffineValueMap
 from polyana.analysis.counts.amounts import instance_count
 from polyana.analysis.counts.operations import flop_count
@@ -19,6 +18,7 @@ from polyana.api.accesses import Access, Dependence
 from polyana.api.base import KernelBase, View
 from polyana.api.regions import ArrayRegion
 from polyana.api.tables import TupleTable
+from polyana.arguments import integer
 from polyana.constraints.union import PointSet
 from polyana.errors import InvalidArgumentError
 from polyana.ir.nodes import show_statement

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, cast
 
-from polyana.affine.expr import AffineExpr, Dim, Symbol, as_expr, in_order, listed
+from polyana.affine.expr import AffineExpr, Dim, Symbol, as_expr
 from polyana.affine.inputs import counts_of, variables
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.interval import Interval
 from polyana.affine.linear import Linear, linearize
 from polyana.affine.printer import print_expr
 from polyana.affine.symbolic import from_sympy, to_sympy
+from polyana.arguments import in_order, listed
 from polyana.constraints import columns, names
 from polyana.constraints.algebra import Pieces
 from polyana.constraints.bounding import Sides, sides_around, written_sides

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from operator import index
 from typing import Any, NamedTuple, overload
 
-from polyana.affine.expr import AffineExpr, integer, listed
+from polyana.affine.expr import AffineExpr
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.interval import Bounds
 from polyana.affine.linear import Linear
 from polyana.affine.map import AffineMap
 from polyana.affine.values import AffineValueMap, IntegerValueSet
+from polyana.arguments import integer, listed
 from polyana.constraints import algebra, columns, elimination, names
 from polyana.constraints.bounds import column_bounds, tightest
 from polyana.constraints.columns import Labelled

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import count, islice
 
-from polyana.affine.expr import in_order, integer, listed
-from polyana.affine.inputs import natural
+from polyana.arguments import in_order, integer, listed, natural
 from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError, UnknownNameError
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from polyana.affine.expr import Dim, listed
-from polyana.affine.inputs import natural
+from polyana.affine.expr import Dim
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.map import AffineMap
 from polyana.affine.values import AffineValueMap
+from polyana.arguments import listed, natural
 from polyana.budget import check_limit
 from polyana.constraints import algebra, columns, names
 from polyana.constraints.algebra import Pieces

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from polyana.affine.expr import integer
+from polyana.arguments import integer
 from polyana.errors import InvalidArgumentError
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from polyana.affine.expr import Symbol, integer
+from polyana.affine.expr import Symbol
+from polyana.arguments import integer
 from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
 from polyana.ir.expressions import Opaque, show, subexpressions
 from polyana.ir.nodes import Array, Program, expressions_of, nodes_in, written_arrays

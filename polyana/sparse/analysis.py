@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from polyana.affine.expr import listed
 from polyana.affine.map import AffineMap
+from polyana.arguments import listed
 from polyana.budget import check_limit, current_limits
 from polyana.errors import InvalidArgumentError, PolyanaError, UnknownNameError, UnsupportedError
 from polyana.ir.expressions import show

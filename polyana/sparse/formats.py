@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from polyana.affine.expr import integer, listed
+from polyana.arguments import integer, listed
 from polyana.errors import InvalidArgumentError, UnknownNameError
 
 DENSE, COMPRESSED, SINGLETON = KINDS = ("dense", "compressed", "singleton")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from polyana.affine.expr import integer
+from polyana.arguments import integer
 from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
 from polyana.runtime.compiler import compiler
 from polyana.sparse.analysis import Analysis, Conversion, CycleError, Formats, analyze

@@ -100,12 +100,12 @@ def test_the_last_round_compares_results_too():
 def test_the_locality_model_prunes_without_running(monkeypatch):
     monkeypatch.setattr(trials, "in_own_process", None)
     sizes, rows = {"n": 4000}, KERNEL.schedule().interchange("i", "j").apply().program
-    subject = trials.Subject(
+    objective = trials.Objective(
         workload_of(KERNEL.program, sizes, ()),
         lambda _: KERNEL.program,
         lambda program: api._cost(KERNEL, sizes, program),
     )
-    job = trials.Job(subject, (), "listed", best=1.0, cost=subject.cost(rows))
+    job = trials.Job(objective, (), "listed", best=1.0, cost=objective.cost(rows))
     assert trials.attempt(job).status == "pruned"
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from polyana.affine.expr import listed, positive
+from polyana.arguments import listed, positive
 from polyana.errors import InvalidArgumentError
 
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30}

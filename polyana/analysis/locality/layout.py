@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polyana.affine.expr import integer
 from polyana.analysis.builder import build_model
 from polyana.analysis.counts.evaluations import with_evaluations
 from polyana.analysis.counts.operations import flop_count
 from polyana.analysis.locality.caches import MissingSizeError
 from polyana.analysis.model import Model
+from polyana.arguments import integer
 from polyana.errors import InvalidArgumentError, Location, UnknownNameError, UnsupportedError
 from polyana.ir.expressions import Literal, Parameter
 from polyana.ir.nodes import Array, Program

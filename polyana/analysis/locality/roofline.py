@@ -10,8 +10,8 @@ from math import inf
 from numbers import Real
 from time import thread_time
 
-from polyana.affine.expr import listed
 from polyana.analysis.locality.misses import CacheMisses
+from polyana.arguments import listed
 from polyana.errors import InvalidArgumentError
 from polyana.viewable import Viewable
 

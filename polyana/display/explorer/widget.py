@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import ipywidgets as widgets
 
-from polyana.affine.expr import integer
 from polyana.api.kernel import Kernel
 from polyana.api.schedule import Schedule
 from polyana.api.verdict import Verdict
+from polyana.arguments import integer
 from polyana.display import code, html
 from polyana.display.explorer.forms import StepForm, value_of
 from polyana.display.explorer.nest import NestControls, Settings

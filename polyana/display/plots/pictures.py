@@ -10,7 +10,6 @@ from typing import Any, cast
 from matplotlib import style
 from matplotlib.axes import Axes
 
-from polyana.affine.expr import integer, listed, positive
 from polyana.affine.integer_set import IntegerSet
 from polyana.affine.values import IntegerValueSet
 from polyana.analysis.counts import footprints
@@ -23,6 +22,7 @@ from polyana.api.regions import ArrayRegion
 from polyana.api.schedule import Schedule
 from polyana.api.verdict import Verdict
 from polyana.api.views import Statement
+from polyana.arguments import integer, listed, positive
 from polyana.budget import check_limit
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.points import Points

@@ -11,11 +11,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from polyana.affine.expr import Dim, Symbol, integer
+from polyana.affine.expr import Dim, Symbol
 from polyana.affine.linear import Linear
 from polyana.analysis.dataflow import source_order
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.model import StatementModel
+from polyana.arguments import integer
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.isl.schedule_pairs import Generator
 from polyana.passes.normalize import fresh_name

@@ -46,7 +46,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Subject:
+class Objective:
     """What is tuned. `apply` refuses steps that are not legal, and `cost` may have no answer."""
 
     workload: Workload
@@ -58,7 +58,7 @@ class Subject:
 class Job:
     """The original has no `best` time to beat. With a `cost` to beat, the model is asked first."""
 
-    subject: Subject
+    objective: Objective
     steps: Steps
     origin: str
     best: float | None = None
@@ -78,8 +78,8 @@ class Job:
 
 def attempt(job: Job) -> Outcome:
     began = time.monotonic()
-    program = job.subject.apply(job.steps)
-    cost = job.cost and job.subject.cost(program)
+    program = job.objective.apply(job.steps)
+    cost = job.cost and job.objective.cost(program)
     if cost and job.cost and cost > _HOPELESS * job.cost:
         reason = f"its accesses are predicted to cost {cost / job.cost:.1f} times the best one's"
         outcome = job.outcome("pruned", reason)
@@ -91,7 +91,7 @@ def attempt(job: Job) -> Outcome:
 
 def _measured(job: Job, program: Program) -> Outcome:
     """Only the automatic schedule, and one that beats the best, can win and are verified."""
-    workload, best = job.subject.workload, job.best
+    workload, best = job.objective.workload, job.best
     threads = (os.cpu_count() or 1) if "-fopenmp" in workload.flags else 1
     runner = Runner(workload, program, threads * (_FAR_SLOWER * best + 0.05) if best else 0)
     if best and runner.digest != job.digest:

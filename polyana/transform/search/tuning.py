@@ -27,7 +27,7 @@ from polyana.transform.search.draft import Draft
 from polyana.transform.search.listing import Listing
 from polyana.transform.search.recipes.threads import parallelize
 from polyana.transform.search.study import Study
-from polyana.transform.search.trials import Job, Outcome, Steps, Subject, attempt, play_off
+from polyana.transform.search.trials import Job, Objective, Outcome, Steps, attempt, play_off
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -53,7 +53,7 @@ class Tuner:
     """`end` is a time of `time.monotonic`. `report` gets the outcomes after each trial."""
 
     graph: DependenceGraph
-    subject: Subject
+    objective: Objective
     study: Study
     end: float
     parallel: bool
@@ -66,7 +66,7 @@ class Tuner:
     def run(self) -> Result:
         self.budget, self.outcomes = self.left(), list(self.study.resumed)
         try:
-            self.original = _limited(self.left(), attempt, Job(self.subject, (), "original"))
+            self.original = _limited(self.left(), attempt, Job(self.objective, (), "original"))
         except LimitError:
             if self.left() > 0:
                 raise
@@ -136,16 +136,16 @@ class Tuner:
         if listed:  # the model cannot tell close relatives apart, and costs as much as compiling
             with suppress(PolyanaError):
                 cost = _limited(self.left_to_search(), self.cost, best)
-        return trial, Job(self.subject, steps, origin, best.seconds, self.original.digest, cost)
+        return trial, Job(self.objective, steps, origin, best.seconds, self.original.digest, cost)
 
     def cost(self, outcome: Outcome) -> float | None:
         if outcome.steps not in self.costs:
-            self.costs[outcome.steps] = outcome.cost or self.subject.cost(self.program(outcome))
+            self.costs[outcome.steps] = outcome.cost or self.objective.cost(self.program(outcome))
         return self.costs[outcome.steps]
 
     def program(self, outcome: Outcome) -> Program:
         if outcome.steps not in self.programs:
-            self.programs[outcome.steps] = outcome.program or self.subject.apply(outcome.steps)
+            self.programs[outcome.steps] = outcome.program or self.objective.apply(outcome.steps)
         return self.programs[outcome.steps]
 
     def automatic(self, trial: Trial) -> Steps:
@@ -205,7 +205,7 @@ class Tuner:
 
     def retimed(self, outcomes: list[Outcome]) -> list[Outcome]:
         programs = list(map(self.program, outcomes))
-        times = in_own_process(partial(play_off, self.subject.workload, programs, self.left()))
+        times = in_own_process(partial(play_off, self.objective.workload, programs, self.left()))
         return [replace(x, times=tuple(own)) for x, own in zip(outcomes, times)]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from polyana.affine.expr import integer, listed, positive
+from polyana.arguments import integer, listed, positive
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.transform.plan import OptIn, Plan
 from polyana.transform.steps import (

@@ -11,7 +11,7 @@ import pytest
 import polyana as pa
 from tests.support.external import needs_compiler
 from tests.support.schedules import agrees, c_kernel, example
-from tests.transform.test_application import ROW_ARGUMENTS, ROWS, SCALE, SUM, local_shapes
+from tests.transform.codegen.test_application import ROW_ARGUMENTS, ROWS, SCALE, SUM, local_shapes
 
 PRODUCT = """for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) for (int j = 0; j < n; j++)
   C[i][j] += A[i][k] * B[k][j];"""

@@ -6,7 +6,7 @@ import pytest
 import polyana as pa
 from polyana.cli.step_text import with_step
 from tests.support.schedules import agrees, c_kernel, example
-from tests.transform.test_application import ROW_ARGUMENTS, ROWS, SCALE, SUM, local_shapes
+from tests.transform.codegen.test_application import ROW_ARGUMENTS, ROWS, SCALE, SUM, local_shapes
 
 MIRROR = "def mirror(N, A):\n for i in range(N):\n  A[i] = A[N - 1 - i] + i"
 PERIODIC = """def periodic(T, N, A):
