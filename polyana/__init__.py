@@ -58,7 +58,6 @@ from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.points import EmptySetError
 from polyana.constraints.union import ConstraintUnion, Relation
 from polyana.counting.values import evaluate
-from polyana.display.extras import MissingExtraError
 from polyana.display.functions import (
     explore,
     load_ipython_extension,
@@ -75,6 +74,7 @@ from polyana.errors import (
     UnknownNameError,
     UnsupportedError,
 )
+from polyana.extras import MissingExtraError
 from polyana.ir.dense import DenseElements
 from polyana.isl.convert import from_isl, to_isl
 from polyana.runtime.errors import CompilerError, RunError, SubscriptError

@@ -1,4 +1,4 @@
-"""What a kernel and its parts hold. `Kernel` adds a class of methods for each topic."""
+"""What a kernel and its parts hold. `Kernel` inherits its methods from one class for each topic."""
 
 from __future__ import annotations
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class KernelCode(KernelBase):
+    """The methods of `Kernel` that run it or write it out."""
+
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
         """Interpret the kernel in place on NumPy arrays, and return what it returns.
 

@@ -98,6 +98,8 @@ def leading_term(formula: Any, *parameters: Any) -> Any:
 
 
 class KernelCounts(KernelBase):
+    """The methods of `Kernel` that count."""
+
     def flops(self) -> Any:
         """Count the floating-point `+`, `-`, `*`, `/` and math calls, as they are written.
 

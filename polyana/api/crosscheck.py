@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from polyana.api.kernel import Kernel
-from polyana.arguments import integer
+from polyana.arguments import positive
 from polyana.budget import check_limit
 from polyana.checking.report import CrosscheckReport
-from polyana.errors import InvalidArgumentError
 from polyana.isl.convert import from_isl
 
 
@@ -26,12 +25,11 @@ def crosscheck(x: object, points: int = 200) -> CrosscheckReport:
         >>> bool(pa.crosscheck(pa.parse_expr("d0 - (d0 floordiv 4) * 4")))
         True
     """
-    from polyana.checking.kernels import check_kernel  # few users need it, so it loads late
+    from polyana.checking.kernels import check_kernel
     from polyana.checking.runs import STEPS_PER_POINT
     from polyana.checking.values import check_value
 
-    if (points := integer(points, "points")) < 1:
-        raise InvalidArgumentError(f"points must be positive, not {points}")
+    points = positive(points, "points")
     check_limit("trace_steps", points * STEPS_PER_POINT, f"the work for {points:,} points")
     if type(x).__module__.partition(".")[0] == "islpy":
         x = from_isl(x)

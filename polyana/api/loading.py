@@ -182,7 +182,7 @@ def kernel(function: Callable[..., Any] | None = None, *, like: Like = None) -> 
     return partial(kernel, like=like) if function is None else DecoratedKernel(function, like)
 
 
-def listed(paths: PathLike | Iterable[PathLike] | None) -> list[str]:
+def path_list(paths: PathLike | Iterable[PathLike] | None) -> list[str]:
     """One path or several, as a list."""
     return [str(paths)] if isinstance(paths, str | os.PathLike) else list(map(str, paths or ()))
 
@@ -191,7 +191,7 @@ def _options(
     include: Includes, define: Defines, like: Like, outermost: bool = False
 ) -> dict[str, Any]:
     macros = {name: "1" if x is None else str(x) for name, x in (define or {}).items()}
-    return {"include": listed(include), "define": macros, "like": like, "outermost": outermost}
+    return {"include": path_list(include), "define": macros, "like": like, "outermost": outermost}
 
 
 def _read(

@@ -14,15 +14,15 @@ from polyana.analysis.trip_counts import trip_facts
 from polyana.analysis.witness import Instance, Witness, witness_of
 from polyana.api.base import KernelBase
 from polyana.api.kernel import Kernel
-from polyana.api.loading import Defines, Includes, PathLike, listed, load_all
+from polyana.api.loading import Defines, Includes, PathLike, load_all, path_list
 from polyana.api.views import Loop
 from polyana.errors import PolyanaError, SourceError
 from polyana.ir.expressions import show
 from polyana.jobs import run_jobs
+from polyana.readers.failures import collecting, one_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
-from polyana.readers.failures import collecting, one_of
 
 R = TypeVar("R")
 SCHEMA = 1
@@ -59,8 +59,8 @@ def analyze(
         >>> len(report["kernels"]), [error["file"] for error in report["errors"]]
         (1, ['missing.c'])
     """
-    work = partial(_analyze_file, function=function, include=listed(include), define=define)
-    parts = list(run_jobs(work, listed(paths), executor, "Analysing" if progress else None))
+    work = partial(_analyze_file, function=function, include=path_list(include), define=define)
+    parts = list(run_jobs(work, path_list(paths), executor, "Analysing" if progress else None))
     kernels = [kernel for found, _ in parts for kernel in found]
     return document(kernels, [error for _, errors in parts for error in errors])
 

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from polyana.analysis.dependences import DependenceModel, direction_of
 from polyana.analysis.model import AccessModel
 from polyana.api.accesses import Access
-from polyana.api.cutting import CuttingSteps
+from polyana.api.base import KernelBase
 from polyana.api.distances import ScheduledDependence
-from polyana.api.reordering import LoopName, ReorderingSteps
 from polyana.api.space import times_of_rows
-from polyana.api.storage import StorageSteps
+from polyana.api.steps.base import LoopName
+from polyana.api.steps.cutting import CuttingSteps
+from polyana.api.steps.parallel import ParallelSteps
+from polyana.api.steps.reordering import ReorderingSteps
+from polyana.api.steps.storage import StorageSteps
+from polyana.api.steps.tiling import TilingSteps
 from polyana.api.tables import ListTable
-from polyana.api.timing import Features, Timings
+from polyana.api.timing import Features
 from polyana.api.verdict import IllegalScheduleError, Verdict
 from polyana.arguments import listed
 from polyana.errors import InvalidArgumentError, UnsupportedError
@@ -35,7 +39,9 @@ if TYPE_CHECKING:
     from polyana.api.kernel import Kernel
 
 
-class Schedule(ReorderingSteps, CuttingSteps, StorageSteps, Timings, Features, Viewable):
+class Schedule(
+    ReorderingSteps, CuttingSteps, TilingSteps, ParallelSteps, StorageSteps, Features, Viewable
+):
     """An order in which to run a kernel's statements. Get one from `Kernel.schedule`.
 
     A schedule never changes: every step gives a new one, which may be illegal on the way to a
@@ -44,8 +50,8 @@ class Schedule(ReorderingSteps, CuttingSteps, StorageSteps, Timings, Features, V
 
     __slots__ = ("_is_proved", "_kernel", "_plan", "_steps")
 
-    def __init__(self, kernel: Kernel, steps: tuple[Step, ...], plan: Plan) -> None:
-        self._kernel, self._steps, self._plan = kernel, steps, plan
+    def __init__(self, kernel: KernelBase, steps: tuple[Step, ...], plan: Plan) -> None:
+        self._kernel, self._steps, self._plan = cast("Kernel", kernel), steps, plan
         self._is_proved = False  # so that `apply` need not repeat a check
 
     @property

@@ -23,8 +23,6 @@ from polyana.transform.steps.catalog import Step
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from polyana.api.kernel import Kernel
-
 Score = Callable[[Schedule], Any]
 _BATCHES = 64  # each worker analyses the kernel once for a batch, so there are few of them
 
@@ -50,13 +48,14 @@ class Trial(_Fields):
 
 
 def search(
-    kernel: Kernel,
+    start: Schedule,
     candidates: Iterable[Schedule],
     score: Score | None,
     executor: Executor | None,
     progress: bool,
 ) -> list[Trial]:
-    schedules = listed(candidates, "the candidates")
+    """`start` is the kernel's schedule with no steps."""
+    kernel, schedules = start.kernel, listed(candidates, "the candidates")
     if not all(isinstance(x, Schedule) and x.kernel == kernel for x in schedules):
         raise InvalidArgumentError(f"every candidate must be a schedule of {kernel.name}")
     if score is not None and not callable(score):
@@ -64,7 +63,7 @@ def search(
     size = len(schedules) // _BATCHES + 1
     batches = [[x.steps for x in schedules[i : i + size]] for i in range(0, len(schedules), size)]
     label = f"Searching {len(schedules):,} schedules" if progress else None
-    work = partial(_try, kernel, score, current_limits().seconds)
+    work = partial(_try, start, score, current_limits().seconds)
     trials = []
     with limits(seconds=None):  # each candidate has the time to itself
         results = chain.from_iterable(run_jobs(work, batches, executor, label))
@@ -95,7 +94,7 @@ def _has_nan(score: Any) -> bool:
 
 
 def _try(
-    kernel: Kernel, score: Score | None, seconds: float | None, batch: Sequence[tuple[Step, ...]]
+    start: Schedule, score: Score | None, seconds: float | None, batch: Sequence[tuple[Step, ...]]
 ) -> list[tuple[Judgement, Any, Exception | None]]:
     results: list[tuple[Judgement, Any, Exception | None]] = []
     clock = nullcontext if seconds is None else partial(limits, seconds=seconds)
@@ -103,7 +102,7 @@ def _try(
         value = failure = None
         try:
             with clock():
-                verdict = kernel.schedule(steps).check()
+                verdict = start.replay(steps).check()
         except LimitError as error:
             results.append((Judgement("unknown", str(error)), value, failure))
             continue

@@ -11,6 +11,7 @@ from polyana.api.locality import Locality, Values
 from polyana.arguments import duration, positive
 from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.transform.plan import Plan
+from polyana.transform.search.features import plan_features
 from polyana.transform.steps.catalog import Step
 
 
@@ -113,7 +114,9 @@ class Timings(Locality):
         return Timing(in_own_process(partial(times_of, workload, count), seconds))
 
 
-class Features(Locality):
+class Features(Timings):
+    """What only a `Schedule` adds to them."""
+
     __slots__ = ()
     _plan: Plan
     _steps: tuple[Step, ...]
@@ -142,8 +145,6 @@ class Features(Locality):
             >>> record["tiled_loops"], record["largest_tile"], record["estimated_misses_1"]
             (2, 16, 864)
         """
-        from polyana.transform.search.features import plan_features
-
         levels, given = caches_of(caches, 64), self._given(values, sizes)
         names = ["estimated_accesses", "estimated_compulsory_misses"]
         names += [f"estimated_misses_{n + 1}" for n in range(len(levels))]

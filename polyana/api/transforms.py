@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from polyana.analysis.counts.cells import touched_arrays
 from polyana.analysis.counts.tile_sizes import fitting_sizes
 from polyana.analysis.locality.caches import caches_of, size_of
 from polyana.api.base import KernelBase
-from polyana.api.reordering import LoopName
 from polyana.api.schedule import Schedule
 from polyana.api.search import Trial, search
 from polyana.api.space import ScheduleSpace
-from polyana.arguments import integer, listed, positive
-from polyana.errors import InvalidArgumentError, UnknownNameError
+from polyana.api.steps.base import LoopName
+from polyana.arguments import listed, positive
+from polyana.errors import UnknownNameError
+from polyana.transform.search.tile_sizes import fewest_misses
 from polyana.transform.steps.catalog import Step, names
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from polyana.api.kernel import Kernel
-
 
 class KernelTransforms(KernelBase):
+    """The methods of `Kernel` that make schedules, or ask which are legal."""
+
     def schedule(self, steps: Iterable[Step] | str = ()) -> Schedule:
         """Start a schedule from the kernel's own order.
 
@@ -42,8 +43,7 @@ class KernelTransforms(KernelBase):
               for x:
                 S0(t, x) at (t, x)
         """
-
-        start = Schedule(cast("Kernel", self), (), self._graph.plan)
+        start = Schedule(self, (), self._graph.plan)
         return start if isinstance(steps, tuple) and not steps else start.replay(steps)
 
     def schedule_space(self) -> ScheduleSpace:
@@ -89,9 +89,9 @@ class KernelTransforms(KernelBase):
         """
         from polyana.transform.search.automatic import automatic_steps
 
-        size = bool(tile) if tile is None or isinstance(tile, bool) else integer(tile, "tile")
-        if size is not False and size < 1:
-            raise InvalidArgumentError(f"a tile size must be positive, not {size}")
+        size = (
+            bool(tile) if tile is None or isinstance(tile, bool) else positive(tile, "a tile size")
+        )
         return self.schedule(automatic_steps(self._graph, size, parallel, private, reassociate))
 
     def tile_sizes(
@@ -137,7 +137,6 @@ class KernelTransforms(KernelBase):
         fitting = fitting_sizes(model, tiled, touched_arrays(model), room, multiple)
         if by == "footprint":
             return fitting
-        from polyana.transform.search.tile_sizes import fewest_misses
 
         def misses(trial: dict[str, int]) -> int:
             profile = self.schedule().tile(trial)._quick_profile(sizes)
@@ -240,5 +239,4 @@ class KernelTransforms(KernelBase):
             >>> [(trial.verdict.status, trial.score) for trial in trials]
             [('legal', 1), ('legal', 3), ('illegal', None)]
         """
-
-        return search(cast("Kernel", self), candidates, score, executor, progress)
+        return search(self.schedule(), candidates, score, executor, progress)

@@ -13,6 +13,7 @@ from polyana.ir.expressions import Op, show
 from polyana.ir.types import is_float
 from polyana.passes.premises import conditions
 from polyana.transform.legality.judge import Judgement, Violation, violations
+from polyana.transform.search.remedies import remedy
 from polyana.transform.steps.catalog import Step
 from polyana.transform.storage import Loss
 from polyana.viewable import Viewable
@@ -96,8 +97,6 @@ class Verdict(Viewable):
         >>> k.schedule().parallelize("i").check().remedy
         (privatize('t'),)
         """
-        from polyana.transform.search.remedies import remedy
-
         if self or self._judgement.limit:
             return ()
         try:

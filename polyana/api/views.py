@@ -18,9 +18,8 @@ from polyana.api.accesses import Access, Dependence
 from polyana.api.base import KernelBase, View
 from polyana.api.regions import ArrayRegion
 from polyana.api.tables import TupleTable
-from polyana.arguments import integer
+from polyana.arguments import positive
 from polyana.constraints.union import PointSet
-from polyana.errors import InvalidArgumentError
 from polyana.ir.nodes import show_statement
 from polyana.transform.legality.exemptions import justified
 from polyana.transform.legality.questions import components
@@ -222,9 +221,7 @@ class Loop(View):
 
     def needs_cleanup(self, factor: int) -> bool:
         """Whether unrolling by `factor` can leave iterations over."""
-        if integer(factor, "an unroll factor") < 1:
-            raise InvalidArgumentError(f"an unroll factor must be positive, not {factor}")
-        return self.trip_count_divisor % int(factor) != 0
+        return self.trip_count_divisor % positive(factor, "an unroll factor") != 0
 
     @property
     def parallel(self) -> bool:

@@ -101,7 +101,7 @@ class _Report(NamedTuple):
 
 
 def _check_page(path: Path) -> None:
-    page.require_extra()
+    page.require_libraries()
     # `--html *.c` would otherwise take the first source for the page, and overwrite it.
     if path.suffix.lower() in FORMATS:
         raise InvalidArgumentError(f"--html takes the name of the page to write, not {path}")

@@ -1,4 +1,4 @@
-"""Writing a file so that, whatever fails, it holds either all of the old text or all of the new."""
+"""The output of a command. Whatever fails, a file holds all of its old text or all of the new."""
 
 from __future__ import annotations
 
@@ -6,10 +6,30 @@ import errno
 import os
 import secrets
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from polyana.errors import InvalidArgumentError
+
+
+def check_output(path: Path | None, force: bool) -> None:
+    """Refuse an `--output` before any time is spent on its contents."""
+    if path and not force and os.path.lexists(path):
+        raise InvalidArgumentError(f"{path} exists; give --force to overwrite it")
+    if path and not path.parent.is_dir():
+        raise InvalidArgumentError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def write_output(path: Path | None, contents: bytes) -> None:
+    """To the file, or with None to standard output."""
+    if path:
+        replace_file(path, contents)
+        return
+    try:
+        sys.stdout.buffer.write(contents)
+    except OSError as error:
+        raise InvalidArgumentError(f"cannot write the output: {error.strerror}") from None
 
 
 def replace_file(path: Path, contents: bytes) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -32,6 +33,7 @@ def _repeated(*names: str, metavar: str, help: str, **more: Any) -> Any:
 
 
 Strings = list[str] | None
+File = Annotated[str, typer.Argument(metavar="FILE", help="C, Python, MLIR or OpenScop.")]
 Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="C, Python, MLIR or OpenScop.")]
 Include = Annotated[
     Strings, _repeated("-I", "--include", metavar="DIR", help="Look for C headers here.")
@@ -46,6 +48,9 @@ Like = Annotated[
 Function = Annotated[str | None, typer.Option(metavar="NAME", help="Only this function.")]
 Param = Annotated[Strings, _repeated("--param", metavar="N=8", help="Give a parameter a value.")]
 Assume = Annotated[Strings, _repeated("--assume", metavar="TEXT", help="Such as 'N >= 4'.")]
+StepsAsJson = Annotated[bool, typer.Option("--json", help="Print the steps, not code.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write a new file.")]
+Force = Annotated[bool, typer.Option("--force", help="Let --output overwrite.")]
 Jobs = Annotated[int, typer.Option("--jobs", "-j", min=1, help="Work on this many files at once.")]
 Timeout = Annotated[
     float | None,
@@ -121,3 +126,10 @@ class Selection:
         if not values:
             return kernels
         return [k.bind(**{n: v for n, v in values.items() if n in k.parameters}) for k in kernels]
+
+
+def only_one(kernels: Sequence[Kernel]) -> Kernel:
+    if len(kernels) > 1:
+        names = ", ".join(kernel.name for kernel in kernels)
+        raise InvalidArgumentError(f"choose one of the kernels with --function: {names}")
+    return kernels[0]

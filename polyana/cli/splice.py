@@ -7,8 +7,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from polyana.cli.python_splice import function_of, new_body, with_its_pranges
 from polyana.errors import UnsupportedError
 from polyana.ir.nodes import Program, Source, written_arrays
+from polyana.openscop.writing import to_openscop
+from polyana.writers.c import to_c_body
+from polyana.writers.forms import indented
+from polyana.writers.mlir import to_mlir
 
 TILE_SIZE = 32
 _BOM = "\ufeff"
@@ -67,11 +72,8 @@ def left_out(program: Program) -> list[str]:
     own = "\n".join(source.text.split("\n")[source.first_line - 1 : source.last_line])
     kinds = [found[1] or found[2] for found in _IGNORED.finditer(own)]
     if "prange" in kinds:
-        from polyana.cli.python_splice import new_body, with_its_pranges
-
-        if "\n".join(new_body(with_its_pranges(program))[1]).count("prange(") >= kinds.count(
-            "prange"
-        ):
+        _, body = new_body(with_its_pranges(program))
+        if "\n".join(body).count("prange(") >= kinds.count("prange"):
             kinds = [kind for kind in kinds if kind != "prange"]
     return list(dict.fromkeys(kinds))
 
@@ -87,8 +89,6 @@ def _edit(program: Program, lines: Sequence[str], openmp: bool) -> _Edit:
     if source.language == "python":
         return _python_body(program, source, lines)
     if source.language == "openscop":
-        from polyana.openscop.writing import to_openscop
-
         return _Edit(source.first_line, source.last_line, to_openscop(program).splitlines())
     if source.language == "mlir":
         return _mlir_function(program, source, lines)
@@ -101,12 +101,10 @@ def _indentation(lines: Sequence[str]) -> str:
 
 
 def _indented(text: str, indent: str) -> list[str]:
-    return [indent + line if line else line for line in text.splitlines()]
+    return indented(text.splitlines(), indent)
 
 
 def _c_body(program: Program, source: Source, lines: Sequence[str], openmp: bool) -> _Edit:
-    from polyana.writers.c import to_c_body
-
     first, last = source.first_line, source.last_line
     own, body = lines[first - 1 : last], to_c_body(program, openmp)
     if directive := next((x for x in own if re.match(r"\s*#\s*(?!pragma)\w", x)), None):
@@ -148,8 +146,6 @@ def _c_scop(lines: Sequence[str], first: int, last: int, body: str) -> _Edit:
 
 def _python_body(program: Program, source: Source, lines: Sequence[str]) -> _Edit:
     """The decorators, the signature and the docstring stay."""
-    from polyana.cli.python_splice import function_of, new_body, with_its_pranges
-
     written = written_arrays(program.body)
     if any(x.storage == "outer" and not x.shape and x.name in written for x in program.arrays):
         raise UnsupportedError(f"{program.name} assigns to a variable outside itself{_ALONE}")
@@ -167,8 +163,6 @@ def _python_body(program: Program, source: Source, lines: Sequence[str]) -> _Edi
 
 def _mlir_function(program: Program, source: Source, lines: Sequence[str]) -> _Edit:
     """The head stays, with its attributes."""
-    from polyana.writers.mlir import to_mlir
-
     own = lines[source.first_line - 1 : source.last_line]
     text, (signature, *body) = "\n".join(own), to_mlir(program).splitlines()
     code = _blanked(_MLIR_ASIDE, text)

@@ -1,23 +1,21 @@
 """`polyana transform`."""
 
-import os
 import re
 import sys
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from polyana.api.kernel import Kernel
+from polyana.api.schedule import Schedule
 from polyana.cli import options
 from polyana.cli.batch import for_each_file
-from polyana.cli.files import replace_file
+from polyana.cli.files import check_output, write_output
+from polyana.cli.step_text import with_step
 from polyana.errors import InvalidArgumentError, PolyanaError
-
-if TYPE_CHECKING:
-    from polyana.api.schedule import Schedule
 
 
 class Language(StrEnum):
@@ -29,7 +27,7 @@ class Language(StrEnum):
 
 def transform(
     context: typer.Context,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="C, Python, MLIR or OpenScop.")],
+    file: options.File,
     step: Annotated[
         options.Strings,
         typer.Option("--step", "-s", metavar="CALL", help="Such as 'skew(j, by=i)'. Repeatable."),
@@ -46,10 +44,10 @@ def transform(
     explain: Annotated[bool, typer.Option("--explain", help="Say what was done.")] = False,
     repair: Annotated[bool, typer.Option("--repair", help="Add skews and shifts.")] = False,
     to: Annotated[Language | None, typer.Option(help="Print only the kernel, like this.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the steps, not code.")] = False,
+    as_json: options.StepsAsJson = False,
     openmp: Annotated[bool, typer.Option(help="Give parallel loops a pragma.")] = True,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write a new file.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Let --output overwrite.")] = False,
+    output: options.Output = None,
+    force: options.Force = False,
     in_place: Annotated[bool, typer.Option("--in-place", help="Overwrite FILE.")] = False,
     include: options.Include = None,
     define: options.Define = None,
@@ -67,8 +65,7 @@ def transform(
         raise InvalidArgumentError("--tile-size and --parallel need --auto")
     if reassociate and not auto:
         raise InvalidArgumentError("--reassociate needs --auto; or name a sum, -s 'reassociate(s)'")
-    if output and not force and os.path.lexists(output):
-        raise InvalidArgumentError(f"{output} exists; give --force to overwrite it")
+    check_output(output, force)
     try:
         saved = steps.read_text(encoding="utf-8-sig", errors="replace") if steps else None
     except OSError as error:
@@ -79,13 +76,7 @@ def transform(
     (result,) = for_each_file(context, job.run, [file])
     if isinstance(result, PolyanaError):
         raise typer.Exit(1)
-    if target := Path(file) if in_place else output:
-        replace_file(target, result)
-        return
-    try:
-        sys.stdout.buffer.write(result)
-    except OSError as error:
-        raise InvalidArgumentError(f"cannot write the output: {error.strerror}") from None
+    write_output(Path(file) if in_place else output, result)
 
 
 @dataclass(frozen=True)
@@ -106,9 +97,8 @@ class _Job:
         from polyana.cli.splice import TILE_SIZE, left_out, spliced
 
         kernels = self.selection.kernels(path)
-        if len(kernels) > 1 and (self.steps or self.saved or self.as_json or not self.auto):
-            names = ", ".join(kernel.name for kernel in kernels)
-            raise InvalidArgumentError(f"choose one of the kernels with --function: {names}")
+        if self.steps or self.saved or self.as_json or not self.auto:
+            kernels = [options.only_one(kernels)]
         schedules = [self.schedule(kernel) for kernel in kernels]
         results = [schedule.apply() for schedule in schedules]
         if self.as_json:
@@ -127,9 +117,7 @@ class _Job:
                 print(f"note: {program.name} no longer has its {', '.join(lost)}", file=sys.stderr)
         return text
 
-    def schedule(self, kernel: Kernel) -> "Schedule":
-        from polyana.cli.step_text import with_step
-
+    def schedule(self, kernel: Kernel) -> Schedule:
         schedule = kernel.schedule()
         if self.auto:
             tile, parallel, reassociate = self.auto

@@ -1,6 +1,5 @@
 """`polyana tune`."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,13 +8,12 @@ import typer
 
 from polyana.budget import limits
 from polyana.cli import options
-from polyana.cli.files import replace_file
-from polyana.errors import InvalidArgumentError
+from polyana.cli.files import check_output, write_output
 
 
 def tune(
     context: typer.Context,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="C, Python, MLIR or OpenScop.")],
+    file: options.File,
     param: Annotated[
         options.Strings,
         typer.Option("--param", metavar="N=1000", help="A size to tune at. The code takes any."),
@@ -27,9 +25,9 @@ def tune(
     trials: Annotated[int | None, typer.Option(min=1, help="Try at most this many.")] = None,
     parallel: Annotated[bool, typer.Option("--parallel", help="Let it use threads.")] = False,
     flags: Annotated[str, typer.Option(metavar="TEXT", help="For the C compiler.")] = "-O3",
-    as_json: Annotated[bool, typer.Option("--json", help="Print the steps, not code.")] = False,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write a new file.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Let --output overwrite.")] = False,
+    as_json: options.StepsAsJson = False,
+    output: options.Output = None,
+    force: options.Force = False,
     include: options.Include = None,
     define: options.Define = None,
     function: options.Function = None,
@@ -41,19 +39,14 @@ def tune(
     """Search for a fast schedule by measurement, and print the file with its kernel replaced."""
     from polyana.cli.splice import spliced
 
-    if output and not force and os.path.lexists(output):
-        raise InvalidArgumentError(f"{output} exists; give --force to overwrite it")
-    if output and not output.parent.is_dir():
-        raise InvalidArgumentError(f"{output}: there is no folder {output.parent}")
+    check_output(output, force)
     with limits(**options.limit_settings(context.meta.get("polyana.limit"))):
-        kernels = options.Selection(function, include, define, None, assume, like).kernels(file)
-        if len(kernels) > 1:
-            names = ", ".join(kernel.name for kernel in kernels)
-            raise InvalidArgumentError(f"choose one of the kernels with --function: {names}")
+        selection = options.Selection(function, include, define, None, assume, like)
+        kernel = options.only_one(selection.kernels(file))
         source = Path(file).read_bytes()  # it may be edited while tuning runs
         if not as_json:
-            spliced(source, [kernels[0].program], True)  # a refusal must come before the search
-        best = kernels[0].tune(
+            spliced(source, [kernel.program], True)  # a refusal must come before the search
+        best = kernel.tune(
             min(seconds, context.meta.get("polyana.timeout", seconds)),
             store=store,
             trials=trials,
@@ -66,7 +59,4 @@ def tune(
             result = f"{best.to_json()}\n".encode()
         else:
             result = spliced(source, [best.apply().program], True) if best.steps else source
-    if output:
-        replace_file(output, result)
-    else:
-        sys.stdout.buffer.write(result)
+    write_output(output, result)

@@ -16,7 +16,7 @@ _MINUS = "\N{MINUS SIGN}"
 
 
 def comparison(row: Row, names: Sequence[str], is_equality: bool = False) -> str:
-    """A row in words, with its first variable on the left and positive.
+    """A row typeset as mathematics, not as code, with its first variable on the left and positive.
 
     >>> comparison((-1, 0, 1, -1), ["i", "j", "N"]), comparison((2, -1, 0, 0), "ijN", True)
     ('i ≤ N ... 1', '2i = j')

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from polyana.api.kernel import Kernel
-from polyana.display.extras import require
 from polyana.errors import InvalidArgumentError
+from polyana.extras import require_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,7 +52,7 @@ def plot(
         >>> ax.get_xlabel(), ax.get_ylabel()
         ('t', 'x')
     """
-    require("plot", "matplotlib")
+    require_extra("notebook", "plot", "matplotlib")
     from polyana.display.plots.pictures import draw, request_of
 
     return draw(x, request_of(values, parameters, dims, color, kinds, dataflow), ax)
@@ -82,7 +82,7 @@ def explore(kernel: Kernel, /, loops: Sequence[str] | None = None, **parameters:
         >>> explorer.schedule.steps
         (skew('x', by='t', factor=1), permute(['x', 't']))
     """
-    require("explore", "ipywidgets", "matplotlib")
+    require_extra("notebook", "explore", "ipywidgets", "matplotlib")
     from IPython.core.getipython import get_ipython
 
     from polyana.display.explorer.widget import Explorer
@@ -108,7 +108,7 @@ def load_ipython_extension(shell: Any) -> None:
         >>> shell.register_magic_function.call_args.args[0].__name__
         'polyana'
     """
-    require("the cell magic", "IPython")
+    require_extra("notebook", "the cell magic", "IPython")
     from polyana.display.magics import register
 
     register(shell)

@@ -14,10 +14,10 @@ from typing import Any
 from polyana.analysis.describe import distance_text
 from polyana.api.graph import for_graphml
 from polyana.display import html
-from polyana.display.extras import MissingExtraError, require
 from polyana.display.html import Html
 from polyana.display.palette import KIND_COLOURS, RED
 from polyana.errors import LimitError
+from polyana.extras import MissingExtraError, require_extra
 
 MOST_EDGES = 300  # Graphviz cannot be interrupted, and takes minutes on a dense graph
 _GRAPHVIZ = Lock()  # it keeps global state
@@ -132,7 +132,7 @@ def _without_font_warnings() -> Iterator[None]:
 
 def drawn(dot: str) -> str:
     """The SVG of DOT text that was made here."""
-    require("drawing a graph", "pygraphviz")
+    require_extra("notebook", "drawing a graph", "pygraphviz")
     import pygraphviz
 
     with _GRAPHVIZ:

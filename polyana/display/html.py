@@ -14,7 +14,7 @@ from html import escape
 MOST_ROWS = 40
 MOST_CHARACTERS = 400
 
-BLUE, GREEN, ORANGE, PURPLE, GREY = "#2f7fd0", "#1a9470", "#bf6f12", "#a365c9", "#808080"
+BLUE, GREEN, ORANGE, GREY = "#2f7fd0", "#1a9470", "#bf6f12", "#808080"
 RULE = f"1px solid {GREY}"
 LEFT = "text-align:left"
 _GOOD, _DOUBTFUL, _BAD, _PLAIN = "#0b6fae", "#96600a", "#c0341d", "#666666"

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from polyana.api.kernel import Kernel
 from polyana.display import graphs, html
-from polyana.display.extras import require
 from polyana.display.html import Html, tag
 from polyana.display.views import html_of, table_html
 from polyana.errors import PolyanaError
+from polyana.extras import require_extra
 
 _MOST_ROWS = 500
 _STYLE = """
@@ -48,8 +48,8 @@ class Section(NamedTuple):
     markup: str
 
 
-def require_extra() -> None:
-    require("an HTML page", "matplotlib", "pygraphviz")
+def require_libraries() -> None:
+    require_extra("notebook", "an HTML page", "matplotlib", "pygraphviz")
 
 
 def section(kernel: Kernel) -> Section:

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from polyana.checking.report import Comparison, CrosscheckReport
 from polyana.display import html
 from polyana.display.html import Html
-
-if TYPE_CHECKING:
-    from polyana.runtime.report import Verification
+from polyana.runtime.report import Verification
 
 
 def crosscheck_html(report: CrosscheckReport) -> Html:

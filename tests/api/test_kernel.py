@@ -1,7 +1,9 @@
 import pickle
+import re
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -112,12 +114,15 @@ def test_many_files_on_an_executor(tmp_path):
 
 
 def test_import_leaves_heavy_libraries_unloaded():
-    heavy = {"sympy", "networkx", "matplotlib", "scipy", "pcpp", "pycparser", "rich", "IPython"}
+    heavy = {"numpy", "sympy", "networkx", "matplotlib", "scipy", "pcpp", "rich", "IPython"}
     code = "import sys, polyana; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert heavy.isdisjoint(loaded.stdout.split())
+    api = "".join(path.read_text() for path in Path(pa.api.__file__).parent.rglob("*.py"))
+    deferred = set(re.findall(r"^ {8}from (polyana\S+) import", api, re.MULTILINE))
+    assert deferred and not deferred & set(loaded.stdout.split())  # else they belong at the top
 
 
 def test_an_executor_must_be_one():

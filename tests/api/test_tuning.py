@@ -13,7 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 import polyana as pa
-from polyana.api import tuning as api
+from polyana.api import study as api
 from polyana.cli.main import app
 from polyana.runtime.timing import workload_of
 from polyana.transform.search import trials, tuning
@@ -79,7 +79,7 @@ def test_a_crash_or_a_hang_costs_one_trial(monkeypatch, fault, outcome, error):
 
 def test_wrong_code_cannot_win(monkeypatch):
     wrong = pa.loads(TEXT.replace("j < n", "j < (n > 100 ? 1 : n)")).program
-    monkeypatch.setattr(api, "_applied", lambda k, steps: wrong if steps else k.program)
+    monkeypatch.setattr(api, "_applied", lambda s, steps: wrong if steps else s.kernel.program)
     best = tune(trials=1)
     assert not best.steps and "results differ" in str(best.trials[-1].error)
     # This one is right only at the sizes that are timed, so it takes `verify` to see it.
@@ -103,7 +103,7 @@ def test_the_locality_model_prunes_without_running(monkeypatch):
     objective = trials.Objective(
         workload_of(KERNEL.program, sizes, ()),
         lambda _: KERNEL.program,
-        lambda program: api._cost(KERNEL, sizes, program),
+        lambda program: api._cost(KERNEL.schedule(), sizes, program),
     )
     job = trials.Job(objective, (), "listed", best=1.0, cost=objective.cost(rows))
     assert trials.attempt(job).status == "pruned"

@@ -1,22 +1,16 @@
-"""The steps of a `Schedule` that reorder, group and mark its loops."""
+"""The steps of a `Schedule` that change the order of its loops and statements."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from typing import Self
 
-from polyana.api.views import Loop, Statement
-from polyana.transform.steps.catalog import Step, step
-
-LoopName = str | Loop
-PartName = str | Loop | Statement
+from polyana.api.steps.base import LoopName, PartName, Steps, one_list
+from polyana.transform.steps.catalog import step
 
 
-class ReorderingSteps:
+class ReorderingSteps(Steps):
     __slots__ = ()
-
-    def _then(self, step: Step) -> Self:
-        raise NotImplementedError
 
     def interchange(self, first: LoopName, second: LoopName) -> Self:
         """Swap two nested loops: `for i: for j:` becomes `for j: for i:`.
@@ -53,7 +47,7 @@ class ReorderingSteps:
             >>> pa.load("examples/matmul_update.c").schedule().permute("k", "i", "j").loops
             ('k', 'i', 'j')
         """
-        return self._then(step("permute", _one_list(loops)))
+        return self._then(step("permute", one_list(loops)))
 
     def reverse(self, loop: LoopName) -> Self:
         """Run a loop through the same indices in the other direction.
@@ -136,46 +130,6 @@ class ReorderingSteps:
         """
         return self._then(step("transform", loops, matrix))
 
-    def strip_mine(self, loop: LoopName, size: int | str) -> Self:
-        """Tile one loop: `for i:` becomes `for i_tile: for i:`.
-
-        Args:
-            loop: The loop.
-            size: A positive integer, or a new name as for `tile`.
-
-        Raises:
-            UnknownNameError: There is no such loop.
-            InvalidArgumentError: The size is neither.
-
-        Examples:
-            >>> import polyana as pa
-            >>> pa.load("examples/heat_1d.c").schedule().strip_mine("x", 32).loops
-            ('t', 'x_tile', 'x')
-        """
-        return self._then(step("strip_mine", loop, size))
-
-    def tile(self, sizes: Mapping[Any, int | str | Sequence[int | str]]) -> Self:
-        """Run loops in blocks: `for i: for j:` becomes `for i_tile: for j_tile: for i: for j:`.
-
-        A tile holds the indices that have the same `floor(index / size)`.
-
-        Args:
-            sizes: A size for each loop. A list of sizes gives several levels of tiles, from the
-                outermost. A size may be a new name, which becomes a parameter that is at least 1;
-                the schedule is then legal only if it is so at every size.
-
-        Raises:
-            UnknownNameError: There is no such loop.
-            InvalidArgumentError: A size is neither a positive integer nor a new name.
-
-        Examples:
-            >>> import polyana as pa
-            >>> s = pa.load("examples/matmul_update.c").schedule().tile({"i": 32, "j": "Tj"})
-            >>> s.loops, s.apply().parameters
-            (('i_tile', 'j_tile', 'i', 'j', 'k'), ('n', 'Tj'))
-        """
-        return self._then(step("tile", sizes))
-
     def fuse(self, first: LoopName, second: LoopName) -> Self:
         """Join two loops: `for i: A` and `for j: B` become `for i: A; B`.
 
@@ -235,7 +189,7 @@ class ReorderingSteps:
             >>> pa.load("examples/jacobi_2d.c").schedule().reorder("i.1", "i.0").loops
             ('t', 'i.1', 'j.1', 'i.0', 'j.0')
         """
-        return self._then(step("reorder", _one_list(parts)))
+        return self._then(step("reorder", one_list(parts)))
 
     def sink(self, part: PartName, into: LoopName, at: int = 0) -> Self:
         """Move code into the loop beside it: `A; for i: B` becomes `for i: (A if i == at); B`.
@@ -256,116 +210,3 @@ class ReorderingSteps:
             ('legal', 'illegal')
         """
         return self._then(step("sink", part, into, at))
-
-    def unroll(self, loop: LoopName, factor: int) -> Self:
-        """Repeat a loop's body. A cleanup loop follows if iterations may be left over.
-
-        Args:
-            loop: The loop.
-            factor: How many copies of the body to make.
-
-        Raises:
-            UnknownNameError: There is no such loop.
-            InvalidArgumentError: The factor is not positive.
-            LimitError: The factor passes the limit `unroll_factor`.
-
-        Examples:
-            >>> import polyana as pa
-            >>> k = pa.loads("void f(int *A) { for (int i = 0; i < 8; i++) A[i] = 0; }")
-            >>> [x.text for x in k.schedule().unroll("i", 2).apply().statements]
-            ['A[i] = 0', 'A[i + 1] = 0']
-        """
-        return self._then(step("unroll", loop, factor))
-
-    def unroll_and_jam(self, loop: LoopName, factor: int) -> Self:
-        """Unroll an outer loop, and put the copies of its body together inside the inner loops.
-
-        Args:
-            loop: The outer loop.
-            factor: How many copies to make.
-
-        Raises:
-            UnknownNameError: There is no such loop.
-            InvalidArgumentError: The factor is not positive.
-            LimitError: The factor passes the limit `unroll_factor`.
-
-        Examples:
-            >>> import polyana as pa
-            >>> k = pa.load("examples/matmul_update.c").bind(n=8)
-            >>> [x.writes[0].text for x in k.schedule().unroll_and_jam("i", 2).apply().statements]
-            ['C[i, j]', 'C[i + 1, j]']
-        """
-        return self._then(step("unroll_and_jam", loop, factor))
-
-    def parallelize(
-        self,
-        loop: LoopName,
-        reductions: bool | Iterable[str] = False,
-        private: bool | Iterable[str] = False,
-    ) -> Self:
-        """Mark a loop to run on several threads. That is legal if it carries no dependence.
-
-        The two options apply to this loop alone. Each is True for all variables that qualify, or a
-        list of their names.
-
-        Args:
-            loop: The loop.
-            reductions: Let it carry updates by `+`, `*`, min or max. This changes the rounding of
-                floats.
-            private: Let it reuse variables that each iteration writes before it reads them.
-
-        Raises:
-            UnknownNameError: There is no such loop or variable.
-
-        Examples:
-            >>> import polyana as pa
-            >>> s = pa.load("examples/matmul_update.c").schedule()
-            >>> [s.parallelize(loop).check().status for loop in s.loops]
-            ['legal', 'legal', 'illegal']
-            >>> s.parallelize("k", reductions=True).check().status
-            'legal'
-        """
-        return self._then(step("parallelize", loop, reductions, private))
-
-    def serialize(self, loop: LoopName) -> Self:
-        """Remove the marks of `parallelize` and `vectorize` from a loop.
-
-        Args:
-            loop: The loop.
-
-        Raises:
-            UnknownNameError: There is no such loop.
-
-        Examples:
-            >>> import polyana as pa
-            >>> s = pa.load("examples/heat_1d.c").schedule().parallelize("t")
-            >>> s.check().status, s.serialize("t").check().status
-            ('illegal', 'legal')
-        """
-        return self._then(step("serialize", loop))
-
-    def wavefront(self, *loops: LoopName | Sequence[LoopName], parallel: bool = True) -> Self:
-        """Run nested loops along their diagonals, so that the points of one diagonal are parallel.
-
-        The first loop then runs over the sum of all the indices.
-
-        Args:
-            *loops: Two or more perfectly nested loops: one by one, or as a list.
-            parallel: Mark the second loop parallel.
-
-        Raises:
-            UnknownNameError: There is no such loop.
-            InvalidArgumentError: The loops are not perfectly nested.
-
-        Examples:
-            >>> import polyana as pa
-            >>> s = pa.load("examples/gauss_seidel.c").schedule()
-            >>> s.parallelize("j").check().status, s.wavefront("i", "j").check().status
-            ('illegal', 'legal')
-        """
-        return self._then(step("wavefront", _one_list(loops), parallel))
-
-
-def _one_list(items: tuple[Any, ...]) -> Any:
-    """Names may be given one by one, or as a list."""
-    return items[0] if len(items) == 1 and isinstance(items[0], list | tuple) else items

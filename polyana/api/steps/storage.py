@@ -5,19 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Self
 
-from polyana.api.views import Loop
-from polyana.transform.steps.catalog import Step, step
+from polyana.api.steps.base import LoopName, Steps
+from polyana.transform.steps.catalog import step
 
 
-class StorageSteps:
-    """Each takes a variable by name. A name that is not known is an `UnknownNameError`."""
-
+class StorageSteps(Steps):
     __slots__ = ()
 
-    def _then(self, step: Step) -> Self:
-        raise NotImplementedError
-
-    def privatize(self, array: str, at: str | Loop | None = None) -> Self:
+    def privatize(self, array: str, at: LoopName | None = None) -> Self:
         """Give each iteration of a loop its own copy of a variable.
 
         The schedule is illegal if an iteration reads a value from outside itself. A value that is
@@ -47,7 +42,7 @@ class StorageSteps:
         """
         return self._then(step("privatize", array, at))
 
-    def expand(self, array: str, along: str | Loop | Sequence[str | Loop]) -> Self:
+    def expand(self, array: str, along: LoopName | Sequence[LoopName]) -> Self:
         """Give a variable a new leading dimension for each of some nested loops.
 
         The schedule is illegal if a value would pass from one of the new cells to another.
@@ -98,7 +93,7 @@ class StorageSteps:
     def pack(
         self,
         array: str,
-        at: str | Loop,
+        at: LoopName,
         order: Sequence[int] | None = None,
         panels: Mapping[int, int] | None = None,
         read_only: bool = False,
