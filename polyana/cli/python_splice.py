@@ -21,6 +21,7 @@ from polyana.passes.premises import guarded
 from polyana.writers.forms import assumptions_comment
 from polyana.writers.python import to_python
 from polyana.writers.python.accumulators import with_one_type_each
+from polyana.writers.python.type_checks import of_numba
 
 _LIBRARIES = ("numpy", "math", "builtins")
 
@@ -106,12 +107,25 @@ class _Vocabulary:
         return f"{meanings[library]}.{member}"
 
 
-def new_body(program: Program) -> tuple[list[str], list[str]]:
-    """The imports that the file lacks, and the lines of the function's body, not indented."""
+def _array_lines(read: Program, text: str) -> set[int]:
+    """The lines that became loops though they have no `for`."""
+    written = {x.lineno for x in ast.walk(ast.parse(text)) if isinstance(x, ast.For | ast.While)}
+    loops = [x for x in nodes_in(read.body) if isinstance(x, Loop)]
+    return {x.location.line or 0 for x in loops} - written
+
+
+def new_body(program: Program, read: Program | None = None) -> tuple[list[str], list[str]]:
+    """The imports that the file lacks, and the lines of the function's body, not indented.
+
+    `read` is the program before it was transformed.
+    """
     assert program.source is not None
     original = function_of(program)
-    is_compiled = any("jit" in ast.unparse(x) for x in original.decorator_list)
-    code = to_python(with_one_type_each(program) if is_compiled else program)
+    if any("jit" in ast.unparse(x) for x in original.decorator_list):
+        checks = of_numba(program, _array_lines(read or program, program.source.text))
+        code = to_python(with_one_type_each(program), checks)
+    else:
+        code = to_python(program)
     module = ast.parse(code)
     function, scope = module.body[-1], symtable.symtable(code, "", "exec").get_children()[-1]
     own = {x.get_name() for x in scope.get_symbols() if x.is_local()}

@@ -31,7 +31,8 @@ that has a NaN."""
 OF_NUMPY = {"clip": 3, "where": 3} | dict.fromkeys(
     ("maximum", "minimum", "power", "logical_and", "logical_or", "logical_xor"), 2
 )
-"""NumPy's functions of these names, with their numbers of operands. Only Python kernels have them.
+"""NumPy's functions of these names, with their numbers of operands. Only Python kernels have them,
+except that any kernel may take the `maximum` or `minimum` of floats.
 
 They differ from Python's own: they give NumPy's scalars, `maximum` passes on every NaN, and
 `where` evaluates all of its operands.

@@ -99,9 +99,9 @@ def _is_index_arithmetic(expr: Op) -> bool:
     return is_closed(Op("+", expr.operands))
 
 
-def finish(program: Program) -> Program:
-    """Let loaded integers act as parameters, drop the unused variables, and normalize."""
-    program = with_loaded_parameters(program)
+def finish(program: Program, data: Collection[str] = ()) -> Program:
+    """Let loaded integers but `data` act as parameters, drop unused variables, and normalize."""
+    program = with_loaded_parameters(program, data)
     body = sink_exit_values(program.body)
     used = written_by(program) | arrays_in(*program.returns) | set(program.arguments)
     used |= arrays_in(*(x for node in nodes_in(body) for x in expressions_of(node)))

@@ -6,7 +6,7 @@ Code that is run or printed reads that scalar.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from polyana.errors import UnsupportedError
@@ -41,10 +41,10 @@ from polyana.passes.scalars import NewScalars, implied
 from polyana.passes.temporaries import inline_temporaries, is_closed
 
 
-def with_loaded_parameters(program: Program) -> Program:
-    """The loaded integers that make a bound, a subscript or a test in a loop closed."""
+def with_loaded_parameters(program: Program, data: Collection[str] = ()) -> Program:
+    """The loaded integers that make a bound, a subscript or a test in a loop closed, but `data`."""
     integers = {x.name for x in program.arrays if not x.shape and "int" in (x.dtype or "")}
-    integers |= _of_python(program)
+    integers = integers.union(_of_python(program)).difference(data)
     integers -= arrays_in(*(x for array in program.arrays for x in array.shape if x))
     loops = tuple(node for node in nodes_in(program.body) if isinstance(node, Loop))
     if not integers or not loops:

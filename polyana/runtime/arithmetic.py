@@ -48,11 +48,18 @@ def _library(name: str) -> Function:
     return _without_raising(special if rounds else getattr(math, name, special), special)
 
 
+def _maximum(x: float, y: float) -> float:
+    """As IEEE 754 has it. The sum passes on a NaN, and chooses between zeros of two signs."""
+    return x if x > y else y if y > x or x == y != 0 else x + y
+
+
 _REAL: dict[str, Function] = {name: _library(name) for name in UNARY_MATH | BINARY_MATH} | {
     "/": _without_raising(operator.truediv, np.divide),
     "floordiv": _without_raising(operator.floordiv, np.floor_divide),
     "mod": _without_raising(operator.mod, np.mod),
     "rem": _without_raising(math.fmod, np.fmod),
+    "maximum": _maximum,
+    "minimum": lambda x, y: -_maximum(-x, -y),
 }
 
 

@@ -58,6 +58,14 @@ def is_index_arithmetic(expr: Expr) -> bool:
     ) and not is_float(type_of(expr, {}))
 
 
+def may_be_negative_data(subscript: Expr, arrays: Mapping[str, Array]) -> bool:
+    """The Python reader has settled the sign of every other subscript."""
+    data = [x for x in subexpressions(subscript) if isinstance(x, Ref)]
+    if all(arrays[x.array].contents is not None for x in data):
+        return False
+    return str(type_of(subscript, arrays)).startswith("int")
+
+
 def check_repetition(program: Program, repeating: Container[str]) -> None:
     """Refuse a deep nest of operations that each write their operands about three times."""
 

@@ -28,6 +28,7 @@ from polyana.ir.nodes import Array, expressions_of
 from polyana.ir.types import is_float, type_of
 
 _NOT_FLOPS = BITWISE | {"neg", "abs", "min", "max", "fmin", "fmax", "copysign"}
+_NOT_FLOPS |= {"minimum", "maximum"}
 
 
 class _Operation(NamedTuple):

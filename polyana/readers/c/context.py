@@ -58,6 +58,8 @@ class Knowledge:
     """`anywhere` stands for all exposed areas, and `globals` for all that any call can reach."""
 
     may_assume: bool = True
+    data: list[str] = field(default_factory=list)
+    """The integers that are not to become parameters."""
     roots: dict[Hashable, Area] = field(default_factory=dict)
     joins: dict[Hashable, Any] = field(default_factory=dict)
     """The values of pointer variables where paths meet."""

@@ -31,6 +31,7 @@ from polyana.readers.c import access, flow, pointers
 from polyana.readers.c.areas import POINTEE, Area, Pointer, is_pointer_variable
 from polyana.readers.c.calls import END
 from polyana.readers.c.context import Knowledge, Unmodelled, Whole
+from polyana.readers.c.huge import as_parameters, may_be_huge, premises_on
 from polyana.readers.c.idioms import rounded_division
 from polyana.readers.c.reaches import Reaches, described, spelling_of
 from polyana.readers.c.regions import Scop
@@ -45,16 +46,20 @@ def translate(region: Scop, name: str, source: Source) -> Program:
     """The kernel. If it rests on assumptions, its fallback is the one that does without them."""
     region.survey.unit.check_nesting(*region.statements)
     knowledge = Knowledge()
-    program, premises = _settled(region, name, source, knowledge)
-    if not premises:
+    program, premises, unsigned = _settled(region, name, source, knowledge)
+    huge = may_be_huge(program, unsigned)
+    if not premises and not huge:
         return program
-    knowledge.may_assume = False
-    return with_premises(program, premises, _settled(region, name, source, knowledge)[0])
+    knowledge.may_assume, knowledge.data = False, huge
+    fallback = as_parameters(_settled(region, name, source, knowledge)[0], huge)
+    program = with_premises(program, premises, fallback)
+    return replace(program, premises=(*program.premises, *premises_on(huge)), fallback=fallback)
 
 
 def _settled(
     region: Scop, name: str, source: Source, knowledge: Knowledge
-) -> tuple[Program, list[Expr]]:
+) -> tuple[Program, list[Expr], list[str]]:
+    """The kernel, its premises, and the parameters that are `uint64`."""
     rounds = 0
     while True:
         rounds += 1
@@ -79,7 +84,17 @@ def _settled(
         reader.learn(knowledge.general_loops, wrapped)
         knowledge.wrapping_loops.update(wrapped)
         if not reader.is_stale:
-            return _annotated(reader, finish(program)), premises
+            unsigned = [x for x in program.parameters if dtypes[x] == "uint64"]
+            return _annotated(reader, _finished(program)), premises, unsigned
+
+
+def _finished(program: Program) -> Program:
+    """No premise can test a value before it is loaded, so one that may be huge stays data."""
+    result = finish(program)
+    unsigned = {array.name for array in result.arrays if array.dtype == "uint64"}
+    if may_be_huge(result, unsigned.intersection(result.loaded)):
+        return finish(program, {x.name for x in program.arrays if x.dtype == "uint64"})
+    return result
 
 
 def _body(reader: Statements) -> tuple[Body, tuple[Expr, ...]]:
@@ -194,6 +209,7 @@ def _raised(reader: Statements, program: Program) -> tuple[Program, dict[str, st
         for x, array in ((x, arrays[x]) for x in order)
         if isinstance(x.ctype, Scalar)
         and not x.ctype.spelling
+        and array.name not in reader.knowledge.data
         and not (array.shape or is_float(array.dtype) or array.storage == "local")
         and (array.name not in written or (x in unseen and x.origin == "argument"))
     ]

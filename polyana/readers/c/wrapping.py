@@ -4,7 +4,7 @@ The translation puts a `Cast` wherever a value may wrap. Where that value steers
 cast is removed by a proof that it never wraps, or by a visible assumption on the parameters, or
 is replaced by its exact formula. A loop whose own counting may wrap is no range.
 
-Values of 64 bits are taken to stay below 2**63, as signed ones must.
+Parameters and indices of 64 bits are taken to be far from their limits; `huge.py` sees to that.
 """
 
 from __future__ import annotations
@@ -33,6 +33,7 @@ from polyana.ir.types import integer_range, is_float, type_of
 from polyana.ir.uses import arrays_in, assignments, parameters_in
 from polyana.passes.folding import constant, fold, has_call, plus, substitute
 from polyana.passes.temporaries import is_closed
+from polyana.readers.c.huge import capped, counts_among_huge, is_sole_limit
 from polyana.readers.c.ranges import Integers
 
 _CHECK, _BOUND, _WRAPPING = "check", "bound", "wrapping"
@@ -93,7 +94,7 @@ def settle_wraps(program: Program, dtypes: Mapping[str, str], may_assume: bool) 
     top = Integers.at_top(sizes, {array.name: array for array in program.arrays})
     given = [x for x in sizes if sizes[x][0] == 0 and x not in program.loaded]
     facts = (*program.assumptions, *(op(">=", Parameter(x), 0) for x in given))
-    settler = _Settler(list(facts), may_assume, set(program.loaded), _sentinels(program))
+    settler = _Settler(list(facts), may_assume, program)
     arrays = tuple(
         replace(x, shape=tuple(n and settler.expr(n, top, _Role.SUBSCRIPT, 64) for n in x.shape))
         for x in program.arrays
@@ -122,11 +123,11 @@ def _may_be_huge(expr: Expr, sentinels: set[str]) -> bool:
 
 
 class _Settler:
-    def __init__(
-        self, assumptions: list[Expr], may_assume: bool, loaded: set[str], sentinels: set[str]
-    ) -> None:
-        self.assumptions, self.may_assume, self.loaded = assumptions, may_assume, loaded
-        self.sentinels, self.location = sentinels, NOWHERE
+    def __init__(self, assumptions: list[Expr], may_assume: bool, program: Program) -> None:
+        self.assumptions, self.may_assume = assumptions, may_assume
+        self.loaded, self.sentinels = set(program.loaded), _sentinels(program)
+        self.unsigned = {array.name for array in program.arrays if array.dtype == "uint64"}
+        self.location, self.caps = NOWHERE, False
         self.wrapping: list[Location] = []
 
     def body(self, body: Body, place: Integers) -> Body:
@@ -143,11 +144,7 @@ class _Settler:
                 case Statement():
                     nodes.append(self._statement(node, place))
                 case Loop():
-                    if _may_be_huge(op("-", node.start, node.stop), self.sentinels):
-                        self.wrapping.append(node.location)
-                    start, stop = (
-                        self.expr(x, place, _Role.BOUND) for x in (node.start, node.stop)
-                    )
+                    start, stop = self._ends(node, place)
                     scale = node.scale and self.expr(node.scale, place, _Role.BOUND)
                     node = replace(node, start=start, stop=stop, scale=scale)
                     nodes.append(replace(node, body=self.body(node.body, place.inside(node))))
@@ -157,6 +154,16 @@ class _Settler:
                     otherwise = self.body(node.orelse, place.given(op("not", test)))
                     nodes.append(If(test, then, otherwise, node.location))
         return tuple(nodes)
+
+    def _ends(self, loop: Loop, place: Integers) -> tuple[Expr, Expr]:
+        ends = loop.start, loop.stop
+        if _may_be_huge(op("-", *ends), self.sentinels) or counts_among_huge(loop, self.unsigned):
+            self.wrapping.append(loop.location)
+        low = ends[loop.step < 0]
+        self.caps = bool(arrays_in(low) & self.unsigned) or not all(map(is_sole_limit, ends))
+        start, stop = (self.expr(x, place, _Role.BOUND) for x in ends)
+        self.caps = False
+        return start, stop
 
     def _statement(self, node: Statement, place: Integers) -> Statement:
         targets = tuple(self._reference(ref, place) for ref in node.targets)
@@ -194,7 +201,11 @@ class _Settler:
             case Op(name, (operand,)) if name == _WRAPPING:
                 return self.expr(operand, place, role)
             case Op(name, (operand,)) if name == _BOUND:
-                return self.expr(operand, place, _Role.BOUND)
+                bound = self.expr(operand, place, _Role.BOUND)
+                is_data = self.caps and arrays_in(bound)
+                return (
+                    capped(bound) if is_data and type_of(bound, place.arrays) == "uint64" else bound
+                )
             case Op("while", (test, *bound)):
                 stops = [self.expr(x, place, _Role.BOUND) for x in bound]
                 return Op("while", (self.expr(test, place, _Role.VALUE), *stops))

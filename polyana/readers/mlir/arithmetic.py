@@ -31,7 +31,7 @@ _UNSIGNED = {
 _BOOLEAN = {"&": "and", "*": "and", "|": "or", "^": "!=", "+": "!=", "-": "!="}
 _FLOAT_BINARY = {
     **{"addf": "+", "subf": "-", "mulf": "*", "divf": "/", "remf": "rem", "powf": "pow"},
-    **{"minimumf": "min", "maximumf": "max", "minf": "min", "maxf": "max"},
+    **{"minimumf": "minimum", "maximumf": "maximum", "minf": "minimum", "maxf": "maximum"},
     **{"minnumf": "fmin", "maxnumf": "fmax", "atan2": "atan2", "copysign": "copysign"},
 }
 _FLOAT_UNARY = {
@@ -200,7 +200,7 @@ def _meaning(b: Builder, op: Operation, name: str, xs: Sequence[Expr], source: s
         case "fma":
             return Op("+", (Op("*", (xs[0], xs[1])), xs[2]))
         case "clampf":
-            return Op("max", (Op("min", (xs[0], xs[2])), xs[1]))
+            return Op("maximum", (Op("minimum", (xs[0], xs[2])), xs[1]))
         case "fpowi":
             return Op("pow", (xs[0], Cast(target, xs[1])))
         case _ if name in _FLOAT_UNARY:

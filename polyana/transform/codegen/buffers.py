@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import prod
 from typing import NamedTuple
 
 from polyana.affine.expr import Dim
@@ -12,7 +11,6 @@ from polyana.analysis.formulas import expr_of
 from polyana.analysis.model import AccessModel
 from polyana.analysis.regions import dim_form
 from polyana.constraints.union import PointSet
-from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Literal, Ref, op
 from polyana.ir.piecewise import Scope
 from polyana.isl.storage import image, ranges, shadows, simplified
@@ -21,7 +19,8 @@ from polyana.transform.rewriting import tidy_bound
 from polyana.transform.steps.references import coordinates, extent_of, offset
 from polyana.transform.storage import Pack
 
-_MOST_CELLS = 2**30
+_CONSTANT_CELLS = 2**24
+"""A larger box is sized by the parameters, as its constants may only be the range of a `short`."""
 
 
 class Side(NamedTuple):
@@ -93,18 +92,13 @@ def box_around(cells: PointSet, depth: int, scope: Scope, from_zero: bool) -> li
 
     With `from_zero`, the array has no cell at a negative subscript.
     """
-    box = []
+    box, longest = [], round(_CONSTANT_CELLS ** (1 / max(1, cells.num_dims - depth)))
     for position, cases in enumerate(shadows(cells, depth), depth):
         bounds = (_bound(form, depth) for forms in cases for form in forms)
         starts = list(dict.fromkeys([*filter(None, bounds), Linear()]))
-        if (side := _side(cells, dim_form(position), starts, scope, from_zero)) is None:
+        if (side := _side(cells, dim_form(position), starts, scope, from_zero, longest)) is None:
             return None
         box.append(side)
-    # Where only the range of a narrow index bounds the cells, no machine could hold the box.
-    if (size := prod(x.size.value for x in box if isinstance(x.size, Literal))) > _MOST_CELLS:
-        raise UnsupportedError(
-            f"the buffer would need {size:,} cells; pack at a loop further in, or tile first"
-        )
     return box
 
 
@@ -118,9 +112,14 @@ def _bound(constraint: Linear, depth: int) -> Linear | None:
 
 
 def _side(
-    cells: PointSet, cell: Linear, starts: Sequence[Linear], scope: Scope, from_zero: bool
+    cells: PointSet,
+    cell: Linear,
+    starts: Sequence[Linear],
+    scope: Scope,
+    from_zero: bool,
+    longest: int,
 ) -> Side | None:
-    """The least constant size if there is one; else the start that follows the innermost loop."""
+    """The least constant size, up to `longest`; else the start that follows the innermost loop."""
     offsets = [cell.minus(start) for start in starts]
     found = ranges(cells, offsets, any_sizes=True)
     if all(low is None for low, _ in found):
@@ -134,7 +133,8 @@ def _side(
         options = [(Linear(), None)]
     if fixed := [(size, len(start.terms), start) for start, size in options if size]:
         size, _, start = min(fixed, key=lambda option: option[:2])
-        return Side(start, Literal(size))
+        if size <= longest:
+            return Side(start, Literal(size))
     for start, _ in sorted(options, key=lambda x: -max(dims_in([x[0]]), default=-1)):
         if extent := extent_of([image(cells, [cell.minus(start)])], 0, scope, from_zero=True):
             return Side(start, extent[1])

@@ -25,7 +25,7 @@ from polyana.ir.expressions import (
 from polyana.ir.nodes import Array
 from polyana.ir.types import is_float, promote, type_of
 from polyana.writers.c.language import MACROS, OTHER_MATH, c_type
-from polyana.writers.forms import ATOM, Code, call, infix, is_index_arithmetic
+from polyana.writers.forms import ATOM, Code, call, infix, is_index_arithmetic, may_be_negative_data
 from polyana.writers.names import Names
 
 CHOICE, OR, AND, BITS, COMPARISON, SUM, PRODUCT, UNARY = range(8)
@@ -46,6 +46,8 @@ class Expressions:
     """Prints expressions, and notes the macros, headers and functions that they need."""
 
     macro_prefix = ""
+    counts_from_the_end = False
+    """Whether a negative subscript had that meaning in the source, as it has in Python."""
 
     def __init__(
         self, arrays: Mapping[str, Array], names: Names, externals: Container[str]
@@ -72,7 +74,7 @@ class Expressions:
             case Parameter(name):
                 return Code(self.names.parameters[name])
             case Ref(name, subscripts):
-                cell = "".join([f"[{self.code(x).text}]" for x in subscripts])
+                cell = "".join([f"[{self._subscript(x).text}]" for x in subscripts])
                 return Code(self.names.arrays[name] + cell)
             case Cast(dtype, operand):
                 return _cast(dtype, self.code(operand))
@@ -87,6 +89,12 @@ class Expressions:
             case Opaque(name, operands) if name in self.externals:
                 return call(name, *map(self.code, operands))
         raise not_modelled(expr.name if isinstance(expr, Opaque) else "a range of cells")
+
+    def _subscript(self, expr: Expr) -> Code:
+        if self.counts_from_the_end and may_be_negative_data(expr, self.arrays):
+            self.headers.add("assert.h")
+            return self._macro("from_start", self.code(expr))
+        return self.code(expr)
 
     def literal(self, value: float, dtype: str | None) -> Code:
         if is_float(dtype) or (dtype is None and isinstance(value, float)):
@@ -125,7 +133,7 @@ class Expressions:
             return Code(f" {sign} ".join(code.within(BITS) for code in codes), precedence)
         if name in COMPARISONS:
             return Code(f" {name} ".join(code.within(SUM) for code in codes), COMPARISON)
-        if name in ("min", "max"):
+        if name in ("min", "max", "minimum", "maximum"):
             return self._extreme(name, codes)
         if name in ("+", "-") or (name == "*" and not isinstance(operands[0], Literal)):
             return infix(*_ARITHMETIC[name], *codes)

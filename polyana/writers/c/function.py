@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from polyana.ir.expressions import Expr, Parameter
@@ -26,7 +27,7 @@ from polyana.ir.uses import (
     used_arrays,
     used_parameters,
 )
-from polyana.passes.inference import with_types
+from polyana.passes.inference import is_typed, with_types
 from polyana.passes.loaded import unloaded
 from polyana.passes.normalize import fresh_name
 from polyana.writers.c.language import AS_MACROS, LIBRARY, RESERVED, c_name, c_type
@@ -55,10 +56,11 @@ def to_c(program: Program, openmp: bool = True) -> str:
 def write_function(program: Program, openmp: bool, externals: Collection[str] = ()) -> Function:
     """`externals` are functions that the caller will define, for opaque operations to call."""
     check_repetition(program, AS_MACROS)
-    program = _with_extents(_without_array_results(with_types(unloaded(program))), openmp)
-    function, called = _write(program, openmp, externals, frozenset())
+    typed = _with_extents(_without_array_results(with_types(unloaded(program))), openmp)
+    write = partial(_write, typed, openmp, externals, not is_typed(program))
+    function, called = write(frozenset())
     # Which library functions are called shows only in the writing, and no variable may hide one.
-    return _write(program, openmp, externals, called)[0] if called else function
+    return write(called)[0] if called else function
 
 
 def _without_array_results(program: Program) -> Program:
@@ -121,7 +123,11 @@ def _arguments(program: Program) -> tuple[Parameter | Array, ...]:
 
 
 def _write(
-    program: Program, openmp: bool, externals: Collection[str], called: frozenset[str]
+    program: Program,
+    openmp: bool,
+    externals: Collection[str],
+    from_python: bool,
+    called: frozenset[str],
 ) -> tuple[Function, frozenset[str]]:
     identifiers = Identifiers(RESERVED | called | set(externals), c_name)
     names = names_in_c(program, identifiers)
@@ -131,7 +137,7 @@ def _write(
     writer = ParallelStatements(arrays, names, externals)
     # Vectors need no library, so code that is compiled here has them without OpenMP too.
     writer.threads, writer.vectors = openmp, openmp or bool(externals)
-    writer.stacked = declared_in_loops(program)
+    writer.stacked, writer.counts_from_the_end = declared_in_loops(program), from_python
     written, arguments = written_arrays(program.body), _arguments(program)
 
     signature, before, after, by_address = [], [], [], set()

@@ -35,13 +35,19 @@ MACROS = {
     "any_floord": "(n, d) ((n) / (d) - ((n) % (d) != 0 && ((n) < 0) != ((d) < 0)))",
     "any_ceild": "(n, d) ((n) / (d) + ((n) % (d) != 0 && ((n) < 0) == ((d) < 0)))",
     "any_floormod": "(n, d) ((n) % (d) + ((n) % (d) != 0 && ((n) < 0) != ((d) < 0) ? (d) : 0))",
+    "from_start": "(i) (assert((i) >= 0), (i))",
+    "minimum": "(x, y) ((x) < (y) ? (x) : (y) < (x) || ((x) == (y) && (x)) ? (y) : -(-(x) - (y)))",
+    "maximum": "(x, y) ((x) > (y) ? (x) : (y) > (x) || ((x) == (y) && (x)) ? (y) : (x) + (y))",
     "real_floord": "(q, r, d) ((q) - ((r) != 0 && ((r) < 0) != ((d) < 0)))",
     "real_floormod": (
         "(r, d) ((r) == 0 ? ((d) < 0 ? -0.0f : 0.0f) : ((r) < 0) != ((d) < 0) ? (r) + (d) : (r))"
     ),
 }
-"""The first divisions need a positive divisor; the real ones correct what `fmod` gives."""
-AS_MACROS = ("min", "max", "floordiv", "ceildiv", "mod")
+"""The first divisions need a positive divisor; the real ones correct what `fmod` gives.
+
+The sums in `minimum` and `maximum` pass on a NaN, and choose between zeros of two signs.
+"""
+AS_MACROS = ("min", "max", "minimum", "maximum", "floordiv", "ceildiv", "mod")
 
 _KEYWORDS = """
     auto break case char const continue default do double else enum extern float for goto if
@@ -50,7 +56,7 @@ _KEYWORDS = """
     alignof static_assert thread_local typeof_unqual defined
 """
 _PREDEFINED = """
-    linux unix NULL NAN INFINITY HUGE_VAL HUGE_VALF HUGE_VALL MAXFLOAT RAND_MAX MB_CUR_MAX
+    linux unix assert NULL NAN INFINITY HUGE_VAL HUGE_VALF HUGE_VALL MAXFLOAT RAND_MAX MB_CUR_MAX
     EXIT_SUCCESS EXIT_FAILURE BIG_ENDIAN LITTLE_ENDIAN BYTE_ORDER math_errhandling
 """
 _MATH = UNARY_MATH | BINARY_MATH | {"fabs", "fmod"}

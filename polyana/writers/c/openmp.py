@@ -24,6 +24,13 @@ GATE = "pa_use_threads"
 """If the caller defines this function, it decides at each start of a loop."""
 
 
+def _keeps_nan(part: object) -> bool:
+    match part:
+        case Op("!=", (first, second)):
+            return first == second
+    return isinstance(part, Op) and part.name in ("minimum", "maximum")
+
+
 class ParallelStatements(Statements):
     """Prints bodies with a pragma on each marked loop."""
 
@@ -55,8 +62,7 @@ class ParallelStatements(Statements):
 
         What a clause makes of a NaN is open. Printed code has one unless the loop tests for NaN.
         """
-        parts = [x for x in walk(loop.body) if isinstance(x, Op) and x.name == "!="]
-        careful = bool(self.externals) or any(x.operands[0] == x.operands[1] for x in parts)
+        careful = bool(self.externals) or any(map(_keeps_nan, walk(loop.body)))
         return {
             name: operator
             for operator, name in marks.reductions

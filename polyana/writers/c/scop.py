@@ -49,7 +49,7 @@ def to_c_body(program: Program, openmp: bool = True) -> str:
     """
     program = unloaded(program)
     check_repetition(program, AS_MACROS)
-    program = with_types(program)
+    assumed, program = parameters_in(*program.assumptions), with_types(program)
     existing = {array.name for array in program.arrays if array.storage != "local"}
     existing |= set(program.parameters)
     spellings = _spellings(program)
@@ -70,7 +70,7 @@ def to_c_body(program: Program, openmp: bool = True) -> str:
         table.update({name: name for name in table if name in existing and name.isidentifier()})
     names.parameters |= {x: spellings[x] for x in names.parameters if x in spellings}
     # The IR knows an unsigned parameter only by what it assumes, and indices may be negative.
-    for name in parameters_in(*program.assumptions):
+    for name in assumed:
         names.parameters[name] = f"(long){names.parameters[name]}"
 
     arrays = {array.name: array for array in program.arrays}

@@ -23,7 +23,7 @@ from polyana.ir.expressions import (
 from polyana.ir.mlir_source import MlirSource
 from polyana.ir.nodes import Program
 from polyana.ir.types import is_float, promote, type_of
-from polyana.writers.forms import is_index_arithmetic
+from polyana.writers.forms import is_index_arithmetic, may_be_negative_data
 from polyana.writers.mlir.maps import Maps
 from polyana.writers.mlir.operations import comparison, operation
 from polyana.writers.mlir.output import INDEX, Output, Value, memref_type, not_modelled, spell
@@ -33,6 +33,9 @@ _TRUE, _FALSE = Literal(1, "bool"), Literal(0, "bool")
 
 
 class Expressions:
+    counts_from_the_end = False
+    """Whether a negative subscript had that meaning in the source, as it has in Python."""
+
     def __init__(self, program: Program) -> None:
         identifiers = Identifiers(spell=spell)
         self.names, self.out = Names(program, identifiers), Output(identifiers)
@@ -67,10 +70,20 @@ class Expressions:
         if len(forms) == len(ref.subscripts):
             dialect, subscripts = "affine", self.maps.inline(forms)
         else:
-            values = [self.value(x, INDEX).name for x in ref.subscripts]
+            values = [self._subscript(ref, axis).name for axis in range(len(ref.subscripts))]
             dialect, subscripts = "memref", ", ".join(values)
         type = self.memref(ref.array)
         return dialect, f"%{self.names.arrays[ref.array]}[{subscripts}] : {type}"
+
+    def _subscript(self, ref: Ref, axis: int) -> Value:
+        out, expr = self.out, ref.subscripts[axis]
+        value = self.value(expr, INDEX)
+        if not (self.counts_from_the_end and may_be_negative_data(expr, self.arrays)):
+            return value
+        operands = f"%{self.names.arrays[ref.array]}, {out.constant(axis, INDEX).name}"
+        extent = out.emit(INDEX, f"memref.dim {operands} : {self.memref(ref.array)}")
+        negative = comparison(out, "<", value, out.constant(0, INDEX))
+        return out.apply("arith.select", negative, operation(out, "+", value, extent), value)
 
     def value(self, expr: Expr, dtype: str | None = None) -> Value:
         """Compute `expr`, and convert it to `dtype` if one is given."""
@@ -141,8 +154,6 @@ class Expressions:
             dtype = self._working_type(operands[1:], self.dtype(expr), wanted)
             return self._choice(self.value(operands[0], "bool"), operands[1], operands[2], dtype)
         dtype = self._working_type(operands, self.dtype(expr), wanted)
-        if name in ("min", "max") and is_float(dtype) and self.origin:
-            name += "imum"  # as it was read, with its treatment of NaN
         first, *rest = [self.value(operand, dtype) for operand in operands]
         return (
             reduce(partial(operation, self.out, name), rest, first)

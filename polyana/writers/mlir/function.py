@@ -14,7 +14,7 @@ from polyana.ir.expressions import Expr, Literal, Op, Opaque, Parameter, Ref, sh
 from polyana.ir.mlir_source import Declared, MlirSource
 from polyana.ir.nodes import WORLD, Array, Program, written_arrays
 from polyana.ir.uses import expressions_in, is_internal, shared_locals
-from polyana.passes.inference import with_types
+from polyana.passes.inference import is_typed, with_types
 from polyana.passes.loaded import unloaded
 from polyana.writers.forms import assumptions_comment
 from polyana.writers.mlir.output import INDEX, Value, element_type, memref_type, not_modelled
@@ -29,7 +29,9 @@ def to_mlir(program: Program) -> str:
     if isinstance(program.source, MlirSource):
         _check_modelled(program)
     try:
-        return _Function(with_types(program)).text()
+        function = _Function(with_types(program))
+        function.counts_from_the_end = not is_typed(program)
+        return function.text()
     except RecursionError:
         raise limit_error("nesting", f"the nesting of {program.name}") from None
 

@@ -50,11 +50,8 @@ def type_formula(name: str, program: Program) -> Expr | None:
     return None if is_weak else reduce(partial(op, "+"), found)
 
 
-def with_one_type_each(program: Program) -> Program:
-    """The program without arrays of Python objects, which Numba cannot compile.
-
-    Numba gives a scalar the one type that holds all of its values, so its copies get that type.
-    """
+def type_of_value(value: Expr, program: Program) -> Expr:
+    """The formula of its type, if each variable has the one type that holds all of its values."""
     arrays = {array.name: array for array in program.arrays}
 
     def formula(name: str, pending: frozenset[str]) -> Expr:
@@ -71,11 +68,20 @@ def with_one_type_each(program: Program) -> Program:
         read = {x: formula(x, pending | {name}) for x in arrays_in(*stored)}
         return promoted(*(formula_of(x, read) for x in stored))
 
+    return formula_of(value, {x: formula(x, frozenset()) for x in arrays_in(value)})
+
+
+def with_one_type_each(program: Program) -> Program:
+    """The program without arrays of Python objects, which Numba cannot compile.
+
+    Numba gives a scalar one type, so its copies get that type.
+    """
+
     def typed(array: Array) -> Array:
         is_free = array.shape and array.storage == "local" and not (array.dtype or array.like)
         if not is_free or array.contents is not None or type_formula(array.name, program):
             return array
-        return replace(array, like=formula(array.name, frozenset()))
+        return replace(array, like=type_of_value(Ref(array.name), program))
 
     return replace(program, arrays=tuple(map(typed, program.arrays)))
 

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import keyword
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
+
+import numpy as np
 
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Index, Literal, Op, Parameter, Ref, show
@@ -56,6 +58,7 @@ from polyana.writers.names import Identifiers, Names, ascii_name
 from polyana.writers.python.accumulators import type_formula
 from polyana.writers.python.conversions import Conversions
 from polyana.writers.python.expressions import OPERATORS, Expressions
+from polyana.writers.python.type_checks import TypeCheck, of_reassociation
 
 INDENT = "    "
 _RESERVED = (*keyword.kwlist, "__debug__")
@@ -67,13 +70,14 @@ def _spell(text: str) -> str:
     return text if stable else ascii_name(text)
 
 
-def to_python(program: Program) -> str:
-    """The text of a module that defines the kernel as its one function."""
+def to_python(program: Program, checks: Iterable[TypeCheck] = ()) -> str:
+    """The text of a module that defines the kernel as its one function, which makes `checks`."""
+    checks = [*checks, *(() if is_typed(program) else of_reassociation(program))]
     program = guarded(unloaded(program))
     check_repetition(program, ("truncdiv", "rem", "round"))
     if _nesting(program.body) > _MOST_NESTED:
         raise UnsupportedError(f"Python cannot nest more than {_MOST_NESTED} loops")
-    return _Writer(_with_cells(program)).module()
+    return _Writer(_with_cells(program)).module(checks)
 
 
 def _with_cells(program: Program) -> Program:
@@ -114,7 +118,7 @@ class _Writer(Expressions):
     def position(self, expr: Expr) -> Code:
         return self.code(self.conversions.position(expr) if self.conversions else expr)
 
-    def module(self) -> str:
+    def module(self, checks: Iterable[TypeCheck]) -> str:
         program = self.program
         written, used = written_arrays(program.body), used_arrays(program)
         outer = [a for a in program.arrays if a.name in used and not is_internal(a)]
@@ -123,7 +127,8 @@ class _Writer(Expressions):
         results = [*program.returns]
         results += [Ref(a.name) for a in changed if Ref(a.name) not in program.returns]
         arguments, measured = self._arguments(outer)
-        lines = [*measured, *self._checks(), *self._declarations(shared_locals(program))]
+        lines = [*measured, *self._checks(), *dict.fromkeys(self._assertions(checks))]
+        lines += self._declarations(shared_locals(program))
         lines += self._lines(program.body)
         if results:
             lines.append("return " + ", ".join(self.code(self.value(x)).text for x in results))
@@ -214,6 +219,14 @@ class _Writer(Expressions):
             refusal = f"raise {self.builtin('ValueError', Code(repr(message))).text}"
             lines += [f"if {self.test(negation(condition)).text}:", *_suite([refusal])]
         return lines
+
+    def _assertions(self, checks: Iterable[TypeCheck]) -> Iterator[str]:
+        for formulas, test, holds, message in checks:
+            dtypes = list(map(known_dtype, formulas))
+            if None in dtypes:
+                yield f"assert {test.format(*map(self._of_type, formulas))}, {message!r}"
+            elif not holds(*map(np.dtype, dtypes)):
+                raise UnsupportedError(message)
 
     def _lines(self, body: Body) -> list[str]:
         return list(chain.from_iterable(map(self._node, body)))

@@ -3,6 +3,7 @@
 import itertools
 import random
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from polyana.ir.expressions import show
 from polyana.readers.c import read_c
 from tests.support.external import needs_compiler
 from tests.support.native import build, call
+from tests.support.running import printed
 
 TYPES = ["int", "long", "unsigned", "unsigned", "size_t", "size_t", "uint8_t", "int8_t"]
 
@@ -144,3 +146,40 @@ def test_random_loops_agree_with_the_compiler(tmp_path, count=40):
                     assert ours[:19].tolist() == theirs[:19].tolist(), (text, n, m)
                     compared += 1
     assert compared > 3 * count
+
+
+WITH_HUGE_VALUES = [
+    "for (size_t i = 0; i < n && i < big; i++) A[i] += 1;",
+    "for (size_t i = 0; i < n; i++) if (i < big) A[i] += 1;",
+    "for (size_t i = 0; i < n; i++) { if (i >= big) break; A[i] += 1; }",
+    "for (size_t i = big; i < n; i++) A[i] += 1;",
+    "for (size_t i = 0; i < n; i++) A[(big + i) % 7] += (big >> 61) + (big > 5) + big / 3 % 5;",
+    "for (size_t i = 0; i < n && i < cell[0]; i++) A[i] += 1;",
+    "for (size_t i = 0; i <= cell[0] && i < n; i++) A[i] += 1;",
+    "for (size_t i = 0; i < n; i++) for (size_t j = cell[0]; j < n; j++) A[j] += 1;",
+    "for (size_t i = 0; i < n; i++) for (size_t j = cell[0] - 2; j < cell[0]; j++) A[i] += j % 5;",
+    "size_t k = cell[0]; for (size_t i = 0; i < n; i++) if ((k + i) % 3 && i < k) A[i] += 1;",
+    "size_t k = cell[0]; for (size_t i = 0; i < n; i++) { if (i >= k) break; A[i] += 1; }",
+]
+
+
+@needs_compiler
+def test_values_from_2_to_the_63_up_mean_what_they_do_in_c(tmp_path):
+    head = "void f{}(size_t n, size_t big, size_t *cell, long *A) {{ {} }}\n"
+    texts, kernels = ["#include <stddef.h>\n"], []
+    for at, body in enumerate(WITH_HUGE_VALUES):
+        texts.append(head.format(at, body))
+        kernel = pa.loads(texts[0] + texts[-1])
+        with suppress(pa.UnsupportedError):  # a loop that data ends cannot be cut
+            kernel = kernel.schedule().strip_mine("i", 2).apply()
+        in_place = spliced((texts[0] + texts[-1]).encode(), [kernel.program], False).decode()
+        texts += [in_place.replace(" f", " g", 1), kernel.to_c().replace("void f", "void h")]
+        kernels.append(kernel)
+    library = build("".join(texts), tmp_path)
+    for (at, kernel), big in itertools.product(enumerate(kernels), [3, 2**63, 2**64 - 1]):
+        cell, found = np.array([big], np.uint64), np.zeros((5, 8), np.int64)
+        for name, row in zip("fgh", found):
+            call(library[f"{name}{at}"], 6, big, cell, row)
+        kernel.run(6, big, cell, found[3])
+        printed(kernel)(6, big, cell, found[4])
+        assert (found == found[0]).all(), (WITH_HUGE_VALUES[at], big, found)

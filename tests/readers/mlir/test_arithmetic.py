@@ -39,7 +39,7 @@ def integer_lines(type):
 def float_lines(type):
     binary = "addf subf mulf divf remf minnumf maxnumf"
     yield from ((f"arith.{name} %a, %b : {type}", type) for name in binary.split())
-    yield from ((f"arith.{name}imumf %small, %a : {type}", type) for name in ["min", "max"])
+    yield from ((f"arith.{name}imumf %a, %b : {type}", type) for name in ["min", "max"])
     relations = [x + y for x in "ou" for y in ["eq", "ne", "lt", "le", "gt", "ge"]]
     yield from ((f"arith.cmpf {x}, %a, %b : {type}", "i1") for x in [*relations, "ord", "uno"])
     unary = "absf floor ceil trunc round roundeven sin atan erf tanh"

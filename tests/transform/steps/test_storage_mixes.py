@@ -1,11 +1,14 @@
 """Storage steps among tests on data, assumptions, named tile sizes and parallel marks."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import polyana as pa
 from polyana.analysis.dependences import memory_dependences
 from polyana.cli.step_text import with_step
+from polyana.runtime.interpreter import evaluate
 from tests.support.external import needs_compiler
 from tests.support.native import build, call
 from tests.support.schedules import agrees, c_kernel, example
@@ -148,8 +151,18 @@ def test_copies_of_a_python_float_stay_python_floats():
     assert found.tolist() == right.tolist()
 
 
-def test_a_buffer_that_no_machine_could_hold_is_refused():
-    loops = "".join(f"for (int {x} = 0; {x} < 90000; {x}++) " for x in "tij")
-    kernel = pa.loads(f"void f(int n, long A[][90000]) {{ {loops} A[i][j] += t; }}")
-    with pytest.raises(pa.UnsupportedError, match="the buffer would need"):
-        kernel.schedule().pack("A", at="t").apply()
+def test_a_buffer_is_not_sized_by_the_range_of_a_narrow_index():
+    text = """void f(int n, int m, long A[96][96]) {
+      for (short i = (n + m) / 5; i > 0; i -= 3)
+        for (int j = m; j < n; j++) { A[i][i + 1] = A[j][n - i]; A[j][2 * i] += 1; }
+    }"""
+    result = pa.loads(text).schedule().pack("A", at="j").apply()
+    right = np.arange(96 * 96).reshape(96, 96)
+    found = right.copy()
+    for i, j in itertools.product((7, 4, 1), range(9, 28)):
+        right[i, i + 1] = right[j, 28 - i]
+        right[j, 2 * i] += 1
+    (buffer,) = (x for x in result.program.arrays if x.storage == "local")
+    assert all(evaluate(x, {"n": 28, "m": 9}) <= 96 for x in buffer.shape)
+    result.run(28, 9, found)
+    assert (found == right).all()
