@@ -225,7 +225,7 @@ class _Writer(Expressions):
             dtypes = list(map(known_dtype, formulas))
             if None in dtypes:
                 yield f"assert {test.format(*map(self._of_type, formulas))}, {message!r}"
-            elif not holds(*map(np.dtype, dtypes)):
+            elif not holds(*(np.dtype(x) for x in dtypes)):
                 raise UnsupportedError(message)
 
     def _lines(self, body: Body) -> list[str]:
