@@ -6,9 +6,20 @@ import os
 from collections.abc import Iterable
 from threading import RLock
 from typing import Any, ClassVar, Self, cast
-from weakref import WeakValueDictionary
+from weakref import ref
 
-_interned: WeakValueDictionary[object, Any] = WeakValueDictionary()
+
+class _Entry(ref[Any]):
+    __slots__ = ("key",)
+    key: object
+
+
+# `WeakValueDictionary` takes three times as long, and calls Python whenever a node dies, where a
+# Ctrl-C would be lost. Here the entry of a dead node is only listed, and goes when a node is made.
+_interned: dict[object, _Entry] = {}
+_dead: list[_Entry] = []
+_NO_ENTRY = type(None)
+_set = object.__setattr__
 _interning = RLock()
 if hasattr(os, "register_at_fork"):  # isl's worker must not inherit it locked by another thread
     os.register_at_fork(
@@ -27,13 +38,28 @@ class Interned:
 
     @classmethod
     def _intern(cls, key: object, *fields: Any) -> Self:
-        node: Self | None = _interned.get(key)
-        if node is None:
-            node = object.__new__(cls)
-            for name, value in zip(cls.__match_args__ + cls._TRAITS, fields + cls._traits(*fields)):
-                object.__setattr__(node, name, value)
-            with _interning:
-                return cast(Self, _interned.setdefault(key, node))
+        node: Self | None = _interned.get(key, _NO_ENTRY)()
+        if node is not None:
+            return node
+        node = cls._made(fields + cls._traits(*fields))
+        entry = _Entry(node, _dead.append)
+        entry.key = key
+        with _interning:
+            while _dead:
+                dead = _dead.pop()
+                if _interned.get(dead.key) is dead:
+                    del _interned[dead.key]
+            if (rival := _interned.setdefault(key, entry)()) is not None:
+                return cast(Self, rival)
+            _interned[key] = entry
+        return node
+
+    @classmethod
+    def _made(cls, values: tuple[Any, ...]) -> Self:
+        """A node with these fields and traits, which is not interned."""
+        node = object.__new__(cls)
+        for name, value in zip(cls.__match_args__ + cls._TRAITS, values):
+            _set(node, name, value)
         return node
 
     @classmethod
@@ -41,7 +67,7 @@ class Interned:
         raise NotImplementedError
 
     def __setattr__(self, name: str, value: object = None) -> None:
-        raise AttributeError("affine expressions are immutable")
+        raise AttributeError("expressions are immutable")
 
     __delattr__ = __setattr__
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from polyana.collector import seldom_collecting
 from polyana.ir.nodes import Program
 
 
@@ -25,7 +26,8 @@ class Language(NamedTuple):
     ) -> list[Program]:
         module, _, name = self.reader.rpartition(".")
         read = getattr(import_module(module), name)
-        return list(read(text, file, function, **{x: options[x] for x in self.options}))
+        with seldom_collecting():
+            return list(read(text, file, function, **{x: options[x] for x in self.options}))
 
 
 _PREPROCESSED = "include", "define"

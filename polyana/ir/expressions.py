@@ -3,6 +3,8 @@
 Nothing here says what is affine; `polyana.ir.piecewise` finds that out. Indices and parameters
 are mathematical integers. Other operands convert as in C (`polyana.ir.types`), except that a
 variable with no type computes as it does in NumPy.
+
+Expressions are interned: equal ones are one object, so they compare and hash in constant time.
 """
 
 from __future__ import annotations
@@ -10,7 +12,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
+
+from polyana.affine.interning import Interned
 
 UNARY_MATH = frozenset(
     {"sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "erf", "erfc"}
@@ -41,6 +45,35 @@ OF_NUMPY |= dict.fromkeys(("absolute", "fabs", "square", "sign", "around", "logi
 OF_NUMPY |= dict.fromkeys(("isnan", "isinf", "isfinite"), 1)
 
 
+_FEATURES = (
+    *("index", "parameter", "scalar", "cell", "real", "cast", "span", "opaque", "call", "foldable"),
+    *("loop", "if", "while", "jump", "scale", "assignment"),
+    *("+", "-", "*", "<", "<=", ">", ">=", "select"),  # the common ones get the small numbers
+    *sorted(UNARY_MATH | BINARY_MATH | COMPARISONS | LOGIC | BITWISE | ARITHMETIC | {*OF_NUMPY}),
+)
+_BITS = {name: 1 << n for n, name in enumerate(dict.fromkeys(_FEATURES))}
+
+
+def features(*names: str) -> int:
+    """A set of features, as bits. With them, a pass skips what cannot concern it.
+
+    An expression has the features of all its parts. Each operation is one, by its name. The others
+    are "index", "parameter", "cast", "span" and "opaque"; "scalar" and "cell" for references
+    without subscripts and with them; "real" for a literal or a cast that is no integer; "call" for
+    an `Opaque` that writes; and "foldable" for an operation or a cast on literals alone.
+    `polyana.ir.nodes.features_of` has some more.
+
+    >>> bool(op("+", Index("i"), 1).features & features("index", "cell"))
+    True
+    """
+    return sum(_BITS[name] for name in set(names))
+
+
+INDEX, PARAMETER, SCALAR, CELL = map(features, ("index", "parameter", "scalar", "cell"))
+OPAQUE, CALL, FOLDABLE = map(features, ("opaque", "call", "foldable"))
+REF = SCALAR | CELL
+
+
 def _operator(name: str, *, swapped: bool = False) -> Callable[..., Any]:
     return lambda *operands: operands[0]._applied(name, operands[:: -1 if swapped else 1])
 
@@ -63,64 +96,124 @@ class Arithmetic:
         return Op(name, tuple(map(as_expression, operands)))
 
 
-class Expression(Arithmetic):
+class Expression(Interned, Arithmetic):
     """What all kinds of expression share. They print as code."""
 
-    __slots__ = ()
+    _TRAITS = ("features", "size")
+    __slots__ = _TRAITS
+
+    features: int
+    """What occurs in it, as the function `features` says."""
+    size: int
+    """Its number of nodes, in which a shared part counts each time."""
+
+    @classmethod
+    def _of(cls, *fields: Any) -> Self:
+        try:
+            return cls._intern((cls, *fields), *fields)
+        except (AttributeError, TypeError):
+            # A user may give a list or a plain number, which validation converts or refuses.
+            return cls._made((*fields, -1, 1))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, name) for name in self.__match_args__)
 
     def __repr__(self) -> str:
         return show(self)  # type: ignore[arg-type]
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+def _summary(own: int, parts: tuple[Expr, ...]) -> tuple[int, int]:
+    """The features and the size of an expression with these parts."""
+    if type(parts) is not tuple:
+        raise TypeError
+    size = 1
+    for part in parts:
+        own |= part.features
+        size += part.size
+    return own, size
+
+
+@dataclass(frozen=True, slots=True, init=False, repr=False, eq=False)
 class Literal(Expression):
     """A number. With no type it is a mathematical integer, or a float of Python's."""
 
     value: int | float
     dtype: str | None = None
 
-    def __eq__(self, other: object) -> bool:
+    def __new__(cls, value: int | float, dtype: str | None = None) -> Self:
         # To Python, 1 equals 1.0 and 0.0 equals -0.0; as constants they differ.
-        return isinstance(other, Literal) and (repr(self.value), self.dtype) == (
-            repr(other.value),
-            other.dtype,
-        )
+        key = value if type(value) is int else (type(value), repr(value))
+        return cls._intern((cls, key, dtype and repr(dtype)), value, dtype)
 
-    def __hash__(self) -> int:
-        return hash(self.value) if self.value == self.value else 0
+    @classmethod
+    def _traits(cls, *fields: Any) -> tuple[int, int]:
+        return 0 if isinstance(fields[0], int) else _BITS["real"], 1
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(frozen=True, slots=True, init=False, repr=False, eq=False)
 class Index(Expression):
     """The index of the enclosing loop with this `Loop.index`."""
 
     name: str
 
+    def __new__(cls, name: str) -> Self:
+        return cls._of(name)
 
-@dataclass(frozen=True, slots=True, repr=False)
+    @classmethod
+    def _traits(cls, *fields: Any) -> tuple[int, int]:
+        return INDEX, 1
+
+
+@dataclass(frozen=True, slots=True, init=False, repr=False, eq=False)
 class Parameter(Expression):
     """An integer that is fixed for a run of the kernel."""
 
     name: str
 
+    def __new__(cls, name: str) -> Self:
+        return cls._of(name)
 
-@dataclass(frozen=True, slots=True, repr=False)
+    @classmethod
+    def _traits(cls, *fields: Any) -> tuple[int, int]:
+        return PARAMETER, 1
+
+
+@dataclass(frozen=True, slots=True, init=False, repr=False, eq=False)
 class Ref(Expression):
     """A cell of a variable, with one subscript per dimension. A scalar has none."""
 
     array: str
     subscripts: tuple[Expr, ...] = ()
 
+    def __new__(cls, array: str, subscripts: tuple[Expr, ...] = ()) -> Self:
+        return cls._of(array, subscripts)
 
-@dataclass(frozen=True, slots=True, repr=False)
+    @classmethod
+    def _traits(cls, *fields: Any) -> tuple[int, int]:
+        return _summary(CELL if fields[1] else SCALAR, fields[1])
+
+
+@dataclass(frozen=True, slots=True, init=False, repr=False, eq=False)
 class Op(Expression):
     """A pure operation from the sets above, or `select` of a condition and two values."""
 
     name: str
     operands: tuple[Expr, ...]
 
+    def __new__(cls, name: str, operands: tuple[Expr, ...]) -> Self:
+        return cls._of(name, operands)
 
-@dataclass(frozen=True, slots=True, repr=False)
+    @classmethod
+    def _traits(cls, *fields: Any) -> tuple[int, int]:
+        name, operands = fields
+        own = _BITS.get(name, 0)
+        for operand in operands:
+            if type(operand) is not Literal:
+                return _summary(own, operands)
+        return _summary(own | FOLDABLE, operands)
+
+
+@dataclass(frozen=True, slots=True, init=False, repr=False, eq=False)
 class Cast(Expression):
     """A conversion as in C: floats truncate to integers, and integers wrap.
 
@@ -132,8 +225,17 @@ class Cast(Expression):
     operand: Expr
     strong: bool = False
 
+    def __new__(cls, dtype: str, operand: Expr, strong: bool = False) -> Self:
+        return cls._of(dtype, operand, strong)
 
-@dataclass(frozen=True, slots=True, repr=False)
+    @classmethod
+    def _traits(cls, *fields: Any) -> tuple[int, int]:
+        dtype, operand, _ = fields
+        own = _BITS["cast"] | _BITS["real"] * dtype.startswith("float")
+        return _summary(own | FOLDABLE * (type(operand) is Literal), (operand,))
+
+
+@dataclass(frozen=True, slots=True, init=False, repr=False, eq=False)
 class Span(Expression):
     """A subscript that covers `length` cells from `start`; with neither, the whole dimension.
 
@@ -143,8 +245,15 @@ class Span(Expression):
     start: Expr | None = None
     length: Expr | None = None
 
+    def __new__(cls, start: Expr | None = None, length: Expr | None = None) -> Self:
+        return cls._of(start, length)
 
-@dataclass(frozen=True, slots=True, repr=False)
+    @classmethod
+    def _traits(cls, *fields: Any) -> tuple[int, int]:
+        return _summary(_BITS["span"], tuple(x for x in fields if x is not None))
+
+
+@dataclass(frozen=True, slots=True, init=False, repr=False, eq=False)
 class Opaque(Expression):
     """A call or operation that is not modelled, so it cannot be run.
 
@@ -159,6 +268,22 @@ class Opaque(Expression):
     dtype: str | None = None
     exact: bool = False
 
+    def __new__(
+        cls,
+        name: str,
+        operands: tuple[Expr, ...] = (),
+        reads: tuple[Ref, ...] = (),
+        writes: tuple[Ref, ...] = (),
+        dtype: str | None = None,
+        exact: bool = False,
+    ) -> Self:
+        return cls._of(name, operands, reads, writes, dtype, exact)
+
+    @classmethod
+    def _traits(cls, *fields: Any) -> tuple[int, int]:
+        _, operands, reads, writes, *_ = fields
+        return _summary(OPAQUE | CALL * bool(writes), operands + reads + writes)
+
 
 Expr = Literal | Index | Parameter | Ref | Op | Cast | Span | Opaque
 
@@ -172,15 +297,15 @@ def as_expression(x: Any) -> Any:
 
 def op(name: str, *operands: Expr | int) -> Op:
     """An operation, with plain integers allowed as operands."""
-    return Op(name, tuple(Literal(x) if isinstance(x, int) else x for x in operands))
+    return Op(name, tuple([Literal(x) if isinstance(x, int) else x for x in operands]))
 
 
 def children(expr: Expr) -> tuple[Expr, ...]:
+    if type(expr) is Op:
+        return expr.operands
+    if type(expr) is Ref:
+        return expr.subscripts
     match expr:
-        case Op():
-            return expr.operands
-        case Ref():
-            return expr.subscripts
         case Cast():
             return (expr.operand,)
         case Span():
@@ -203,6 +328,18 @@ def subexpressions(*exprs: Expr) -> Iterator[Expr]:
             stack += expr.operands[::-1]
         elif type(expr) not in _LEAVES:
             stack += children(expr)[::-1]
+
+
+def parts_with(wanted: int, exprs: Iterable[Expr]) -> set[Expr]:
+    """The distinct subexpressions that have one of these features."""
+    found: set[Expr] = set()
+    pending = list(exprs)
+    for expr in pending:
+        if expr.features & wanted and expr not in found:
+            found.add(expr)
+            if expr.size > 1:
+                pending += children(expr)
+    return found
 
 
 _INFIX = {

@@ -19,6 +19,8 @@ from typing import Literal as OneOf
 
 from polyana.errors import Location
 from polyana.ir.expressions import (
+    CALL,
+    SCALAR,
     Expr,
     Index,
     Literal,
@@ -26,9 +28,10 @@ from polyana.ir.expressions import (
     Opaque,
     Ref,
     children,
+    features,
     op,
+    parts_with,
     show,
-    subexpressions,
 )
 
 NOWHERE = Location()
@@ -39,7 +42,8 @@ WORLD = "<state>"
 class Code:
     """Prints as the code that it stands for."""
 
-    __slots__ = ()
+    __slots__ = ("_features",)
+    _features: int
 
     def __repr__(self) -> str:
         return "\n".join(text for text, _ in lines_of(self))
@@ -131,8 +135,8 @@ class Loop(Code):
     @property
     def condition(self) -> Expr | None:
         """A test that is made before each iteration, and ends the loop if it fails."""
-        is_open = isinstance(self.stop, Op) and self.stop.name == "while"
-        return children(self.stop)[0] if is_open else None
+        stop = self.stop
+        return stop.operands[0] if type(stop) is Op and stop.name == "while" else None
 
     @property
     def bound(self) -> Expr | None:
@@ -250,33 +254,75 @@ class Program(Code):
     notes: tuple[Note, ...] = field(default=(), compare=False)
 
 
+LOOP, IF, JUMP, SCALE, ASSIGNMENT = map(features, ("loop", "if", "jump", "scale", "assignment"))
+_OWN_FEATURES = {Statement: 0, Loop: LOOP, If: IF, While: JUMP, Label: JUMP, Goto: JUMP}
+
+
+def features_of(*nodes: Node) -> int:
+    """The `features` of all the expressions in these nodes, targets included, and of the nodes.
+
+    Those of nodes are "loop", "if", "scale" for a loop that has one, "assignment" for a statement
+    that assigns a scalar, and "jump" for a `While`, a `Label` or a `Goto`.
+    """
+    found = 0
+    for node in nodes:
+        try:
+            found |= node._features
+        except AttributeError:
+            own = _OWN_FEATURES[type(node)]
+            if type(node) is Statement:
+                for target in node.targets:
+                    own |= target.features if target.subscripts else SCALAR | ASSIGNMENT
+            else:
+                own |= features_of(*nodes_under(node))
+                own |= SCALE if type(node) is Loop and node.scale else 0
+            for expr in node.values if type(node) is Statement else expressions_of(node):
+                own |= expr.features
+            object.__setattr__(node, "_features", own)
+            found |= own
+    return found
+
+
+def with_results(program: Program) -> Body:
+    """The body, and then a statement that evaluates what the kernel returns."""
+    return *program.body, Statement((), program.returns)
+
+
 def nodes_in(body: Body) -> Iterator[Node]:
     """Every node, in source order."""
     stack = list(reversed(body))
     while stack:
         node = stack.pop()
         yield node
-        if not isinstance(node, Statement):
-            stack += reversed(nodes_under(node))
+        if type(node) is Loop:
+            stack += node.body[::-1]
+        elif type(node) is not Statement:
+            stack += nodes_under(node)[::-1]
 
 
 def nodes_under(node: Node) -> Body:
     """The nodes directly inside a node."""
-    if isinstance(node, If):
-        return node.body + node.orelse
-    return node.body if isinstance(node, Loop | While) else ()
+    if isinstance(node, (Loop, While)):
+        return node.body
+    return node.body + node.orelse if isinstance(node, If) else ()
 
 
 def expressions_of(node: Node) -> tuple[Expr, ...]:
     """What the node itself evaluates: not its body, and of its targets only the subscripts."""
-    match node:
-        case Statement():
-            return node.values + tuple(x for ref in node.targets for x in ref.subscripts)
-        case Loop():
-            return (node.start, node.stop, node.scale) if node.scale else (node.start, node.stop)
-        case If() | While():
-            return (node.condition,)
-    return ()
+    if isinstance(node, Loop):
+        return (node.start, node.stop, node.scale) if node.scale else (node.start, node.stop)
+    if isinstance(node, Statement):
+        found = node.values
+        for target in node.targets:
+            found += target.subscripts
+        return found
+    return (node.condition,) if isinstance(node, (If, While)) else ()
+
+
+def with_body(loop: Loop, body: Body, name: str | None = None) -> Loop:
+    """`dataclasses.replace` of a loop's body and perhaps its name, in half the time."""
+    head = loop.index, loop.start, loop.stop, loop.step, body, loop.location, loop.private
+    return Loop(*head, loop.name if name is None else name, loop.parallel, loop.scale, loop.vector)
 
 
 def stop_of(condition: Expr | None, bound: Expr | None) -> Expr:
@@ -314,13 +360,11 @@ def iterations_of(loop: Loop) -> Expr:
 
 def written_arrays(body: Body) -> set[str]:
     """The names of the arrays that `body` may write."""
-    names: set[str] = set()
-    for node in nodes_in(body):
-        if isinstance(node, Statement):
-            names.update(ref.array for ref in node.targets)
-        for expr in subexpressions(*expressions_of(node)):
-            if isinstance(expr, Opaque):
-                names.update(ref.array for ref in expr.writes)
+    nodes = list(nodes_in(body))
+    names = {ref.array for node in nodes if type(node) is Statement for ref in node.targets}
+    if features_of(*body) & CALL:
+        calls = parts_with(CALL, [x for node in nodes for x in expressions_of(node)])
+        names.update(ref.array for x in calls if isinstance(x, Opaque) for ref in x.writes)
     return names
 
 

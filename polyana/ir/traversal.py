@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple, TypeVar, cast, overload
 
-from polyana.ir.expressions import Cast, Expr, Op, Opaque, Ref, Span, children
+from polyana.ir.expressions import Cast, Expr, Expression, Op, Opaque, Ref, Span, children
 from polyana.ir.nodes import (
     Array,
     Body,
@@ -19,7 +19,9 @@ from polyana.ir.nodes import (
     Statement,
     While,
     expressions_of,
+    features_of,
     nodes_under,
+    with_body,
 )
 
 Part = Program | Array | Node | Expr
@@ -58,12 +60,15 @@ def rewrite(x: Any, change: Callable[[Any], Any]) -> Any:
 
 
 @overload
-def rewrite_values(x: _Tree, change: Callable[[Expr], Expr]) -> _Tree: ...
+def rewrite_values(x: _Tree, change: Callable[[Expr], Expr], having: int = 0) -> _Tree: ...
 @overload
-def rewrite_values(x: Expr, change: Callable[[Expr], Expr]) -> Expr: ...
-def rewrite_values(x: Any, change: Callable[[Expr], Expr]) -> Any:
-    """`rewrite` of what is evaluated. A target stays a reference, with new subscripts."""
-    return _Rewriter(value=change).any(x)
+def rewrite_values(x: Expr, change: Callable[[Expr], Expr], having: int = 0) -> Expr: ...
+def rewrite_values(x: Any, change: Callable[[Expr], Expr], having: int = 0) -> Any:
+    """`rewrite` of what is evaluated. A target stays a reference, with new subscripts.
+
+    With `having`, the parts that have none of those `features` are kept without a look at them.
+    """
+    return _Rewriter(value=change, having=having).any(x)
 
 
 def rewrite_refs(x: _Tree, change: Callable[[Ref], Ref]) -> _Tree:
@@ -77,16 +82,20 @@ def rewrite_nodes(body: Body, change: Callable[[Node], Node | Sequence[Node]]) -
     return _Rewriter(node=change).body(body)
 
 
-def rewrite_own_values(node: _Node, change: Callable[[Expr], Expr]) -> _Node:
+def rewrite_own_values(node: _Node, change: Callable[[Expr], Expr], having: int = 0) -> _Node:
     """`rewrite_values` of what the node itself evaluates, and not of the nodes inside it."""
-    return _Rewriter(value=change).own(node)
+    return _Rewriter(value=change, having=having).own(node)
 
 
 def rewrite_bodies(node: _Node, change: Callable[[Body], Body]) -> _Node:
     """The node with each body directly inside it replaced: one level of a recursive pass."""
+    if isinstance(node, Loop):
+        return cast(_Node, with_body(node, change(node.body)))
     if isinstance(node, If):
-        return replace(node, body=change(node.body), orelse=change(node.orelse))
-    return replace(node, body=change(node.body)) if isinstance(node, Loop | While) else node
+        return cast(
+            _Node, If(node.condition, change(node.body), change(node.orelse), node.location)
+        )
+    return replace(node, body=change(node.body)) if isinstance(node, While) else node
 
 
 def _same(part: Any) -> Any:
@@ -100,8 +109,11 @@ class _Rewriter(NamedTuple):
     target: Callable[[Ref], Ref] = _same
     node: Callable[[Node], Node | Sequence[Node]] = _same
     declaration: Callable[[Any], Any] = _same
+    having: int = 0
 
     def any(self, x: Any) -> Any:
+        if isinstance(x, Expression):
+            return self.expr(cast(Expr, x))
         if isinstance(x, tuple | list):
             return self.body(x)
         if isinstance(x, Program):
@@ -123,15 +135,18 @@ class _Rewriter(NamedTuple):
         )
 
     def array(self, array: Array) -> Any:
-        return self.declaration(
-            replace(array, shape=tuple(x and self.expr(x) for x in array.shape))
-        )
+        shape = tuple([x and self.expr(x) for x in array.shape])
+        return self.declaration(array if shape == array.shape else replace(array, shape=shape))
 
     def body(self, body: Sequence[Node]) -> Body:
-        nodes: list[Node] = []
+        having, nodes = self.having, list[Node]()
+        if having and not features_of(*body) & having:
+            return tuple(body)
         for node in body:
-            new = self.node(self.inside(node))
-            nodes += new if isinstance(new, tuple | list) else [new]  # type: ignore[list-item]
+            new = (
+                node if having and not features_of(node) & having else self.node(self.inside(node))
+            )
+            nodes += new if isinstance(new, (tuple, list)) else [new]  # type: ignore[list-item]
         return tuple(nodes)
 
     def inside(self, node: Node) -> Node:
@@ -142,11 +157,14 @@ class _Rewriter(NamedTuple):
         if self.value is _same:
             return node
         if isinstance(node, Statement):
-            targets = self.targets(node.targets)
-            return replace(node, targets=targets, values=self.exprs(node.values))
+            targets, values = self.targets(node.targets), self.exprs(node.values)
+            return cast(_Node, Statement(targets, values, node.location, node.name))
         if isinstance(node, Loop):
-            start, stop = self.exprs((node.start, node.stop))
-            return replace(node, start=start, stop=stop, scale=node.scale and self.expr(node.scale))
+            start, stop = self.expr(node.start), self.expr(node.stop)
+            scale = node.scale and self.expr(node.scale)
+            if start is node.start and stop is node.stop and scale is node.scale:
+                return node
+            return replace(node, start=start, stop=stop, scale=scale)
         if isinstance(node, If | While):
             return replace(node, condition=self.expr(node.condition))
         return node
@@ -158,12 +176,16 @@ class _Rewriter(NamedTuple):
         return exprs if self.value is _same else tuple(map(self.expr, exprs))
 
     def expr(self, expr: Expr) -> Expr:
+        if self.having and not expr.features & self.having:
+            return expr
         if isinstance(expr, Op):
-            expr = Op(expr.name, tuple(map(self.expr, expr.operands)))
+            if (operands := tuple(map(self.expr, expr.operands))) != expr.operands:
+                expr = Op(expr.name, operands)
         elif isinstance(expr, Ref):
-            expr = Ref(expr.array, tuple(map(self.expr, expr.subscripts)))
+            if (subscripts := tuple(map(self.expr, expr.subscripts))) != expr.subscripts:
+                expr = Ref(expr.array, subscripts)
         elif isinstance(expr, Cast):
-            expr = replace(expr, operand=self.expr(expr.operand))
+            expr = Cast(expr.dtype, self.expr(expr.operand), expr.strong)
         elif isinstance(expr, Span):
             expr = Span(*(x and self.expr(x) for x in (expr.start, expr.length)))
         elif isinstance(expr, Opaque):

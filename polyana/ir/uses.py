@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from polyana.ir.expressions import Expr, Parameter, Ref, subexpressions
+from polyana.ir.expressions import PARAMETER, REF, Expr, Parameter, Ref, parts_with, subexpressions
 from polyana.ir.nodes import (
     WORLD,
     Array,
@@ -16,6 +16,7 @@ from polyana.ir.nodes import (
     expressions_of,
     nodes_in,
     nodes_under,
+    written_arrays,
 )
 
 
@@ -27,12 +28,17 @@ def expressions_in(body: Body) -> Iterator[Expr]:
             yield from node.targets
 
 
+def evaluated_in(body: Body) -> list[Expr]:
+    """The whole expressions that the nodes evaluate, at any depth."""
+    return [x for node in nodes_in(body) for x in expressions_of(node)]
+
+
 def arrays_in(*exprs: Expr) -> set[str]:
-    return {part.array for part in subexpressions(*exprs) if isinstance(part, Ref)}
+    return {part.array for part in parts_with(REF, exprs) if isinstance(part, Ref)}
 
 
 def parameters_in(*exprs: Expr) -> set[str]:
-    return {part.name for part in subexpressions(*exprs) if isinstance(part, Parameter)}
+    return {part.name for part in parts_with(PARAMETER, exprs) if isinstance(part, Parameter)}
 
 
 def loads_of(program: Program, *exprs: Expr) -> tuple[Ref, ...]:
@@ -43,15 +49,13 @@ def loads_of(program: Program, *exprs: Expr) -> tuple[Ref, ...]:
 
 def used_arrays(program: Program) -> set[str]:
     """The variables whose cells the kernel reads or writes."""
-    touched = {part.array for part in expressions_in(program.body) if isinstance(part, Ref)}
-    return touched | arrays_in(*program.returns)
+    return written_arrays(program.body) | arrays_in(*evaluated_in(program.body), *program.returns)
 
 
 def used_parameters(program: Program) -> set[str]:
     """The parameters that a run needs, leaving aside those that only give a shape."""
-    found = {part.name for part in expressions_in(program.body) if isinstance(part, Parameter)}
     tests = *program.assumptions, *program.premises, *program.requirements
-    return found | parameters_in(*program.returns, *tests)
+    return parameters_in(*evaluated_in(program.body), *program.returns, *tests)
 
 
 def assignments(body: Body) -> Iterator[tuple[Ref, Expr]]:

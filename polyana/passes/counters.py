@@ -21,6 +21,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from polyana.ir.expressions import (
+    CALL,
     DIVISIONS,
     Cast,
     Expr,
@@ -35,6 +36,7 @@ from polyana.ir.expressions import (
 )
 from polyana.ir.intervals import type_range
 from polyana.ir.nodes import (
+    ASSIGNMENT,
     Array,
     Body,
     If,
@@ -43,6 +45,7 @@ from polyana.ir.nodes import (
     Program,
     Statement,
     expressions_of,
+    features_of,
     nodes_in,
     step_of,
     stop_of,
@@ -87,6 +90,8 @@ _SIGNED = ("int32", "int64")
 
 def with_closed_forms(program: Program, flags: Collection[str], saved: NewScalars) -> Body | None:
     """The new body, or None if there is nothing to gain. It adds scalars to `saved`."""
+    if not features_of(*program.body) & (ASSIGNMENT | CALL):
+        return None
     integers = integer_scalars(program)
     loops = [node for node in nodes_in(program.body) if isinstance(node, Loop)]
     if not any(integers & written_arrays(loop.body) for loop in loops):

@@ -7,6 +7,9 @@ from dataclasses import replace
 from polyana.errors import SourceError
 from polyana.ir.expressions import Expr, Index, op, subexpressions
 from polyana.ir.nodes import (
+    ASSIGNMENT,
+    IF,
+    JUMP,
     Body,
     Goto,
     If,
@@ -14,12 +17,13 @@ from polyana.ir.nodes import (
     Node,
     Statement,
     expressions_of,
-    nodes_in,
+    features_of,
     step_of,
+    with_body,
     written_arrays,
 )
 from polyana.ir.traversal import rewrite_values
-from polyana.ir.uses import arrays_in
+from polyana.ir.uses import arrays_in, evaluated_in
 from polyana.passes.folding import constant, extremum, folded, has_call, minus, plus, total
 from polyana.passes.gotos import labels_in, redirected, targets_in
 from polyana.passes.scalars import IMPLIED, implied
@@ -82,9 +86,10 @@ def _beside(loop: Loop, variable: str, assignment: Body) -> Body:
     if has_call(*expressions_of(loop)):
         problem = "an unknown call in the bounds of a loop"
         raise SourceError(problem, loop.location, "store its result in a variable first")
-    current = _assignment(loop, variable, Index(loop.index))
-    leaving = set(targets_in(loop.body)).difference(labels_in(loop.body))
-    loop = replace(loop, body=redirected(loop.body, {x: (current, Goto(x)) for x in leaving}))
+    if features_of(loop) & JUMP:
+        current = _assignment(loop, variable, Index(loop.index))
+        leaving = set(targets_in(loop.body)).difference(labels_in(loop.body))
+        loop = with_body(loop, redirected(loop.body, {x: (current, Goto(x)) for x in leaving}))
     read = arrays_in(*expressions_of(loop))
     if not read or read.isdisjoint(written_arrays(loop.body)):
         return loop, *assignment
@@ -101,11 +106,13 @@ def sink_exit_values(body: Body) -> Body:
     """
     nodes: list[Node] = []
     for node in body:
-        if isinstance(node, If):
+        if not features_of(node) & (ASSIGNMENT | IF):
+            nodes.append(node)
+        elif isinstance(node, If):
             then, otherwise = sink_exit_values(node.body), sink_exit_values(node.orelse)
             nodes.append(replace(node, body=then, orelse=otherwise))
         elif isinstance(node, Loop):
-            nodes += _sink(replace(node, body=sink_exit_values(node.body)))
+            nodes += _sink(with_body(node, sink_exit_values(node.body)))
         else:
             nodes.append(node)
     return tuple(nodes)
@@ -118,11 +125,11 @@ def _sink(loop: Loop) -> Body:
         return (loop,)
     rest = tuple(node for node, moves in zip(loop.body, movable) if not moves)
     exits = tuple(node for node, moves in zip(loop.body, movable) if moves)
-    touched = written_arrays(rest).union(*(arrays_in(*expressions_of(x)) for x in nodes_in(rest)))
+    touched = written_arrays(rest) | arrays_in(*evaluated_in(rest))
     if not touched.isdisjoint(written_arrays(exits)):
         return (loop,)
     final = rewrite_values(exits, lambda part: _last(loop) if part == index else part)
-    if not all(is_small(expr) for node in nodes_in(final) for expr in expressions_of(node)):
+    if not all(is_small(expr) for expr in evaluated_in(final)):
         return (loop,)
     return replace(loop, body=rest), *_if_it_runs(loop, final)
 

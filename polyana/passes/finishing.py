@@ -8,6 +8,7 @@ from dataclasses import replace
 from polyana.ir.expressions import (
     COMPARISONS,
     LOGIC,
+    SCALAR,
     Cast,
     Expr,
     Index,
@@ -15,6 +16,7 @@ from polyana.ir.expressions import (
     Op,
     Parameter,
     Ref,
+    features,
     subexpressions,
 )
 from polyana.ir.nodes import (
@@ -24,12 +26,12 @@ from polyana.ir.nodes import (
     Node,
     Program,
     Statement,
-    expressions_of,
     nodes_in,
+    with_results,
     written_arrays,
 )
 from polyana.ir.traversal import rewrite_nodes, rewrite_refs, rewrite_values
-from polyana.ir.uses import arrays_in, positions, sources_of
+from polyana.ir.uses import arrays_in, evaluated_in, positions, sources_of
 from polyana.passes.exit_values import sink_exit_values
 from polyana.passes.folding import choice, fold, folded
 from polyana.passes.loaded import with_loaded_parameters
@@ -40,10 +42,11 @@ from polyana.passes.temporaries import is_closed
 
 _ON_INDICES = {"maximum": "max", "minimum": "min", "absolute": "abs", "where": "select"}
 """NumPy's functions that the analysis can follow where no data takes part."""
+_UNTIDY = features("foldable", "select", "clip", *_ON_INDICES)
 
 
 def written_by(program: Program) -> set[str]:
-    return written_arrays((*program.body, Statement((), program.returns)))
+    return written_arrays(with_results(program))
 
 
 def with_parameters(program: Program, names: Sequence[str]) -> Program:
@@ -66,10 +69,10 @@ def with_parameters(program: Program, names: Sequence[str]) -> Program:
         location = program.body[0].location if program.body else NOWHERE
         starts = [Statement((Ref(copies[x]),), (Ref(x),), location, IMPLIED) for x in copies]
         program = replace(program, body=(*starts, *program.body))
-    leaves: dict[str, Expr] = {name: Parameter(name) for name in names}
-    rest = tuple(array for array in arrays.values() if array.name not in leaves)
+    leaves: dict[Expr, Expr] = {Ref(name): Parameter(name) for name in names}
+    rest = tuple(array for array in arrays.values() if Ref(array.name) not in leaves)
     program = replace(program, parameters=tuple(names), arrays=rest)
-    return rewrite_values(program, lambda x: leaves.get(x.array, x) if isinstance(x, Ref) else x)
+    return rewrite_values(program, lambda x: leaves.get(x, x), SCALAR)
 
 
 def resolve_scalars(
@@ -87,7 +90,7 @@ def resolve_scalars(
             return Cast("int64", folded(_ON_INDICES[expr.name], *expr.operands), strong=True)
         return fold(expr)
 
-    return rewrite_values(raised(program, unseen, assume_steps), tidy)
+    return rewrite_values(raised(program, unseen, assume_steps), tidy, _UNTIDY)
 
 
 def _is_index_arithmetic(expr: Op) -> bool:
@@ -103,8 +106,8 @@ def finish(program: Program, data: Collection[str] = ()) -> Program:
     """Let loaded integers but `data` act as parameters, drop unused variables, and normalize."""
     program = with_loaded_parameters(program, data)
     body = sink_exit_values(program.body)
-    used = written_by(program) | arrays_in(*program.returns) | set(program.arguments)
-    used |= arrays_in(*(x for node in nodes_in(body) for x in expressions_of(node)))
+    used = written_by(program) | set(program.arguments)
+    used |= arrays_in(*evaluated_in(body), *program.returns)
     arrays = tuple(array for array in program.arrays if array.name in used)
     return normalize(
         replace(program, body=_tidy_loops(body, used, program.parameters), arrays=arrays)
@@ -113,13 +116,15 @@ def finish(program: Program, data: Collection[str] = ()) -> Program:
 
 def _tidy_loops(body: Body, used: set[str], parameters: Sequence[str]) -> Body:
     """No index keeps the name of a parameter: a formula could not tell them apart."""
+    loops = [node for node in nodes_in(body) if isinstance(node, Loop)]
+    indices = {loop.index for loop in loops}
+    if indices.isdisjoint(parameters) and used.issuperset(x for y in loops for x in y.private):
+        return body
 
     def visit(node: Node) -> Node:
         if isinstance(node, Loop):
             if node.index in parameters:
-                node = _renamed(
-                    node, {*parameters, *(x.index for x in nodes_in(body) if isinstance(x, Loop))}
-                )
+                node = _renamed(node, indices.union(parameters))
             private = tuple(name for name in node.private if name in used)
             return replace(node, private=private)
         return node

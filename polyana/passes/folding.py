@@ -4,9 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial, reduce
-from itertools import islice
 
-from polyana.ir.expressions import Cast, Expr, Literal, Op, Opaque, op, subexpressions
+from polyana.ir.expressions import (
+    CALL,
+    FOLDABLE,
+    Cast,
+    Expr,
+    Literal,
+    Op,
+    op,
+    subexpressions,
+)
 from polyana.ir.operators import ON_INTEGERS
 from polyana.ir.traversal import rewrite_values
 from polyana.ir.types import integer_range, is_float
@@ -31,6 +39,8 @@ def integer(value: int, dtype: str) -> Literal:
 
 def fold(expr: Expr) -> Expr:
     """One node, folded if its operands are constants."""
+    if not expr.features & FOLDABLE:
+        return expr
     match expr:
         case Cast(dtype, Literal(int(value)), False) if not is_float(dtype) and dtype != "bool":
             return integer(value, dtype)
@@ -170,8 +180,8 @@ def as_test(expr: Expr) -> Expr:
 
 
 def larger_than(size: int, *exprs: Expr) -> bool:
-    """Whether there are more nodes than `size`, written out. Takes no longer than that."""
-    return next(islice(subexpressions(*exprs), size, None), None) is not None
+    """Whether there are more nodes than `size`, written out."""
+    return sum(expr.size for expr in exprs) > size
 
 
 def substitute(expr: Expr, old: Expr, new: Expr) -> Expr:
@@ -180,7 +190,7 @@ def substitute(expr: Expr, old: Expr, new: Expr) -> Expr:
 
 def has_call(*exprs: Expr) -> bool:
     """Whether evaluating the expressions may change something."""
-    return any(isinstance(part, Opaque) and part.writes for part in subexpressions(*exprs))
+    return any(expr.features & CALL for expr in exprs)
 
 
 def split(expr: Expr, index: Expr, unwrapped: list[Cast]) -> tuple[int, Expr] | None:

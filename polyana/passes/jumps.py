@@ -21,6 +21,7 @@ from math import inf
 from polyana.errors import InvalidArgumentError, Location
 from polyana.ir.expressions import Literal, Ref
 from polyana.ir.nodes import (
+    JUMP,
     Body,
     Goto,
     If,
@@ -30,6 +31,7 @@ from polyana.ir.nodes import (
     Program,
     Statement,
     While,
+    features_of,
     nodes_in,
     stop_of,
 )
@@ -47,7 +49,7 @@ _Pending = dict[str, None]
 
 def without_jumps(program: Program) -> tuple[Program, set[str]]:
     """The program with only statements, loops and conditions, and the flags of its labels."""
-    if not any(isinstance(node, While | Label | Goto) for node in nodes_in(program.body)):
+    if not features_of(*program.body) & JUMP:
         return program, set()
     wanted = set(targets_in(program.body))
     if missing := wanted.difference(labels_in(program.body)):

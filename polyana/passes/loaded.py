@@ -12,6 +12,7 @@ from dataclasses import replace
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Cast, Expr, Literal, Parameter, Ref
 from polyana.ir.nodes import (
+    ASSIGNMENT,
     Array,
     Body,
     If,
@@ -20,6 +21,7 @@ from polyana.ir.nodes import (
     Program,
     Statement,
     expressions_of,
+    features_of,
     nodes_in,
 )
 from polyana.ir.traversal import (
@@ -43,6 +45,8 @@ from polyana.passes.temporaries import inline_temporaries, is_closed
 
 def with_loaded_parameters(program: Program, data: Collection[str] = ()) -> Program:
     """The loaded integers that make a bound, a subscript or a test in a loop closed, but `data`."""
+    if not any(features_of(x) & ASSIGNMENT for x in program.body if not isinstance(x, Loop)):
+        return program
     integers = {x.name for x in program.arrays if not x.shape and "int" in (x.dtype or "")}
     integers = integers.union(_of_python(program)).difference(data)
     integers -= arrays_in(*(x for array in program.arrays for x in array.shape if x))

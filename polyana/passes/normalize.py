@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Container
 from dataclasses import replace
 from itertools import count
+from operator import is_
 
 from polyana.budget import check_limit
 from polyana.errors import Location
-from polyana.ir.expressions import Cast, Expr, Opaque, Ref, subexpressions
+from polyana.ir.expressions import CALL, REF, Cast, Expr, Ref
 from polyana.ir.nodes import (
     Array,
     Body,
@@ -20,9 +21,11 @@ from polyana.ir.nodes import (
     Statement,
     nodes_in,
     stop_of,
+    with_body,
     written_arrays,
 )
 from polyana.ir.traversal import rewrite_bodies
+from polyana.ir.uses import arrays_in
 
 
 def normalize(program: Program, *, keep_names: bool = False) -> Program:
@@ -39,7 +42,10 @@ def fresh_name(stem: str, taken: Container[str]) -> str:
 
 
 def name_nodes(body: Body, keep: bool = False) -> Body:
-    """Name statements `S0`, `S1`, ..., and loops by index: `i`, or `i.0`, `i.1` if it recurs."""
+    """Name statements `S0`, `S1`, ..., and loops by index: `i`, or `i.0`, `i.1` if it recurs.
+
+    Each node of the result is an object of its own, which the analysis relies on.
+    """
     uses = Counter(node.index for node in nodes_in(body) if isinstance(node, Loop))
     seen: Counter[str] = Counter()
     kept = {x.name for x in nodes_in(body) if isinstance(x, Loop | Statement)} if keep else set()
@@ -47,16 +53,16 @@ def name_nodes(body: Body, keep: bool = False) -> Body:
     statements = (name for n in count() if (name := f"S{n}") not in kept)
 
     def visit(node: Node) -> Node:
-        match node:
-            case Statement() | Loop() if keep and node.name:
-                pass
-            case Statement():
-                return replace(node, name=next(statements))
-            case Loop(index):
-                alone = uses[index] == 1 and index not in kept
-                name = index if alone else fresh_name(f"{index}.{seen[index]}", taken)
-                seen[index] += 1
-                return replace(node, name=name, body=tuple(map(visit, node.body)))
+        if isinstance(node, Statement):
+            name = node.name if keep and node.name else next(statements)
+            return Statement(node.targets, node.values, node.location, name)
+        if isinstance(node, Loop) and not (keep and node.name):
+            index = name = node.index
+            if uses[index] > 1 or index in kept:
+                name = f"{index}.{seen[index]}"
+                name = fresh_name(name, taken) if name in taken else name
+            seen[index] += 1
+            return with_body(node, tuple(map(visit, node.body)), name)
         return rewrite_bodies(node, lambda inner: tuple(map(visit, inner)))
 
     return tuple(map(visit, body))
@@ -84,15 +90,16 @@ class _TestSaver:
         for node in body:
             if isinstance(node, Loop):
                 check_limit("loop_depth", depth + 1, "the depth of this loop", node.location)
-                start, bound, scale = (
-                    saved(x, "int64", node.location) if x and _changes(x, node.body) else x
-                    for x in (node.start, node.bound, node.scale)
-                )
-                stop = stop_of(node.condition, bound)
-                node = replace(node, start=start or node.start, stop=stop, scale=scale)
+                if node.scale or (node.start.features | node.stop.features) & REF:
+                    start, bound, scale = (
+                        saved(x, "int64", node.location) if x and _changes(x, node.body) else x
+                        for x in (node.start, node.bound, node.scale)
+                    )
+                    stop = stop_of(node.condition, bound)
+                    node = replace(node, start=start or node.start, stop=stop, scale=scale)
                 inner, private = self.visit(node.body, depth + 1)
-                private = node.private + private
-                node = replace(node, body=inner, private=private)
+                if private or not all(map(is_, inner, node.body)):
+                    node = replace(node, body=inner, private=node.private + private)
             elif isinstance(node, If):
                 test, guarded = node.condition, node.body + node.orelse
                 # A lone statement reads before it writes, so it cannot change its own test.
@@ -109,8 +116,7 @@ class _TestSaver:
 
 def _changes(test: Expr, body: Body) -> bool:
     """Whether evaluating `test` again, somewhere in `body`, may give another result."""
-    parts = list(subexpressions(test))
-    if any(isinstance(part, Opaque) and part.writes for part in parts):
+    if test.features & CALL:
         return True
-    read = {part.array for part in parts if isinstance(part, Ref)}
+    read = arrays_in(test)
     return bool(read) and not read.isdisjoint(written_arrays(body))

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from polyana.ir.expressions import Expr, Opaque, Ref, Span
-from polyana.ir.nodes import WORLD, Array, Program
+from polyana.ir.expressions import CALL, Expr, Opaque, Ref, Span
+from polyana.ir.nodes import WORLD, Array, Program, features_of, with_results
 from polyana.ir.traversal import rewrite_values
 from polyana.passes.finishing import written_by
 
@@ -21,7 +21,7 @@ def let_calls_reach(
     reaches: Callable[[Opaque], bool],
 ) -> Program:
     """Declare the state of the world, and add `shared` to what each call that `reaches` touches."""
-    if WORLD not in written_by(program):
+    if not features_of(*with_results(program)) & CALL or WORLD not in written_by(program):
         return program
     refs = tuple(whole(array.name, len(array.shape)) for array in shared)
 
@@ -32,4 +32,4 @@ def let_calls_reach(
         return replace(expr, reads=tuple(read), writes=tuple(written))
 
     arrays = (*program.arrays, Array(WORLD, (), None, "outer"))
-    return rewrite_values(replace(program, arrays=arrays), widen)
+    return rewrite_values(replace(program, arrays=arrays), widen, CALL)

@@ -48,6 +48,8 @@ class NewScalars:
 
 def made_private(body: Body, names: Collection[str]) -> Body:
     """Give each of these scalars to the innermost loop that holds all its uses."""
+    if not names:
+        return body
 
     def uses(nodes: Body) -> Counter[str]:
         return Counter(x.array for x in walk(nodes) if isinstance(x, Ref) and x.array in names)

@@ -6,11 +6,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from polyana.errors import SourceError
-from polyana.ir.expressions import Expr, Index, Literal, Ref, op
+from polyana.ir.expressions import INDEX, Expr, Index, Literal, Ref, op
 from polyana.ir.intervals import range_of
-from polyana.ir.nodes import Loop, Node, Program, iterations_of, nodes_in, step_of, stop_of
+from polyana.ir.nodes import (
+    SCALE,
+    Loop,
+    Node,
+    Program,
+    features_of,
+    iterations_of,
+    step_of,
+    stop_of,
+)
 from polyana.ir.places import Place, rewrite_placed
-from polyana.ir.traversal import rewrite_values, walk
+from polyana.ir.traversal import rewrite_values
 from polyana.ir.uses import parameters_in
 from polyana.passes.folding import constant, fold, minus, total
 from polyana.passes.scalars import NewScalars, implied, made_private
@@ -23,7 +32,7 @@ def with_settled_steps(program: Program, assume: bool = True) -> Program:
 
     New assumptions come last. The result without `assume` is the fallback for them.
     """
-    if not any(isinstance(node, Loop) and node.scale for node in nodes_in(program.body)):
+    if not features_of(*program.body) & SCALE:
         return program
     top, scalars = Place.top(program), NewScalars(program)
     assumptions: dict[Expr, None] = {}
@@ -44,7 +53,7 @@ def with_settled_steps(program: Program, assume: bool = True) -> Program:
             scale = tidied(op("neg", scale))  # only a step the other way would run it
             node = replace(node, step=-node.step, scale=scale)
         positive = op(">=", scale, 1)
-        fixed = is_closed(scale) and not any(isinstance(x, Index) for x in walk(scale))
+        fixed = is_closed(scale) and not scale.features & INDEX
         if positive in program.assumptions:
             return node
         if assume and fixed and not top.given(positive).doubts and not _is_guarded(scale, place):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, op, subexpressions
+from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, Parameter, op, subexpressions
+from polyana.passes.folding import ONE as ONE
+from polyana.passes.folding import ZERO as ZERO
 from polyana.passes.folding import constant, plus
 
 Terms = dict[Expr, int]
 """A factor for each term. The constant is the factor of `ONE`."""
-ZERO: Expr = Literal(0)
-ONE: Expr = Literal(1)
 
 
 def terms_of(expr: Expr, dtype: str | None = None) -> Terms:
@@ -16,6 +16,8 @@ def terms_of(expr: Expr, dtype: str | None = None) -> Terms:
 
     Sums and multiples commute with wrapping, so conversions to `dtype` on the way are dropped.
     """
+    if type(expr) is Index or type(expr) is Parameter:
+        return {expr: 1}
     match expr:
         case Literal(int(value)) | Cast("int64", Literal(int(value)), False):
             return {ONE: int(value)} if value else {}
@@ -67,7 +69,7 @@ def collected(expr: Expr) -> Expr:
     >>> collected(op("-", op("+", 2, op("*", i, 3)), op("+", i, 2))) == op("*", 2, i)
     True
     """
-    return sum_of(terms_of(expr))
+    return expr if type(expr) in (Index, Parameter) else sum_of(terms_of(expr))
 
 
 def tidied(expr: Expr) -> Expr:

@@ -12,18 +12,24 @@ from typing import TypeGuard
 
 from polyana.ir.expressions import (
     BINARY_MATH,
+    CALL,
+    PARAMETER,
+    REF,
+    SCALAR,
     UNARY_MATH,
     Cast,
     Expr,
-    Index,
     Literal,
     Op,
     Opaque,
     Parameter,
     Ref,
-    subexpressions,
+    features,
+    parts_with,
 )
 from polyana.ir.nodes import (
+    ASSIGNMENT,
+    IF,
     Array,
     Body,
     If,
@@ -32,12 +38,15 @@ from polyana.ir.nodes import (
     Program,
     Statement,
     expressions_of,
+    features_of,
+    with_body,
+    with_results,
     written_arrays,
 )
 from polyana.ir.traversal import rewrite_own_values, rewrite_values
 from polyana.ir.types import is_float, type_of
 from polyana.ir.uses import arrays_in, assignments
-from polyana.passes.folding import as_test, has_call, larger_than, negation
+from polyana.passes.folding import as_test, has_call, negation
 from polyana.passes.scalars import IMPLIED
 from polyana.passes.sums import tidied
 
@@ -55,30 +64,20 @@ def inline_temporaries(
     kernel, nor a scalar in `unseen`.
     """
     arrays = {array.name: array for array in program.arrays}
-    results = Statement((), program.returns)
-    *nodes, last = Propagation(arrays, saved).body((*program.body, results), {})
+    *nodes, last = Propagation(arrays, saved).body(with_results(program), {})
     returns = expressions_of(last)
-    live = {a.name for a in program.arrays if a.storage != "local" and a.name not in unseen}
-    body = _sweep(tuple(nodes), live | _names_in(*returns), arrays)[0]
+    seen = {a.name for a in program.arrays if not a.shape and a.storage != "local"}
+    sweeper = _Sweeper(arrays, saved)
+    body = sweeper.swept(tuple(nodes), seen.difference(unseen) | sweeper.read(*returns))[0]
     return replace(program, body=body, returns=returns)
 
 
 def is_closed(expr: Expr) -> bool:
     """Whether `expr` is an integer that depends on indices and parameters alone."""
-    for part in subexpressions(expr):
-        match part:
-            case Index() | Parameter() | Literal(int()):
-                pass
-            case Cast(dtype) if not is_float(dtype):
-                pass
-            case Op(name) if name not in _NOT_CLOSED:
-                pass
-            case _:
-                return False
-    return True
+    return not expr.features & _NOT_CLOSED
 
 
-_NOT_CLOSED = UNARY_MATH | BINARY_MATH | {"/", "while"}
+_NOT_CLOSED = REF | features("span", "opaque", "real", "/", "while", *UNARY_MATH, *BINARY_MATH)
 
 
 def integer_scalars(program: Program) -> set[str]:
@@ -95,7 +94,7 @@ def integer_scalars(program: Program) -> set[str]:
 def is_integer(expr: Expr, arrays: Collection[str]) -> bool:
     """Whether it is an integer, given that the cells of these arrays are."""
     known = rewrite_values(
-        expr, lambda x: Literal(0) if isinstance(x, Ref) and x.array in arrays else x
+        expr, lambda x: Literal(0) if isinstance(x, Ref) and x.array in arrays else x, REF
     )
     return is_closed(known)
 
@@ -106,27 +105,31 @@ def is_temporary(target: Ref, value: Expr, arrays: Mapping[str, Array]) -> bool:
 
 def is_small(value: Expr) -> bool:
     """Whether `value` may be copied to each of its uses."""
-    return not larger_than(_LARGEST_VALUE, value)
+    return value.size <= _LARGEST_VALUE
 
 
 class Propagation:
     """Carries the values of temporaries forward. With `saved` scalars, it also tidies sums."""
 
     def __init__(self, arrays: Mapping[str, Array], saved: Collection[str] = ()) -> None:
-        self.arrays, self.saved = arrays, saved
+        self.arrays, self.saved, self._uses = arrays, saved, _uses_of_scalars(saved)
         self._tested: set[str] = set()
 
     def body(self, body: Body, values: _Values) -> Body:
         """Substitute `values` in `body`, and update them to what is certain after it."""
         nodes: list[Node] = []
         for node in body:
-            if values:
-                calls = [x for x in subexpressions(*expressions_of(node)) if isinstance(x, Opaque)]
+            found = features_of(node)
+            if not found & (ASSIGNMENT | IF | (self._uses if values else 0)):
+                nodes.append(node)
+                continue
+            if values and found & CALL:
+                calls = [x for x in parts_with(CALL, expressions_of(node)) if isinstance(x, Opaque)]
                 _forget([ref.array for call in calls for ref in call.writes], values)
             if isinstance(node, Loop) and node.condition:
                 _forget(arrays_in(node.condition) & written_arrays(node.body), values)
             if values:
-                node = rewrite_own_values(node, lambda part: self._lookup(part, values))
+                node = rewrite_own_values(node, lambda x: self._lookup(x, values), self._uses)
             if isinstance(node, Statement):
                 self._record(node, values)
             elif isinstance(node, Loop):
@@ -165,7 +168,7 @@ class Propagation:
         self._tested = tested | arrays_in(loop.condition) if loop.condition else tested
         body = self.body(loop.body, dict(values))
         self._tested = tested
-        return replace(loop, body=body)
+        return with_body(loop, body)
 
     def _branches(self, node: If, values: _Values) -> If:
         test, then, otherwise = as_test(node.condition), dict(values), dict(values)
@@ -191,67 +194,81 @@ def _forget(names: Collection[str], values: _Values) -> None:
         values.pop(name, None)
 
 
-def _names_in(*exprs: Expr) -> set[str]:
-    """The variables that the expressions read, the saved ones included."""
-    parts = (x for x in subexpressions(*exprs) if isinstance(x, Ref | Parameter))
-    return {x.array if isinstance(x, Ref) else x.name for x in parts}
+def _uses_of_scalars(saved: Collection[str]) -> int:
+    return SCALAR | PARAMETER if saved else SCALAR
 
 
-def _sweep(body: Body, live: set[str], arrays: Mapping[str, Array]) -> tuple[Body, set[str]]:
-    """`body` without the temporaries that nothing reads, and what is live before it."""
-    nodes: list[Node] = []
-    live = set(live)
-    for node in reversed(body):
-        match node:
-            case Statement() if node.targets:
-                pairs = [
-                    (target, value)
-                    for target, value in assignments((node,))
-                    if target.array in live
-                    or not (node.name == IMPLIED or is_temporary(target, value, arrays))
-                ]
-                if not pairs:
-                    continue
-                targets, values = zip(*pairs)
-                node = replace(node, targets=targets, values=values[: len(node.values)])
-                live -= {target.array for target in targets if not target.subscripts}
-            case Loop():
-                again = _exposed(node.body) | _names_in(node.condition or Literal(1))
-                inner, before = _sweep(node.body, live | again, arrays)
-                node = replace(node, body=inner)
-                live |= before
-            case If():
-                then, first = _sweep(node.body, live, arrays)
-                otherwise, second = _sweep(node.orelse, live, arrays)
-                test, live = node.condition, first | second
-                implied = any(_is_implied(x) for x in node.body + node.orelse)
-                if not then and not otherwise and (implied or is_closed(test)):
-                    if not has_call(test):
+class _Sweeper:
+    """Removes the assignments to temporaries that nothing reads."""
+
+    def __init__(self, arrays: Mapping[str, Array], saved: Collection[str]) -> None:
+        self.arrays, self._uses = arrays, _uses_of_scalars(saved)
+
+    def read(self, *exprs: Expr) -> set[str]:
+        """The variables that the expressions read: at least the scalars, saved ones included."""
+        parts = [x for x in parts_with(self._uses, exprs) if isinstance(x, (Ref, Parameter))]
+        return {x.array if isinstance(x, Ref) else x.name for x in parts}
+
+    def swept(self, body: Body, live: set[str]) -> tuple[Body, set[str]]:
+        """The new body, and what is live before it."""
+        nodes: list[Node] = []
+        live = set(live)
+        for node in reversed(body):
+            if not features_of(node) & (self._uses | IF):
+                nodes.append(node)
+                continue
+            match node:
+                case Statement() if features_of(node) & ASSIGNMENT:
+                    pairs = [
+                        (target, value)
+                        for target, value in assignments((node,))
+                        if target.array in live
+                        or not (node.name == IMPLIED or is_temporary(target, value, self.arrays))
+                    ]
+                    if not pairs:
                         continue
-                    node = Statement((), (test,), node.location)
-                elif implied and not then:
-                    node = If(negation(test), otherwise, (), node.location)
-                else:
-                    node = If(test, then, otherwise, node.location)
-        live |= _names_in(*expressions_of(node))
-        nodes.append(node)
-    return tuple(reversed(nodes)), live
+                    targets, values = zip(*pairs)
+                    if len(pairs) < len(node.targets):
+                        node = replace(node, targets=targets, values=values[: len(node.values)])
+                    live -= {target.array for target in targets if not target.subscripts}
+                case Loop():
+                    again = self._exposed(node.body) | self.read(node.condition or Literal(1))
+                    inner, before = self.swept(node.body, live | again)
+                    node = with_body(node, inner)
+                    live |= before
+                case If():
+                    then, first = self.swept(node.body, live)
+                    otherwise, second = self.swept(node.orelse, live)
+                    test, live = node.condition, first | second
+                    implied = any(_is_implied(x) for x in node.body + node.orelse)
+                    if not then and not otherwise and (implied or is_closed(test)):
+                        if not has_call(test):
+                            continue
+                        node = Statement((), (test,), node.location)
+                    elif implied and not then:
+                        node = If(negation(test), otherwise, (), node.location)
+                    else:
+                        node = If(test, then, otherwise, node.location)
+            live |= self.read(*expressions_of(node))
+            nodes.append(node)
+        return tuple(reversed(nodes)), live
+
+    def _exposed(self, body: Body) -> set[str]:
+        """The variables whose values from before `body` it may read."""
+        exposed: set[str] = set()
+        for node in reversed(body):
+            if not features_of(node) & self._uses:
+                continue
+            match node:
+                case Statement():
+                    exposed -= {target.array for target in node.targets if not target.subscripts}
+                case Loop():
+                    exposed |= self._exposed(node.body)
+                case If():
+                    exposed |= self._exposed(node.body) | self._exposed(node.orelse)
+            exposed |= self.read(*expressions_of(node))
+        return exposed
 
 
 def _is_implied(node: Node) -> bool:
     return isinstance(node, Statement) and node.name == IMPLIED
-
-
-def _exposed(body: Body) -> set[str]:
-    """The variables whose values from before `body` it may read."""
-    exposed: set[str] = set()
-    for node in reversed(body):
-        match node:
-            case Statement():
-                exposed -= {target.array for target in node.targets if not target.subscripts}
-            case Loop():
-                exposed |= _exposed(node.body)
-            case If():
-                exposed |= _exposed(node.body) | _exposed(node.orelse)
-        exposed |= _names_in(*expressions_of(node))
-    return exposed
