@@ -27,13 +27,17 @@ class Polynomial:
 
     @staticmethod
     def reduced(terms: Mapping[Monomial, int], denominator: int = 1) -> Polynomial:
+        if denominator == 1 and all(terms.values()):
+            return Polynomial(terms)
         common = gcd(denominator, *terms.values()) * (1 if denominator > 0 else -1)
         return Polynomial({m: c // common for m, c in terms.items() if c}, denominator // common)
 
     @staticmethod
     def of(form: Linear, denominator: int = 1) -> Polynomial:
         terms: dict[Monomial, int] = {(atom,): c for atom, c in form.terms}
-        return Polynomial.reduced({**terms, (): form.constant}, denominator)
+        if form.constant:
+            terms[()] = form.constant
+        return Polynomial.reduced(terms, denominator)
 
     @staticmethod
     def total(parts: Iterable[Polynomial]) -> Polynomial:
@@ -59,6 +63,8 @@ class Polynomial:
         return self + other.scaled(-1)
 
     def __mul__(self, other: Polynomial) -> Polynomial:
+        if self is ONE:
+            return other
         terms: dict[Monomial, int] = {}
         for left, a in self.terms.items():
             for right, b in other.terms.items():
@@ -67,6 +73,8 @@ class Polynomial:
         return Polynomial.reduced(terms, self.denominator * other.denominator)
 
     def scaled(self, factor: int | Fraction) -> Polynomial:
+        if factor == 1:
+            return self
         terms = {monomial: c * factor.numerator for monomial, c in self.terms.items()}
         return Polynomial.reduced(terms, self.denominator * factor.denominator)
 
@@ -108,28 +116,40 @@ class Polynomial:
         coefficients = self.by_power(atom)
         if len(coefficients) == 1:
             return self * Polynomial.of(last.minus(first).shifted(1))
-        # The Bernoulli polynomial B of degree k has B(x + 1) - B(x) = k * x**(k - 1).
-        primitive = [
-            Polynomial.total(
-                coefficient.scaled(bernoulli(k)[power] / k)
-                for k, coefficient in enumerate(coefficients, 1)
-                if coefficient and k >= power > 0
-            )
-            for power in range(len(coefficients) + 1)
-        ]
-        stop, start = Polynomial.of(last.shifted(1)), Polynomial.of(first)
-        return _horner(primitive, stop) - _horner(primitive, start)
+        stop, start = _powers(last.shifted(1), len(coefficients)), _powers(first, len(coefficients))
+        parts = []
+        for power, coefficient in enumerate(coefficients):
+            if coefficient:
+                numerators, denominator = _power_sum(power)
+                terms: dict[Monomial, int] = {}
+                for factor, high, low in zip(numerators, stop, start):
+                    for sign, end in ((factor, high), (-factor, low)):
+                        for monomial, c in end.terms.items():
+                            terms[monomial] = terms.get(monomial, 0) + sign * c
+                parts.append(coefficient * Polynomial(terms, denominator))
+        return Polynomial.total(parts)
 
     def divided(self, form: Linear) -> Polynomial | None:
         """The quotient by a form that is not constant, or None if there is a remainder."""
-        (atom, c), *rest = form.terms
-        root = Polynomial.of(Linear(tuple(rest), form.constant), -c)
-        quotient = [ZERO]
-        for coefficient in reversed(self.by_power(atom)):
-            quotient.insert(0, quotient[0] * root + coefficient)
-        if quotient.pop(0):
+        # By Gauss's lemma, a form with no common factor leaves integer numerators.
+        common = gcd(form.constant, *[c for _, c in form.terms])
+        (atom, lead), *others = form.terms
+        left, quotient = dict(self.terms), {}
+        for power in range(self.degree, 0, -1):
+            for monomial in [m for m in left if m.count(atom) == power]:
+                share, remainder = divmod(left.pop(monomial) * common, lead)
+                if remainder:
+                    return None
+                at = monomial.index(atom)
+                lower = monomial[:at] + monomial[at + 1 :]
+                quotient[lower] = share
+                left[lower] = left.get(lower, 0) - share * form.constant // common
+                for other, c in others:
+                    product = tuple(sorted((*lower, other), key=id))
+                    left[product] = left.get(product, 0) - share * c // common
+        if any(left.values()):
             return None
-        return _horner(quotient, Polynomial({(atom,): 1})).scaled(Fraction(1, c))
+        return Polynomial.reduced(quotient, self.denominator * common)
 
 
 ZERO, ONE = Polynomial({}), Polynomial({(): 1})
@@ -140,6 +160,23 @@ def _horner(coefficients: list[Polynomial], value: Polynomial) -> Polynomial:
     for coefficient in reversed(coefficients[:-1]):
         result = result * value + coefficient if coefficient else result * value
     return result
+
+
+def _powers(form: Linear, highest: int) -> list[Polynomial]:
+    """The powers of a form, from the first."""
+    powers = [Polynomial.of(form)]
+    while len(powers) < highest:
+        powers.append(powers[-1] * powers[0])
+    return powers
+
+
+@lru_cache(maxsize=256)
+def _power_sum(power: int) -> tuple[list[int], int]:
+    """The sum of `y**power` for `0 <= y < x`: numerators of `x`, `x**2`, ..., and a denominator."""
+    # The Bernoulli polynomial B of degree k has B(x + 1) - B(x) = k * x**(k - 1).
+    coefficients = [c / (power + 1) for c in bernoulli(power + 1)[1:]]
+    denominator = lcm(*[c.denominator for c in coefficients])
+    return [int(c * denominator) for c in coefficients], denominator
 
 
 @lru_cache(maxsize=256)

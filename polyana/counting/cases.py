@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from math import prod
 from typing import NamedTuple
 
 from polyana.affine.linear import Linear
@@ -67,10 +69,8 @@ def to_cases(
     """
     if not terms:
         return [Chamber(EVERYWHERE, ZERO)]
-    if len(terms) == 1 and context == EVERYWHERE:
-        guard, value = terms[0]
-        if not any(map(has_floor, guard)) and not any(slabs(guard)):
-            return guarded(guard, value)
+    if context == EVERYWHERE and (term := _one_term(terms)) is not None:
+        return guarded(*term)
     if len({atom for _, value in terms for atom in value.atoms}) > num_symbols + _MOST_FLOORS:
         return None
     cases = _merged_cases(terms, context, num_symbols)
@@ -80,6 +80,34 @@ def to_cases(
     conditions = [*_shortened(cases, context), EVERYWHERE]
     cases = [Chamber(where, case.value) for where, case in zip(conditions, cases) if where]
     return cases or [Chamber(EVERYWHERE, ZERO)]
+
+
+def _one_term(terms: Sequence[Term]) -> Term | None:
+    """The total as a single term, where that shows without isl."""
+    if len(terms) == 1:
+        guard = terms[0][0]
+        return None if any(map(has_floor, guard)) or any(slabs(guard)) else terms[0]
+    # Guards that only ask for large enough sizes differ on a few slices of small ones. The total
+    # of all terms is right there too, if those that do not apply add up to zero.
+    corners = [{form.terms: -form.constant for form in guard} for guard, _ in terms]
+    sizes = corners[0].keys()
+    if any(x.keys() != sizes for x in corners) or any(x[1:] or x[0][1] != 1 for x in sizes):
+        return None
+    ranges = [range(min(c[x] for c in corners), max(c[x] for c in corners) + 1) for x in sizes]
+    if prod(x.stop - x.start for x in ranges) > _MOST_PIECES:
+        return None
+    for point in product(*ranges):
+        missing = (
+            value
+            for corner, (_, value) in zip(corners, terms)
+            if any(at < corner[x] for x, at in zip(sizes, point))
+        )
+        slices = [Linear(x, -at) for x, at, span in zip(sizes, point, ranges) if at < span[-1]]
+        if slices and modulo(Polynomial.total(missing), slices):
+            return None
+    guard = tuple(Linear(x, -span.start) for x, span in zip(sizes, ranges))
+    total = Polynomial.total(value for _, value in terms)
+    return (guard, total) if total and not any(map(has_floor, guard)) else None
 
 
 @budgeted()

@@ -10,10 +10,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import cmp_to_key
+from operator import attrgetter
 from typing import Any
 
 import sympy
 from sympy import Basic
+from sympy.core.cache import cacheit
+from sympy.functions.elementary.piecewise import ExprCondPair
 
 from polyana.affine.expr import AffineExpr, FloorDiv, Symbol
 from polyana.affine.formulas import floor, symbol
@@ -25,6 +28,7 @@ from polyana.counting.factors import Product, factored
 from polyana.counting.forms import has_floor, slabs, without
 
 _IN_ORDER = cmp_to_key(Basic.compare)
+_NAME = attrgetter("name")  # the same order, for symbols
 
 
 class Writer:
@@ -39,8 +43,13 @@ class Writer:
         values = [self._shortest(case.value, boundaries) for case in cases]
         if len(cases) == 1:
             return values[0]
-        pairs = [(value, self.condition(case.where)) for value, case in zip(values, cases)]
-        return sympy.Piecewise(*pairs, evaluate=False)
+        pairs = []
+        for value, case in zip(values, cases):
+            test = self.condition(case.where)
+            pairs.append(Basic.__new__(ExprCondPair, value, test))
+            if test is sympy.true:
+                break
+        return Basic.__new__(sympy.Piecewise, *pairs) if len(pairs) > 1 else values[0]
 
     def _shortest(self, value: Polynomial, boundaries: Iterable[Linear]) -> Any:
         """The polynomial, factored unless that is longer."""
@@ -56,12 +65,14 @@ class Writer:
     def _factors(self, product: Product) -> Any:
         powers = Counter(product.factors).items()
         factors = [_power(self._expanded(factor), power) for factor, power in powers]
-        return _times(product.scale, factors)
+        return _times(_number(*product.scale.as_integer_ratio()), factors)
 
     def _expanded(self, value: Polynomial) -> Any:
+        if not value.terms:
+            return sympy.S.Zero
         terms = [
             _times(
-                Fraction(c, value.denominator) if value.denominator > 1 else c,
+                _number(c, value.denominator),
                 [_power(self._atom(atom), monomial.count(atom)) for atom in set(monomial)],
             )
             for monomial, c in value.terms.items()
@@ -69,7 +80,7 @@ class Writer:
         ]
         terms.sort(key=_IN_ORDER)
         if () in value.terms:
-            terms.insert(0, _number(Fraction(value.terms[()], value.denominator)))
+            terms.insert(0, _number(value.terms[()], value.denominator))
         return sympy.Add._from_args(terms, True)
 
     def _atom(self, atom: AffineExpr) -> Any:
@@ -83,18 +94,21 @@ class Writer:
         return self._atoms[atom]
 
     def _all(self, forms: Conjunction) -> Any:
-        pinned = [form for form, width in slabs(forms) if width == 0]
-        paired = {*pinned, *(form.times(-1) for form in pinned)}
-        tests = [self._test(form, equal=False) for form in forms if form not in paired]
-        tests += [self._test(form.times(-1), equal=True) for form in pinned]
+        least = [
+            (self._names[terms[0][0].position], -constant)
+            for terms, constant in forms
+            if len(terms) == 1 and terms[0][1] == 1 and isinstance(terms[0][0], Symbol)
+        ]
+        if len(least) == len(forms):  # by name is then the order of `sympy.ordered`
+            tests = [_at_least(*bound) for bound in sorted(least)]
+        else:
+            pinned = [form for form, width in slabs(forms) if width == 0]
+            paired = {*pinned, *(form.times(-1) for form in pinned)}
+            tests = [self._test(form, equal=False) for form in forms if form not in paired]
+            tests += [self._test(form.times(-1), equal=True) for form in pinned]
+            tests = list(sympy.ordered(tests))
         if len(tests) < 2:
             return tests[0] if tests else sympy.true
-        if all(type(t) is sympy.Ge and t.lhs.is_Symbol and t.rhs.is_Integer for t in tests):
-            tests.sort(
-                key=lambda test: test.lhs.name
-            )  # the order of `sympy.ordered`, found quickly
-        else:
-            tests = list(sympy.ordered(tests))
         both = Basic.__new__(sympy.And, *tests)
         both._argset = frozenset(tests)
         return both
@@ -134,14 +148,20 @@ def _length(value: Polynomial) -> int:
     return sum(len(m) + (not m or abs(c) > 1) + fraction for m, c in value.terms.items())
 
 
-def _number(value: int | Fraction) -> Any:
-    return sympy.Rational(value.numerator, value.denominator)
+def _number(numerator: int, denominator: int) -> Any:
+    return sympy.Integer(numerator) if denominator == 1 else sympy.Rational(numerator, denominator)
+
+
+@cacheit  # type: ignore[untyped-decorator]
+def _at_least(name: str, least: int) -> Any:
+    return Basic.__new__(sympy.Ge, symbol(name), sympy.Integer(least))
 
 
 def _power(base: Any, exponent: int) -> Any:
     return base if exponent == 1 else sympy.Pow(base, exponent, evaluate=False)
 
 
-def _times(scale: int | Fraction, factors: list[Any]) -> Any:
-    factors.sort(key=_IN_ORDER)
-    return sympy.Mul._from_args(factors if scale == 1 else [_number(scale), *factors], True)
+def _times(scale: Any, factors: list[Any]) -> Any:
+    if len(factors) > 1:
+        factors.sort(key=_NAME if all([x.is_Symbol for x in factors]) else _IN_ORDER)
+    return sympy.Mul._from_args(factors if scale is sympy.S.One else [scale, *factors], True)

@@ -20,22 +20,24 @@ from polyana.constraints.rows import Row
 from polyana.constraints.union import PointSet
 from polyana.counting.cases import Chamber, Term, collect, guarded, to_cases, to_condition
 from polyana.counting.forms import is_parametric, linked
+from polyana.counting.polyhedra import Polyhedra
 from polyana.counting.summation import Sum, closed_forms
 from polyana.counting.work import Work
 from polyana.isl.regions import disjoint_pieces, greatest, parameter_values
 
 Given = Sequence[Conjunction]
+Countable = PointSet | Polyhedra
 
 _FEW_TERMS = 4
 
 
-def count_points(points: PointSet, given: Given = EVERYWHERE) -> Any:
+def count_points(points: Countable, given: Given = EVERYWHERE) -> Any:
     """The number of points."""
     return count_total([(points, 1)], points.symbol_names, given)
 
 
 def count_total(
-    weighted: Iterable[tuple[PointSet, int]], names: Sequence[str], given: Given = EVERYWHERE
+    weighted: Iterable[tuple[Countable, int]], names: Sequence[str], given: Given = EVERYWHERE
 ) -> Any:
     """The total of each set's number of points times its weight. All have the symbols `names`."""
     from polyana.affine.formulas import whole
@@ -44,13 +46,10 @@ def count_total(
 
 
 def _weighted_total(
-    weighted: Iterable[tuple[PointSet, int]], names: Sequence[str], given: Given
+    weighted: Iterable[tuple[Countable, int]], names: Sequence[str], given: Given
 ) -> Any:
     work = Work()
-    sets = [
-        [_as_sum(piece, ONE.scaled(weight)) for piece in _countable_pieces(points)]
-        for points, weight in weighted
-    ]
+    sets = [_sums(points, weight) for points, weight in weighted]
     if len(sets) != 1 or len(sets[0]) != 1:
         groups = [[term for x in sums for term in _terms(x, given, work)] for sums in sets]
         return _total(groups, names, given)
@@ -117,11 +116,17 @@ def condition_of(points: PointSet, given: Given = EVERYWHERE) -> Any:
     return Writer(names).condition(to_condition(parameter_values(points), given, len(names)))
 
 
-def _countable_pieces(points: PointSet) -> Sequence[FlatAffineConstraints]:
-    pieces = points.pieces
+def _sums(points: Countable, weight: int) -> list[Sum]:
+    """Sums that total the number of points times `weight`."""
+    if isinstance(points, Polyhedra):
+        points = points.without_covered()
+        if (parts := points.signed_parts()) is not None:
+            return [Sum(points.variables, x, ONE.scaled(weight * n)) for x, n in parts]
+        points = points.as_points()
+    pieces: Sequence[FlatAffineConstraints] = points.pieces
     if len(pieces) > 1 or not all(map(_locals_are_determined, pieces)):
-        return disjoint_pieces(points)
-    return pieces
+        pieces = disjoint_pieces(points)
+    return [_as_sum(piece, ONE.scaled(weight)) for piece in pieces]
 
 
 def _terms(whole: Sum, given: Given, work: Work) -> Iterator[Term]:

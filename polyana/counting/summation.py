@@ -17,7 +17,7 @@ A floor of parameters alone is one more parameter, so a stride makes no case per
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 from polyana.affine.expr import AffineExpr
@@ -62,12 +62,41 @@ def closed_forms(whole: Sum, work: Work) -> Iterator[Sum]:
         variables, loose, weight = pending.pop()
         work.spend(1 + len(weight.terms) // 16)
         forms = conjoin((), *loose)
-        if forms is not None and weight:
-            part = Sum(variables, forms, weight)
-            if variables:
-                pending += _reduce(part, work)
+        if forms is None or not weight:
+            continue
+        part = Sum(variables, forms, weight)
+        if (closed := _sum_nest(part, work)) is None:
+            pending += _reduce(part, work)
+        elif closed.weight:
+            yield closed
+
+
+def _sum_nest(part: Sum, work: Work) -> Sum | None:
+    """Rule 4 with no search, if each variable in turn has just the two bounds of a plain loop."""
+    forms, loops = part.forms, []
+    for variable in reversed(part.variables):
+        bounds, free = {}, []
+        for form in forms:
+            if c := coefficient(form, variable):
+                bounds[c] = form
             else:
-                yield part
+                free.append(form)
+        if len(forms) - len(free) != 2 or 1 not in bounds or -1 not in bounds:
+            return None
+        gap = bounds[1].plus(bounds[-1])
+        if (rest := conjoin(tuple(free), gap)) is None:
+            return None
+        forms = rest
+        loops.append((variable, bounds[1], bounds[-1], gap))
+    weight = part.weight
+    for variable, lower, upper, gap in loops:
+        if variable in chain.from_iterable(weight.terms):
+            first, last = without(lower, variable).times(-1), without(upper, variable)
+            weight = weight.summed(variable, first, last)
+        else:
+            weight *= Polynomial.of(gap.shifted(1))
+        work.spend(1 + len(weight.terms) // 16)
+    return Sum((), forms, weight)
 
 
 def _reduce(part: Sum, work: Work) -> list[Sum]:

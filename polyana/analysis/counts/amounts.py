@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from polyana.affine.expr import Dim
 from polyana.analysis.dependences import DependenceModel
 from polyana.analysis.model import Model, StatementModel
 from polyana.constraints.algebra import UnboundedError
-from polyana.constraints.union import PointSet
-from polyana.counting.points import count_total
+from polyana.counting.forms import has_floor
+from polyana.counting.points import Countable, count_total
+from polyana.counting.polyhedra import Polyhedra
 from polyana.errors import UnsupportedError
 
 
@@ -26,7 +28,7 @@ def no_bound(what: str, why: str = "a loop bound depends on data or is not affin
     return UnsupportedError(f"{what} cannot be bounded: {why}")
 
 
-def total(model: Model, weighted: Iterable[tuple[PointSet, int]], exact: bool, what: str) -> Any:
+def total(model: Model, weighted: Iterable[tuple[Countable, int]], exact: bool, what: str) -> Any:
     """The weighted total of the sets' sizes, which are only covers unless they are `exact`."""
     try:
         return labelled(count_total(weighted, model.parameters, model.context), exact)
@@ -34,8 +36,16 @@ def total(model: Model, weighted: Iterable[tuple[PointSet, int]], exact: bool, w
         raise no_bound(what) from None
 
 
+def instances(statement: StatementModel) -> Sequence[Countable]:
+    """The statement's domain, in disjoint parts."""
+    if any([has_floor(form) for forms in statement.region for form in forms]):
+        return statement.domain.pieces
+    indices, names = tuple(map(Dim, range(len(statement.loops)))), statement.scope.parameters
+    return [Polyhedra(indices, (forms,), names) for forms in statement.region]
+
+
 def instance_count(model: Model, statement: StatementModel) -> Any:
-    parts = [(piece, 1) for piece in statement.domain.pieces]  # they are disjoint
+    parts = [(piece, 1) for piece in instances(statement)]
     return total(model, parts, statement.exact, f"the number of instances of {statement.name}")
 
 

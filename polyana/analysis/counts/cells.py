@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
+from polyana.affine.expr import Dim
 from polyana.affine.linear import Linear
 from polyana.analysis.counts.amounts import no_bound
 from polyana.analysis.formulas import as_sympy
@@ -16,7 +19,8 @@ from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.region import Conjunction, Region
 from polyana.constraints.rows import Row
 from polyana.constraints.union import PointSet, union_of
-from polyana.counting.points import count_points, count_total
+from polyana.counting.points import Countable, count_points, count_total
+from polyana.counting.polyhedra import Polyhedra, image
 from polyana.errors import InvalidArgumentError, UnknownNameError
 from polyana.ir.expressions import Cast, Expr, Span, op
 from polyana.ir.piecewise import Scope
@@ -92,14 +96,47 @@ def whole_run(model: Model) -> Window:
     return Window(model.parameters, model.context)
 
 
-class Cells(NamedTuple):
-    """The cells of `array` that `accesses` touch in a window, or a cover of them."""
+@dataclass(frozen=True)
+class Cells:
+    """The cells of `array` that `accesses` touch in a window, or a cover of them.
 
+    `known` holds them if they are worked out already, or if only some of those cells are meant.
+    """
+
+    model: Model
     array: str
     accesses: Sequence[AccessModel]
     window: Window
-    points: PointSet
     exact: bool
+    known: PointSet | None = None
+
+    @cached_property
+    def points(self) -> PointSet:
+        if self.known is not None:
+            return self.known
+        return gathered(self.model, self.array, self.accesses, self.window)
+
+    @property
+    def countable(self) -> Countable:
+        """The same as `points`, but left as forms where the accesses are plain."""
+        if self.known is not None or self.window.forms:
+            return self.points
+        depth = max([len(access.statement.loops) for access in self.accesses], default=0)
+        dims = tuple(map(Dim, range(depth + rank_of(self.model, self.array))))
+        distinct = {
+            (case.where, case.cell[access.private_depth :], len(access.statement.loops)): None
+            for access in self.accesses
+            for case in access.cases
+        }
+        parts = []
+        for forms, cell, num_loops in distinct:
+            subscripts = [x[0] for x in cell if x is not None and x[0] == x[1]]
+            if len(subscripts) != len(dims) - depth:
+                return self.points
+            if (part := image(forms, dims[:num_loops], subscripts, dims[depth:])) is None:
+                return self.points
+            parts.append(part)
+        return Polyhedra(dims[depth:], parts, self.window.symbols)
 
 
 def gathered(
@@ -123,10 +160,12 @@ def gathered(
 
 
 def cells_of(model: Model, array: str, accesses: Sequence[AccessModel], window: Window) -> Cells:
-    points = gathered(model, array, accesses, window)
     sure = [access for access in accesses if access.exact]
-    exact = len(sure) == len(accesses) or covers_all(gathered(model, array, sure, window), points)
-    return Cells(array, accesses, window, points, exact)
+    if len(sure) == len(accesses):
+        return Cells(model, array, accesses, window, True)
+    points = gathered(model, array, accesses, window)
+    exact = covers_all(gathered(model, array, sure, window), points)
+    return Cells(model, array, accesses, window, exact, points)
 
 
 def size_of(model: Model, cells: Cells) -> Any:
@@ -134,7 +173,7 @@ def size_of(model: Model, cells: Cells) -> Any:
     import sympy
 
     if cells.exact:
-        return count_points(cells.points, cells.window.context)
+        return count_points(cells.countable, cells.window.context)
     bounds = list(dict.fromkeys(_bounds(model, cells)))
     if not bounds:
         why = "its subscripts or loop bounds depend on data, and its shape is not known"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from polyana.affine.linear import Linear
@@ -35,7 +36,7 @@ def cell_bytes(model: Model, array: str) -> int:
 def total_size(model: Model, parts: Sequence[Cells], in_bytes: bool = False) -> Any:
     """The number of cells or bytes, labelled unless every part is exact."""
     weighted = [(part, cell_bytes(model, part.array) if in_bytes else 1) for part in parts]
-    sure = [(part.points, weight) for part, weight in weighted if part.exact]
+    sure = [(part.countable, weight) for part, weight in weighted if part.exact]
     bounds = [size_of(model, part) * weight for part, weight in weighted if not part.exact]
     return labelled(sum(bounds, count_total(sure, model.parameters, model.context)), not bounds)
 
@@ -66,7 +67,7 @@ def live_in(model: Model, array: str) -> Cells:
     most = exposed(reads, sure_writes)
     exact = (sure_reads, sure_writes) == (reads, writes)
     exact = exact or covers_all(exposed(sure_reads, writes), most)
-    return Cells(array, reads, whole_run(model), most, exact)
+    return Cells(model, array, reads, whole_run(model), exact, most)
 
 
 def live_out(model: Model, array: str) -> Cells:
@@ -76,5 +77,5 @@ def live_out(model: Model, array: str) -> Cells:
         return written
     returned = subexpressions(*model.program.returns)
     if refs := [part for part in returned if isinstance(part, Ref) and part.array == array]:
-        return written._replace(exact=written.exact and Ref(array) in refs)
+        return replace(written, exact=written.exact and Ref(array) in refs)
     return cells_of(model, array, [], whole_run(model))
