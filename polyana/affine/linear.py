@@ -35,7 +35,9 @@ class Linear(NamedTuple):
     @staticmethod
     def of(coefficients: Mapping[AffineExpr, int], constant: int = 0) -> Linear:
         terms = [term for term in coefficients.items() if term[1]]
-        return Linear(tuple(sorted(terms, key=lambda term: term[0].order)), constant)
+        if len(terms) > 1:
+            terms.sort(key=lambda term: term[0].order)
+        return Linear(tuple(terms), constant)
 
     @staticmethod
     def atom(atom: AffineExpr) -> Linear:
@@ -60,7 +62,7 @@ class Linear(NamedTuple):
     def times(self, factor: int) -> Linear:
         if not factor:
             return Linear()
-        return Linear(tuple((atom, c * factor) for atom, c in self.terms), self.constant * factor)
+        return Linear(tuple([(a, c * factor) for a, c in self.terms]), self.constant * factor)
 
     def negated(self) -> Linear:
         """The form that is `>= 0` exactly where this one is not."""
@@ -84,6 +86,24 @@ class Linear(NamedTuple):
 
     def mod(self, divisor: int) -> Linear:
         return self.plus(self.floordiv(divisor), -divisor)
+
+    def substituted(self, values: Mapping[AffineExpr, Linear]) -> Linear:
+        """With forms in place of some dims and symbols, all at once, and under floors too."""
+        coefficients: dict[AffineExpr, int] = {}
+        constant = self.constant
+        for atom, factor in self.terms:
+            value = values.get(atom)
+            if type(atom) is FloorDiv:
+                numerator, divisor = division_of(atom)
+                changed = numerator.substituted(values)
+                value = None if changed == numerator else changed.floordiv(divisor)
+            if value is None:
+                coefficients[atom] = coefficients.get(atom, 0) + factor
+                continue
+            constant += factor * value.constant
+            for other, c in value.terms:
+                coefficients[other] = coefficients.get(other, 0) + factor * c
+        return Linear.of(coefficients, constant)
 
     def balanced(self) -> tuple[Linear, Linear]:
         """Two sides whose difference this is, with no negative term and the constant second."""
@@ -153,20 +173,22 @@ def conjoin(known: Conjunction, *forms: Linear) -> Conjunction | None:
 
     None when a constant, or a pair of opposite forms, shows that there is no point.
     """
-    bounds = dict(known)
-    for terms, constant in forms:
+    bounds = {form[0]: form for form in known}
+    for form in forms:
+        terms, constant = form
         if not terms:
             if constant < 0:
                 return None
             continue
         if abs(terms[0][1]) > 1 and (common := gcd(*[c for _, c in terms])) > 1:
             terms, constant = tuple([(a, c // common) for a, c in terms]), constant // common
+            form = Linear(terms, constant)
+        if (parallel := bounds.get(terms)) is None or parallel[1] > constant:
+            bounds[terms] = form
         opposite = bounds.get(tuple([(a, -c) for a, c in terms]))
-        if opposite is not None and opposite + constant < 0:
+        if opposite is not None and opposite[1] + constant < 0:
             return None
-        if bounds.get(terms, constant) >= constant:
-            bounds[terms] = constant
-    return tuple(map(Linear._make, bounds.items()))
+    return tuple(bounds.values())
 
 
 def linearize(expr: AffineExpr) -> Linear:

@@ -8,7 +8,7 @@ from functools import cache, partial
 from polyana.checking.enumeration import Enumerated
 from polyana.checking.evaluation import Point
 from polyana.checking.report import ENUMERATION, ISL, Comparison, Outcomes, compare, equal
-from polyana.checking.sets import AGREED, SIDES, Check, SetChecks, as_rows, same_sets
+from polyana.checking.sets import AGREED, Check, SetChecks, as_rows, same_sets, same_side
 from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.flat import FlatAffineConstraints
@@ -36,7 +36,7 @@ class AlgebraChecks:
     def __init__(self, checks: SetChecks) -> None:
         self.checks, self.points, self.names = checks, checks.points, checks.names
         self.in_isl, self.other = checks.in_isl, moved(checks.rows)
-        self.other_in_isl = IslSet.of(self.other)
+        self.other_in_isl = checks.to_isl(self.other)
         self.sources = self.points.num_source_dims if isinstance(self.points, Relation) else 0
 
     def all(self) -> list[Check]:
@@ -54,37 +54,35 @@ class AlgebraChecks:
         ours = cache(lambda: self.points.difference(self.other))
 
         def by_enumeration() -> Outcomes:
-            claimed, second = Enumerated.of(ours()), Enumerated.of(self.other)
-            for point, first in self.checks.members.items():
-                found, removed = claimed.has(point), second.has(point)
-                if found is not None and removed is not None:
-                    yield equal(self.checks.named(point), SIDES[found], SIDES[first > removed])
+            sets = Enumerated.of(ours()), self.checks.enumerated, Enumerated.of(self.other)
+            sides = (self.checks.membership(x, None) for x in sets)
+            for point, found, first, removed in zip(self.checks.nearby, *sides):
+                if found is not None and first is not None and removed is not None:
+                    yield same_side(self.names, point, found, first > removed)
 
         yield compare("difference", ISL, self.by_isl(ours, lambda: self.in_isl - self.other_in_isl))
         yield compare("difference", ENUMERATION, by_enumeration())
 
     def inclusion(self) -> Iterator[Comparison]:
+        # The union holds the set, and the set equals itself, so true answers are judged too.
+        others = self.other, self.other.union(self.points), self.checks.rows
+
+        @cache
+        def stray(other: PointSet) -> Point | None:
+            return self.in_isl.sample_outside(self.checks.to_isl(other))
+
         def cases(ask: Callable[[Points], bool], both_ways: bool) -> Outcomes:
-            # The union holds the set, and the set equals itself, so true answers are judged too.
-            for other in (self.other, self.other.union(self.points), self.checks.rows):
-                theirs = IslSet.of(other)
-                point = (self.in_isl - theirs).sample()
-                if both_ways and point is None:
-                    point = (theirs - self.in_isl).sample()
+            for other in others:
+                if (point := stray(other)) is None and both_ways:
+                    point = self.checks.to_isl(other).sample_outside(self.in_isl)
                 yield equal(self.checks.named(point or ()), ask(other), point is None)
 
         yield compare("is_subset", ISL, cases(self.points.is_subset, False))
         yield compare("is_equal", ISL, cases(self.points.is_equal, True))
 
-    def listings(self) -> Iterator[tuple[Point, list[Point]]]:
-        """A few values of the symbols, each with all its points in order, if those are few."""
-        for symbols in self.checks.some_symbols:
-            if (found := self.checks.enumerated.all_given(symbols)) is not None:
-                yield symbols, sorted(found)
-
     def listed(self) -> Iterator[Comparison]:
         def by_enumeration() -> Outcomes:
-            for symbols, theirs in self.listings():
+            for symbols, theirs in self.checks.listings.items():
                 at = dict(zip(self.points.symbol_names, symbols))
                 yield equal(at, self.points.points(symbols), theirs)
 
@@ -100,7 +98,7 @@ class AlgebraChecks:
 
         def unbeaten() -> IslSet:
             """By the definition: the points that no other point comes before."""
-            dims, pairs = self.checks.num_dims, self.checks.pairs()
+            dims, pairs = self.checks.num_dims, self.checks.pairs
             beaten = pairs - pairs
             for dim in range(dims):
                 rival, own = pairs.variable(dim), pairs.variable(dims + dim)
@@ -111,16 +109,15 @@ class AlgebraChecks:
 
         def by_enumeration() -> Outcomes:
             claimed = Enumerated.of(ours())
-            for symbols, points in self.listings():
+            for symbols, points in self.checks.listings.items():
                 ordered = points[::-1] if answer == "lexmin" else points
                 best = {point[: self.sources]: point for point in ordered}
                 yield AGREED
-                for point in (*best.values(), *points[:: 1 + len(points) // self.checks.count]):
-                    if (found := claimed.has(point + symbols)) is not None:
+                tried = [*best.values(), *points[:: 1 + len(points) // self.checks.count]]
+                for point, found in zip(tried, claimed.has_each([x + symbols for x in tried])):
+                    if found is not None:
                         is_best = best[point[: self.sources]] == point
-                        yield equal(
-                            self.checks.named(point + symbols), SIDES[found], SIDES[is_best]
-                        )
+                        yield same_side(self.names, point + symbols, found, is_best)
 
         yield compare(answer, ISL, self.by_isl(ours, unbeaten))
         yield compare(answer, ENUMERATION, by_enumeration())

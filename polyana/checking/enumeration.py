@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice, product
-from operator import mul
+from operator import add, mul
 from typing import NamedTuple
 
 from polyana.affine.interval import Bounds
@@ -46,15 +47,22 @@ class Enumerated(NamedTuple):
 
     def has(self, point: Point) -> bool | None:
         """Whether a point is in the set; None if the hidden columns have too many values to try."""
-        answer: bool | None = False
+        return self.has_each([point])[0]
+
+    def has_each(self, points: Sequence[Point]) -> list[bool | None]:
+        """`has` for many points."""
+        answers: list[bool | None] = [False] * len(points)
         for rows in self.pieces:
-            rest = [(*row[self.width : -1], sum(map(mul, row, point)) + row[-1]) for row in rows]
-            try:
-                if next(_solutions(rest, _tries()), None) is not None:
-                    return True
-            except _UndecidedError:
-                answer = None
-        return answer
+            left = [(n, point) for n, point in enumerate(points) if not answers[n]]
+            hiding = [row for row in rows if any(row[self.width : -1])]
+            for row in set(rows).difference(hiding):
+                constant = row[-1]
+                left = [x for x in left if sum(map(mul, row, x[1]), constant) >= 0]
+            for n, point in left:
+                rest = [(*r[self.width : -1], sum(map(mul, r, point), r[-1])) for r in hiding]
+                if (found := not rest or _has_solution(rest)) is not False:
+                    answers[n] = found
+        return answers
 
     def all_given(self, last: Point) -> set[Point] | None:
         """All values of the first columns, when the last have these; None if there are too many."""
@@ -78,6 +86,15 @@ def _tries() -> Iterator[int]:
     return iter(range(_MOST_TRIES))
 
 
+def _has_solution(rows: Sequence[Row]) -> bool | None:
+    if len(rows[0]) == 2:
+        return _interval(rows) is not None
+    try:
+        return next(_solutions(rows, _tries()), None) is not None
+    except _UndecidedError:
+        return None
+
+
 def _solutions(rows: Sequence[Row], tries: Iterator[int]) -> Iterator[Point]:
     """Every solution, by trying each value of the column that has the fewest."""
     if not rows or len(rows[0]) == 1:
@@ -95,6 +112,9 @@ def _solutions(rows: Sequence[Row], tries: Iterator[int]) -> Iterator[Point]:
     for value in range(first, first + (sizes[column] + 1 if complete else _GLANCE)):
         if next(tries, None) is None:
             raise _UndecidedError
+        if len(intervals) == 1:  # every row has had its say in the interval
+            yield (value,)
+            continue
         rest = [(*r[:column], *r[column + 1 : -1], r[-1] + r[column] * value) for r in rows]
         for solution in _solutions(rest, tries):
             yield (*solution[:column], value, *solution[column:])
@@ -102,35 +122,65 @@ def _solutions(rows: Sequence[Row], tries: Iterator[int]) -> Iterator[Point]:
         raise _UndecidedError
 
 
-def _intervals(rows: Sequence[Row]) -> list[Bounds] | None:
-    """The bounds that rows on a single column give; None if they leave no value."""
-    lows: list[int | None] = [None] * (len(rows[0]) - 1)
-    highs = lows.copy()
-    for *coefficients, constant in rows:
-        used = [column for column, coefficient in enumerate(coefficients) if coefficient]
-        if not used and constant < 0:
+def _interval(rows: Iterable[Row]) -> Bounds | None:
+    """The values that rows of one column allow; None if there is none."""
+    low = high = None
+    for factor, constant in rows:
+        if factor > 0:
+            if low is None or low < -(constant // factor):
+                low = -(constant // factor)
+        elif factor < 0:
+            if high is None or high > constant // -factor:
+                high = constant // -factor
+        elif constant < 0:
             return None
-        if len(used) == 1:
-            [column] = used
-            factor, low, high = coefficients[column], lows[column], highs[column]
-            if factor > 0 and (low is None or low < -(constant // factor)):
-                lows[column] = -(constant // factor)
-            if factor < 0 and (high is None or high > constant // -factor):
-                highs[column] = constant // -factor
-    intervals = list(zip(lows, highs))
-    return (
-        None if any(a is not None and b is not None and a > b for a, b in intervals) else intervals
-    )
+    return None if low is not None and high is not None and low > high else (low, high)
+
+
+def _intervals(rows: Sequence[Row]) -> list[Bounds] | None:
+    """Bounds on each column that lose no solution; None if they leave no value.
+
+    A row bounds one of its columns once the others are bounded on the side that helps it most.
+    """
+    intervals: list[Bounds] = [(None, None)] * (len(rows[0]) - 1)
+    for _ in intervals:
+        for column in range(len(intervals)):
+            if (found := _interval(_at_best(rows, column, intervals))) is None:
+                return None
+            intervals[column] = found
+        if any(None not in interval for interval in intervals):
+            break
+    return intervals
+
+
+def _at_best(rows: Sequence[Row], column: int, intervals: Sequence[Bounds]) -> Sequence[Row]:
+    """The rows over one column, with each other column at the end that makes the row greatest."""
+    if len(intervals) == 1:
+        return rows
+    found = []
+    for row in rows:
+        constant = row[-1]
+        for other, (factor, interval) in enumerate(zip(row, intervals)):
+            if factor and other != column:
+                if (end := interval[factor > 0]) is None:
+                    break
+                constant += factor * end
+        else:
+            found.append((row[column], constant))
+    return found
 
 
 def window(width: int, centres: Sequence[Point], count: int) -> list[Point]:
     """About `count` points around the centres: a whole cube around each, if one fits."""
-    share, rng = max(1, count // len(centres)), random.Random(0)
+    offsets = _offsets(width, max(1, count // len(centres)))
+    points = [tuple(map(add, centre, step)) for centre in centres for step in offsets]
+    return list(islice(dict.fromkeys(points), count))
+
+
+@lru_cache(maxsize=16)
+def _offsets(width: int, share: int) -> list[Point]:
     radius = int((share ** (1 / max(1, width)) - 1) / 2)
     if radius > 1:
-        offsets = list(product(range(-radius, radius + 1), repeat=width))
-    else:
-        steps = (-3, -2, -1, -1, 0, 0, 0, 1, 1, 2, 3)
-        offsets = [(0,) * width, *(tuple(rng.choices(steps, k=width)) for _ in range(share - 1))]
-    points = (tuple(map(sum, zip(centre, step))) for centre in centres for step in offsets)
-    return list(islice(dict.fromkeys(points), count))
+        return list(product(range(-radius, radius + 1), repeat=width))
+    steps, rng = (-3, -2, -1, -1, 0, 0, 0, 1, 1, 2, 3), random.Random(0)
+    return [(0,) * width, *(tuple(rng.choices(steps, k=width)) for _ in range(share - 1))]

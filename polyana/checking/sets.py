@@ -28,14 +28,19 @@ def as_rows(points: Points) -> PointSet:
 
 
 def covers(ours: IslSet, theirs: IslSet, names: Sequence[str]) -> Outcomes:
-    point = (theirs - ours).sample()
+    point = theirs.sample_outside(ours)
     yield AGREED if point is None else equal(dict(zip(names, point)), "outside", "inside")
 
 
 def same_sets(ours: IslSet, theirs: IslSet, names: Sequence[str]) -> Outcomes:
     yield from covers(ours, theirs, names)
-    point = (ours - theirs).sample()
+    point = ours.sample_outside(theirs)
     yield AGREED if point is None else equal(dict(zip(names, point)), "inside", "outside")
+
+
+def same_side(names: Sequence[str], point: Point, ours: bool, theirs: bool) -> Outcome:
+    """That both have the point inside, or both outside."""
+    return AGREED if ours == theirs else equal(dict(zip(names, point)), SIDES[ours], SIDES[theirs])
 
 
 def greatest_is(
@@ -60,7 +65,10 @@ class SetChecks:
         self.points, self.count, self.rows = points, count, as_rows(points)
         self.names = points.dim_names + points.symbol_names
         self.num_dims = len(points.dim_names)
-        self.in_isl, self.enumerated = IslSet.of(self.rows), Enumerated.of(self.rows)
+        # Many answers are the same rows, which each judge need look at only once.
+        self.to_isl, self.membership = cache(IslSet.of), cache(self._membership)
+        self.nearby_without = cache(self._nearby_without)
+        self.in_isl, self.enumerated = self.to_isl(self.rows), Enumerated.of(self.rows)
 
     def all(self) -> list[Check]:
         is_box = isinstance(self.points, HyperRectangularSet)  # it projects dims only
@@ -86,13 +94,27 @@ class SetChecks:
 
     @cached_property
     def members(self) -> dict[Point, bool]:
-        found = ((point, self.enumerated.has(point)) for point in self.nearby)
+        found = zip(self.nearby, self.membership(self.enumerated, None))
         return {point: member for point, member in found if member is not None}
+
+    def _nearby_without(self, column: int | None) -> list[Point]:
+        if column is None:
+            return self.nearby
+        return list(dict.fromkeys([p[:column] + p[column + 1 :] for p in self.nearby]))
+
+    def _membership(self, points: Enumerated, gone: int | None) -> list[bool | None]:
+        return points.has_each(self.nearby_without(gone))
 
     @cached_property
     def some_symbols(self) -> list[Point]:
         values = list(dict.fromkeys(point[self.num_dims :] for point in self.nearby))
         return list(dict.fromkeys([*values[:: max(1, len(values) // _FEW)], values[-1]]))
+
+    @cached_property
+    def listings(self) -> dict[Point, list[Point]]:
+        """A few values of the symbols, each with all its points in order, if those are few."""
+        found = {symbols: self.enumerated.all_given(symbols) for symbols in self.some_symbols}
+        return {symbols: sorted(x) for symbols, x in found.items() if x is not None}
 
     def inside(self) -> Iterator[Point]:
         return (point for point, member in self.members.items() if member)
@@ -104,7 +126,7 @@ class SetChecks:
         def cases() -> Outcomes:
             for point, member in self.members.items():
                 ours = self.points.contains(point[: self.num_dims], point[self.num_dims :])
-                yield equal(self.named(point), ours, member)
+                yield AGREED if ours == member else equal(self.named(point), ours, member)
 
         yield compare("contains", ENUMERATION, cases())
 
@@ -118,7 +140,8 @@ class SetChecks:
 
         def by_enumeration() -> Outcomes:
             for point, member in self.members.items():
-                yield Outcome(self.named(point), "empty", "a point", not (member and is_empty()))
+                wrong = member and is_empty()
+                yield equal(self.named(point), "empty", "a point") if wrong else AGREED
 
         def sample_is_inside() -> Outcomes:
             if (point := sample()) is not None:
@@ -160,6 +183,7 @@ class SetChecks:
         yield compare(answer, ISL, by_isl())
         yield compare(answer, ENUMERATION, by_enumeration())
 
+    @cached_property
     def pairs(self) -> IslSet:
         """Two points for the same symbols: the dims of one, those of the other, the symbols."""
         dims = self.num_dims
@@ -170,7 +194,7 @@ class SetChecks:
 
     def constant_extent(self, dim: int) -> Iterator[Comparison]:
         def by_isl() -> Outcomes:
-            ours, pairs = self.points.constant_extent(dim), self.pairs()
+            ours, pairs = self.points.constant_extent(dim), self.pairs
             if self.witness is None:
                 yield equal({}, ours, 0)
             else:
@@ -196,16 +220,14 @@ class SetChecks:
 
         def by_isl() -> Outcomes:
             theirs = self.in_isl if gone is None else self.in_isl.without(gone)
-            yield from (same_sets if exact else covers)(IslSet.of(ours()), theirs, names)
+            yield from (same_sets if exact else covers)(self.to_isl(ours()), theirs, names)
 
         def by_enumeration() -> Outcomes:
-            claimed = Enumerated.of(ours())
             truth = self.enumerated if gone is None else self.enumerated.without(gone)
-            for point in dict.fromkeys(tuple(p[column] for column in kept) for p in self.nearby):
-                member = truth.has(point)
-                found = claimed.has(point) if member or (exact and member is False) else None
-                if member is not None and found is not None:
-                    yield equal(dict(zip(names, point)), SIDES[found], SIDES[member])
+            sides = (self.membership(x, gone) for x in (Enumerated.of(ours()), truth))
+            for point, found, member in zip(self.nearby_without(gone), *sides):
+                if found is not None and member is not None and (member or exact):
+                    yield same_side(names, point, found, member)
 
         note = "" if exact else "ours covers the set"
         yield compare(answer, ISL, by_isl(), note)
@@ -216,14 +238,12 @@ class SetChecks:
 
     def counts(self, make: Callable[[], Any]) -> Outcomes:
         """A formula for the number of points, at a few values of the symbols."""
-        found = {symbols: self.enumerated.all_given(symbols) for symbols in self.some_symbols}
-        if all(points is None for points in found.values()):
+        if not self.listings:
             raise UnsupportedError("there are too many points to list")
         try:
             formula = make()
         except UnboundedError as error:
             raise UnsupportedError(str(error)) from None
-        for symbols, points in found.items():
-            if points is not None:
-                named = dict(zip(self.points.symbol_names, symbols))
-                yield equal(named, formula_at(formula, named), len(points))
+        for symbols, points in self.listings.items():
+            named = dict(zip(self.points.symbol_names, symbols))
+            yield equal(named, formula_at(formula, named), len(points))

@@ -11,9 +11,11 @@ from polyana.constraints.flat import FlatAffineConstraints
 from polyana.isl.judge import IslSet
 
 
-def _with_visible_locals(system: FlatAffineConstraints) -> IslSet:
+def _with_visible_locals(system: FlatAffineConstraints) -> FlatAffineConstraints:
+    if not system.num_locals:
+        return system
     width = system.num_dims + system.num_symbols + system.num_locals
-    return IslSet.of(FlatAffineConstraints(width, 0, 0, system.equalities, system.inequalities))
+    return FlatAffineConstraints(width, 0, 0, system.equalities, system.inequalities)
 
 
 class SystemChecks(SetChecks):
@@ -56,8 +58,9 @@ class SystemChecks(SetChecks):
 
         def exactness() -> Outcomes:
             # Exactness is about every column that stays, the locals included.
-            before, after = map(_with_visible_locals, (self.points, shadow().constraints))
-            extra = (after - before.without(column)).sample()
+            systems = self.points, shadow().constraints
+            before, after = (self.to_isl(_with_visible_locals(x)) for x in systems)
+            extra = after.sample_outside(before.without(column))
             names = [*self.names[:column], *self.names[column + 1 :]]
             names += [f"q{local}" for local in range(self.points.num_locals)]
             yield equal(dict(zip(names, extra or ())), shadow().exact, extra is None)
@@ -90,7 +93,7 @@ class SystemChecks(SetChecks):
                 for comparison in ("<=", ">="):
                     side = others.variable(dim).where(comparison, others.variable(dims + dim))
                     box &= (others & side).without(0, dims)
-            hole, ours = (box - self.in_isl).sample(), self.points.is_hyper_rectangular()
+            hole, ours = box.sample_outside(self.in_isl), self.points.is_hyper_rectangular()
             yield AGREED if ours and hole is None else equal(self.named(hole or ()), ours, not hole)
 
         yield compare("is_hyper_rectangular", ISL, by_isl())

@@ -64,6 +64,8 @@ class Pieces(NamedTuple):
 
 def in_common_space(*sets: Pieces) -> list[Pieces]:
     """All with the dims of the first, matched by position, and with the symbols of all."""
+    if all(each[:2] == sets[0][:2] for each in sets):
+        return list(sets)
     space = reduce(columns.intersection, (each.space for each in sets))
     moved = ([columns.in_common_space(space, x)[1].system for x in each.each()] for each in sets)
     return [Pieces(space.dims, space.symbols, systems) for systems in moved]
@@ -98,7 +100,8 @@ def bounds_of(points: Pieces, form: Linear, steps: Steps) -> Bounds | None:
     ranges = []
     for piece in points.systems:
         padded = selected(objective, [*range(width), *[None] * (piece.num_columns - shared)])
-        ranges.append(value_range(System(width, (), divisions).join(piece, shared), padded, steps))
+        both = System(width, (), divisions).join(piece, shared) if divisions else piece
+        ranges.append(value_range(both, padded, steps))
     return hull(ranges)
 
 

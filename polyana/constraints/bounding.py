@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from math import inf
 from typing import NamedTuple
 
 from polyana.affine.expr import Dim
-from polyana.affine.interval import Interval
+from polyana.affine.interval import Bounds, Interval
 from polyana.affine.linear import Linear
 from polyana.constraints.algebra import Pieces, bounds_of
 from polyana.constraints.bounds import column_bounds
@@ -48,9 +49,13 @@ def sides_around(points: Pieces) -> Sides:
         return Sides([[Linear()] for _ in dims], [[Linear((), -1)] for _ in dims], [Linear((), -1)])
     known = dict(list(enumerate(points.variables))[len(dims) :])
 
+    @cache
+    def range_of(form: Linear) -> Bounds | None:
+        return bounds_of(points, form, steps)
+
     def touching(dim: int, side: int, suggested: Iterable[Linear]) -> Iterator[Linear]:
         for terms in dict.fromkeys([*(bound.terms for bound in suggested), ()]):
-            offsets = bounds_of(points, Linear.atom(Dim(dim)).minus(Linear(terms)), steps)
+            offsets = range_of(Linear.atom(Dim(dim)).minus(Linear(terms)))
             if offsets and (offset := offsets[side]) is not None:
                 yield Linear(terms, offset)
 

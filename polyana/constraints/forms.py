@@ -88,6 +88,8 @@ def meanings_of(system: System, variables: Iterable[tuple[int, AffineExpr]]) -> 
     `d*q <= f` fixes `q` as `f floordiv d` when an opposite row keeps `f - d*q` below `d`.
     """
     meanings = {column: Linear.atom(variable) for column, variable in variables}
+    if len(meanings) == system.num_columns:
+        return meanings
     constants: dict[Row, list[int]] = {}
     for row in system.as_inequalities():
         constants.setdefault(row[:-1], []).append(row[-1])
@@ -115,11 +117,14 @@ def form_of(row: Row, meanings: Meanings) -> Linear:
         raise UnsupportedError(
             "no affine expression states this: it has a local that is not a known division"
         )
-    form = Linear((), row[-1])
-    for column, coefficient in enumerate(row[:-1]):
-        if coefficient:
-            form = form.plus(meanings[column], coefficient)
-    return form
+    coefficients: dict[AffineExpr, int] = {}
+    constant = row[-1]
+    for column, factor in enumerate(row[:-1]):
+        if factor:
+            constant += factor * meanings[column].constant
+            for atom, c in meanings[column].terms:
+                coefficients[atom] = coefficients.get(atom, 0) + factor * c
+    return Linear.of(coefficients, constant)
 
 
 def bound_from(row: Row, column: int, meanings: Meanings) -> Linear:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from polyana.budget import check_limit
 from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.elimination import projected
-from polyana.constraints.optimum import value_range
+from polyana.constraints.optimum import interval_of, value_range
 from polyana.constraints.rows import Row, System, unit
 from polyana.constraints.solver import has_point
 from polyana.constraints.steps import Steps
@@ -15,11 +15,13 @@ from polyana.constraints.steps import Steps
 
 def points_in(system: System, count: int) -> Iterator[Row]:
     """The values of the first `count` columns, in lexicographic order."""
+    if not has_point(system, Steps()):
+        return
+    system = projected(system, count, Steps())
     for column in range(count):
         if None in (value_range(system, unit(system.num_columns, column), Steps()) or ()):
             raise UnboundedError(lacks="list of points")
-    if has_point(system, Steps()):
-        yield from _points(projected(system, count, Steps()), count)
+    yield from _points(system, count)
 
 
 def _points(system: System, count: int) -> Iterator[Row]:
@@ -27,15 +29,20 @@ def _points(system: System, count: int) -> Iterator[Row]:
     if not count:
         yield ()
         return
+    if count == 1:
+        yield from zip(_first_values(system))
+        return
     for value in _first_values(system):
-        rests = _points(system.at([value]), count - 1) if count > 1 else [()]
-        yield from ((value, *rest) for rest in rests)
+        for rest in _points(system.at([value]), count - 1):
+            yield value, *rest
 
 
 def _first_values(system: System) -> Iterator[int]:
-    system = projected(system, 1, Steps())
+    if system.num_columns > 1:
+        system = projected(system, 1, Steps())
     column = unit(system.num_columns, 0)
-    value, last = value_range(system, column, Steps()) or (None, None)
+    found = interval_of(system) if system.num_columns == 1 else value_range(system, column, Steps())
+    value, last = found or (None, None)
     assert value is not None and last is not None
     if system.num_columns == 1:
         check_limit("trace_steps", last - value + 1, "the number of points")

@@ -107,6 +107,8 @@ def span_of(what: str, first: int | str, length: int, names: Names, size: int) -
 
 def values_of(kind: str, given: Values, names: Names) -> list[int]:
     """An integer for each of `names`, from a list or from a mapping by name."""
+    if type(given) is tuple and len(given) == len(names) and all(type(x) is int for x in given):
+        return list(given)
     if isinstance(given, Mapping):
         by_position = {position_of(kind, name, names): value for name, value in given.items()}
         given = [by_position[position] for position in sorted(by_position)]

@@ -15,12 +15,14 @@ from polyana.constraints.steps import Steps
 
 def value_range(system: System, objective: Row, steps: Steps) -> Bounds | None:
     """The range of `objective`, or None if the system has no point."""
-    width = system.num_columns + 1
-    graph = system.select([None, *range(width - 1)]).meet(System(width, [(-1, *objective)]))
+    equalities, inequalities = ([(0, *row) for row in rows] for rows in system[1:])
+    graph = System(system.num_columns + 1, [*equalities, (-1, *objective)], inequalities)
     presolved = presolve(graph, steps, keep=1)
     if presolved is None:
         return None
     graph = presolved.system.without_unused(1)
+    if graph.num_columns == 1:
+        return interval_of(graph)
     point = find_point(graph, steps)
     if point is None:
         return None
@@ -28,6 +30,17 @@ def value_range(system: System, objective: Row, steps: Steps) -> Bounds | None:
     relaxation = Simplex(graph.num_columns, graph.as_inequalities(), steps)
     below, above = (_greatest(graph, sign, point, relaxation, steps) for sign in (-1, 1))
     return None if below is None else -below, above
+
+
+def interval_of(system: System) -> Bounds | None:
+    """The range of a system's only column, or None if it has no point."""
+    rows = system.as_inequalities()
+    least = max([-(constant // c) for c, constant in rows if c > 0], default=None)
+    greatest = min([constant // -c for c, constant in rows if c < 0], default=None)
+    crossed = least is not None and greatest is not None and least > greatest
+    if crossed or any(constant < 0 for c, constant in rows if not c):
+        return None
+    return least, greatest
 
 
 def value_divisor(system: System, objective: Row, steps: Steps) -> int:

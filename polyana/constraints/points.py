@@ -69,7 +69,11 @@ class Points:
         point = values_of("dim", dims, self.dim_names)
         point += values_of("symbol", symbols, self.symbol_names)
         steps = Steps()
-        return any(has_point(piece._system.at(point), steps) for piece in self.pieces)
+        for piece in self.pieces:
+            system = piece._system
+            if has_point(system.at(point), steps) if piece.num_locals else system.holds_at(point):
+                return True
+        return False
 
     def bounds_of(self, expr: AffineExpr | int | str) -> Bounds:
         """The least and greatest value of a pure affine expression, each None if unbounded.

@@ -69,13 +69,16 @@ class Presolved(NamedTuple):
         return tuple(values[:-1])
 
 
-def presolve(system: System, steps: Steps, keep: int = 0, max_rows: int = 40) -> Presolved | None:
+def presolve(
+    system: System, steps: Steps, keep: int = 0, max_rows: int = 40, whole: bool = True
+) -> Presolved | None:
     """Eliminate what can be, leaving the first `keep` columns alone; None on a contradiction.
 
-    An elimination may add rows only while there are at most `max_rows`.
+    An elimination may add rows only while there are at most `max_rows`. If `whole` is false, the
+    work stops as soon as zero is a point of what is left.
     """
     try:
-        return _Presolver(system, steps, keep, max_rows).run()
+        return _Presolver(system, steps, keep, max_rows).run(whole)
     except _Contradiction:
         return None
 
@@ -108,12 +111,15 @@ class _Presolver:
         for row in system.inequalities:
             self.add(row)
 
-    def run(self) -> Presolved:
-        while self.pending or self.eliminate_cheapest():
+    def run(self, whole: bool) -> Presolved:
+        while self.pending or ((whole or not self.holds_origin()) and self.eliminate_cheapest()):
             if self.pending:
                 self.solve(self.pending.pop())
         inequalities = [(*key, constant) for key, constant in self.constants.items()]
         return Presolved(System(self.num_columns, self.settled, inequalities), self.trail)
+
+    def holds_origin(self) -> bool:
+        return min(self.constants.values(), default=0) >= 0
 
     def add(self, inequality: Row) -> None:
         """Record an inequality: tightened, and merged with the parallel and the opposite one."""
@@ -198,11 +204,13 @@ class _Presolver:
         lower = [row for row in rows if row[column] > 0]
         upper = [row for row in rows if row[column] < 0]
         self.steps.spend(1 + len(lower) * len(upper), rows[0])
-        if not all(shadows_agree(low, high, column) for low, high in product(lower, upper)):
-            return False
+        pairs = list(product(lower, upper))
+        for low, high in pairs:
+            if low[column] > 1 and not shadows_agree(low, high, column):
+                return False
         for row in rows:
             del self.constants[row[:-1]]
         self.trail.append(_Interval(column, lower, upper))
-        for low, high in product(lower, upper):
+        for low, high in pairs:
             self.add(cancelled(low, high, column))
         return True

@@ -38,15 +38,19 @@ class System(NamedTuple):
 
     def at(self, values: Sequence[int]) -> System:
         """The system over the remaining columns, once the leading ones have these values."""
+        count = len(values)
+        equalities, inequalities = [
+            [(*row[count:-1], sum(map(mul, row, values), row[-1])) for row in rows]
+            for rows in self[1:]
+        ]
+        return System(self.num_columns - count, equalities, inequalities)
 
-        def rest(row: Row) -> Row:
-            return (*row[len(values) : -1], row[-1] + dot(row, values))
-
-        return System(
-            self.num_columns - len(values),
-            [rest(row) for row in self.equalities],
-            [rest(row) for row in self.inequalities],
-        )
+    def holds_at(self, values: Sequence[int]) -> bool:
+        """Whether a value for each column satisfies every row."""
+        for row in self.inequalities:
+            if sum(map(mul, row, values), row[-1]) < 0:
+                return False
+        return not any(sum(map(mul, row, values), row[-1]) for row in self.equalities)
 
     def mirrored(self, columns: range) -> System:
         """The system in which these columns have the opposite sign."""
@@ -58,7 +62,8 @@ class System(NamedTuple):
 
     def without_unused(self, keep: int) -> System:
         """The first `keep` columns, and of the others those that a row uses."""
-        return self.select([*range(keep), *filter(self.uses, range(keep, self.num_columns))])
+        columns = list(zip(*self.equalities, *self.inequalities))[keep:-1]
+        return self.select([*range(keep), *[i for i, x in enumerate(columns, keep) if any(x)]])
 
     def rows(self) -> list[Row]:
         return [*self.equalities, *self.inequalities]

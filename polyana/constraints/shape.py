@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from polyana.affine.expr import Dim
 from polyana.affine.inputs import variables
-from polyana.affine.linear import Linear, linearize
-from polyana.constraints.forms import Forms, to_forms, to_system
+from polyana.affine.linear import Linear
+from polyana.constraints.conjunction import is_empty
+from polyana.constraints.forms import to_forms
 from polyana.constraints.rows import System
-from polyana.constraints.solver import has_point
 from polyana.constraints.steps import Steps
 
 
@@ -18,16 +18,15 @@ def is_box(system: System, num_dims: int, num_symbols: int, steps: Steps) -> boo
     """
     forms = to_forms(system, variables(num_dims, num_symbols), steps).as_inequalities()
     pair = variables(2 * num_dims, num_symbols)
-    second = dict(zip(pair[:num_dims], pair[num_dims:]))
-    copies = [linearize(form.to_expr().substitute(second)) for form in forms]
+    second = {dim: Linear.atom(other) for dim, other in zip(pair[:num_dims], pair[num_dims:])}
+    copies = [form.substituted(second) for form in forms]
 
     def can_leave(dim: Dim, sign: int, form: Linear) -> bool:
-        ahead = linearize((second[dim] - dim) * sign - 1)
-        after = linearize(form.to_expr().substitute({dim: dim + sign}))
+        after = form.substituted({dim: Linear(((dim, 1),), sign)})
         if after.terms == form.terms and after.constant >= form.constant:
             return False
-        leaving = Forms((), [*forms, *copies, ahead, after.negated()])
-        return has_point(to_system(pair, leaving), steps)
+        ahead = second[dim].minus(Linear.atom(dim)).times(sign).shifted(-1)
+        return not is_empty([*forms, *copies, ahead, after.negated()], steps)
 
     return not any(
         can_leave(Dim(position), sign, form)

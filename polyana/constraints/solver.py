@@ -25,7 +25,7 @@ from polyana.constraints.steps import Steps
 
 def find_point(system: System, steps: Steps) -> Row | None:
     """A value for each column that satisfies every row, or None if there is none."""
-    presolved = presolve(system, steps)
+    presolved = presolve(system, steps, whole=False)
     if presolved is None:
         return None
     point = _search(presolved.system, steps)
@@ -33,7 +33,7 @@ def find_point(system: System, steps: Steps) -> Row | None:
 
 
 def has_point(system: System, steps: Steps) -> bool:
-    presolved = presolve(system, steps)
+    presolved = presolve(system, steps, whole=False)
     return presolved is not None and _search(presolved.system, steps) is not None
 
 

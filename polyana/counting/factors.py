@@ -31,7 +31,7 @@ def factored(value: Polynomial, boundaries: Iterable[Linear]) -> Product:
     shifts = range(-degree - 3, degree + 4)
     nearby = (form for boundary in boundaries for form in (boundary, Linear(boundary.terms)))
     for near in dict.fromkeys([*map(Linear.atom, atoms), *nearby]):
-        if degree < 2 or not all([atom in point for atom, _ in near.terms]):
+        if degree < 2 or not all(atom in point for atom, _ in near.terms):
             continue
         if near.terms[0][1] < 0 and len(near.terms) > 1:
             near = near.times(-1)

@@ -23,11 +23,6 @@ def without(form: Linear, atom: AffineExpr) -> Linear:
     return Linear(tuple([term for term in form.terms if term[0] is not atom]), form.constant)
 
 
-def substitute(form: Linear, atom: AffineExpr, value: Linear) -> Linear:
-    c = coefficient(form, atom)
-    return without(form, atom).plus(value, c) if c else form
-
-
 def is_parametric(form: Linear) -> bool:
     """Whether the form has no dim. Dims sort first."""
     return not form.terms or form.terms[0][0].is_symbolic_or_constant

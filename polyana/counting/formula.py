@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from fractions import Fraction
 from functools import cmp_to_key
 from operator import attrgetter
 from typing import Any
@@ -163,5 +162,5 @@ def _power(base: Any, exponent: int) -> Any:
 
 def _times(scale: Any, factors: list[Any]) -> Any:
     if len(factors) > 1:
-        factors.sort(key=_NAME if all([x.is_Symbol for x in factors]) else _IN_ORDER)
+        factors.sort(key=_NAME if all(x.is_Symbol for x in factors) else _IN_ORDER)
     return sympy.Mul._from_args(factors if scale is sympy.S.One else [scale, *factors], True)

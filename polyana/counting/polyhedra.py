@@ -19,9 +19,9 @@ from polyana.constraints.forms import Forms, to_system
 from polyana.constraints.names import numbered
 from polyana.constraints.region import Conjunction, conjoin
 from polyana.constraints.union import PointSet, union_of
-from polyana.counting.forms import coefficient, has_floor, substitute, without
+from polyana.counting.forms import coefficient, has_floor, without
 
-_MOST_PAIRS = 4  # of bounds on one variable: more would mostly make redundant forms
+_MOST_PAIRS = 6  # of bounds on one variable: more would mostly make redundant forms
 _MOST_PARTS = 64  # of inclusion and exclusion, which can double with each copy
 
 _Constants = tuple[float, ...]
@@ -33,10 +33,10 @@ class Polyhedra(NamedTuple):
 
     variables: tuple[AffineExpr, ...]
     parts: Sequence[Conjunction]
-    symbol_names: tuple[str, ...]
+    symbol_names: Sequence[str]
 
     def as_points(self) -> PointSet:
-        dims, names = numbered("dim", len(self.variables)), self.symbol_names
+        dims, names = numbered("dim", len(self.variables)), tuple(self.symbol_names)
         columns = [*self.variables, *map(Symbol, range(len(names)))]
         systems = (to_system(columns, Forms.paired(forms)) for forms in self.parts)
         return union_of([from_labelled(Labelled(dims, names, x)) for x in systems], dims, names)
@@ -96,26 +96,24 @@ def image(
     """
     if any(map(has_floor, (*forms, *values))):
         return None
-    left, pending = list(indices), list(values)
-    for result in results:
-        value = pending.pop(0)
-        index, c = next((x for x in value.terms if x[0] in left and abs(x[1]) == 1), (None, 0))
-        if index is None:
+    left, solved = list(indices), dict[AffineExpr, Linear]()
+    for result, value in zip(results, values):
+        value = value.substituted(solved)
+        for index, c in value.terms:
+            if abs(c) == 1 and index in left:
+                left.remove(index)
+                new = {index: Linear(((result, c),)).plus(without(value, index), -c)}
+                solved = {x: form.substituted(new) for x, form in solved.items()} | new
+                break
+        else:
             gap = value.minus(Linear.atom(result))
             forms += (gap, gap.times(-1))
-            continue
-        left.remove(index)
-        solved = Linear(((result, c),)).plus(without(value, index), -c)
-        forms = tuple([substitute(form, index, solved) for form in forms])
-        pending = [substitute(other, index, solved) for other in pending]
+    forms = tuple([form.substituted(solved) for form in forms])
     for index in reversed(left):
         sides: dict[int, list[Linear]] = {0: [], 1: [], -1: []}
         for form in forms:
             sides.setdefault(coefficient(form, index), []).append(form)
         if len(sides) > 3 or len(sides[1]) * len(sides[-1]) > _MOST_PAIRS:
             return None
-        shadow = conjoin((), *sides[0], *[a.plus(b) for a in sides[1] for b in sides[-1]])
-        if shadow is None:
-            return None
-        forms = shadow
-    return forms if left else conjoin((), *forms)
+        forms = (*sides[0], *[a.plus(b) for a in sides[1] for b in sides[-1]])
+    return conjoin((), *forms)

@@ -28,15 +28,7 @@ from polyana.constraints.conjunction import irredundant, is_empty
 from polyana.constraints.region import Conjunction, conjoin
 from polyana.constraints.rows import nearest_quotient
 from polyana.counting.cones import is_bounded, vertex_sums
-from polyana.counting.forms import (
-    coefficient,
-    floor,
-    is_parametric,
-    linked,
-    slabs,
-    substitute,
-    without,
-)
+from polyana.counting.forms import coefficient, floor, is_parametric, linked, slabs, without
 from polyana.counting.work import Work
 
 
@@ -48,7 +40,7 @@ class Sum(NamedTuple):
     weight: Polynomial
 
     def replace(self, variable: AffineExpr, value: Linear) -> Sum:
-        forms = tuple([substitute(form, variable, value) for form in self.forms])
+        forms = tuple([form.substituted({variable: value}) for form in self.forms])
         return Sum(self.variables, forms, self.weight.substitute(variable, Polynomial.of(value)))
 
     def dropping(self, variable: AffineExpr) -> tuple[AffineExpr, ...]:
@@ -152,7 +144,7 @@ def _solve(part: Sum, equality: Linear) -> Sum:
         pivot = min(terms, key=lambda atom: abs(terms[atom]))
         change = {atom: -nearest_quotient(c, terms[pivot]) for atom, c in terms.items()}
         value = Linear.of({**change, pivot: 1})
-        part, equality = part.replace(pivot, value), substitute(equality, pivot, value)
+        part, equality = part.replace(pivot, value), equality.substituted({pivot: value})
     return simpler
 
 

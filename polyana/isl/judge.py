@@ -178,6 +178,12 @@ class IslSet(NamedTuple):
         return None if point.is_void() else _coordinates(point, self.width)
 
     @budgeted()
+    def sample_outside(self, other: IslSet) -> Point | None:
+        """A point of this set that the other lacks."""
+        point = self.raw.subtract(other.raw).sample_point()
+        return None if point.is_void() else _coordinates(point, self.width)
+
+    @budgeted()
     def greatest(self, function: IslFunction) -> int | None:
         """The greatest value of a function with one piece, on a set with a point; or None."""
         return number(self.raw.max_val(function.raw.as_aff()))

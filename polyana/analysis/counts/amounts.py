@@ -38,7 +38,7 @@ def total(model: Model, weighted: Iterable[tuple[Countable, int]], exact: bool, 
 
 def instances(statement: StatementModel) -> Sequence[Countable]:
     """The statement's domain, in disjoint parts."""
-    if any([has_floor(form) for forms in statement.region for form in forms]):
+    if any(has_floor(form) for forms in statement.region for form in forms):
         return statement.domain.pieces
     indices, names = tuple(map(Dim, range(len(statement.loops)))), statement.scope.parameters
     return [Polyhedra(indices, (forms,), names) for forms in statement.region]

@@ -25,7 +25,7 @@ from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.constraints.region import Conjunction, bounds_in
 from polyana.constraints.union import PointSet, union_of
-from polyana.counting.forms import coefficient, substitute
+from polyana.counting.forms import coefficient
 from polyana.counting.points import count_total
 from polyana.errors import InvalidArgumentError
 from polyana.ir.expressions import Span
@@ -135,12 +135,10 @@ class _FullTile:
 
     def at(self, subscript: Linear, width: int) -> Linear:
         """The subscript in the tile at the origin."""
-        offsets = dict(
-            zip(map(Dim, self.sizes), map(dim_form, range(width - len(self.sizes), width)))
-        )
-        for atom in self.placing:
-            subscript = substitute(subscript, atom, offsets.get(atom, Linear()))  # type: ignore[call-overload]
-        return subscript
+        origin = dict.fromkeys(self.placing, Linear())
+        for offset, level in enumerate(self.sizes, width - len(self.sizes)):
+            origin[Dim(level)] = dim_form(offset)
+        return subscript.substituted(origin)
 
     def one_cell_each(self, access: AccessModel, forms: Conjunction, width: int) -> PointSet:
         """The instances in the tile, which are at least as many as the cells of one access."""
