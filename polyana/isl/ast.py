@@ -18,7 +18,7 @@ from polyana.isl.matrices import to_set, value
 from polyana.isl.schedule_pairs import affine, graph, name_of, restricted
 
 Term = int | str | tuple[Any, ...]
-"""A number, an iterator `c<number>`, a parameter `p<position>`, or an operator with operands."""
+"""A number, an iterator, a parameter `p<position>`, or an operator with operands."""
 
 _MOST_CASES = 3
 _OPERATORS = {
@@ -144,11 +144,12 @@ class _Stage:
             return ()
         sets = {n: x.set_tuple_name(f"u{n}") for n, x in self.sets.items()}
         top = isl.ScheduleNode.from_domain(_instances(sets.values())).child(0)
-        build = isl.AstBuild.from_context(self.known)
+        depths = range(len(self.outer), len(self.outer) + _height(nodes))
+        build = isl.AstBuild.from_context(self.known).set_iterators(_iterators(depths))
         for styled in (True, False):
             with suppress(_CircularBoundError):
-                schedule = _insert(top, nodes, sets, len(self.outer), styled).get_schedule()
-                code = _code(build.node_from_schedule(schedule), 0)
+                schedule = _insert(top, nodes, sets, styled).get_schedule()
+                code = _code(build.node_from_schedule(schedule), depths.start)
                 # One loop over a ragged union has bounds by cases; if many, several read better.
                 if not styled or _mentions(code, "select") <= _MOST_CASES:
                     return self.with_choices(code)
@@ -279,11 +280,7 @@ def _instances(sets: Iterable[isl.Set]) -> isl.UnionSet:
 
 
 def _insert(
-    place: isl.ScheduleNode,
-    body: Sequence[Tree],
-    sets: dict[int, isl.Set],
-    depth: int,
-    styled: bool,
+    place: isl.ScheduleNode, body: Sequence[Tree], sets: dict[int, isl.Set], styled: bool
 ) -> isl.ScheduleNode:
     if len(body) > 1:
         filters = isl.UnionSetList.alloc(context(), len(body))
@@ -292,29 +289,43 @@ def _insert(
         place = place.insert_sequence(filters)
         for position, node in enumerate(body):
             inside = place.child(position).child(0)
-            place = _insert(inside, [node], sets, depth, styled).parent().parent()
+            place = _insert(inside, [node], sets, styled).parent().parent()
         return place
     (band,) = body
     if not isinstance(band, Band):
         return place
-    times = [
-        isl.UnionPwAff.from_aff(affine(form, sets[unit].get_space()))
-        for unit, form in band.times.items()
-    ]
-    partial = isl.MultiUnionPwAff.from_union_pw_aff(reduce(isl.UnionPwAff.union_add, times))
-    # An iterator's number does not tell its band, since isl adds dims when it aligns strides.
-    place = place.insert_mark(isl.Id(f"d{depth}", context=context())).child(0)
-    place = place.insert_partial_schedule(partial)
+    # Given one loop at a time, isl can take minutes over what it does at once for a whole nest.
+    nest = [band]
+    while len(nest[-1].body) == 1 and isinstance(inner := nest[-1].body[0], Band):
+        nest.append(inner)
+    members = (_member(x, sets) for x in nest)
+    place = place.insert_partial_schedule(reduce(isl.MultiUnionPwAff.flat_range_product, members))
     # One convex set gets one loop in any style, and the default is the quickest.
     if styled and sum(sets[unit].n_basic_set() for unit in band.times) > 1:
-        place = place.band_member_set_ast_loop_type(0, getattr(isl.ast_loop_type, band.style))
-    return _insert(place.child(0), band.body, sets, depth + 1, styled).parent().parent()
+        for position, member in enumerate(nest):
+            style = getattr(isl.ast_loop_type, member.style)
+            place = place.band_member_set_ast_loop_type(position, style)
+    return _insert(place.child(0), nest[-1].body, sets, styled).parent()
+
+
+def _member(band: Band, sets: dict[int, isl.Set]) -> isl.MultiUnionPwAff:
+    times = (affine(form, sets[unit].get_space()) for unit, form in band.times.items())
+    joined = reduce(isl.UnionPwAff.union_add, map(isl.UnionPwAff.from_aff, times))
+    return isl.MultiUnionPwAff.from_union_pw_aff(joined)
+
+
+def _height(body: Sequence[Tree]) -> int:
+    return max((1 + _height(node.body) for node in body if isinstance(node, Band)), default=0)
+
+
+def _iterators(depths: range) -> isl.IdList:
+    """Named for their bands. isl's own numbers shift, since it adds dims when it aligns strides."""
+    names = (isl.Id(f"d{depth}", context=context()) for depth in depths)
+    return reduce(isl.IdList.add, names, isl.IdList.alloc(context(), len(depths)))
 
 
 def _code(node: isl.AstNode, depth: int) -> tuple[Code, ...]:
     kind = name_of(node.get_type())
-    if kind == "mark":
-        return _code(node.mark_get_node(), int(str(node.mark_get_id().get_name())[1:]))
     if kind == "block":
         children = node.block_get_children()
         return tuple(x for i in range(len(children)) for x in _code(children.get_at(i), depth))
@@ -325,6 +336,7 @@ def _code(node: isl.AstNode, depth: int) -> tuple[Code, ...]:
         name, *indices = _operands(node.user_get_expr())
         return (Call(int(str(name)[1:]), tuple(indices)),)
     iterator = str(_term(node.for_get_iterator()))
+    depth = int(iterator[1:]) if iterator.startswith("d") else depth
     first, body = _term(node.for_get_init()), _code(node.for_get_body(), depth)
     if _mentions(first, iterator):
         raise _CircularBoundError
