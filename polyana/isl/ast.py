@@ -207,7 +207,7 @@ class _Stage:
 
     def choice(self, node: Versions, bands: tuple[Band, ...]) -> tuple[Tree, ...]:
         images = [_rounded(self.image(unit, bands)) for unit in units_in(node.full)]
-        reached = reduce(isl.Set.union, images).coalesce()
+        reached = reduce(isl.Set.union, images).intersect_params(self.known).coalesce()
         parts = [self.full_part(node, unit, bands) for unit in node.inner]
         full = reduce(isl.Set.intersect, parts, reached).coalesce()
         rest = reached.subtract(full).coalesce()

@@ -263,12 +263,14 @@ class _Packer:
     def groups(self, visits: dict[AccessModel, Visit], written: bool) -> list[list[AccessModel]]:
         """Reads that move apart, as `A[i][k]` and `A[j][k]` do, get a buffer each."""
         live = [x for x in visits if not visits[x].cells.is_empty()]
-        if written or len({x.ref for x in live}) < 2:
+        refs = dict.fromkeys(x.ref for x in live)
+        if written or len(refs) < 2:
             return [list(visits)] if live else []
         groups: dict[object, list[AccessModel]] = {}
-        for access in live:
-            starts = tuple(side.start.terms for side in self.box([visits[access]]))
-            groups.setdefault(starts, []).append(access)
+        for ref in refs:  # the versions of a statement, for whole groups and the rest, stay as one
+            same = [x for x in live if x.ref == ref]
+            starts = tuple(side.start.terms for side in self.box([visits[x] for x in same]))
+            groups.setdefault(starts, []).extend(same)
         return list(groups.values())
 
     def box(self, visits: Sequence[Visit]) -> list[Side]:
