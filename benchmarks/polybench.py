@@ -3,11 +3,12 @@
     POLYBENCH=checkout PLUTO_PROGRAM=pluto python -m benchmarks.polybench [--threads 2] [KERNEL...]
 
 Every side has the large data, `-O3 -march=native` and `restrict`. On one thread the timer reads
-the process's CPU time. On more it reads the clock, and the one peer is `pluto --parallel`.
+the process's CPU time. On more it reads the clock, and the peers are gcc's serial code and
+`pluto --parallel`.
 
-Our arrays are compared in full precision with those of the first side. Compilers fuse multiplies
-and adds as they please, so where the two differ by more than rounding, both are built again
-without that, and must then agree in every bit.
+Each side's arrays are compared in full precision with gcc's. Compilers fuse multiplies and adds as
+they please, so where two differ by more than rounding, both are built again without that, and must
+then agree in every bit. A peer that does not is named, since its time says nothing.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -77,10 +79,11 @@ def source_for(side: str, path: Path, threads: int, folder: Path) -> str:
     if side != "Pluto":
         return path.read_text()
     mode = "--parallel" if threads > 1 else "--noparallel"
-    # Pluto reads no casts. Those in PolyBench's kernels are implied by the other operand.
-    (folder / "in.c").write_text(path.read_text().replace("/(DATA_TYPE)_PB_", "/_PB_"))
+    # Pluto reads no casts, and confuses its parameters if a statement uses one as a value.
+    (folder / "in.c").write_text(path.read_text().replace("/(DATA_TYPE)_PB_", "/REAL_PB_"))
     call(os.environ["PLUTO_PROGRAM"], "in.c", "--tile", mode, "-o", "body.c", folder=folder)
     body = (folder / "body.c").read_text().replace("#include <omp.h>", "")
+    body = body.replace("REAL_PB_", "(DATA_TYPE)_PB_")
     return PLUTO_MACROS + SCOP.sub(lambda _: f"{{\n{body}}}", path.read_text())
 
 
@@ -106,24 +109,29 @@ def timed(folder: Path) -> tuple[float, np.ndarray]:
     return min(times), np.fromfile(folder / "arrays")
 
 
-def compare(path: Path, sides: list[str], threads: int) -> tuple[list[float], float, bool]:
-    """The time of each side, the time that our transformation took, and whether we agree."""
+def compare(path: Path, sides: list[str], threads: int) -> tuple[list[float], float, list[str]]:
+    """The time of each side, the time that the last took to transform, and those that are wrong."""
     with tempfile.TemporaryDirectory() as name:
         folder, sources = Path(name), {}
 
+        @cache
         def measure(side: str, *flags: str) -> tuple[float, np.ndarray]:
-            build(side, sources.get(side) or path.read_text(), path, threads, folder, *flags)
+            build(side, sources[side], path, threads, folder, *flags)
             return timed(folder)
+
+        def is_right(side: str) -> bool:
+            pair = side, "gcc"
+            if np.allclose(*(measure(x)[1] for x in pair), rtol=1e-9, atol=1e-12):
+                return True
+            unfused = (measure(x, "-ffp-contract=off")[1] for x in pair)
+            return np.array_equal(*unfused, equal_nan=True)
 
         for side in sides:
             before = sum(os.times()[2:4])
             sources[side] = source_for(side, path, threads, folder)
         transforming = sum(os.times()[2:4]) - before
-        times, arrays = zip(*map(measure, sides))
-        same = np.allclose(arrays[-1], arrays[0], rtol=1e-9, atol=1e-12) or np.array_equal(
-            *(measure(side, "-ffp-contract=off")[1] for side in ("gcc", "polyana")), equal_nan=True
-        )
-        return list(times), transforming, same
+        times = [measure(side)[0] for side in sides]
+        return times, transforming, [side for side in sides[1:] if not is_right(side)]
 
 
 def main() -> int:
@@ -132,17 +140,18 @@ def main() -> int:
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = str(options.threads)
-    peers = ["gcc", "Polly", "Pluto"] if options.threads == 1 else ["Pluto"]
+    peers = ["gcc", "Polly", "Pluto"] if options.threads == 1 else ["gcc", "Pluto"]
     titles = ["Kernel", *peers, "polyana", "Best peer's / ours", "Transforming", "Arrays"]
     print("", *titles, "", sep=" | ")
     print("|---" + "|--:" * (len(titles) - 2) + "|---|")
     rows, agreed = [], True
     for name in options.kernels or sorted(kernels()):
-        times, transforming, same = compare(kernels()[name], [*peers, "polyana"], options.threads)
+        times, transforming, wrong = compare(kernels()[name], [*peers, "polyana"], options.threads)
         rows.append([x / times[-1] for x in (*times[:-1], min(times[:-1]))])
         cells = [*(f"{x:.3g} s" for x in times), f"{rows[-1][-1]:.2f}", f"{transforming:.1f} s"]
-        print("", name, *cells, "same" if same else "DIFFERENT", "", sep=" | ", flush=True)
-        agreed = agreed and same
+        arrays = f"WRONG: {', '.join(wrong)}" if wrong else "same"
+        print("", name, *cells, arrays, "", sep=" | ", flush=True)
+        agreed = agreed and "polyana" not in wrong
     *means, best = (f"{geometric_mean(column):.2f}" for column in zip(*rows))
     print("", "Geometric mean of the peer's / ours", *means, "", best, "", "", "", sep=" | ")
     return 0 if agreed else 1

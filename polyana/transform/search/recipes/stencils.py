@@ -20,7 +20,7 @@ from polyana.transform.search.heuristics import (
 from polyana.transform.search.repair import mended
 from polyana.transform.steps.catalog import Step, step
 
-_FEW_STEPS = 4
+_FEW_STEPS, _FEW_ROWS = 4, 8
 
 
 def space_of(draft: Draft, loop: Span) -> list[int]:
@@ -89,6 +89,8 @@ def _sizes(draft: Draft, main: Sequence[Row], space: Sequence[int]) -> list[int]
     if len(space) == 1:
         return [64, max(cache_bytes(1) // (2 * point), 256)]
     cells, length = cache_bytes(2) // (2 * point), extent(plan, main[0], space[-1])
-    row = length if length and length <= 512 else 512 if len(space) == 2 else 256
+    # Whole rows need no bounds of their own, so they are kept if a tile can hold enough of them.
+    longest = max(cells // _FEW_ROWS ** (len(space) - 1), 512)
+    row = length if length and length <= longest else 512 if len(space) == 2 else 256
     side = max(4, 2 * round((cells / row) ** (1 / (len(space) - 1)) / 2))
-    return [max(4, side // 2), *[side] * (len(space) - 1), *[row] * (row != length)]
+    return [16, *[side] * (len(space) - 1), *[row] * (row != length)]
