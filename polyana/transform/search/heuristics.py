@@ -10,6 +10,7 @@ from math import prod
 
 from polyana.affine.expr import Dim
 from polyana.affine.linear import Linear
+from polyana.analysis.counts.footprints import cell_bytes
 from polyana.analysis.locality.caches import machine_caches
 from polyana.analysis.model import AccessModel, Model, StatementModel
 from polyana.analysis.regions import dim_form
@@ -112,11 +113,6 @@ def extent(plan: Plan, row: Row, depth: int) -> int | None:
 
 def _shape(model: Model, array: str) -> list[int | None]:
     return [int(x.value) if isinstance(x, Literal) else None for x in model.arrays[array].shape]
-
-
-def cell_bytes(model: Model, array: str) -> int:
-    digits = "".join(filter(str.isdigit, model.arrays[array].dtype or "float64"))
-    return int(digits or 8) // 8
 
 
 def arrays_of(plan: Plan, rows: Sequence[Row]) -> list[str]:

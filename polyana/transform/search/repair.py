@@ -98,7 +98,7 @@ class _Draft:
         for root in outermost(self.plan, list(sizes)):
             spans = [span for span in map(self.plan.loop, sizes) if root.holds(span)]
             by_depth = {span.depth: sizes[span.name] for span in spans}
-            while move := next(_sinkings(self.plan, root, max(by_depth) + 1), None):
+            while move := next(sinkings(self.plan, root, max(by_depth) + 1), None):
                 self.take(move)
             for row in self.plan.rows_of(root):
                 wider |= {row.loops[x]: size for x, size in by_depth.items() if x < len(row.loops)}
@@ -131,7 +131,7 @@ def _band_of(plan: Plan, item: Step) -> Sequence[str]:
     return plan.rows[spans[-1].start].loops[spans[0].depth : spans[-1].depth + 1]
 
 
-def _sinkings(plan: Plan, loop: Span, depth: int) -> Iterator[Step]:
+def sinkings(plan: Plan, loop: Span, depth: int) -> Iterator[Step]:
     """Steps that put a child with fewer than `depth` loops into a neighbour that has more."""
 
     def reach(span: Span) -> int:
@@ -143,7 +143,7 @@ def _sinkings(plan: Plan, loop: Span, depth: int) -> Iterator[Step]:
         if named and neighbour in loops and reach(child) < reach(neighbour):
             yield step("sink", child.name, neighbour.name, 0)
     for child in loops:
-        yield from _sinkings(plan, child, depth)
+        yield from sinkings(plan, child, depth)
 
 
 def _solve(

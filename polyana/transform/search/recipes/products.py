@@ -13,6 +13,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from polyana.analysis.counts.footprints import cell_bytes
 from polyana.analysis.model import AccessModel
 from polyana.constraints.region import has_points, intersect, where
 from polyana.transform.plan import Plan, Row, Span
@@ -20,7 +21,6 @@ from polyana.transform.search.draft import Draft, row_named
 from polyana.transform.search.heuristics import (
     Walk,
     cache_bytes,
-    cell_bytes,
     extent,
     joint_accesses,
     moving_dimensions,

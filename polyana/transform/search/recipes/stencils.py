@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from math import log2
 
+from polyana.analysis.counts.footprints import cell_bytes
 from polyana.analysis.trip_counts import trip_facts
 from polyana.transform.plan import Row, Span
 from polyana.transform.search.draft import Draft
 from polyana.transform.search.heuristics import (
     arrays_of,
     cache_bytes,
-    cell_bytes,
     chain,
     extent,
     fits,
     moving_dimensions,
     scatter,
 )
-from polyana.transform.search.repair import mended
+from polyana.transform.search.recipes import sweeps
+from polyana.transform.search.repair import mended, sinkings
 from polyana.transform.steps.catalog import Step, step
 
-_FEW_STEPS, _FEW_ROWS = 4, 8
+_FEW_STEPS, _STEPS, _FEW_ROWS = 4, 16, 8
 
 
 def space_of(draft: Draft, loop: Span) -> list[int]:
@@ -60,14 +62,22 @@ def tile_in_time(draft: Draft, loop: Span, parallel: bool) -> bool:
     if not draft.choose(f"tile in time {loop.name}", True):
         return False
     names = [loop.name, *(main[0].loops[depth] for depth in space)]
-    usual = zip(names, _sizes(draft, main, space))
+    jammed = waits and len(space) > 1  # its tiles are for threads alone, and have whole rows
+    usual = zip(names, [_STEPS] * len(space) if jammed else _sizes(draft, main, space))
     time, *sizes = (draft.choose(f"tile {name}", size) for name, size in usual)
     sizes = [time] * (space[0] - loop.depth) + sizes
     wanted = {name: size for row in main for name, size in zip(row.loops[loop.depth :], sizes)}
     with draft.trial() as kept:
-        steps = mended(draft.graph, plan, step("tile", wanted), len(main) < loop.stop - loop.start)
+        # A loop over one edge of the grid must line up with the rows, even where those stay whole.
+        while move := next(sinkings(draft.plan, draft.plan.loop(loop.name), space[-1] + 1), None):
+            draft.take_all(move)
+        edges = len(main) < loop.stop - loop.start
+        steps = mended(draft.graph, draft.plan, step("tile", wanted), edges)
         draft.take_all(*steps)
-    if kept:
+    if kept and jammed:
+        for name in dict.fromkeys(row.loops[space[-2]] for row in main):
+            sweeps.improve(draft, draft.plan.loop(name))
+    elif kept:
         draft.attempt(*_undoing(steps))
     return bool(kept)
 
@@ -92,5 +102,6 @@ def _sizes(draft: Draft, main: Sequence[Row], space: Sequence[int]) -> list[int]
     # Whole rows need no bounds of their own, so they are kept if a tile can hold enough of them.
     longest = max(cells // _FEW_ROWS ** (len(space) - 1), 512)
     row = length if length and length <= longest else 512 if len(space) == 2 else 256
-    side = max(4, 2 * round((cells / row) ** (1 / (len(space) - 1)) / 2))
-    return [16, *[side] * (len(space) - 1), *[row] * (row != length)]
+    # Sizes that divide one another give simple bounds.
+    side = max(4, 2 ** int(log2(cells / row) / (len(space) - 1)))
+    return [_STEPS, *[side] * (len(space) - 1), *[row] * (row != length)]

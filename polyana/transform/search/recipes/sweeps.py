@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from polyana.analysis.counts.footprints import cell_bytes
 from polyana.analysis.model import StatementModel
 from polyana.ir.expressions import show
 from polyana.transform.legality.questions import carried, components
@@ -10,7 +11,6 @@ from polyana.transform.search.draft import Draft, row_named
 from polyana.transform.search.heuristics import (
     Walk,
     cache_bytes,
-    cell_bytes,
     chain,
     extent,
     scatter,
