@@ -8,20 +8,22 @@ from fractions import Fraction
 from functools import lru_cache
 from math import prod
 
-from polyana.affine.expr import Dim
-from polyana.affine.linear import Linear
+from polyana.affine.expr import Dim, FloorDiv
+from polyana.affine.linear import Linear, division_of
 from polyana.analysis.counts.footprints import cell_bytes
 from polyana.analysis.locality.caches import machine_caches
 from polyana.analysis.model import AccessModel, Model, StatementModel
 from polyana.analysis.regions import dim_form
 from polyana.analysis.trip_counts import trip_facts
-from polyana.ir.expressions import Literal, Op, subexpressions
+from polyana.ir.expressions import Cast, Expr, Literal, Op, subexpressions
 from polyana.transform.legality.order import DependenceGraph
 from polyana.transform.legality.questions import carried
 from polyana.transform.plan import Plan, Row, Span
 
 # The cost of one iteration, in rough units of a cache hit.
 _SCATTERED_READ, _SCATTERED_WRITE, _AWAITED_OPERATION = 1, 2, 3
+_SHORT_CYCLE, _FEW_FIELDS, _WORK_IN_A_WAIT = 4, 4, 8
+_REORDERED = {"+", "-"}  # on integers, by the compiler, so that nothing waits
 _USUAL_CACHES = 32 * 2**10, 512 * 2**10
 
 
@@ -45,6 +47,8 @@ def _walks(
     def walk(access: AccessModel) -> Walk:
         if (steps := _steps(access, values, depth)) is None:
             return Walk.ACROSS
+        if len(steps) > 1 and not steps[-1] and _is_record(statement.model, access.array):
+            steps = steps[:-1]
         # The copies of a private scalar are laid out to suit the loops.
         if access.ref.subscripts and steps and (any(steps[:-1]) or abs(steps[-1]) > 2):
             return Walk.ACROSS
@@ -76,7 +80,7 @@ def joint_accesses(statement: StatementModel) -> list[AccessModel]:
     return found
 
 
-def _steps(access: AccessModel, values: Sequence[Linear], depth: int) -> list[Fraction] | None:
+def _steps(access: AccessModel, values: tuple[Linear, ...], depth: int) -> list[Fraction] | None:
     """How far each dimension of the cell moves. None if that is not known."""
     direction = _direction(values, depth, len(access.statement.loops))
     cell = access.cases[0].cell if access.cases else ()
@@ -115,6 +119,15 @@ def _shape(model: Model, array: str) -> list[int | None]:
     return [int(x.value) if isinstance(x, Literal) else None for x in model.arrays[array].shape]
 
 
+def _is_record(model: Model, array: str) -> bool:
+    """Whether its last dimension is as short as that of a pixel's colours or a point's axes."""
+    return any(size and size <= _FEW_FIELDS for size in _shape(model, array)[-1:])
+
+
+def is_integer(model: Model, array: str) -> bool:
+    return "int" in (model.arrays[array].dtype or "")
+
+
 def arrays_of(plan: Plan, rows: Sequence[Row]) -> list[str]:
     """Those that the rows use, without the scalars."""
     accesses = (x for row in rows for x in plan.model.statements[row.statement].accesses)
@@ -144,9 +157,23 @@ def chain(graph: DependenceGraph, plan: Plan, loop: Span, depth: int = 0) -> int
         one_body = dependence.source.statement.loops == reader.loops
         if dependence.kind == "flow" and one_body and source in main:
             operations = [x for x in subexpressions(*reader.node.values) if isinstance(x, Op)]
-            above = sum(dependence.sink.ref in subexpressions(x) for x in operations)
-            longest = max(longest, above, 1)
+            above = [x.name for x in operations if dependence.sink.ref in subexpressions(x)]
+            if not (is_integer(plan.model, dependence.sink.array) and {*above} <= _REORDERED):
+                longest = max(longest, len(above), 1)
     return longest
+
+
+def is_held_up(graph: DependenceGraph, plan: Plan, loop: Span) -> bool:
+    """Whether an iteration has too little other work to do while it waits for the one before."""
+    values = (x for row in plan.rows_of(loop) for x in plan.model.statements[row[0]].node.values)
+    return sum(map(_operations, values)) <= _WORK_IN_A_WAIT * chain(graph, plan, loop)
+
+
+def _operations(expr: Expr) -> int:
+    """Those of subscripts are left out, since the compiler steps pointers instead."""
+    if isinstance(expr, Cast):
+        return _operations(expr.operand)
+    return 1 + sum(map(_operations, expr.operands)) if isinstance(expr, Op) else 0
 
 
 def innermost_first(graph: DependenceGraph, plan: Plan, band: Sequence[Span]) -> list[Span]:
@@ -163,7 +190,7 @@ def has_holes(plan: Plan) -> bool:
     """Whether some statement's indices would need divisions, which make slow and obscure code."""
     for row in plan.rows:
         size = len(plan.model.statements[row.statement].loops)
-        basis = independent(row.values, size)
+        basis = tuple(independent(row.values, size))
         directions = [_direction(basis, depth, size) or () for depth in range(len(basis))]
         if any(x.denominator > 1 for direction in directions for x in direction):
             return True
@@ -179,7 +206,7 @@ def independent(values: Sequence[Linear], size: int) -> list[Linear]:
     """Those of the values, over `size` indices, that do not follow from earlier ones."""
     basis: list[Linear] = []
     for value in values:
-        if _direction([*basis, value], len(basis), size) is not None:
+        if _direction((*basis, value), len(basis), size) is not None:
             basis.append(value)
     return basis
 
@@ -192,11 +219,18 @@ def _main_rows(plan: Plan, loop: Span) -> list[Row]:
 
 
 def _along(form: Linear, direction: Sequence[Fraction]) -> Fraction:
-    steps = (c * direction[x.position] for x, c in form.terms if isinstance(x, Dim))
-    return sum(steps, Fraction())
+    """The mean step. Over a short cycle, as of the buffers in `A[t % 2]`, that is 0."""
+    total = Fraction()
+    for atom, coefficient in form.terms:
+        if isinstance(atom, Dim):
+            total += coefficient * direction[atom.position]
+        elif isinstance(atom, FloorDiv) and (parts := division_of(atom))[1] <= _SHORT_CYCLE:
+            total += coefficient * _along(parts[0], direction) / parts[1]
+    return total
 
 
-def _direction(values: Sequence[Linear], depth: int, size: int) -> list[Fraction] | None:
+@lru_cache(maxsize=4096)
+def _direction(values: tuple[Linear, ...], depth: int, size: int) -> list[Fraction] | None:
     """The step in a statement's indices that adds 1 to one new index, and 0 to the others."""
     rows = [
         [Fraction(dict(value.terms).get(Dim(i), 0)) for i in range(size)]
@@ -208,7 +242,7 @@ def _direction(values: Sequence[Linear], depth: int, size: int) -> list[Fraction
         if pivot := next((row for row in rows if row[column]), None):
             rows.remove(pivot)
             pivot = [x / pivot[column] for x in pivot]
-            for row in (*rows, *pivots.values()):
+            for row in (x for x in (*rows, *pivots.values()) if x[column]):
                 row[:] = [x - row[column] * y for x, y in zip(row, pivot)]
             pivots[column] = pivot
     if any(row[-1] for row in rows):

@@ -53,6 +53,15 @@ KERNELS = {
         f" {INTERIOR} A[i][j] = (B[i][j - 1] + B[i + 1][j + 1]) / 2; }}",
         {"skew", "tile", "vectorize"},
     ),
+    "two_buffers": (
+        f"{T} for (int i = 1; i < n - 1; i++)"
+        " A[(t + 1) % 2][i] = (A[t % 2][i - 1] + A[t % 2][i + 1]) / 2;",
+        {"skew", "tile", "vectorize"},
+    ),
+    "forces": (
+        f"{I} {J} {{ double d = A[0][j] - A[0][i]; x[i] += d * d; y[i] += d; }}",
+        {"permute", "vectorize"},
+    ),
     "wavefront": (
         f"{INTERIOR} A[i][j] = (A[i][j - 1] + A[i - 1][j + 1]) / 2;",
         {"skew", "unroll_and_jam"},
@@ -127,6 +136,23 @@ def test_a_private_row_is_not_expanded_for_the_sake_of_its_sum():
     assert names(schedule).isdisjoint({"distribute", "permute"}) and agrees(schedule)
 
 
+@pytest.mark.parametrize(
+    ("arrays", "loops"),
+    [
+        ("int S[n][n]", f"{INTERIOR} S[i][j] += S[i - 1][j] + S[i][j - 1] - S[i - 1][j - 1];"),
+        ("char P[n][n][3], int G[n][n]", f"{I} {J} G[i][j] = P[i][j][0] + P[i][j][2];"),
+        (
+            "double A[n][n], double x[n]",
+            f"{I} {J} {{ double a = A[i][j]; x[i] += (((a + 1) * a + 2) * a + 3) * a / (a + 4); }}",
+        ),
+    ],
+    ids=["sums of integers", "pixels", "a sum of long terms"],
+)
+def test_what_the_compiler_does_well_is_left_alone(arrays, loops):
+    schedule = pa.loads(f"void f(int n, {arrays}) {{ {loops} }}").auto_schedule(tile=True)
+    assert names(schedule) <= {"vectorize"}
+
+
 def test_a_sum_is_reordered_only_on_request():
     kernel = pa.loads(source("f", f"{J} {I} x[0] += A[i][j];"))
     assert kernel.auto_schedule(tile=True).steps == ()
@@ -171,6 +197,26 @@ def test_threads_take_an_outer_loop(name):
     schedule = pa.loads(source(name)).auto_schedule(tile=True, parallel=True, private=True)
     assert "runs on threads" in schedule.explain()
     agrees(schedule, 9)
+
+
+def test_a_wavefront_of_long_tiles_is_generated(monkeypatch):
+    monkeypatch.setattr(heuristics, "machine_caches", list)
+    row = "for (int i = 1; i < n - 1; i++)"
+    loops = f"{T} {{ {row} y[i] = x[i - 1] + x[i + 1]; {row} x[i] = y[i - 1] / 4 + y[i + 1] / 4; }}"
+    schedule = pa.loads(source("f", loops)).auto_schedule(tile=True, parallel=True)
+    assert "wavefront" in names(schedule) and agrees(schedule, 70)
+
+
+def test_a_threaded_sweep_in_place_has_its_rows_jammed():
+    loops = f"{T} {INTERIOR} A[i][j] = (A[i][j - 1] + A[i - 1][j] + A[i + 1][j]) / 3;"
+    schedule = pa.loads(source("f", loops)).auto_schedule(tile=True, parallel=True)
+    assert {"wavefront", "unroll_and_jam"} <= names(schedule) and agrees(schedule, 19)
+
+
+def test_a_triangular_product_has_one_buffer_for_each_operand():
+    loops = f"{I} {K} for (int j = 0; j <= i; j++) C[i][j] += A[i][k] * A[j][k];"
+    arrays = agrees(pa.loads(source("f", loops)).auto_schedule(tile=True), 21).program.arrays
+    assert sum(x.storage == "local" for x in arrays) == 2
 
 
 def test_boundary_flags_leave_the_code_short():

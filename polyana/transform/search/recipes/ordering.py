@@ -16,8 +16,8 @@ from polyana.analysis.regions import dim_form
 from polyana.transform.legality.questions import components
 from polyana.transform.plan import Plan, Row, Span, times_of
 from polyana.transform.search.draft import Draft, row_named
-from polyana.transform.search.heuristics import independent, scatter, temporaries
-from polyana.transform.search.recipes.products import is_sum, product_at, sum_depth
+from polyana.transform.search.heuristics import independent, is_integer, scatter, temporaries
+from polyana.transform.search.recipes.products import accumulates, product_at, sum_depth
 from polyana.transform.steps.catalog import Step, step
 from polyana.transform.steps.maps import as_texts
 from polyana.transform.steps.structure import private_variables
@@ -47,7 +47,7 @@ def _wish(draft: Draft, row: Row, depth: int) -> list[int] | None:
         return None
     # Of two loops that walk memory in order, one that is no sum can run in vectors.
     plan = draft.plan
-    best = min(reversed(depths), key=lambda x: (scatter(plan, [row], x), is_sum(plan, row, x)))
+    best = min(reversed(depths), key=lambda x: (scatter(plan, [row], x), accumulates(plan, row, x)))
     return [*depths[1:], depth] if best == depth and not scatter(plan, [row], depth) else None
 
 
@@ -144,6 +144,4 @@ def _exact_reductions(plan: Plan, rows: Sequence[Row]) -> list[str]:
         for x in model.accesses[store.array]
         if x.is_write and (update := update_of(model, x)) and update.operator not in ("min", "max")
     }
-    return sorted(
-        {x.array for x in stores if "int" in (model.arrays[x.array].dtype or "")} - inexact
-    )
+    return sorted({x.array for x in stores if is_integer(model, x.array)} - inexact)

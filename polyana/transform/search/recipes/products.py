@@ -54,6 +54,13 @@ def is_sum(plan: Plan, row: Row, depth: int) -> bool:
     return target is not None and walks(plan, row, depth)[target] is Walk.STILL
 
 
+def accumulates(plan: Plan, row: Row, depth: int) -> bool:
+    """Whether the row, or one that its temporaries link it to, is a sum in that loop."""
+    accesses = joint_accesses(plan.model.statements[row.statement])
+    moves, reads = walks(plan, row, depth), {x.ref for x in accesses if not x.is_write}
+    return any(x.is_write and x.ref in reads and moves[x] is Walk.STILL for x in accesses)
+
+
 def sum_depth(draft: Draft, row: Row, start: int) -> int | None:
     """The innermost such loop, from `start` on."""
     return max((x for x in draft.depths(row, start) if is_sum(draft.plan, row, x)), default=None)

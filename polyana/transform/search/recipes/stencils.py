@@ -10,7 +10,6 @@ from polyana.analysis.trip_counts import trip_facts
 from polyana.transform.plan import Row, Span
 from polyana.transform.search.draft import Draft
 from polyana.transform.search.heuristics import (
-    arrays_of,
     cache_bytes,
     chain,
     extent,
@@ -95,9 +94,11 @@ def _undoing(steps: Sequence[Step]) -> Iterator[Step]:
 def _sizes(draft: Draft, main: Sequence[Row], space: Sequence[int]) -> list[int]:
     """For time, and then for space. A tile fills half of level 2, and has long rows."""
     plan = draft.plan
-    point = sum(cell_bytes(plan.model, array) for array in arrays_of(plan, main))
+    refs = (x.ref for row in main for x in plan.model.statements[row.statement].accesses)
+    grids = {(x.array, x.subscripts[: -len(space)]) for x in refs if x.subscripts}
+    point = sum(cell_bytes(plan.model, array) for array, _ in grids)
     if len(space) == 1:
-        return [64, max(cache_bytes(1) // (2 * point), 256)]
+        return [64, max(2 ** int(log2(cache_bytes(1) / (2 * point))), 256)]
     cells, length = cache_bytes(2) // (2 * point), extent(plan, main[0], space[-1])
     # Whole rows need no bounds of their own, so they are kept if a tile can hold enough of them.
     longest = max(cells // _FEW_ROWS ** (len(space) - 1), 512)

@@ -13,6 +13,7 @@ from polyana.transform.search.heuristics import (
     cache_bytes,
     chain,
     extent,
+    is_held_up,
     scatter,
     walks,
 )
@@ -34,7 +35,9 @@ def improve(draft: Draft, loop: Span) -> bool:
     rows, main = plan.rows_of(loop), draft.main_rows(loop)
     statements = [plan.model.statements[row.statement] for row in rows]
     waiting = [x for x in inner if chain(draft.graph, plan, x)]
-    jumps = scatter(plan, main, loop.depth + 1) > scatter(plan, main, loop.depth) // 4
+    if waiting and not any(is_held_up(draft.graph, plan, x) for x in waiting):
+        return False
+    jumps = _some_access(draft, loop, Walk.ALONG, Walk.ACROSS)
     if jumps and not waiting and len(draft.nest(loop)) == 2:
         sizes = {x.name: draft.choose(f"tile {x.name}", _SQUARE) for x in (loop, *inner)}
         return draft.attempt(step("tile", sizes))
@@ -57,11 +60,16 @@ def improve(draft: Draft, loop: Span) -> bool:
 
 def _shares_rows(draft: Draft, loop: Span) -> bool:
     """Whether all iterations walk some one row, which jammed copies would load once."""
-    plan, main = draft.plan, draft.main_rows(loop)
-    return not any(rereads(plan, row) for row in main) and any(
-        walk is Walk.STILL and walks(plan, row, loop.depth + 1)[access] is Walk.ALONG
-        for row in main
-        for access, walk in walks(plan, row, loop.depth).items()
+    updated = any(rereads(draft.plan, row) for row in draft.main_rows(loop))
+    return not updated and _some_access(draft, loop, Walk.STILL, Walk.ALONG)
+
+
+def _some_access(draft: Draft, loop: Span, outer: Walk, inner: Walk) -> bool:
+    """Whether one walks in these ways in the loop, and in the loop inside it."""
+    return any(
+        walk is outer and walks(draft.plan, row, loop.depth + 1)[access] is inner
+        for row in draft.main_rows(loop)
+        for access, walk in walks(draft.plan, row, loop.depth).items()
     )
 
 
