@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from polyana.analysis.counts.amounts import labelled
-from polyana.analysis.counts.cells import Cells, size_of
+from polyana.analysis.counts.cells import Cells
+from polyana.analysis.counts.tile_counts import tile_count
 from polyana.analysis.counts.tiles import buffer_extents, tile_cells
 from polyana.api.base import KernelBase
 from polyana.constraints.box import HyperRectangularSet
@@ -47,7 +48,7 @@ class ArrayRegion(Viewable):
     @property
     def count(self) -> Any:
         """The number of cells, for the iterations or tiles that exist."""
-        return labelled(size_of(self._kernel._evaluated, self._cells), self.exact)
+        return labelled(tile_count(self._cells), self.exact)
 
     @property
     def box(self) -> HyperRectangularSet:

@@ -168,21 +168,21 @@ def cells_of(model: Model, array: str, accesses: Sequence[AccessModel], window: 
     return Cells(model, array, accesses, window, exact, points)
 
 
-def size_of(model: Model, cells: Cells) -> Any:
+def size_of(cells: Cells) -> Any:
     """The number of cells, or with no label yet the least of the bounds that we have on it."""
     import sympy
 
     if cells.exact:
         return count_points(cells.countable, cells.window.context)
-    bounds = list(dict.fromkeys(_bounds(model, cells)))
+    bounds = list(dict.fromkeys(_bounds(cells)))
     if not bounds:
         why = "its subscripts or loop bounds depend on data, and its shape is not known"
         raise no_bound(f"the number of cells of {cells.array}", why)
     return sympy.Min(*bounds, evaluate=all(bound.is_number for bound in bounds) or len(bounds) == 1)
 
 
-def _bounds(model: Model, cells: Cells) -> Iterator[Any]:
-    window = cells.window
+def _bounds(cells: Cells) -> Iterator[Any]:
+    model, window = cells.model, cells.window
     blind = [a for a in cells.accesses if any(None in case.cell for case in a.cases)]
     cover = _finite([cells.points], window) or _declared_size(model, cells.array)
     yield from cover

@@ -37,7 +37,7 @@ def total_size(model: Model, parts: Sequence[Cells], in_bytes: bool = False) -> 
     """The number of cells or bytes, labelled unless every part is exact."""
     weighted = [(part, cell_bytes(model, part.array) if in_bytes else 1) for part in parts]
     sure = [(part.countable, weight) for part, weight in weighted if part.exact]
-    bounds = [size_of(model, part) * weight for part, weight in weighted if not part.exact]
+    bounds = [size_of(part) * weight for part, weight in weighted if not part.exact]
     return labelled(sum(bounds, count_total(sure, model.parameters, model.context)), not bounds)
 
 
