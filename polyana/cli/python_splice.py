@@ -114,16 +114,26 @@ def _array_lines(read: Program, text: str) -> set[int]:
     return {x.location.line or 0 for x in loops} - written
 
 
-def new_body(program: Program, read: Program | None = None) -> tuple[list[str], list[str]]:
+def _rank_checks(read: Program) -> list[str]:
+    """`(A[1:] * 2).sum()` is a number at any rank, but its loop would add up rows."""
+    ranks = [
+        f"{x.name}.ndim == {len(x.shape)}"
+        for x in read.arrays
+        if x.storage == "argument" and x.shape
+    ]
+    return [f'assert {" and ".join(ranks)}, "these loops are for other ranks"'] if ranks else []
+
+
+def new_body(program: Program, read: Program) -> tuple[list[str], list[str]]:
     """The imports that the file lacks, and the lines of the function's body, not indented.
 
     `read` is the program before it was transformed.
     """
     assert program.source is not None
     original = function_of(program)
+    array_lines = _array_lines(read, program.source.text)
     if any("jit" in ast.unparse(x) for x in original.decorator_list):
-        checks = of_numba(program, _array_lines(read or program, program.source.text))
-        code = to_python(with_one_type_each(program), checks)
+        code = to_python(with_one_type_each(program), of_numba(program, array_lines))
     else:
         code = to_python(program)
     module = ast.parse(code)
@@ -156,7 +166,8 @@ def new_body(program: Program, read: Program | None = None) -> tuple[list[str], 
         texts[node.lineno - 1] = _as_prange(texts[node.lineno - 1], node, words)
     body = "\n".join(texts[function.lineno :]).splitlines()
     comment = assumptions_comment(program, "#")
-    return words.imports, [*comment, *(line.removeprefix("    ") for line in body)]
+    ranks = _rank_checks(read) if array_lines else []
+    return words.imports, [*comment, *ranks, *(line.removeprefix("    ") for line in body)]
 
 
 def _suits_numba(loop: Loop, program: Program) -> bool:

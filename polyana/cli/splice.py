@@ -33,16 +33,21 @@ class _Edit(NamedTuple):
 
 
 def spliced(
-    original: bytes, programs: Sequence[Program], openmp: bool, sizes: Sequence[str] = ()
+    original: bytes,
+    programs: Sequence[Program],
+    openmp: bool,
+    sizes: Sequence[str] = (),
+    read: Sequence[Program] = (),
 ) -> bytes:
     """The file with each program in place of its source. New lines end as their neighbours do.
 
-    The tile `sizes` become global variables, so that the kernel's callers need not change.
+    The tile `sizes` become global variables, so that the kernel's callers need not change. `read`
+    holds the programs as they were before they were transformed.
     """
     text = original.decode(errors="surrogateescape")  # bytes that are not UTF-8 pass through
     lines = _LINE.findall(text.removeprefix(_BOM))
     bare = [line.rstrip("\r\n") for line in lines]
-    edits = sorted((_edit(program, bare, openmp) for program in programs), reverse=True)
+    edits = sorted((_edit(*x, bare, openmp) for x in zip(programs, read or programs)), reverse=True)
     definitions = _definitions(programs[0], sizes) if sizes else None
     for first, last, new in edits:
         ending = lines[first - 1][len(bare[first - 1]) :] or "\n"
@@ -72,7 +77,7 @@ def left_out(program: Program) -> list[str]:
     own = "\n".join(source.text.split("\n")[source.first_line - 1 : source.last_line])
     kinds = [found[1] or found[2] for found in _IGNORED.finditer(own)]
     if "prange" in kinds:
-        _, body = new_body(with_its_pranges(program))
+        _, body = new_body(with_its_pranges(program), program)
         if "\n".join(body).count("prange(") >= kinds.count("prange"):
             kinds = [kind for kind in kinds if kind != "prange"]
     return list(dict.fromkeys(kinds))
@@ -83,11 +88,11 @@ def _blanked(aside: re.Pattern[str], text: str) -> str:
     return aside.sub(lambda found: " " * len(found[0]), text)
 
 
-def _edit(program: Program, lines: Sequence[str], openmp: bool) -> _Edit:
+def _edit(program: Program, read: Program, lines: Sequence[str], openmp: bool) -> _Edit:
     source = program.source
     assert source is not None  # it was read from this file
     if source.language == "python":
-        return _python_body(program, source, lines)
+        return _python_body(program, read, source, lines)
     if source.language == "openscop":
         return _Edit(source.first_line, source.last_line, to_openscop(program).splitlines())
     if source.language == "mlir":
@@ -144,14 +149,14 @@ def _c_scop(lines: Sequence[str], first: int, last: int, body: str) -> _Edit:
     return _Edit(first, last, _indented(body, _indentation(lines[first - 1 : last])))
 
 
-def _python_body(program: Program, source: Source, lines: Sequence[str]) -> _Edit:
+def _python_body(program: Program, read: Program, source: Source, lines: Sequence[str]) -> _Edit:
     """The decorators, the signature and the docstring stay."""
     written = written_arrays(program.body)
     if any(x.storage == "outer" and not x.shape and x.name in written for x in program.arrays):
         raise UnsupportedError(f"{program.name} assigns to a variable outside itself{_ALONE}")
     function = function_of(program)
     first = function.body[ast.get_docstring(function) is not None].lineno
-    imports, body = new_body(with_its_pranges(program))
+    imports, body = new_body(with_its_pranges(program), read)
     indent = _indentation(lines[first - 1 :])
     new = _indented("\n".join(body), indent)
     if "\t" in indent:

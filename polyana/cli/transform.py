@@ -109,7 +109,7 @@ class _Job:
         original = Path(path).read_bytes()
         words = re.findall(r"\w+", original.decode(errors="replace"))
         sizes = [name for name in schedules[0]._plan.sizes if name not in words]
-        text = spliced(original, programs, self.openmp, sizes)
+        text = spliced(original, programs, self.openmp, sizes, [x.program for x in kernels])
         for name in sizes:
             print(f"note: {name} is a new global variable, set to {TILE_SIZE}", file=sys.stderr)
         for program in programs:

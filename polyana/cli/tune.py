@@ -58,5 +58,6 @@ def tune(
         if as_json:
             result = f"{best.to_json()}\n".encode()
         else:
-            result = spliced(source, [best.apply().program], True) if best.steps else source
+            programs = [best.apply().program] if best.steps else []
+            result = spliced(source, programs, True, read=[kernel.program])
     write_output(output, result)

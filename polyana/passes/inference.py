@@ -39,11 +39,28 @@ from polyana.ir.nodes import (
 )
 from polyana.ir.traversal import rewrite_bodies
 from polyana.ir.types import DTYPES, is_float
-from polyana.ir.uses import assignments, expressions_in, positions, used_arrays
+from polyana.ir.uses import (
+    arrays_in,
+    assignments,
+    expressions_in,
+    positions,
+    sources_of,
+    used_arrays,
+)
 from polyana.passes.array_types import deciding_inputs, with_local_types
-from polyana.passes.kinds import WEAK, Kind, Kinds, dtype_of, holder, kind_named, kinds_of
+from polyana.passes.kinds import (
+    WEAK,
+    Kind,
+    Kinds,
+    dtype_of,
+    holder,
+    kind_named,
+    kind_of_literal,
+    kinds_of,
+)
+from polyana.passes.precision import Tags, tag_for
 from polyana.passes.premises import guarded
-from polyana.passes.promotion import Promotion
+from polyana.passes.promotion import Promotion, Value
 
 _Variables = dict[str, Kinds]
 
@@ -75,11 +92,11 @@ def with_types(
     if is_typed(program):
         return typed
     _check_reassociated(program, flow)
-    translation = _Translation(flow, arrays, checked)
-    body = translation.body(program.body)
-    translation.variables = flow.at_exit
-    returns = tuple(translation.value(value).expr for value in program.returns)
-    return replace(typed, body=body, returns=returns, source=None)
+    translation = _Translation(flow, arrays, checked, Tags(program))
+    result = translation.program(typed)
+    if names := flow.undecided(translation.mixed, program.body):
+        return _Translation(flow, arrays, checked, Tags(program, names)).program(typed)
+    return result
 
 
 def check_reassociated(program: Program, kinds: Mapping[str, Kind]) -> None:
@@ -166,6 +183,27 @@ class _Flow:
     def dtype(self, name: str) -> str:
         return holder(self.on_entry[name] | self.stored[name], self.literals[name])
 
+    def undecided(self, mixed: list[Op], body: Body) -> set[str]:
+        """The variables whose kinds the precision of these operations depends on."""
+
+        def is_zero_if_weak(x: Expr) -> bool:
+            if not isinstance(x, Ref) or self.on_entry[x.array] or len(self.stored[x.array]) != 1:
+                return False
+            starts = self.literals[x.array]
+            return bool(starts) and not any(y.value for y in starts)
+
+        def matters(x: Op) -> bool:
+            """The start of a sum, `0.0`, is the same in any precision, and so are its multiples."""
+            scaled = x.operands if x.name == "*" else x.operands[:1] if x.name == "/" else ()
+            return not any(map(is_zero_if_weak, scaled))
+
+        def varies(name: str) -> bool:
+            starts = map(kind_of_literal, self.literals[name])
+            return len({*self.on_entry[name], *self.stored[name], *starts}) > 1
+
+        read = arrays_in(*filter(matters, mixed))
+        return set(filter(varies, sources_of(read, body) & self.free)) if read else set()
+
     def _body(self, body: Body, variables: _Variables) -> _Variables:
         for node in body:
             variables = self._joined(variables, self.repeated.get(id(node)))
@@ -200,9 +238,27 @@ class _Flow:
 
 
 class _Translation(Promotion):
-    def __init__(self, flow: _Flow, arrays: Mapping[str, Array], checked: bool) -> None:
-        super().__init__(arrays, checked)
-        self.flow = flow
+    def __init__(self, flow: _Flow, arrays: Mapping[str, Array], checked: bool, tags: Tags) -> None:
+        super().__init__({**arrays, **{x.name: x for x in tags.arrays.values()}}, checked)
+        self.flow, self.tags = flow, tags
+
+    def program(self, typed: Program) -> Program:
+        starts = [
+            Statement((self.tags.of(Ref(name)),), (tag_for(Value(Ref(name), kinds)),))
+            for name in self.tags.arrays
+            if (kinds := self.flow.on_entry[name])
+        ]
+        body = (*starts, *self.body(typed.body))
+        self.variables = self.flow.at_exit
+        returns = tuple(self.value(value).expr for value in typed.returns)
+        arrays = tuple(self.arrays.values())
+        return replace(typed, arrays=arrays, body=body, returns=returns, source=None)
+
+    def value(self, expr: Expr) -> Value:
+        found = super().value(expr)
+        if isinstance(expr, Ref) and expr.array in self.tags.arrays and len(found.kinds) > 1:
+            return self.tags.branched(self.cell(expr), found, self)
+        return found
 
     def body(self, body: Body) -> Body:
         return tuple(map(self._node, body))
@@ -217,7 +273,7 @@ class _Translation(Promotion):
             start, stop = self.position(node.start), stop_of(condition, bound)
             if not self._still_reduces(node):
                 node = replace(node, parallel=None, vector=None)
-            node = replace(node, start=start, stop=stop, scale=scale)
+            node = self.tags.beside(replace(node, start=start, stop=stop, scale=scale))
         elif isinstance(node, If | While):
             node = replace(node, condition=self.position(node.condition))
         return rewrite_bodies(node, self.body)
@@ -228,10 +284,14 @@ class _Translation(Promotion):
             self.stored(value, self.arrays[ref.array], converts=ref.array not in self.flow.free)
             for ref, value in zip(statement.targets, values * len(statement.targets))
         ]
+        targets = list(map(self.cell, statement.targets))
+        for cell, value in list(zip(targets, values * len(targets))):
+            if cell.array in self.tags.arrays:
+                targets.append(self.tags.of(cell))
+                stored.append(tag_for(value))
         if not stored or (len(values) == 1 and all(x == stored[0] for x in stored)):
             stored = stored[:1] or [x.expr for x in values]
-        targets = tuple(map(self.cell, statement.targets))
-        return replace(statement, targets=targets, values=tuple(stored))
+        return replace(statement, targets=tuple(targets), values=tuple(stored))
 
     def _still_reduces(self, loop: Loop) -> bool:
         """The analysis knew no types. `m[0] += x` is no sum if each store truncates."""

@@ -4,7 +4,8 @@ Where C cannot give the result, as when one of Python's integers passes 64 bits,
 `compile` has a *check*: an opaque call that passes a value on, or notes a fault.
 
 A variable whose kind depends on the path taken is computed in one type, and checked to be a result
-that each of its integer kinds would give too. Floats of several kinds may round differently.
+that each of its integer kinds would give too. Where it decides the precision of floats, each
+path is computed apart (`polyana.passes.precision`).
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +63,8 @@ class Promotion:
         self.arrays, self.checked = arrays, checked
         self.variables: Mapping[str, Kinds] = {}
         self.in_position = False
+        self.mixed: list[Op] = []
+        """The operations whose precision depends on a kind that no `branches` gave."""
 
     def type(self, expr: Expr) -> str:
         return type_of(expr, self.arrays) or "float64"
@@ -164,15 +168,20 @@ class Promotion:
             raise UnsupportedError(f"Python cannot compute {show(expr)} on {types}")
         if name in LOGIC:
             return Value(Op(name, tuple(x.expr for x in operands)), kinds)
+        is_uniform = len(kinds) == 1 and is_float(k.holder(kinds))
+        is_short = is_small(Op(name, tuple(x.expr for x in operands)))
         for at, (_, _, branches) in enumerate(operands):
-            if (
-                branches
-                and name not in k.CHOICES
-                and is_small(Op(name, tuple(x.expr for x in operands)))
-            ):
+            if branches and is_short and name not in k.CHOICES and not is_uniform:
                 each = ([*operands[:at], x, *operands[at + 1 :]] for x in branches[1:])
                 with suppress(UnsupportedError):  # Python may refuse one of the branches
                     return self._choice(branches[0], *(self._operation(expr, x) for x in each))
+        if name not in k.CHOICES and _mixes_precisions(name, given, kinds):
+            if not is_short:
+                raise UnsupportedError(
+                    "a long expression is float32 on some paths only; give its variables and "
+                    "constants one type, as in np.float32(0)"
+                )
+            self.mixed.append(expr)
         if name in COMPARISONS:
             return Value(self._comparison(name, *operands), kinds)
         if name == "select":
@@ -260,14 +269,18 @@ class Promotion:
 
     def _extreme(self, name: str, operands: list[Value]) -> Value:
         """Python's: the first of the operands that no later one passes."""
+        beats = "<" if name == "min" else ">"
         dtype, kinds = self._holder(operands), frozenset().union(*(x.kinds for x in operands))
         if not is_float(dtype) or (len(operands) == 2 and dtype_of(k.common(*kinds)) == dtype):
             parts = [self._exactly(x, dtype) for x in operands]
-            return Value(self._computed(name, parts, dtype), kinds)
+            whole, (a, *_, b) = Value(self._computed(name, parts, dtype), kinds), operands
+            if dtype not in ("float16", "float32") or a.kinds == b.kinds:
+                return whole
+            return whole._replace(branches=(self._comparison(beats, b, a), b, a))
         if len(operands) > 2:  # with a NaN among them, the grouping matters
             return reduce(lambda a, b: self._extreme(name, [a, b]), operands)
         a, b = operands
-        return self._choice(self._comparison("<" if name == "min" else ">", b, a), b, a)
+        return self._choice(self._comparison(beats, b, a), b, a)
 
     def _predicate(self, name: str, operands: list[Expr]) -> Expr:
         x = operands[0]
@@ -383,6 +396,14 @@ class Promotion:
         if name in _KEEP_INTEGERS:
             return a
         return self._of_numpy(name, operands, "int64")
+
+
+def _mixes_precisions(name: str, given: list[Kinds], kinds: Kinds) -> bool:
+    if all(len(x) == 1 for x in given):
+        return False
+    if name in COMPARISONS:
+        kinds = frozenset(k.common(*pair) for pair in product(*given))
+    return len({dtype_of(x) for x in kinds if is_float(dtype_of(x))}) > 1
 
 
 def _zero(unused: Expr) -> Expr:

@@ -107,3 +107,18 @@ def f(n, A, B):
     text = transformed(tmp_path, source, "privatize(acc)", "expand(t, [i, j])", "interchange(i, j)")
     for found, right in zip(results(text, compiled=True), results(source)):
         np.testing.assert_allclose(found, right)
+
+
+def test_loops_refuse_the_ranks_and_types_at_which_they_differ_from_whole_arrays(tmp_path):
+    text = "from numba import njit\n\n@njit\ndef f(A, B):\n    return (A[1:] * B[1:]).sum()\n"
+    names = {}
+    exec(transformed(tmp_path, text), names)
+    cells = np.full(3, 200, np.int32)
+    assert names["f"](cells, cells) == 80000
+    with pytest.raises(AssertionError, match="8 or 16 bits"):  # the original gives 128
+        names["f"].py_func(cells.astype("u1"), cells.astype("u1"))
+    with pytest.raises(AssertionError, match="other ranks"):
+        names["f"].py_func(np.ones((3, 3)), np.ones((3, 3)))
+    likes = ["--like=A=uint8[:]", "--like=B=uint8[:]"]
+    result = CliRunner().invoke(app, ["transform", str(tmp_path / "kernel.py"), *likes])
+    assert result.exit_code and "8 or 16 bits" in result.output

@@ -189,3 +189,30 @@ def test_a_reduction_that_its_types_undo_runs_in_order(body, first, data, right)
 
     result = ran(engine, body, m=first.copy(), X=data)
     assert result == right and type(result) is type(right)
+
+
+MIXED_PRECISIONS = """
+def f(w, F, X, out):
+    last = 0.1
+    total = 0.0
+    for i in range(len(F)):
+        x = F[i] if F[i] > 0 else X[i]
+        y = max(F[i], 0.5)
+        out[i, 0] = x * 3.3 + y / 0.7
+        out[i, 1] = last * 1.7 + w * 0.3 + (last > 0.1)
+        last = F[i] if i % 2 else 0.1
+        w = w * F[i]
+        total += F[i]
+    return total / 3 + 0.1
+"""
+
+
+@needs_compiler
+def test_a_variable_that_is_float32_on_some_paths_rounds_as_in_python():
+    kernel, random = python(MIXED_PRECISIONS), np.random.default_rng(0)
+    expanded = kernel.schedule().expand("x", "i").privatize("y").apply()
+    for function, n in itertools.product(map(compiled, (kernel, expanded)), (0, 20)):
+        given = 0.1, random.normal(size=n).astype("f4"), random.normal(size=n)
+        right, found = np.zeros((2, n, 2))
+        assert function(*given, found) == float(defined(MIXED_PRECISIONS)(*given, right))
+        assert (found == right).all()
