@@ -36,9 +36,9 @@ from polyana.analysis.reductions import Reduction
 from polyana.analysis.witness import Instance, Witness
 from polyana.api.accesses import Access, Dependence
 from polyana.api.code import verify
-from polyana.api.counts import count, leading_term
 from polyana.api.crosscheck import crosscheck
 from polyana.api.distances import ScheduledDependence
+from polyana.api.formulas import count, leading_term
 from polyana.api.kernel import Kernel
 from polyana.api.loading import kernel, load, load_all, loads
 from polyana.api.regions import ArrayRegion

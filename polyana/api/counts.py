@@ -1,4 +1,4 @@
-"""Counts as sympy formulas: of points, instances, operations and cells.
+"""Counts as sympy formulas: of a kernel's operations and cells.
 
 A formula is right for every parameter value that the kernel's assumptions allow. One that rests
 on an inexact access or condition is wrapped in `UpperBound`.
@@ -9,9 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from polyana.affine.integer_set import IntegerSet
-from polyana.affine.values import IntegerValueSet
-from polyana.analysis.builder import context_of
 from polyana.analysis.counts import footprints
 from polyana.analysis.counts.bounds import OutOfBounds, out_of_bounds
 from polyana.analysis.counts.cells import Cells, touched_arrays
@@ -21,80 +18,8 @@ from polyana.analysis.model import Model
 from polyana.api.base import KernelBase
 from polyana.api.regions import ArrayRegion
 from polyana.arguments import integer, listed, positive
-from polyana.constraints.flat import FlatAffineConstraints
-from polyana.constraints.points import Points
-from polyana.constraints.region import has_points
-from polyana.constraints.union import ConstraintUnion, union, union_of
-from polyana.counting.points import count_points
 from polyana.errors import InvalidArgumentError, UnknownNameError
-from polyana.ir.conditions import read_assumption
 from polyana.ir.expressions import Expr, Literal, Parameter
-from polyana.ir.nodes import Program
-from polyana.isl.convert import from_isl
-from polyana.isl.regions import spaces_of
-
-
-def count(x: Any, assume: str | None = None) -> Any:
-    """Count the integer points of a set, as a sympy formula in its symbols.
-
-    Args:
-        x: Constraints, a union, a box, or an islpy set or map. A tuple of sets, such as the boxes
-            of a `union` or `difference`, counts as their union.
-        assume: A condition on the symbols. The formula need only be right where it holds.
-
-    Raises:
-        UnboundedError: The set is infinite for some allowed values of the symbols.
-        InvalidArgumentError: `x` is not a set, or no values satisfy `assume`.
-        LimitError: The count passed the limit `counting_steps`.
-
-    Examples:
-        >>> import polyana as pa
-        >>> triangle = pa.FlatAffineConstraints.parse("(i, j)[N] : (0 <= j < i < N)")
-        >>> pa.count(triangle)
-        Piecewise((N*(N - 1)/2, N >= 2), (0, True))
-        >>> pa.count(triangle, assume="N >= 0")
-        N*(N - 1)/2
-    """
-    if isinstance(x, tuple | list) and all(isinstance(part, Points) for part in x):
-        x = union(*x) if x else ConstraintUnion((), (), ())
-        assume = assume if x.pieces else None  # nothing is left to name the symbols
-    if isinstance(x, IntegerSet | IntegerValueSet):
-        x = FlatAffineConstraints.from_integer_set(x)
-    elif (parts := spaces_of(x)) is not None:
-        import sympy
-
-        return sympy.Add(*[count(part, assume) for part in parts])
-    elif type(x).__module__.partition(".")[0] == "islpy":
-        x = from_isl(x)
-    elif not isinstance(x, Points):
-        raise InvalidArgumentError(f"count takes constraints, a box or an islpy set, not {x!r}")
-    names = x.symbol_names
-    assumptions = () if assume is None else (read_assumption(assume, names, {}),)
-    context = context_of(Program("", names, (), (), assumptions=assumptions))
-    if assumptions and not has_points(context):
-        raise InvalidArgumentError(f"assuming {assume!r} leaves no possible parameter values")
-    return count_points(union_of(x.pieces, x.dim_names, names), context)
-
-
-def leading_term(formula: Any, *parameters: Any) -> Any:
-    """Keep the terms of a count that matter at large sizes: those of the highest degree.
-
-    Args:
-        formula: A count.
-        *parameters: The names or symbols that are large. By default all of them are.
-
-    Raises:
-        UnknownNameError: The formula has no such symbol.
-        UnsupportedError: It is not a polynomial with floors, or has too many cases.
-
-    Examples:
-        >>> import polyana as pa
-        >>> pa.leading_term(pa.load("examples/cholesky.c").flops())
-        n**3/3
-    """
-    from polyana.counting import leading
-
-    return leading.leading_term(formula, parameters)
 
 
 class KernelCounts(KernelBase):

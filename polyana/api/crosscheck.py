@@ -6,7 +6,7 @@ from polyana.api.kernel import Kernel
 from polyana.arguments import positive
 from polyana.budget import check_limit
 from polyana.checking.report import CrosscheckReport
-from polyana.isl.convert import from_isl
+from polyana.isl.convert import from_isl, is_isl_object
 
 
 def crosscheck(x: object, points: int = 200) -> CrosscheckReport:
@@ -31,6 +31,6 @@ def crosscheck(x: object, points: int = 200) -> CrosscheckReport:
 
     points = positive(points, "points")
     check_limit("trace_steps", points * STEPS_PER_POINT, f"the work for {points:,} points")
-    if type(x).__module__.partition(".")[0] == "islpy":
+    if is_isl_object(x):
         x = from_isl(x)
     return check_kernel(x, x._model, points) if isinstance(x, Kernel) else check_value(x, points)

@@ -29,6 +29,7 @@ class ScheduledDependence:
 
     @property
     def array(self) -> str:
+        """The name of the array that both ends touch."""
         return self.source.array
 
     def __repr__(self) -> str:

@@ -110,7 +110,7 @@ def _check_page(path: Path) -> None:
 def _reports(
     selection: options.Selection, contents: _Contents, path: str
 ) -> tuple[list[_Report], list[PolyanaError]]:
-    """With the errors of the functions that could not be read or analysed."""
+    """A report for each kernel of a file, and the errors of the functions that failed."""
 
     def report(kernel: Kernel) -> _Report:
         return _Report(

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from polyana.analysis.counts.bounds import OutOfBounds
-from polyana.api.counts import leading_term
+from polyana.api.formulas import leading_term
 from polyana.api.kernel import Kernel
 from polyana.api.report import Record
 from polyana.errors import LimitError, UnsupportedError

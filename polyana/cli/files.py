@@ -45,7 +45,7 @@ def replace_file(path: Path, contents: bytes) -> None:
 
 
 def _replace(target: Path, contents: bytes) -> None:
-    if target.exists() and not os.access(target, os.W_OK):  # a rename would not mind
+    if target.exists() and not os.access(target, os.W_OK):  # a rename would not check this
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     draft = target.with_name(f".polyana-{secrets.token_hex(8)}")
     try:

@@ -69,7 +69,7 @@ def _references(tree: ast.AST, names: dict[str, str]) -> Iterator[tuple[ast.expr
 
 
 def _identity(dotted: str) -> object:
-    """`np.abs` and `np.absolute` are one function."""
+    """A key that is equal for two names of one function, such as `np.abs` and `np.absolute`."""
     library, _, member = dotted.partition(".")
     found = getattr(importlib.import_module(library), member, None) if library == "numpy" else None
     return found if callable(found) else dotted
@@ -171,7 +171,10 @@ def new_body(program: Program, read: Program) -> tuple[list[str], list[str]]:
 
 
 def _suits_numba(loop: Loop, program: Program) -> bool:
-    """Numba makes scalars private, and finds their sums and products. It has no other clause."""
+    """Whether a parallel loop can be a `prange`.
+
+    Numba makes scalars private and finds their sums and products, but has no other clause.
+    """
     marks = loop.parallel
     if marks is None or marks.last_private:
         return False

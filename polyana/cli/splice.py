@@ -137,7 +137,7 @@ def _c_body(program: Program, source: Source, lines: Sequence[str], openmp: bool
 
 
 def _c_scop(lines: Sequence[str], first: int, last: int, body: str) -> _Edit:
-    """A comment may run from one pragma's line into the scop, or out of it to the other's."""
+    """Replace the lines between the pragmas. A comment that touches a pragma's line stays whole."""
     text = "\n".join(lines[first - 2 : last + 1])
     code = _blanked(_C_ASIDE, text)
     if found := re.search(r"\b(static(?!\s+const\b)|extern)\b", code):
@@ -150,7 +150,7 @@ def _c_scop(lines: Sequence[str], first: int, last: int, body: str) -> _Edit:
 
 
 def _python_body(program: Program, read: Program, source: Source, lines: Sequence[str]) -> _Edit:
-    """The decorators, the signature and the docstring stay."""
+    """Replace a function's body. The decorators, the signature and the docstring stay."""
     written = written_arrays(program.body)
     if any(x.storage == "outer" and not x.shape and x.name in written for x in program.arrays):
         raise UnsupportedError(f"{program.name} assigns to a variable outside itself{_ALONE}")
@@ -167,7 +167,7 @@ def _python_body(program: Program, read: Program, source: Source, lines: Sequenc
 
 
 def _mlir_function(program: Program, source: Source, lines: Sequence[str]) -> _Edit:
-    """The head stays, with its attributes."""
+    """Replace a function's body. The head stays, with its attributes."""
     own = lines[source.first_line - 1 : source.last_line]
     text, (signature, *body) = "\n".join(own), to_mlir(program).splitlines()
     code = _blanked(_MLIR_ASIDE, text)

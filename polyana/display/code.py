@@ -46,9 +46,10 @@ def highlighted(text: str, language: str) -> list[Html]:
 
 
 def listing(lines: Sequence[Line], hidden: int = 0) -> Html:
-    """Notes stand before the code, so that a long line cannot push them out of sight.
+    """The lines as a table.
 
-    The classes let a page put each note over its line, where the window is narrow.
+    Notes stand before the code, so that a long line cannot push them out of sight. The CSS classes
+    let a page put each note over its line where the window is narrow.
     """
     cell = "padding:1px 6px;vertical-align:top;white-space:pre;max-width:none"
     any_note = any(line.note for line in lines)

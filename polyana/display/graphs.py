@@ -119,7 +119,10 @@ def to_text(graph: Any) -> str:
 
 @contextmanager
 def _without_font_warnings() -> Iterator[None]:
-    """The wheel's own Fontconfig complains, in C, of a newer system's files. All else is kept."""
+    """Drop the warnings that pygraphviz's Fontconfig prints from C about newer systems' files.
+
+    Anything else that is written to standard error is kept.
+    """
     with TemporaryFile() as caught, open(os.dup(2), "wb") as stderr:
         os.dup2(caught.fileno(), 2)
         try:

@@ -91,7 +91,7 @@ def folded(summary: str, body: Html) -> Html:
 
 
 def image(svg: str, description: str) -> Html:
-    """As an image, its styles and ids cannot clash with the page's. A wide one scrolls."""
+    """An SVG as an image, so that its styles and ids cannot clash with the page's."""
     width = re.search(r'<svg[^>]*? width="([\d.]+)pt"', svg)
     least = f"min-width:{_LEAST_SCALE * float(width[1]):.0f}pt" if width else ""
     source = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"

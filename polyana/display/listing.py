@@ -20,7 +20,7 @@ Notes = Mapping[str, Html]
 
 
 def annotated(program: Program, notes: Notes) -> Html:
-    """With a note at each loop, and each statement's name."""
+    """The program's listing, with a note at each loop and a name at each statement."""
     source = _readable_source(program)
     if source is None:
         rows = _nest(program)
@@ -104,7 +104,7 @@ def _written(program: Program) -> Html:
 
 
 def _nest(program: Program) -> list[tuple[str, object]]:
-    """A statement's name stands in the margin, so it is left out of its line."""
+    """Each line of the loops with its node. A statement's name is left for the margin."""
     rows = [row for node in program.body for row in lines_of(node)]
     return [
         (text.replace(f"{x.name}: ", "", 1) if isinstance(x, Statement) else text, x)

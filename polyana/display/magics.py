@@ -59,7 +59,7 @@ def _reworded(message: str) -> str:
 
 
 def _variable(name: str, variables: Mapping[str, object]) -> str:
-    """The function's name, unless Python has a use for it. Any surprise is announced."""
+    """The variable to store a kernel in. It tells the user if that is renamed or replaced."""
     plain = re.sub(r"\W|^(?=\d)", "_", name)
     if plain != name or keyword.iskeyword(name) or hasattr(builtins, name):
         print(

@@ -66,7 +66,7 @@ def _converted(x: Any) -> Any:
             return split(_to_set(graph), graph.num_dims - len(results))
         case AffineExpr():
             return _to_function(x)
-    if type(x).__module__.partition(".")[0] == "islpy":
+    if is_isl_object(x):
         return x
     raise InvalidArgumentError(f"to_isl takes a set, relation, map or expression, not {x!r}")
 
@@ -193,3 +193,8 @@ def _names(s: isl.Set | isl.Map, kind: isl.dim_type, prefix: str) -> list[str]:
                 name += "_"
         names.append(name)
     return names
+
+
+def is_isl_object(x: object) -> bool:
+    """Whether it is one of islpy's. Asking does not import islpy."""
+    return type(x).__module__.partition(".")[0] == "islpy"

@@ -113,7 +113,7 @@ def _declared(scop: Scop) -> dict[str, Array]:
 
 
 def _variables(scop: Scop, scopes: Sequence[Scope], declared: dict[str, Array]) -> dict[str, Array]:
-    """Those in the bodies. One that stands in a subscript holds integers, and any other doubles."""
+    """The variables of the bodies. One that stands in a subscript is a long, any other a double."""
     ranks: dict[str, int] = {}
     integers: set[str] = set()
     for statement, scope in zip(scop.statements, scopes):
@@ -180,7 +180,7 @@ def _read(text: str | None, scope: Scope, arrays: dict[str, Array]) -> Program |
 
 
 def _agrees(program: Program, accesses: Sequence[Access], scope: Scope) -> bool:
-    """Only relations can say what a call touches."""
+    """Whether a body touches just what the relations say. One whose calls take arrays does not."""
     calls = [x for x in expressions_in(program.body) if isinstance(x, Opaque)]
     if any({ref.array for ref in x.reads + x.writes} - {WORLD} for x in calls):
         return False
@@ -201,7 +201,10 @@ def _agrees(program: Program, accesses: Sequence[Access], scope: Scope) -> bool:
 
 
 def _may_be(first: Sequence[Linear | None], second: Sequence[Linear | None]) -> bool:
-    """Plain forms are compared. Divisions have many spellings, and `i * N + j` may be `i, j`."""
+    """Whether two lists of subscripts may mean one cell.
+
+    Only plain forms are compared: divisions have many spellings, and `i * N + j` may be `i, j`.
+    """
     if len(first) != len(second):
         return None in first
     return all(
@@ -216,7 +219,7 @@ def _pure(body: Body) -> Body:
 
 
 def _adopted(program: Program, arrays: dict[str, Array]) -> Action:
-    """The body's own variables get names that no other has."""
+    """The action of a body that was read. Its local variables join `arrays`, under new names."""
     names = {}
     for array in (x for x in program.arrays if x.storage == "local"):
         names[array.name] = name = fresh_name(array.name, arrays)
@@ -230,7 +233,7 @@ def _adopted(program: Program, arrays: dict[str, Array]) -> Action:
 def _from_relations(
     name: str, accesses: Sequence[Access], scope: Scope, arrays: dict[str, Array]
 ) -> Action:
-    """With no relations either, the statement may touch anything."""
+    """An unknown operation with these accesses. With no accesses, it may touch anything."""
     groups: dict[tuple[bool, bool], list[Ref]] = defaultdict(list)
     for array, is_write, subscripts, sure in accesses or [
         Access(array, is_write, (), False) for array in arrays for is_write in (False, True)

@@ -90,7 +90,7 @@ def _iterators(statement: Statement, scop: Scop) -> tuple[str, ...]:
 
 
 def _points(relation: Relation, scop: Scop) -> PointSet:
-    """Its dims are the inputs and then the outputs."""
+    """A relation as a set, whose dims are the inputs and then the outputs."""
     outputs, dims = relation.outputs, relation.outputs + relation.inputs
     names, pieces = [f"d{k}" for k in range(dims)], []
     symbols = [f"s{k}" for k in range(len(scop.parameters))]
@@ -104,7 +104,7 @@ def _points(relation: Relation, scop: Scop) -> PointSet:
 
 
 def _domain(statement: Statement, scop: Scop) -> PointSet:
-    """With no domain, a statement runs once."""
+    """The statement's instances. If the file gives no domain, it runs once."""
     once = Relation("DOMAIN", 0, 0, len(scop.parameters), (Part(0, ()),))
     return _points(statement.domain or once, scop)
 
@@ -130,7 +130,7 @@ def _accesses(statement: Statement, scope: Scope, domain: PointSet, scop: Scop) 
 
 
 def _pieces(statement: Statement, domain: PointSet, scop: Scop) -> list[tuple[Scan, list[Linear]]]:
-    """With no scattering, all its instances have the same time."""
+    """The parts of a domain, each with its time. With no scattering, all times are equal."""
     none = Relation("SCATTERING", 0, domain.num_dims, len(scop.parameters), (Part(0, ()),))
     scattering = statement.scattering or none
     pieces = function_pieces(domain, _points(scattering, scop))
@@ -145,7 +145,7 @@ def _pieces(statement: Statement, domain: PointSet, scop: Scop) -> list[tuple[Sc
 
 
 def _condition(parts: Sequence[Conjunction], scope: Scope) -> Expr:
-    """What all parts share is tested once, which keeps the cases of the union few."""
+    """A test for a union. What all parts share is tested once, which keeps the cases few."""
     if not parts:
         return Literal(0)
     shared = _shared(parts)
@@ -179,7 +179,7 @@ def _nest(scan: Scan, scope: Scope, action: Action, location: Location) -> Body:
 
 
 def _with_storage(arrays: Sequence[Array], body: Body) -> list[Array]:
-    """A scalar that is written is seen afterwards, as it is around a scop in C."""
+    """The arrays, with each written scalar made an outer one, as it is around a scop in C."""
     written = written_arrays(body)
     return [
         replace(x, storage="outer")
@@ -194,12 +194,18 @@ def _shared(parts: Sequence[Conjunction]) -> Conjunction:
 
 
 def _around(region: Region) -> Region:
-    """A row with a region of its own gets new loops, even where its order is that of its nest."""
+    """One conjunction that covers the region.
+
+    Giving a row a region makes the generator write new loops for it, even if its order stays.
+    """
     return (_shared(region),)
 
 
 def _in_order(program: Program, times: dict[Location, list[Linear]]) -> Program:
-    """As in CLooG, the iterators order instances that have one time; then the file's order does."""
+    """The program with new loops, which run its statements at these times.
+
+    As in CLooG, instances with equal times are ordered by their iterators, and then by the file.
+    """
     model = build_model(program)
     length = max(map(len, times.values()), default=0)
     depth = max((len(x.loops) for x in model.statements), default=0)

@@ -85,7 +85,7 @@ class _Writer:
         )
 
     def access(self, access: AccessModel) -> Iterator[Relation]:
-        """A private variable is written as a shared one, since the body has it only once."""
+        """The relation of an access. A private variable becomes shared, as in its body."""
         if all(x.unsplit or not x.strides for x in self.model.accesses[access.array]):
             access = access.unsplit or access
         depth, parts = len(access.statement.loops), []
@@ -103,7 +103,7 @@ class _Writer:
             yield self.relation(kind, 1 + access.rank - access.private_depth, depth, parts)
 
     def body(self, statement: StatementModel) -> str:
-        """A test that the domain cannot hold stays in the body. What C cannot say is a call."""
+        """The statement in C, under the tests that its domain cannot state; or else a call."""
         body: Body = (statement.node,)
         for test, holds in reversed(statement.guards):
             if not statement.scope.region(test, holds)[1]:
@@ -150,7 +150,7 @@ def _part(rows: Rows, dims: Sequence[AffineExpr], symbols: Sequence[AffineExpr])
 
 
 def _printable_calls(program: Program) -> set[str]:
-    """The IR keeps no argument that is a pointer, so a call that has one cannot be printed."""
+    """The functions whose calls can be printed. The IR keeps no argument that is a pointer."""
     if not program.source or program.source.language not in ("c", "openscop"):
         return set()
     calls = [x for x in expressions_in(program.body) if isinstance(x, Opaque)]

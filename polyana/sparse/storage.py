@@ -160,7 +160,10 @@ def unpack(storage: Storage, counts: list[int], wanted: Format, dtype: np.dtype[
     try:
         import scipy.sparse
     except ImportError:
-        raise UnsupportedError("a sparse result needs SciPy; install polyana[sparse]") from None
+        raise UnsupportedError(
+            "a sparse result needs SciPy; install polyana's sparse extra: "
+            "pip install 'polyana[sparse]'"
+        ) from None
     if dtype == np.float16:  # SciPy has no such type
         dtype = storage.values.dtype
     if layout in _SCIPY:

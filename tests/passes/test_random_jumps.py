@@ -69,28 +69,25 @@ def test_what_is_printed_in_c_and_python_runs_as_the_original(library, tmp_path)
         agrees(module[kernel.name], kernel, seed, library)
 
 
-@pytest.mark.parametrize("seed", SEEDS[::3])
-def test_a_step_gives_the_same_results_or_is_refused(seed, library):
-    kernel, rng = Kernel(finish(resolve_scalars(made(seed)))), random.Random(seed)
-    for loop in rng.sample(list(kernel.loops), min(2, len(kernel.loops))):
-        step, *arguments = rng.choice(
-            [
-                ("reverse", loop),
-                ("parallelize", loop),
-                ("unroll", loop, 2),
-                ("tile", {loop.name: 2}),
-            ]
-        )
-        try:
-            result = getattr(kernel.schedule(), step)(*arguments).apply()
-        except PolyanaError:
-            continue
-        agrees(result.run, kernel, seed, library)
-
-
 @pytest.mark.parametrize("seed", SEEDS[1::3])
 def test_all_that_is_not_exact_says_why(seed):
     kernel = Kernel(finish(resolve_scalars(made(seed))))
     accesses = [x for s in kernel.statements for x in (*s.reads, *s.writes)]
     for part in (*kernel.loops, *kernel.statements, *accesses, *kernel.dependences()[:50]):
         assert part.exact != bool(part.reasons), part
+
+
+def test_a_step_gives_the_same_results_or_is_refused(library):
+    applied = 0
+    for seed in SEEDS[::3]:
+        kernel, rng = Kernel(finish(resolve_scalars(made(seed)))), random.Random(seed)
+        for loop in rng.sample(list(kernel.loops), min(2, len(kernel.loops))):
+            steps = ("reverse", loop), ("parallelize", loop), ("unroll", loop, 2)
+            step, *arguments = rng.choice([*steps, ("tile", {loop.name: 2})])
+            try:
+                result = getattr(kernel.schedule(), step)(*arguments).apply()
+            except PolyanaError:
+                continue
+            agrees(result.run, kernel, seed, library)
+            applied += 1
+    assert applied >= len(SEEDS) // 10  # refusing every step must not pass

@@ -33,7 +33,7 @@ class _Slider(widgets.IntSlider):  # type: ignore[misc]
 
 
 class NestControls:
-    """Their steps come in a fixed order: the skews, then the permutation, then the tiling."""
+    """The controls of one nest. Their steps are the skews, then the order, then the tiling."""
 
     def __init__(self, plan: Plan, loops: Sequence[str] | None) -> None:
         self._loops = _nest(plan, loops)
@@ -53,7 +53,7 @@ class NestControls:
         return {label: control.value for label, control in self.controls.items()}
 
     def show(self, schedule: Schedule, settings: Settings) -> None:
-        """Those with no setting go to where they add no step to the schedule."""
+        """Set the controls. One that has no setting gets the value at which it adds no step."""
         order = self._order_in(schedule)
         rest = {x.description: 0 for x in self._skews.values()} | {"order": order or self._loops}
         for label, control in self.controls.items():
@@ -73,7 +73,7 @@ class NestControls:
         return schedule.tile(sizes) if sizes else schedule
 
     def _order_in(self, schedule: Schedule) -> tuple[str, ...] | None:
-        """None once steps have taken the nest apart."""
+        """The order of the nest's loops in a schedule, or None if its steps took the nest apart."""
         try:
             order = tuple(span.name for span in nested(schedule._plan, self._loops))
         except InvalidArgumentError:

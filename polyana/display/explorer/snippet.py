@@ -18,7 +18,10 @@ _WIDEST = 80
 
 
 def snippet(schedule: Schedule, variables: Namespace) -> str:
-    """An expression in the user's `variables`. A kernel that none of them leads to is given one."""
+    """The schedule as an expression over the user's `variables`.
+
+    If none of them leads to its kernel, this adds one that holds it.
+    """
     calls = [f"{_expression(schedule.kernel, variables)}.schedule()", *map(repr, schedule.steps)]
     line = ".".join(calls)
     return line if len(line) <= _WIDEST else "(\n    " + "\n    .".join(calls) + "\n)"

@@ -149,7 +149,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             self._show()
 
     def _show(self) -> None:
-        """What is quick comes first. Whatever fails, nothing of the last schedule stays."""
+        """Update every view, the quickest first. If one fails, none keeps the last schedule."""
         schedule, base, settings = self._history[self._now]
         self._nest.show(base, settings)
         self.form.offer(schedule)
@@ -185,7 +185,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             self._set_picture(picture)
 
     def _picture_of(self, verdict: Verdict) -> bytes:
-        """Sizes that the user has not chosen give way to those that fit, and show the witness."""
+        """The picture as a PNG. Unless the user chose sizes, they are to show the witness."""
         values = {name: control.value for name, control in self._sizes.items()}
         request = Request(values, (), self._colour.value, self._arrows.value)
         if self._has_chosen_sizes:
@@ -217,7 +217,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
 
 
 def _first_values(kernel: Kernel, given: Mapping[str, int]) -> dict[str, int]:
-    """Those of all parameters, and of the indices at which the user has asked for a slice."""
+    """The picture's first values: for all parameters, and for the indices that are sliced."""
     request = Request({name: integer(value, name) for name, value in given.items()})
     request.check_names(list({x.node.index: x for x in kernel._model.loops}), kernel.parameters)
     return _sizes_near(kernel, request, 7, 4) | dict(request.values)

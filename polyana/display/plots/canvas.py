@@ -125,7 +125,7 @@ def _size(ax: Any) -> Array:
 
 
 def flat(points: Array) -> Array:
-    """Points on a line get a second coordinate."""
+    """The points with two coordinates each: those on a line get a second one."""
     return np.column_stack([points, np.zeros(len(points))]) if points.shape[1] == 1 else points
 
 
@@ -156,7 +156,7 @@ def key(label: str, **style: Any) -> Line2D:
 
 
 def legend(ax: Any, keys: Sequence[Any]) -> None:
-    """Beside the axes, where it can cover nothing."""
+    """Put the legend beside the axes, where it can cover nothing."""
     rest = more(len(keys) - _MOST_ENTRIES, "item")
     shown = [*keys[:_MOST_ENTRIES], *[key(rest, linestyle="")] * bool(rest)]
     if shown:

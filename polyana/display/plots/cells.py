@@ -46,7 +46,7 @@ def draw_cells(touched: Touched, request: Request, where: Canvas) -> Axes:
     size = len(section.shown)
 
     def placed(cells: Any) -> Any:
-        """As a matrix is written: rows go down, and columns across."""
+        """Where to draw a cell. As in a written matrix, rows go down and columns across."""
         return np.array(list(cells), float).reshape(-1, size)[:, ::-1]
 
     window = Window.around(placed(read | written))

@@ -70,7 +70,10 @@ def hull_faces(points: Sequence[tuple[int, ...]]) -> list[Array]:
 
 
 def _extreme_in_planes(points: Array) -> Array:
-    """Which points are corners of each axis-parallel slice through them, as a true corner is."""
+    """Which points are corners of every axis-parallel slice through them.
+
+    Only those can be corners of the hull.
+    """
     keep = np.ones(len(points), bool)
     for axis in range(3):
         flat = np.delete(points, axis, axis=1)
@@ -82,7 +85,7 @@ def _extreme_in_planes(points: Array) -> Array:
 
 
 def vertices(rows: Array) -> Array:
-    """Those of the bounded polytope where `rows @ (x, 1) >= 0`."""
+    """The vertices of the bounded polytope where `rows @ (x, 1) >= 0`."""
     size = rows.shape[1] - 1
     rows = rows / np.maximum(np.abs(rows[:, :-1]).max(axis=1, keepdims=True), 1)
     chosen = rows[list(combinations(range(len(rows)), size))].reshape(-1, size, size + 1)

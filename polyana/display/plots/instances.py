@@ -80,12 +80,15 @@ def _values(expr: AffineExpr, indices: Array, symbols: Sequence[int]) -> Array:
 
 
 def parameters_near(model: Model, request: Request, wishes: Mapping[str, int]) -> dict[str, int]:
-    """The given parameters, and others near their wishes at which a deepest statement runs."""
+    """Values for all parameters, at which one of the deepest statements runs.
+
+    Those of the request stay. Each other one is as near as it can be to its value in `wishes`.
+    """
     names = model.parameters
     given = request.positions((), names)
     for statement in sorted(model.statements, key=lambda s: -len(s.loops)):
         depth, known = len(statement.loops), request.positions(statement.scope.indices, names)
-        if listed_points(statement.domain, known, 0) is None:  # so it has a point
+        if listed_points(statement.domain, known, 0) is None:  # more than 0 points
             found = nearest(
                 statement.domain, known, dict(enumerate(map(wishes.__getitem__, names), depth))
             )
@@ -103,7 +106,7 @@ def instances_of(
     parameters: dict[str, int],
     request: Request,
 ) -> Instances:
-    """Those in the slice that the request's values for indices make."""
+    """List the instances and their dependent pairs. A value for an index takes a slice."""
     at, names = request._replace(values={**request.values, **parameters}), model.parameters
     room, points = current_limits().plot_points, list[tuple[int, tuple[int, ...]]]()
     refusal = TooManyPointsError(model.program.name, settings(at.values.items()))

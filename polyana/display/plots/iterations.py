@@ -54,7 +54,10 @@ def draw_iterations(
     request: Request,
     where: Canvas,
 ) -> Axes:
-    """Returns the last axes. On one that is given, a change shows only its result."""
+    """Draw the space, and with a `change` the space after it too. Returns the last axes.
+
+    If the user gives a single axes, a change is drawn as its result alone.
+    """
     model = source.model
     indices = list(dict.fromkeys(loop.node.index for loop in model.loops))
     request.check_names(indices, model.parameters)
@@ -117,7 +120,10 @@ def draw_iterations(
 
 
 def _witness_pair(instances: Instances, change: Change) -> tuple[int, int] | None:
-    """The witness's instances, if they show the fault at the picture's sizes as at their own."""
+    """The positions of the witness's two instances, or None if the picture cannot show them.
+
+    The picture may have other sizes than the witness, at which the pair may be no fault.
+    """
     if not (witness := change.witness):
         return None
     numbers = {s.name: s.number for s in change.plan.model.statements}
@@ -139,7 +145,10 @@ def _witness_pair(instances: Instances, change: Change) -> tuple[int, int] | Non
 
 
 def _through(witness: Witness, request: Request) -> Request:
-    """A slice that holds both instances. Large tiles go wrong only at sizes too large to list."""
+    """Ask for a slice through both instances of the witness.
+
+    Large tiles go wrong only at sizes whose whole space is too large to list.
+    """
     source, sink = (dict(zip(x.index_names, x.indices)) for x in (witness.source, witness.sink))
     shared = [x for x in source.items() if x in sink.items() and x[0] not in request.dims]
     return request._replace(values=dict(shared[::-1][: max(0, len(source) - 2)]))
@@ -148,7 +157,7 @@ def _through(witness: Witness, request: Request) -> Request:
 def _small_example(
     source: Plan, dependences: Sequence[DependenceModel], change: Change | None, request: Request
 ) -> tuple[Instances, Arrows]:
-    """At the first default sizes that are not too large, and that show any witness."""
+    """The instances and arrows, at the largest default sizes that fit and show the witness."""
     model, witness = source.model, change and change.witness
     depth = max((sum("_tile" not in x for x in row.loops) for row in source.rows), default=0)
     size = 4 if len(request.dims) == 3 or depth > 3 else 7
@@ -183,7 +192,7 @@ def _arrows(instances: Instances, change: Change | None, request: Request) -> Ar
 
 
 def _broken(instances: Instances, change: Change) -> Iterator[int]:
-    """The pairs that would run in the wrong order, or at once with no opt-in to excuse it."""
+    """The positions of the pairs that would run backwards, or at once though not allowed to."""
     rows, times = _placed(instances, change.plan)
     marks, storage = _parallel_positions(change.plan), change.plan.storage
     unexcused = {_identity(dependence, change.plan) for dependence in change.violated}
@@ -198,7 +207,10 @@ def _broken(instances: Instances, change: Change) -> Iterator[int]:
 
 
 def _identity(dependence: DependenceModel, plan: Plan) -> tuple[object, ...]:
-    """A change of storage rewrites the accesses, so after one they are known only by names."""
+    """A key by which to recognise a dependence in the plan.
+
+    A change of storage makes new accesses, so after one the key has only names.
+    """
     source, sink, depth, *_ = dependence
     if not plan.storage.copies and not plan.storage.contracted:
         return source, sink, depth
@@ -270,7 +282,7 @@ def _choices(layout: Layout, request: Request) -> list[tuple[int, ...]]:
 def _columns_after(
     before: Layout, cut: Slice, after: Layout, members: Sequence[int], request: Request
 ) -> Sequence[int]:
-    """In the order of the new nest, unless the user has named the axes."""
+    """The axes of the picture "after": in the order of the new nest, or as the user named them."""
     shown = clearest_columns(after, members, [before.columns[column] for column in cut.shown])
     named = [x for name in request.dims if (x := after.column_of(name)) is not None]
     return named if sorted(named) == list(shown) else shown

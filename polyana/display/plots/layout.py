@@ -39,7 +39,10 @@ class Layout(NamedTuple):
 
 
 def layout_of(plan: Plan, instances: Instances) -> Layout:
-    """Loops with one index name share a column, and others take a free one, the deepest first."""
+    """Give each loop a column.
+
+    Loops with one index name share a column. The others take a free one, the deepest first.
+    """
     loops, rows = [_loops(plan, row) for row in plan.rows], instances.rows(plan)
     columns: list[list[str]] = []
     slots = {}
@@ -107,7 +110,7 @@ def best_slice(
     violated: Collection[tuple[int, int]],
     witness: tuple[int, int] | None,
 ) -> Slice:
-    """One that shows a violation, then the witness, then the most arrows and instances."""
+    """The slice to draw: one with a violation, then the witness, then the most to see."""
     points = [(i, i) for i in range(len(layout.places))]
     best, most = None, (False, False, -1, -1)
     for shown in choices:
@@ -139,7 +142,7 @@ def _tally(keys: Sequence[Place], pairs: Iterable[tuple[int, int]]) -> Counter[P
 
 
 def around(layout: Layout, members: list[int], pair: tuple[int, int]) -> list[int]:
-    """The members near a pair, on each axis that is too long for its arrows to be read."""
+    """The instances near a pair. Only axes that are too long for readable arrows are cut."""
     for column in range(len(layout.columns)):
         values = {i: x for i in members if (x := layout.places[i][column]) is not None}
         ends = [values[i] for i in pair if i in values]

@@ -45,7 +45,7 @@ def draw_profiles(profiles: Sequence[ReuseProfile], where: Canvas) -> Axes:
 
 
 def draw_rooflines(rooflines: Sequence[Roofline], where: Canvas) -> Axes:
-    """A roof for each level of the first, and on it a point for each roofline."""
+    """Draw the roofs of the first roofline, one for each cache, and a point for each roofline."""
     ax, first = where.chart(), rooflines[0]
     seen = [float(level.intensity) for each in rooflines for level in each.levels]
     seen = [x for x in (*seen, *(first.peak / rate for rate in first.bandwidths)) if 0 < x < np.inf]

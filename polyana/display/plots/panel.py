@@ -76,7 +76,7 @@ def panel_of(
 
 
 def draw_panel(ax: Any, panel: Panel, arrows: Arrows, shades: Array | None) -> Any:
-    """With `shades`, one for each member, returns an artist that has their colour scale."""
+    """Draw the points and arrows. With `shades`, returns an artist that has their colour scale."""
     cell = canvas.frame(ax, panel.window, panel.names, panel.ticks)
     wanted = min(0.2 * cell, 6) if shades is None else min(0.36 * cell, 11)
     diameter, scale = min(wanted, max(0.5 * panel.spacing * cell, 3)), None

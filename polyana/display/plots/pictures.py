@@ -10,8 +10,6 @@ from typing import Any, cast
 from matplotlib import style
 from matplotlib.axes import Axes
 
-from polyana.affine.integer_set import IntegerSet
-from polyana.affine.values import IntegerValueSet
 from polyana.analysis.counts import footprints
 from polyana.analysis.locality.profile import ReuseProfile
 from polyana.analysis.locality.roofline import Roofline
@@ -20,13 +18,12 @@ from polyana.api.accesses import Dependence
 from polyana.api.kernel import Kernel
 from polyana.api.regions import ArrayRegion
 from polyana.api.schedule import Schedule
+from polyana.api.sets import as_point_set
 from polyana.api.verdict import Verdict
 from polyana.api.views import Statement
 from polyana.arguments import integer, listed, positive
 from polyana.budget import check_limit
-from polyana.constraints.flat import FlatAffineConstraints
-from polyana.constraints.points import Points
-from polyana.constraints.union import PointSet, union
+from polyana.constraints.union import PointSet
 from polyana.display.plots.canvas import Canvas
 from polyana.display.plots.cells import Touched, draw_cells
 from polyana.display.plots.iterations import Change, draw_iterations
@@ -35,7 +32,6 @@ from polyana.display.plots.request import COLOURINGS, KINDS, Request, settings
 from polyana.display.plots.sets import draw_set
 from polyana.display.records import assuming
 from polyana.errors import InvalidArgumentError, UnknownNameError
-from polyana.isl.convert import from_isl
 from polyana.transform.plan import Plan, at_sizes
 
 _TILE_SIZE = 4
@@ -68,7 +64,7 @@ def _names(given: str | Iterable[str], what: str) -> tuple[str, ...]:
 
 
 def draw(x: object, request: Request, ax: Axes | Iterable[Axes] | None) -> Axes:
-    """On `ax`, or else on a new figure that pyplot shows."""
+    """Draw `x` on `ax`, or else on a new figure that pyplot shows."""
     if ax is None:
         from matplotlib import pyplot
 
@@ -83,7 +79,7 @@ def draw(x: object, request: Request, ax: Axes | Iterable[Axes] | None) -> Axes:
 def rendered(x: object, request: Request, format: str) -> bytes:
     """The picture as a file's contents. pyplot never sees it, so a notebook does not show it."""
     file = BytesIO()
-    with style.context("default"):  # it brings its own white ground to a page of any theme
+    with style.context("default"):  # a white ground is readable on a page of any theme
         figure: Any = draw_on(x, request, Canvas()).figure
         figure.savefig(file, format=format)
     return file.getvalue()
@@ -145,16 +141,9 @@ def _iterations(kernel: Kernel, change: Change | None, request: Request, where: 
 def _points(x: object) -> PointSet:
     if isinstance(x, Statement):
         return x.domain
-    if isinstance(x, IntegerSet | IntegerValueSet):
-        return FlatAffineConstraints.from_integer_set(x)
-    if isinstance(x, Points):
-        return union(x)
-    if isinstance(x, list | tuple) and x and all(isinstance(part, Points) for part in x):
-        return union(*x)
-    library = type(x).__module__.partition(".")[0]
-    if library == "islpy":
-        return from_isl(x)
-    hint = "; to_svg draws a graph" * (library == "networkx")
+    if (points := as_point_set(x)) is not None and (not isinstance(x, list | tuple) or x):
+        return points
+    hint = "; to_svg draws a graph" * type(x).__module__.startswith("networkx")
     raise InvalidArgumentError(
         "plot takes a set, a kernel, a statement, a dependence, a schedule, a verdict, an "
         f"array region, or reuse profiles or rooflines, not {type(x).__name__}{hint}"
@@ -162,7 +151,7 @@ def _points(x: object) -> PointSet:
 
 
 def _touched(region: ArrayRegion) -> Touched:
-    """By default it is the second tile of three, so that its halo shows on every side."""
+    """What to draw of a region: by default the second tile of three, to show all of its halo."""
     model = region._kernel._evaluated
     side = max(8, 3 * max(size for _, size in region._sizes))
     wishes = {name: 1 if "_tile" in name else 3 for name in region.cells.symbol_names}

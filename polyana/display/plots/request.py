@@ -62,9 +62,10 @@ def fixed(points: PointSet, values: Mapping[int, int]) -> ConstraintUnion:
 def nearest(
     points: PointSet, known: Mapping[int, int], wishes: Mapping[int, int]
 ) -> dict[int, int]:
-    """`known`, and for each other wish the least value from it up that leaves a point.
+    """Choose a value for each column in `wishes`, so that the set still has a point.
 
-    Where no such value exists it is the greatest that does, or the wish itself if none does.
+    A column in `known` keeps its value. Any other gets the least possible value from its wish up,
+    or else the greatest below it. If the set gives no such value, it gets the wish.
     """
     chosen = dict(known)
     for position, wish in wishes.items():

@@ -47,7 +47,11 @@ class Section(NamedTuple):
 
 
 def section_of(points: PointSet, request: Request, wishes: Mapping[str, int], most: int) -> Section:
-    """Symbols default to values near their `wishes`, and dims past `most` to their middles."""
+    """The part of a set that is drawn, with a value for each column that is not along an axis.
+
+    By default a symbol is near its value in `wishes`, and a dim past the first `most` is at the
+    middle of its range.
+    """
     dims, symbols = points.dim_names, points.symbol_names
     request.check_names(dims, symbols)
     values = request.positions(dims, symbols)

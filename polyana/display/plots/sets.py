@@ -108,7 +108,7 @@ def _piece(piece: FlatAffineConstraints, section: Section) -> _Piece:
 
 
 def _window(pieces: Sequence[_Piece], points: Array) -> Window:
-    """Around the points, and the rational corners that are near them."""
+    """The range to draw: around the points, and the rational corners that are near them."""
     size = points.shape[1]
     far = geometry.box_rows(np.full(size, -_FAR), np.full(size, _FAR))
     found = [geometry.vertices(np.vstack([piece.bounds, far])) for piece in pieces]

@@ -1,4 +1,8 @@
-"""Which subscripts, bounds and conditions the affine dialect can state, and their text."""
+"""Which subscripts, bounds and conditions the affine dialect can state, and their text.
+
+This is not the affine reading of `ir/piecewise.py`, which flattens an expression and splits it into
+cases. The dialect has no cases but allows products with symbols, so expressions keep their shape.
+"""
 
 from __future__ import annotations
 
