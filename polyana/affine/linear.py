@@ -6,7 +6,7 @@ flattened form. Equal divisions are then the same atom, so they share a local an
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush
 from math import gcd
@@ -105,6 +105,15 @@ class Linear(NamedTuple):
                 coefficients[other] = coefficients.get(other, 0) + factor * c
         return Linear.of(coefficients, constant)
 
+    def coefficient(self, atom: AffineExpr) -> int:
+        return next((factor for own, factor in self.terms if own is atom), 0)
+
+    def bound_on(self, atom: AffineExpr) -> Linear:
+        """The bound that `self >= 0` puts on an atom; a lower one for a positive coefficient."""
+        factor = self.coefficient(atom)
+        rest = self.plus(Linear.atom(atom), -factor)
+        return rest.times(-1).ceildiv(factor) if factor > 0 else rest.floordiv(-factor)
+
     def balanced(self) -> tuple[Linear, Linear]:
         """Two sides whose difference this is, with no negative term and the constant second."""
         left = Linear(tuple([term for term in self.terms if term[1] > 0]))
@@ -128,6 +137,11 @@ class Linear(NamedTuple):
         first, *rest = (atom * coefficient for atom, coefficient in self.terms)
         total = sum(rest, first)
         return total + self.constant if self.constant else total
+
+
+def padded(time: Sequence[Linear], length: int) -> list[Linear]:
+    """A time with zeros after it, since only times of one length can be compared."""
+    return [*time, *[Linear()] * (length - len(time))]
 
 
 def is_sum(node: AffineExpr) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from polyana.affine.linear import Linear
+from polyana.affine.linear import Linear, padded
 from polyana.analysis.dependences import DependenceModel, arcs_of, conflicts, in_order, pairs_of
 from polyana.analysis.model import AccessModel, Model, StatementModel
 from polyana.analysis.regions import dim_form, equal
@@ -31,7 +31,7 @@ def dataflow_dependences(model: Model) -> list[DependenceModel]:
 def _time(access: AccessModel, length: int) -> Relation:
     statement, scope = access.statement, access.statement.scope
     time = [*source_order(statement), Linear((), statement.accesses.index(access))]
-    time += [Linear()] * (length - len(time))
+    time = padded(time, length)
     depth = len(statement.loops)
     forms = tuple(x for i, form in enumerate(time) for x in equal(dim_form(depth + i), form))
     return relation_of((forms,), scope.indices, [f"t{i}" for i in range(length)], scope.parameters)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from polyana.affine.expr import Dim
-from polyana.affine.linear import Linear
+from polyana.affine.linear import Linear, padded
 from polyana.analysis.builder import build_model
 from polyana.analysis.formulas import expr_of
 from polyana.analysis.regions import dim_form
@@ -138,7 +138,7 @@ def _pieces(statement: Statement, domain: PointSet, scop: Scop) -> list[tuple[Sc
         raise SourceError("a scattering must give each instance one time", scattering.location)
     for scan, _ in pieces:
         for level, shadows in enumerate(scan.shadows):
-            if any(len({dict(x.terms)[Dim(level)] > 0 for x in forms}) < 2 for forms in shadows):
+            if any(len({x.coefficient(Dim(level)) > 0 for x in forms}) < 2 for forms in shadows):
                 problem = f"dimension {level + 1} of this domain has no bound, so it never ends"
                 raise SourceError(problem, (statement.domain or scattering).location)
     return pieces
@@ -160,14 +160,9 @@ def _nest(scan: Scan, scope: Scope, action: Action, location: Location) -> Body:
     for level, index in reversed(list(enumerate(scope.indices))):
         starts, stops = [], []
         for forms in scan.shadows[level]:
-            lower, upper = [], []
-            for form in forms:
-                factor = dict(form.terms)[Dim(level)]
-                rest = form.plus(dim_form(level), -factor)
-                if factor > 0:
-                    lower.append(expr_of(rest.times(-1).ceildiv(factor), scope))
-                else:
-                    upper.append(expr_of(rest.floordiv(-factor).shifted(1), scope))
+            bounds = [(x.bound_on(Dim(level)), x.coefficient(Dim(level)) > 0) for x in forms]
+            lower = [expr_of(x, scope) for x, is_lower in bounds if is_lower]
+            upper = [expr_of(x.shifted(1), scope) for x, is_lower in bounds if not is_lower]
             starts.append(extremum("max", *lower))
             stops.append(extremum("min", *upper))
         start, stop = (
@@ -209,9 +204,6 @@ def _in_order(program: Program, times: dict[Location, list[Linear]]) -> Program:
     model = build_model(program)
     length = max(map(len, times.values()), default=0)
     depth = max((len(x.loops) for x in model.statements), default=0)
-
-    def padded(forms: Sequence[Linear], size: int) -> list[Linear]:
-        return [*forms, *[Linear()] * (size - len(forms))]
 
     def plan_with(depth: int) -> Plan:
         return plan_of(

@@ -142,7 +142,7 @@ def _part(rows: Rows, dims: Sequence[AffineExpr], symbols: Sequence[AffineExpr])
     return Part(
         len(divisions),
         tuple(
-            (kind, *(dict(form.terms).get(x, 0) for x in columns), form.constant)
+            (kind, *map(form.coefficient, columns), form.constant)
             for kind, forms in enumerate((zero, positive))
             for form in forms
         ),

@@ -61,8 +61,7 @@ def condition_of(cases: Sequence[Conjunction], scope: Scope) -> Expr:
         return Op(name, tuple(tests)) if len(tests) > 1 else tests[0]
 
     def compared(name: str, form: Linear) -> Expr:
-        left = Linear(tuple(term for term in form.terms if term[1] > 0))
-        return op(name, expr_of(left, scope), expr_of(left.minus(form), scope))
+        return op(name, *(expr_of(side, scope) for side in form.balanced()))
 
     every = []
     for equalities, inequalities in map(Forms.paired, cases):

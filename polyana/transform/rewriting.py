@@ -53,8 +53,7 @@ def tidy(expr: Expr, scope: Scope) -> Expr:
         if part.name in COMPARISONS and all(_is_plain(x, _LINEAR) for x in part.operands):
             signed = any(isinstance(x, Op) and x.name == "neg" for x in subexpressions(part))
             if signed and (form := scope.form(Op("-", part.operands))) is not None:
-                left = Linear(tuple(term for term in form.terms if term[1] > 0))
-                return op(part.name, expr_of(left, scope), expr_of(left.minus(form), scope))
+                return op(part.name, *(expr_of(side, scope) for side in form.balanced()))
         match part:
             case Op("+" | "-" as sign, (first, Op("neg", (second,)))):
                 part = op("-" if sign == "+" else "+", first, second)

@@ -7,7 +7,7 @@ Within an iteration, each dimension wraps around as soon as no two cells in use 
 from __future__ import annotations
 
 from polyana.affine.expr import FloorDiv
-from polyana.affine.linear import Linear, as_sum
+from polyana.affine.linear import Linear, as_sum, padded
 from polyana.analysis.model import AccessModel
 from polyana.isl.schedule_pairs import Timed
 from polyana.isl.storage import Use, moduli, stays_within
@@ -79,5 +79,5 @@ def _times(plan: Plan, depth: int, moment: int) -> dict[Row, list[Linear]]:
             time.append(_within_tile(form))
         else:
             time += [Linear((), position), Linear((), moment)]
-        times[row] = time + [Linear()] * (length - len(time))
+        times[row] = padded(time, length)
     return times

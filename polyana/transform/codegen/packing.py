@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from polyana.affine.linear import Linear
+from polyana.affine.linear import Linear, padded
 from polyana.analysis.builder import build_model
 from polyana.analysis.dataflow import source_order
 from polyana.analysis.model import AccessModel, LoopModel, StatementModel
@@ -258,7 +258,7 @@ class _Packer:
         cells = relation_of(region, statement.scope.indices, names, self.scope.parameters)
         time = [*source_order(statement), Linear((), access.is_write)][2 * self.loop.depth :]
         length = 2 * max(len(s.loops) - self.loop.depth for s in self.loop.statements) + 2
-        return Visit(cells, time + [Linear()] * (length - len(time)))
+        return Visit(cells, padded(time, length))
 
     def groups(self, visits: dict[AccessModel, Visit], written: bool) -> list[list[AccessModel]]:
         """Reads that move apart, as `A[i][k]` and `A[j][k]` do, get a buffer each."""

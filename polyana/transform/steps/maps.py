@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import chain, combinations, groupby
 
 from polyana.affine.expr import FloorDiv, Symbol
-from polyana.affine.linear import Linear, linearize
+from polyana.affine.linear import Linear, linearize, padded
 from polyana.affine.map import AffineMap
 from polyana.analysis.model import LoopModel, Model, StatementModel
 from polyana.analysis.regions import dim_form, points_of
@@ -69,7 +69,7 @@ def reschedule(plan: Plan, maps: Sequence[tuple[str, MapText]]) -> Plan:
         for row in [row for row in times if row.statement == number - 1]:  # what it saves
             name = row.piece and copy_name(model.statements[number].name, taken)
             taken.add(name)
-            before = (times[row] + [Linear()] * length)[:length]
+            before = padded(times[row], length)[:length]
             times[row._replace(statement=number, piece=name)] = [*before, Linear((), number)]
     return plan_of(plan, times)
 
@@ -120,8 +120,7 @@ def plan_of(plan: Plan, times: dict[Row, list[Linear]]) -> Plan:
     """The plan in which rows that have no loops yet run at these times."""
     length = max(map(len, times.values()), default=0)
     check_limit("nesting", length, "the length of a time")
-    padded = {_key(row): x + [Linear()] * (length - len(x)) for row, x in times.items()}
-    builder = _Builder(plan.model, padded)
+    builder = _Builder(plan.model, {_key(row): padded(x, length) for row, x in times.items()})
     rows = tuple(builder.rows(list(times), 0))
     plan = plan._replace(rows=rows, axes=builder.axes, aliases={}, sizes=())
     tie = first_tie(plan, builder.together)
