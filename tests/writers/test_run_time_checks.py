@@ -41,3 +41,14 @@ def test_python_stops_at_reordered_updates_that_truncate():
         assert total == 3
     with pytest.raises(AssertionError, match="order matters"):
         function(2, np.zeros(1, int), np.array([-1.5, 0.5]))
+
+
+def test_panels_keep_a_subscript_from_data_that_counts_from_the_end():
+    text = """def f(A, at, B):
+    for t in range(2):
+        for i in range(len(A)):
+            B[i] += A[at[i]]"""
+    result = python(text).schedule().pack("A", at="t", panels={0: 2}).apply()
+    found = np.zeros(3)
+    defined(result.to_python())(np.array([1.0, 2, 3]), np.array([-1, -3, 1]), found)
+    assert found.tolist() == [6, 2, 4]

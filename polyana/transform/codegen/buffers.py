@@ -13,6 +13,7 @@ from polyana.analysis.regions import dim_form
 from polyana.constraints.union import PointSet
 from polyana.ir.expressions import Expr, Literal, Ref, op
 from polyana.ir.piecewise import Scope
+from polyana.ir.uses import arrays_in
 from polyana.isl.storage import image, ranges, shadows, simplified
 from polyana.transform.forms import dims_in
 from polyana.transform.rewriting import tidy_bound
@@ -66,6 +67,8 @@ class Buffer(NamedTuple):
             given, start = cell[subscript.dimension], self.box[subscript.dimension].start
             if (form := scope.form(given)) is None:
                 position = offset(given, expr_of(start, scope), scope)
+                if subscript.width and arrays_in(given):  # in Python it may count from the end
+                    position = op("mod", position, self.box[subscript.dimension].size)
                 cut = op("floordiv" if subscript.panel else "mod", position, subscript.width)
                 found.append(cut if subscript.width else position)
             elif subscript.width and not anywhere:

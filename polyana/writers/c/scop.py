@@ -7,18 +7,17 @@ from collections.abc import Mapping
 
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import (
+    LOGIC,
     Cast,
     Expr,
-    Index,
     Literal,
     Op,
     Opaque,
     Parameter,
     Ref,
-    subexpressions,
 )
-from polyana.ir.nodes import WORLD, Loop, Node, Program
-from polyana.ir.types import type_of
+from polyana.ir.nodes import WORLD, Loop, Node, Program, Statement
+from polyana.ir.types import promote, type_of
 from polyana.ir.uses import (
     expressions_in,
     parameters_in,
@@ -28,7 +27,6 @@ from polyana.ir.uses import (
 )
 from polyana.passes.inference import with_types
 from polyana.passes.loaded import unloaded
-from polyana.passes.temporaries import is_closed
 from polyana.writers.c.comments import Comments, comments_of
 from polyana.writers.c.expressions import not_modelled
 from polyana.writers.c.language import AS_MACROS, RESERVED, c_name, c_type
@@ -39,6 +37,7 @@ from polyana.writers.names import Identifiers
 
 # A header cannot be included inside a function, and `size_t` may not be defined.
 _ALLOCATORS = "extern void *aligned_alloc(__SIZE_TYPE__, __SIZE_TYPE__), free(void *);"
+_SMALL = {"+": 1024, "-": 1024, "*": 5}
 
 
 def to_c_body(program: Program, openmp: bool = True) -> str:
@@ -128,17 +127,9 @@ def _spellings(program: Program) -> dict[str, str]:
     return found
 
 
-def _may_overflow_int(expr: Op) -> bool:
-    """Parameters have 64 bits in the IR, but here they are the file's, which may be `int`.
-
-    A small multiple is as safe as a sum, and stays as it is.
-    """
-    if expr.name not in ("*", "<<") or not is_closed(expr) or not parameters_in(expr):
-        return False
-    if any(isinstance(x, Index | Cast) for x in subexpressions(expr)):
-        return expr.name == "<<" and isinstance(expr.operands[0], Literal | Parameter)
-    is_small = any(isinstance(x, Literal) and abs(x.value) <= 4 for x in expr.operands)
-    return expr.name == "<<" or not is_small
+def _decisive(expr: Op) -> range:
+    """The positions of the operands that give the type in which it is computed."""
+    return range(expr.name == "select", 1 if expr.name in ("<<", ">>") else len(expr.operands))
 
 
 class _InPlace(ParallelStatements):
@@ -146,13 +137,52 @@ class _InPlace(ParallelStatements):
 
     spellings: Mapping[str, str]
     comments: Comments | None
+    in_position = False
+
+    def _subscript(self, expr: Expr) -> Code:
+        outside, self.in_position = self.in_position, True
+        code = super()._subscript(expr)
+        self.in_position = outside
+        return code
 
     def code(self, expr: Expr) -> Code:
         if isinstance(expr, Ref) and expr.array in self.spellings:
-            return Code(self.spellings[expr.array].format(*map(self.text, expr.subscripts)))
-        if isinstance(expr, Op) and _may_overflow_int(expr):
-            expr = Op(expr.name, (Cast("int64", expr.operands[0]), *expr.operands[1:]))
+            return Code(
+                self.spellings[expr.array].format(
+                    *(self._subscript(x).text for x in expr.subscripts)
+                )
+            )
+        if isinstance(expr, Op) and (at := self._needs_long(expr)) is not None:
+            operands = list(expr.operands)
+            if not any(self._is_long(operands[x]) for x in _decisive(expr)):
+                operands[at] = Cast("int64", operands[at])
+            expr = Op(expr.name, tuple(operands))
         return super().code(expr)
+
+    def _needs_long(self, expr: Op) -> int | None:
+        """The position of an operand of 64 bits, if a narrower operation could differ.
+
+        Parameters have 64 bits in the IR, but here they are the file's, which may be `int`. In a
+        bound or a subscript, one with a small constant is taken to fit, as `n - 1` and `2 * n` do.
+        """
+        decisive = _decisive(expr)
+        types = [self._type(expr.operands[at]) for at in decisive]
+        if expr.name in LOGIC or promote(*types) != "int64":
+            return None
+        most = _SMALL.get(expr.name, 0) if self.in_position else 0
+        is_small = any(isinstance(x, Literal) and abs(x.value) < most for x in expr.operands)
+        grows = expr.name in ("+", "-", "*", "<<") and not is_small
+        return decisive[types.index("int64")] if grows or "uint32" in types else None
+
+    def _is_long(self, expr: Expr) -> bool:
+        """Whether it is printed as one, whatever types the parameters have."""
+        if self._type(expr) != "int64" or isinstance(expr, Literal):
+            return False
+        if isinstance(expr, Parameter):
+            return self.names.parameters[expr.name].startswith("(long)")
+        if isinstance(expr, Op) and self._needs_long(expr) is None:
+            return any(self._is_long(expr.operands[at]) for at in _decisive(expr))
+        return True
 
     def node(self, node: Node) -> list[str]:
         for marks in (node.parallel, node.vector) if isinstance(node, Loop) else ():
@@ -165,5 +195,7 @@ class _InPlace(ParallelStatements):
                 raise UnsupportedError(
                     f"OpenMP cannot give each thread a copy of {name}; use a variable"
                 )
+        outside, self.in_position = self.in_position, not isinstance(node, Statement)
         lines = super().node(node)
+        self.in_position = outside
         return self.comments.around(node, lines) if self.comments else lines

@@ -19,6 +19,7 @@ from polyana.ir.expressions import (
     Expr,
     Literal,
     Op,
+    Parameter,
     Ref,
     op,
     subexpressions,
@@ -32,10 +33,15 @@ _WRAPPING = ("+", "-", "*", "neg", "~", "<<")
 
 
 class Conversions:
-    """`inputs` are the scalars that may still hold what the caller passed, such as a `float`."""
+    """`inputs` are the scalars that may still hold what the caller passed, such as a `float`.
 
-    def __init__(self, arrays: Mapping[str, Array], inputs: Container[str]) -> None:
-        self.arrays, self.inputs = arrays, inputs
+    With `casts_wrap`, a cast to `int32` is there because its value may not fit, as in a C kernel.
+    """
+
+    def __init__(
+        self, arrays: Mapping[str, Array], inputs: Container[str], casts_wrap: bool
+    ) -> None:
+        self.arrays, self.inputs, self.casts_wrap = arrays, inputs, casts_wrap
 
     def type(self, expr: Expr) -> str:
         return type_of(expr, self.arrays) or "float64"
@@ -55,6 +61,10 @@ class Conversions:
                 return Cast(self.type(expr), expr) if narrow else expr
             case Ref():
                 return self.cell(expr)
+            case Cast("int32", Op() | Parameter() as operand) if (
+                self.casts_wrap and self.type(operand) == "int64"
+            ):
+                return _wrapped(self._whole(self.explicit(operand)), "int32")
             case Cast(dtype, operand):
                 return self.converted(operand, dtype)
             case Op(name, operands) if name in LOGIC:
@@ -78,11 +88,13 @@ class Conversions:
             return Literal(float(plain.value), dtype)
         if is_float(dtype) or dtype == "bool" or is_float(source):
             return Cast(dtype if is_float(dtype) or dtype == "bool" else "int64", plain)
-        whole = plain if self._is_python_integer(plain) else Cast("int64", plain)
+        whole = self._whole(plain)
         return whole if self._fits(expr, dtype) else _wrapped(whole, dtype)
 
-    def _is_python_integer(self, plain: Expr) -> bool:
-        return isinstance(plain, Literal | Cast) or is_index_arithmetic(plain)
+    def _whole(self, plain: Expr) -> Expr:
+        """As one of Python's integers."""
+        is_one = isinstance(plain, Literal | Cast) or is_index_arithmetic(plain)
+        return plain if is_one else Cast("int64", plain)
 
     def _fits(self, expr: Expr, dtype: str) -> bool:
         if isinstance(expr, Literal):
@@ -105,8 +117,7 @@ class Conversions:
             parts[:0] = [self.explicit(operands[0])] if name == "select" else []
         if not dtype.startswith("u") or name not in _WRAPPING:
             return Op(name, tuple(parts))
-        whole = [x if self._is_python_integer(x) else Cast("int64", x) for x in parts]
-        return _wrapped(Op(name, tuple(whole)), dtype)
+        return _wrapped(Op(name, tuple(map(self._whole, parts))), dtype)
 
     def _operand(self, name: str, operand: Expr, dtype: str) -> Expr:
         source = self.type(operand)

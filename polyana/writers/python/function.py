@@ -110,7 +110,10 @@ class _Writer(Expressions):
         scalars = [a.name for a in program.arrays if not a.shape and not is_internal(a)]
         whole = (*program.body, Statement((), program.returns))
         self.inputs = {name for name in scalars if not written_first(name, whole)}
-        self.conversions = Conversions(self.arrays, self.inputs) if is_typed(program) else None
+        from_c = bool(program.source and program.source.language == "c")
+        self.conversions = (
+            Conversions(self.arrays, self.inputs, from_c) if is_typed(program) else None
+        )
 
     def value(self, expr: Expr) -> Expr:
         return self.conversions.explicit(expr) if self.conversions else expr

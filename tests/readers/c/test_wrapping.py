@@ -183,3 +183,22 @@ def test_values_from_2_to_the_63_up_mean_what_they_do_in_c(tmp_path):
         kernel.run(6, big, cell, found[3])
         printed(kernel)(6, big, cell, found[4])
         assert (found == found[0]).all(), (WITH_HUGE_VALUES[at], big, found)
+
+
+@needs_compiler
+def test_printed_code_computes_in_long_where_the_source_did(tmp_path):
+    text = """void f(int n, int big, int *I, unsigned *U, long *A) {
+      for (long i = 0; i < n; i++) {
+        A[i] = i * I[0] + (i - U[0]) + ((long)big + big) + (long)big * I[0];
+        A[i] += big * 2L + (int)(big * 3L) / 2;
+        A[i + n] = (i - 5 < U[0]) + (i & 1 ? U[0] : -i) + ((long)big << I[1]) + (1L << (n + 31));
+      }
+    }"""
+    program = pa.loads(text).schedule().peel("i", 1, 1).apply().program
+    new = spliced(text.encode(), [program], False).decode().replace(" f(", " g(")
+    library, found = build(text + "\n" + new, tmp_path), np.zeros((3, 6), np.int64)
+    given = 3, 2 * 10**9, np.int32([2 * 10**9, 3]), np.uint32([7])
+    for name, row in zip("fg", found):
+        call(library[name], *given, row)
+    printed(pa.loads(text))(*given, found[2])
+    assert (found == found[0]).all()
