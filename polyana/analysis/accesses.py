@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
 
 from polyana.analysis.model import AccessModel, AccessPiece, StatementModel, Stretch
 from polyana.analysis.regions import dim_form
 from polyana.budget import check_limit
 from polyana.constraints.region import EVERYWHERE, Conjunction, Region, conjoin, intersect
 from polyana.ir.expressions import Cast, Expr, Op, Opaque, Ref, Span, children
+from polyana.ir.nodes import Statement
 from polyana.ir.piecewise import Scope
+
+T = TypeVar("T")
 
 
 class Use(NamedTuple):
@@ -52,55 +55,67 @@ def uses_of(
     statement: StatementModel, tested: tuple[Expr, ...] = ()
 ) -> dict[tuple[Ref, bool], Use]:
     """Each distinct reference, with whether it is written."""
-    scope = statement.scope
-    reads: dict[tuple[Ref, bool], Use] = {}
-    writes: dict[tuple[Ref, bool], Use] = {}
-
-    def touch(ref: Ref, is_write: bool, use: Use, around: Use) -> None:
-        for subscript in ref.subscripts:
-            visit(subscript, around)
-        uses = writes if is_write else reads
-        known = uses.setdefault((ref, is_write), use)
-        if known is not use and known != _ALWAYS:
-            both = Use(
-                tuple(dict.fromkeys(known.region + use.region)), known.certain and use.certain
-            )
-            uses[ref, is_write] = use if use == _ALWAYS else both
 
     def only_if(condition: Expr, holds: bool, use: Use) -> Use:
-        region, exact = scope.region(condition, holds)
+        region, exact = statement.scope.region(condition, holds)
         return Use(intersect(use.region, region), use.certain and exact)
 
-    def visit(expr: Expr, use: Use) -> None:
+    uses: dict[tuple[Ref, bool], Use] = {}
+    for key, use, is_sure in references_of(statement.node, tested, _ALWAYS, only_if):
+        if not is_sure:
+            use = Use(use.region, False)
+        known = uses.setdefault(key, use)
+        if known is not use and known != _ALWAYS:
+            region = tuple(dict.fromkeys(known.region + use.region))
+            uses[key] = use if use == _ALWAYS else Use(region, known.certain and use.certain)
+    return uses
+
+
+def references_of(
+    node: Statement, tested: tuple[Expr, ...], always: T, only_if: Callable[[Expr, bool, T], T]
+) -> list[tuple[tuple[Ref, bool], T, bool]]:
+    """The references in the order in which they count as made: reads, and then writes.
+
+    Each comes with whether it writes, with when it is reached, and with whether it is then sure
+    to be made. The caller says what "when" is: `always`, narrowed by `only_if` at each test.
+    """
+    reads: list[tuple[tuple[Ref, bool], T, bool]] = []
+    writes: list[tuple[tuple[Ref, bool], T, bool]] = []
+
+    def touch(ref: Ref, is_write: bool, when: T, is_sure: bool) -> None:
+        for subscript in ref.subscripts:
+            visit(subscript, when)
+        (writes if is_write else reads).append(((ref, is_write), when, is_sure))
+
+    def visit(expr: Expr, when: T) -> None:
         if isinstance(expr, Ref):
-            touch(expr, False, use, use)
+            touch(expr, False, when, True)
         elif isinstance(expr, Op):
             if expr.name == "select":
                 condition, then, otherwise = expr.operands
-                visit(condition, use)
-                visit(then, only_if(condition, True, use))
-                visit(otherwise, only_if(condition, False, use))
+                visit(condition, when)
+                visit(then, only_if(condition, True, when))
+                visit(otherwise, only_if(condition, False, when))
                 return
             for operand in expr.operands:
-                visit(operand, use)
+                visit(operand, when)
                 if expr.name in ("and", "or"):
-                    use = only_if(operand, expr.name == "and", use)
+                    when = only_if(operand, expr.name == "and", when)
         elif isinstance(expr, Opaque):
             for operand in expr.operands:
-                visit(operand, use)
-            effect = Use(use.region, use.certain and expr.exact)
+                visit(operand, when)
             for is_write, refs in ((False, expr.reads), (True, expr.writes)):
                 for ref in refs:
-                    touch(ref, is_write, effect, use)
+                    touch(ref, is_write, when, expr.exact)
         elif isinstance(expr, Cast | Span):
             for part in children(expr):
-                visit(part, use)
+                visit(part, when)
 
-    for expr in tested + statement.node.values:
-        visit(expr, _ALWAYS)
-    for target in statement.node.targets:
-        touch(target, True, _ALWAYS, _ALWAYS)
-    return reads | writes
+    for expr in tested + node.values:
+        visit(expr, always)
+    for target in node.targets:
+        touch(target, True, always, True)
+    return reads + writes
 
 
 def cases_of(

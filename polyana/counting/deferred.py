@@ -8,10 +8,11 @@ from typing import Any
 import sympy
 
 from polyana.affine.formulas import symbol
-from polyana.constraints.flat import FlatAffineConstraints
+from polyana.constraints.algebra import Pieces
 from polyana.constraints.names import numbered
+from polyana.constraints.points import set_of
 from polyana.constraints.rows import Row, System
-from polyana.constraints.union import PointSet, union_of
+from polyana.constraints.union import PointSet
 from polyana.counting.points import count_points
 
 _Rows = tuple[int, int, tuple[tuple[int, tuple[Row, ...], tuple[Row, ...]], ...]]
@@ -32,9 +33,9 @@ def _count(rows: _Rows, known: Mapping[int, int]) -> Any:
     pieces = []
     for system in map(System._make, systems):
         rest = [column for column in range(system.num_columns) if column not in fixed]
-        width, *matrices = system.select(fixed + rest).at(list(known.values()))
-        pieces.append(FlatAffineConstraints(num_dims, left, width - num_dims - left, *matrices))
-    return count_points(union_of(pieces, numbered("dim", num_dims), numbered("symbol", left)))
+        pieces.append(system.select(fixed + rest).at(list(known.values())))
+    dims, symbols = numbered("dim", num_dims), numbered("symbol", left)
+    return count_points(set_of(Pieces(dims, symbols, pieces)))
 
 
 def _for_lambdify(rows: _Rows, *values: Any) -> Any:

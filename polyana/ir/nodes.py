@@ -63,6 +63,10 @@ class Array(Code):
 
     A scalar that `is_value` only names a step of a computation, as an SSA value does. `distribute`
     keeps its uses together unless it is given groups.
+
+    Two fields matter only to counts of bytes and of cache misses. `cell_bytes` is the size of a
+    cell whose true type NumPy lacks, such as `long double`. `is_row_major` is false where the
+    source lays the cells out in another way, or in rows that lie apart.
     """
 
     name: str
@@ -72,6 +76,8 @@ class Array(Code):
     contents: tuple[int | float, ...] | None = None
     like: str | Expr | None = None
     is_value: bool = field(default=False, kw_only=True)
+    cell_bytes: int | None = field(default=None, kw_only=True)
+    is_row_major: bool = field(default=True, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True, repr=False)

@@ -22,20 +22,40 @@ from polyana.analysis.model import AccessModel, Model
 from polyana.analysis.regions import dim_form, equal
 from polyana.constraints.union import PointSet
 from polyana.counting.points import count_total
+from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Ref, subexpressions
+from polyana.ir.nodes import Array, Program
 from polyana.isl.regions import covers_all, read_first
 
 
-def cell_bytes(model: Model, array: str) -> int:
-    """An array with no type counts as holding float64."""
+def has_known_size(program: Program, array: Array) -> bool:
+    """A Python array with no type counts as holding float64. MLIR's other types could be any."""
+    is_mlir = program.source is not None and program.source.language == "mlir"
+    return bool(array.dtype or array.cell_bytes) or not is_mlir
+
+
+def bytes_of(array: Array) -> int:
+    """The size of one cell."""
     import numpy
 
-    return int(numpy.dtype(model.arrays[array].dtype or "float64").itemsize)
+    return array.cell_bytes or numpy.dtype(array.dtype or "float64").itemsize
+
+
+def cell_bytes(model: Model, array: str) -> int:
+    """`bytes_of` by name. A size that is not known counts as 8."""
+    return bytes_of(model.arrays[array])
+
+
+def weight_of(model: Model, array: str, in_bytes: bool) -> int:
+    """What one cell adds to a count, which must not rest on a guess."""
+    if in_bytes and not has_known_size(model.program, model.arrays[array]):
+        raise UnsupportedError(f"the size of a cell of {array} is not known; count cells instead")
+    return cell_bytes(model, array) if in_bytes else 1
 
 
 def total_size(model: Model, parts: Sequence[Cells], in_bytes: bool = False) -> Any:
     """The number of cells or bytes, labelled unless every part is exact."""
-    weighted = [(part, cell_bytes(model, part.array) if in_bytes else 1) for part in parts]
+    weighted = [(part, weight_of(model, part.array, in_bytes)) for part in parts]
     sure = [(part.countable, weight) for part, weight in weighted if part.exact]
     bounds = [size_of(part) * weight for part, weight in weighted if not part.exact]
     return labelled(sum(bounds, count_total(sure, model.parameters, model.context)), not bounds)

@@ -16,7 +16,7 @@ from polyana.affine.expr import AffineExpr, Dim, Symbol
 from polyana.affine.linear import Linear
 from polyana.analysis.counts.amounts import labelled, no_bound
 from polyana.analysis.counts.cells import hidden, rank_of
-from polyana.analysis.counts.footprints import cell_bytes
+from polyana.analysis.counts.footprints import weight_of
 from polyana.analysis.counts.operations import flops_in
 from polyana.analysis.counts.tiles import accesses_in, nest_of
 from polyana.analysis.model import AccessModel, Model, Stretch, covers
@@ -38,7 +38,7 @@ def full_tile_footprint(
     """A size is a number or the name of a symbol, which is taken to be at least 1."""
     tile = _FullTile(model, sizes)
     parts = [
-        (points, cell_bytes(model, array) if in_bytes else 1)
+        (points, weight_of(model, array, in_bytes))
         for array in arrays
         for points in tile.groups(array, kind)
     ]

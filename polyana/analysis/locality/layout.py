@@ -14,6 +14,7 @@ import numpy as np
 
 from polyana.analysis.builder import build_model
 from polyana.analysis.counts.evaluations import with_evaluations
+from polyana.analysis.counts.footprints import bytes_of, has_known_size
 from polyana.analysis.counts.operations import flop_count
 from polyana.analysis.locality.caches import MissingSizeError
 from polyana.analysis.model import Model
@@ -69,12 +70,16 @@ class SizedKernel:
     @property
     def notes(self) -> tuple[str, ...]:
         """Where memory is known to differ from this layout, so that no count is exact."""
-        if (source := self.program.source) is None:
-            return ()
-        members = [name for name, text in source.spellings if "]." in (text or "")]
-        untyped = [x.name for x in self.program.arrays if not x.dtype and source.language == "mlir"]
-        notes = {x: f"the struct member {x} counts as an array of its own" for x in members}
-        notes |= {x: f"a cell of {x} counts as 8 bytes; an array gives its type" for x in untyped}
+        source, notes = self.program.source, {}
+        for array in self.program.arrays:
+            name = array.name
+            if not array.is_row_major:
+                notes[name] = f"{name} counts as one row-major block, which it is not"
+            if not has_known_size(self.program, array):
+                notes[name] = f"a cell of {name} counts as 8 bytes; an array gives its type"
+        for name, text in source.spellings if source else ():
+            if "]." in (text or ""):
+                notes[name] = f"the struct member {name} counts as an array of its own"
         return tuple(note for name, note in notes.items() if name in self.arrays)
 
     @cached_property
@@ -132,8 +137,10 @@ def at_sizes(program: Program, given: Mapping[str, Any], with_data: bool = False
     for name, shape in shapes.items():
         arrays[name] = replace(arrays[name], shape=tuple(map(Literal, shape)))
     for array in passed:
-        if isinstance(value := given[array.name], np.ndarray) and not array.dtype:
-            arrays[array.name] = replace(arrays[array.name], dtype=dtype_name(value.dtype))
+        if isinstance(value := given[array.name], np.ndarray):
+            dtype = array.dtype or (None if array.cell_bytes else dtype_name(value.dtype))
+            row_major = array.is_row_major and value.flags.c_contiguous
+            arrays[array.name] = replace(arrays[array.name], dtype=dtype, is_row_major=row_major)
     plain = replace(program, arrays=tuple(arrays.values()), assumptions=(), premises=())
     return bind(replace(plain, fallback=None), values)
 
@@ -187,7 +194,7 @@ def _placed(model: Model, array: Array, reaches: list[Reach]) -> Placed:
         if sure and (found.least < 0 or found.greatest >= shape[-1]):
             end = found.least if found.least < 0 else found.greatest
             raise SubscriptError(array.name, axis, end, shape[-1], Location())
-    placed = Placed(tuple(shape), np.dtype(array.dtype).itemsize, first)
+    placed = Placed(tuple(shape), bytes_of(array), first)
     if prod(max(1, x) for x in shape) * placed.item_bytes > _LARGEST_ARRAY:
         raise UnsupportedError(f"at these sizes {array.name} is too large for 64-bit addresses")
     return placed

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from polyana.analysis.accesses import references_of
 from polyana.analysis.locality.layout import SizedKernel
 from polyana.budget import limit_error
 from polyana.errors import InvalidArgumentError
@@ -18,10 +19,8 @@ from polyana.ir.expressions import (
     Cast,
     Expr,
     Literal,
-    Op,
     Opaque,
     Ref,
-    children,
     op,
     subexpressions,
 )
@@ -37,31 +36,21 @@ from polyana.runtime.routine import Routine
 Numbers = np.ndarray[Any, Any]
 _STATE = Array("<state of the cache>", (Literal(128),), "int64", "outer")
 _SOURCE = {"pa_touch": files(__package__).joinpath("caches.c").read_text(), "pa_begin": ""}
+Access = tuple[Ref, bool]
 Tests = tuple[Expr, ...]
 
 
-def accesses_of(statement: Statement) -> dict[tuple[Ref, bool], list[Tests]]:
+def _ways_to(statement: Statement) -> dict[Access, list[Tests]]:
     """Each distinct reference in the order of the analysis, with the tests on each way to it."""
-    reads: dict[tuple[Ref, bool], list[Tests]] = {}
 
-    def visit(expr: Expr, tests: Tests) -> None:
-        name, parts = expr.name if isinstance(expr, Op) else "", children(expr)
-        for position, part in enumerate(parts):
-            if name == "select" and position:
-                visit(part, (*tests, parts[0] if position == 1 else op("not", parts[0])))
-            elif name in ("and", "or"):
-                before = [x if name == "and" else op("not", x) for x in parts[:position]]
-                visit(part, (*tests, *before))
-            else:
-                visit(part, tests)
-        if isinstance(expr, Ref):
-            reads.setdefault((expr, False), []).append(tests)
+    def only_if(condition: Expr, holds: bool, tests: Tests) -> Tests:
+        return *tests, condition if holds else op("not", condition)
 
-    for expr in expressions_of(statement):
-        visit(expr, ())
-    always: list[Tests] = [()]
-    found = reads | {(ref, True): always for ref in statement.targets}
-    return {key: always if () in ways else ways for key, ways in found.items()}
+    found: dict[Access, list[Tests]] = {}
+    always: Tests = ()
+    for access, tests, _ in references_of(statement, (), always, only_if):
+        found.setdefault(access, []).append(tests)
+    return {access: [always] if always in ways else ways for access, ways in found.items()}
 
 
 class Trace:
@@ -94,7 +83,7 @@ class Trace:
                 for x in parts
             ):
                 refuse_opaque(replace(program, body=(node,)))
-            for (ref, _), ways in accesses_of(node).items():
+            for (ref, _), ways in _ways_to(node).items():
                 if ref.array in self.bases:
                     needed |= arrays_in(*ref.subscripts, *(x for way in ways for x in way))
         while True:
@@ -112,7 +101,7 @@ class Trace:
         if not isinstance(node, Statement):
             return (node,)
         nodes: list[Node] = []
-        for (ref, _), ways in accesses_of(node).items():
+        for (ref, _), ways in _ways_to(node).items():
             if ref.array in self.bases:
                 touch = Statement((), (self._touch(ref, node.name),), node.location)
                 tests = [reduce(partial(op, "and"), way) for way in ways if way]

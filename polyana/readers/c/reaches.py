@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import replace
+from typing import Any
 
 from polyana.ir.expressions import Expr, Opaque, Ref
 from polyana.ir.nodes import WORLD, Array
@@ -14,6 +15,18 @@ from polyana.readers.c.context import Context
 from polyana.readers.c.declarations import contents_of
 from polyana.readers.c.sizes import extents_of
 from polyana.readers.c.syntax.tree import PointerTo, Scalar
+
+_PART_BYTES = {
+    word: size
+    for size, words in {
+        1: "char",
+        2: "short _Float16",
+        4: "float _Float32",
+        8: "long double _Float64 _Float32x",
+        16: "__int128 _Float128 __float128 _Float64x",
+    }.items()
+    for word in words.split()
+}
 
 
 class Reaches:
@@ -79,15 +92,28 @@ def described(reader: Context, area: Area) -> Array:
     shape = tuple(extent for part in reversed(area.lineage) for extent in extents_of(reader, part))
     dtype = area.ctype.dtype if isinstance(area.ctype, Scalar) else "int64"
     contents = contents_of(reader, area)
+    storage: Any = "argument"
     if area.origin == "argument":
-        return Array(name, shape, dtype, "argument")
-    if area.origin in ("kernel", "heap") and not area.is_behind_pointer:
+        contents = None
+    elif area.origin in ("kernel", "heap") and not area.is_behind_pointer:
         is_own = area.origin == "kernel" or not {"escaped", "reused"} & area.root.marks
-        return Array(
-            name, shape, dtype, "local" if is_own else "outer", contents if shape else None
-        )
-    is_own = area.origin == "static" and contents is not None and _is_declared_inside(reader, area)
-    return Array(name, shape, dtype, "local" if is_own else "outer", contents)
+        storage, contents = "local" if is_own else "outer", contents if shape else None
+    else:
+        is_own = area.origin == "static" and contents is not None
+        storage = "local" if is_own and _is_declared_inside(reader, area) else "outer"
+    size = _rare_bytes(area.ctype.spelling) if isinstance(area.ctype, Scalar) else None
+    apart = any(part.step == POINTEE and part.outer_rank for part in area.lineage)
+    return Array(name, shape, dtype, storage, contents, cell_bytes=size, is_row_major=not apart)
+
+
+def _rare_bytes(spelling: str) -> int | None:
+    """The size on 64-bit Linux of a number whose arithmetic is not modelled."""
+    words = spelling.split()
+    if not words or spelling == "bit-field":
+        return None
+    sizes = (_PART_BYTES[word] for word in words if word in _PART_BYTES)
+    part = 16 if {"long", "double"} <= {*words} else next(sizes, 4 if "int" in words else 8)
+    return part * (2 if "_Complex" in words else 1)
 
 
 def _is_declared_inside(reader: Context, area: Area) -> bool:

@@ -12,9 +12,9 @@ from dataclasses import replace
 
 from polyana.ir.expressions import Expr, Index, Literal, Opaque, Ref, subexpressions
 from polyana.ir.intervals import index_range
-from polyana.ir.nodes import Array
 from polyana.passes.folding import ZERO
 from polyana.passes.indexed import Axis, Indexed, lower
+from polyana.readers.mlir.arrays import array_of
 from polyana.readers.mlir.builder import Builder
 from polyana.readers.mlir.handles import Unresolved, View
 from polyana.readers.mlir.syntax.named import STRUCTURED
@@ -63,8 +63,7 @@ def fresh(b: Builder, value: Value, sizes: Sequence[Expr | None]) -> View:
         else None
         for size in sizes
     )
-    dtype = value.type.element.dtype if value.type.element else None
-    name = b.declare(Array(value.name[1:] or "tensor", fixed, dtype, "local"))
+    name = b.declare(array_of(value.name[1:] or "tensor", fixed, value.type, "local"))
     b.private.append(name)
     b.tensors.add(name)
     return own(b, value, View(name, tuple(sizes)))

@@ -8,8 +8,9 @@ from math import prod
 from polyana.budget import check_limit, current_limits
 from polyana.ir.dense import DenseElements
 from polyana.ir.expressions import Expr, Literal, Opaque, Ref, subexpressions
-from polyana.ir.nodes import WORLD, Array
+from polyana.ir.nodes import WORLD
 from polyana.passes.folding import constant
+from polyana.readers.mlir.arrays import array_of
 from polyana.readers.mlir.builder import Builder, Rule
 from polyana.readers.mlir.handles import Handle, Unresolved, View
 from polyana.readers.mlir.indexing import indices
@@ -21,10 +22,6 @@ _PASS_THROUGH = ("affine.if", "scf.if", "scf.execute_region", "memref.alloca_sco
 
 def static(shape: Sequence[int | None]) -> tuple[Expr | None, ...]:
     return tuple(None if n is None else Literal(n) for n in shape)
-
-
-def _dtype(type: Type) -> str | None:
-    return type.element.dtype if type.element else None
 
 
 def _whole_buffer(b: Builder, name: str, type: Type, shape: tuple[Expr | None, ...]) -> Handle:
@@ -52,7 +49,7 @@ def argument(b: Builder, value: Value) -> Handle:
     if type.shape is None and len(casts) == 1:
         type = casts.pop()
     shape = static((None,) if type.shape is None else type.shape)
-    name = b.declare(Array(value.name[1:], shape, _dtype(type)))
+    name = b.declare(array_of(value.name[1:], shape, type, "argument"))
     if type.shape is None or (type.kind == "tensor" and type.placement):  # such as a sparse one
         return Unresolved((name,))
     return _whole_buffer(b, name, type, shape)
@@ -90,7 +87,7 @@ def _allocate(b: Builder, op: Operation) -> None:
         None if any(isinstance(x, Ref | Opaque) for x in subexpressions(size)) else size
         for size in sizes
     ]
-    name = b.declare(Array(result.name[1:] or "buffer", tuple(fixed), _dtype(type), "local"))
+    name = b.declare(array_of(result.name[1:] or "buffer", tuple(fixed), type, "local"))
     b.private.append(name)
     b.values[result] = _whole_buffer(b, name, type, tuple(sizes))
 
@@ -102,7 +99,7 @@ def table(b: Builder, owner: Operation, stem: str, type: Type, dense: DenseEleme
         location = b.file.source.location(owner.offset)
         check_limit("dense_elements", prod(dense.shape), "the size of this constant", location)
         contents = dense.values()
-        b.globals[owner] = name = b.declare(Array(stem, shape, _dtype(type), "local", contents))
+        b.globals[owner] = name = b.declare(array_of(stem, shape, type, "local", contents))
         if 0 < len(contents) <= current_limits().table_entries and isinstance(contents[0], int):
             b.ranges[Ref(name)] = min(contents), max(contents)
     return View(b.globals[owner], shape)
@@ -122,7 +119,7 @@ def _get_global(b: Builder, op: Operation) -> None:
         return
     shape = static(type.shape)
     if owner not in b.globals:
-        b.globals[owner] = b.declare(Array(name, shape, _dtype(type), "outer"))
+        b.globals[owner] = b.declare(array_of(name, shape, type, "outer"))
         if "constant" not in owner.attributes:
             b.escaped[b.globals[owner]] = 0
     b.values[op.results[0]] = _whole_buffer(b, b.globals[owner], type, shape)

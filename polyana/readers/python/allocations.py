@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from polyana.ir.expressions import Expr, Literal, op
@@ -51,7 +52,11 @@ def _made(b: Builder, shape: Shape, fill: Value, formula: Expr, model: Value = N
 
 def _new(fill: Value, b: Builder, shape: Value, dtype: Value = None, order: Value = "C") -> Tensor:
     formula = _DOUBLE if dtype is None else data_type(b, dtype)
-    return _made(b, shape_of(b, shape), fill, formula, b.shapes.get(id(shape), (None,))[0])
+    made = _made(b, shape_of(b, shape), fill, formula, b.shapes.get(id(shape), (None,))[0])
+    if order != "C" and made.rank > 1:
+        for name in bases_of(made):
+            b.arrays[name] = replace(b.arrays[name], is_row_major=False)
+    return made
 
 
 def _like(

@@ -5,6 +5,7 @@ import pytest
 
 import polyana as pa
 from polyana.analysis.locality import caches
+from polyana.runtime.compiler import build
 from tests.support.caches import SOURCES, lru_misses, traced
 from tests.support.external import EXAMPLES, needs_compiler
 
@@ -90,18 +91,60 @@ def test_variables_of_a_loop_are_where_they_were_in_the_last_iteration():
     assert packed.simulate_cache(["1M"], n=16)[0].misses == 3 * 32 + 8
 
 
-def test_layouts_that_are_not_modelled_are_labelled():
-    structs = pa.loads("""struct P { double x, y; };
-        void f(struct P A[80]) { for (int i = 0; i < 80; i++) A[i].x = 0; }""")
-    halves = pa.loads(
-        """func.func @f(%A: memref<64xbf16>, %x: bf16) {
-          affine.for %i = 0 to 64 { affine.store %x, %A[%i] : memref<64xbf16> } return }""",
+def stores(type, cell):
+    return pa.loads(
+        f"""func.func @f(%A: {type}, %x: {cell}) {{
+          affine.for %i = 0 to 8 {{ affine.for %j = 0 to 8 {{
+            affine.store %x, %A[%i, %j] : {type} }} }} return }}""",
         "mlir",
     )
-    for kernel, name in ((structs, "A.x"), (halves, "A")):
-        for found in (kernel.cache_misses(4096), *kernel.simulate_cache([4096])):
-            assert not found.exact and name in found.notes[0]
-    assert halves.cache_misses(4096, A=np.zeros(64, np.float16)).misses == 2
+
+
+def c_stores(declaration, cell="A[i][j]"):
+    loops = "for (int i = 0; i < 8; i++) for (int j = 0; j < 8; j++)"
+    return pa.loads(f"struct P {{ double x, y; }}; void f({declaration}) {{ {loops} {cell} = 0; }}")
+
+
+def test_layouts_that_are_not_modelled_are_labelled():
+    loops = " for i in range(8):\n  for j in range(8):\n   A[i, j] = 0\n"
+    passed = pa.loads("def f(A):\n" + loops, "python")
+    made = f"import numpy as np\ndef f():\n A = np.empty((8, 8), order='F')\n{loops} return A"
+    unknown = stores("memref<8x8xvector<2x2xf32>>", "vector<2x2xf32>")
+    for kernel, given in [
+        (c_stores("struct P A[8][8]", "A[i][j].x"), {}),
+        (c_stores("double **A"), {"A": (8, 8)}),
+        (stores("memref<8x8xf64, strided<[1, 8]>>", "f64"), {}),
+        (stores("memref<8x8xf64, affine_map<(i, j) -> (j, i)>>", "f64"), {}),
+        (unknown, {}),
+        (passed, {"A": np.zeros((8, 8), order="F")}),
+        (passed, {"A": np.zeros((8, 16))[:, ::2]}),
+        (pa.loads(made, "python"), {}),
+    ]:
+        found = kernel.cache_misses(4096, **given)
+        assert not found.exact and "A" in found.notes[0]
+    assert not unknown.simulate_cache([4096])[0].exact
+    assert unknown.cache_misses(4096, A=np.zeros((8, 8), np.float16)).misses == 2
+    assert stores("memref<8x8xf64, strided<[8, 1]>>", "f64").cache_misses(4096).exact
+    with pytest.raises(pa.UnsupportedError, match="size of a cell of A"):
+        unknown.footprint(in_bytes=True)
+
+
+def test_cells_have_the_size_that_gcc_gives_them():
+    types = ["long double", "float _Complex", "_Complex double", "long double _Complex"]
+    types += ["unsigned __int128", "_Float16", "_Float128", "_Complex short"]
+    sizes = ", ".join(f"sizeof({type})" for type in types)
+    library = build(f"int size(int n) {{ int sizes[] = {{{sizes}}}; return sizes[n]; }}")
+    for number, type in enumerate(types):
+        assert c_stores(f"{type} A[8][8]").footprint(in_bytes=True) == 64 * library.size(number)
+    wide = c_stores("long double A[8][8]")
+    assert wide.cache_misses(4096).misses == wide.simulate_cache([4096])[0].misses == 16
+
+
+@pytest.mark.parametrize(
+    ("cell", "size"), [("bf16", 2), ("i24", 4), ("vector<3xf32>", 16), ("complex<f64>", 16)]
+)
+def test_cells_of_mlir_types_that_numpy_lacks(cell, size):
+    assert stores(f"memref<8x8x{cell}>", cell).footprint(in_bytes=True) == 64 * size
 
 
 def test_tiling_shows_in_traffic_and_in_the_roofline():
