@@ -50,7 +50,7 @@ def at_one(form: Linear) -> Linear:
 
 
 def at_dims(region: Region, dims: Sequence[Linear]) -> Region:
-    """The points at which these forms take values in the region."""
+    """The points whose values of `dims` lie in the region."""
     return tuple(part for forms in region for part in where(*(substituted(x, dims) for x in forms)))
 
 

@@ -34,10 +34,12 @@ class CacheMisses(Viewable):
 
     @property
     def cache_bytes(self) -> int:
+        """The size of the cache."""
         return self._cache.size
 
     @property
     def line_bytes(self) -> int:
+        """The size of a cache line."""
         return self._kernel.line_bytes
 
     @property
@@ -47,6 +49,7 @@ class CacheMisses(Viewable):
 
     @property
     def misses(self) -> Any:
+        """All misses: an integer if `exact`, and otherwise an `Estimate`."""
         return self._labelled(sum(self._counts.values()))
 
     @property
@@ -61,10 +64,12 @@ class CacheMisses(Viewable):
 
     @property
     def by_array(self) -> dict[str, Any]:
+        """The misses of each array, by its name."""
         return self._by(0)
 
     @property
     def by_statement(self) -> dict[str, Any]:
+        """The misses of each statement, by its name."""
         return self._by(1)
 
     @property

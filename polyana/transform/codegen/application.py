@@ -21,7 +21,10 @@ from polyana.transform.plan import Mark, OptIn, Plan, copy_name
 
 
 def applied(plan: Plan, kernel: Program | None = None) -> Program:
-    """`kernel` is the program before any step, which runs wherever a premise fails."""
+    """The program that runs in the plan's order.
+
+    `kernel` is the program before any step. It runs instead wherever a premise fails.
+    """
     program = plan.model.program
     kernel = kernel or program
     exemptions = exemptions_of(graph_of(plan.model), plan)
@@ -83,7 +86,10 @@ def _applied(plan: Plan, need_clauses: set[str]) -> Program:
 
 
 def _with_vectors(body: Body, marks: Mapping[str, Mark], rolled: Container[str]) -> Body:
-    """Turn parallel marks into vector marks, except around the `rolled` rest of a jam."""
+    """Turn the marks of vectorised loops from parallel ones into vector ones.
+
+    A loop around one of the `rolled` loops, which run what a jam leaves over, gets no vector mark.
+    """
 
     def change(node: Node) -> Node:
         if not (isinstance(node, Loop) and node.parallel and marks[node.name].vector):
@@ -103,7 +109,10 @@ def _with_vectors(body: Body, marks: Mapping[str, Mark], rolled: Container[str])
 
 
 def _with_distinct_names(body: Body, taken: set[str]) -> tuple[Body, dict[str, str]]:
-    """The main copy of a loop or a statement keeps its name. Also gives each loop's old name."""
+    """The body with a unique name for each loop and statement, and each loop's old name.
+
+    Of several with one name, the largest loop or the deepest statement keeps it.
+    """
     main: dict[tuple[type, str], tuple[int, int]] = {}
     for position, (node, weight) in enumerate(_weights(body, 0)):
         key = type(node), node.name
@@ -127,7 +136,7 @@ def _with_distinct_names(body: Body, taken: set[str]) -> tuple[Body, dict[str, s
 
 
 def _weights(body: Body, depth: int) -> Iterator[tuple[Statement | Loop, int]]:
-    """In source order: a statement with its depth, and a loop with its size."""
+    """Each statement with its depth and each loop with its size, in source order."""
     for node in body:
         if isinstance(node, If):
             yield from _weights(node.body + node.orelse, depth)

@@ -23,7 +23,7 @@ def plain_tree(plan: Plan, rows: Mapping[int, Row], depth: int = 0) -> tuple[Tre
 
 
 def children(rows: Mapping[int, Row], depth: int) -> list[tuple[str, dict[int, Row]]]:
-    """The rows by their loop at `depth`. One that has none stands alone, with no name."""
+    """The rows grouped by their loop at `depth`. A row with no such loop is a nameless group."""
 
     def owner(unit: int) -> str | int:
         return rows[unit].loops[depth] if depth < len(rows[unit].loops) else unit
@@ -66,7 +66,7 @@ def _points(plan: Plan, row: Row, depth: int) -> list[Linear]:
 
 
 def _deepest(rows: Mapping[int, Row]) -> dict[int, Row]:
-    """Those that run most often."""
+    """The rows with the most loops, which run most often."""
     most = max(len(row.loops) for row in rows.values())
     return {unit: row for unit, row in rows.items() if len(row.loops) == most}
 
@@ -105,7 +105,7 @@ def _whole_groups(
     rest: tuple[Tree, ...],
     split: bool,
 ) -> Versions:
-    """A group is whole if it has its first and its last copy."""
+    """Code of their own for the groups of a jam that have both their first and last copy."""
     ends = {n: [(0, (x.unroll - 1) * x.step) for x, _ in own] for n, own in copies.items()}
     most = max(ends.values(), key=len)
     offsets: dict[int, Sequence[Linear]] = {

@@ -37,7 +37,10 @@ def home_depth(plan: Plan, array: str, deepest: int) -> int:
 
 
 def folds(plan: Plan, array: str, depth: int) -> list[int | None]:
-    """A modulus for each subscript, or None, for a copy in each iteration of `depth` loops."""
+    """For each subscript, the modulus at which it can wrap around, or None.
+
+    Each iteration of the outer `depth` loops has its own copy of the variable.
+    """
     accesses = plan.model.accesses[array]
     writes = [x for x in accesses if x.is_write]
     read, written = (_times(plan, depth, moment) for moment in (0, 1))

@@ -31,7 +31,7 @@ _MOST_DIVISIONS = 1
 
 
 class Copier:
-    """For one place in generated code, which is reached in `context`."""
+    """Writes copy loops for one place in generated code, at which `context` holds."""
 
     def __init__(
         self, scope: Scope, context: Region, variables: Variables, location: Location
@@ -43,7 +43,7 @@ class Copier:
         self.known = tuple(form for form in plain if all(form in forms for forms in others))
 
     def copies(self, buffer: Buffer, cells: PointSet, inward: bool) -> Iterator[Node]:
-        """For points that are the outer indices and then a cell."""
+        """Loops that copy cells in or out. A point of `cells` is the outer indices and a cell."""
         depth, box, subscripts = len(self.scope.indices), buffer.box, buffer.subscripts
         taken = {*self.scope.indices, *self.scope.parameters, *self.variables.arrays}
         indices = [fresh_name(f"p{i}", taken) for i in range(len(subscripts))]
@@ -83,7 +83,7 @@ class Copier:
         return body
 
     def tightened(self, body: Body) -> Body:
-        """Loops with no test inside. They are generated and proved as a kernel of their own."""
+        """The nest with its test turned into bounds. It is generated and proved as any kernel is."""
         taken = {*self.scope.parameters, *self.variables.arrays}
         names = [fresh_name(f"{index}'", taken) for index in self.scope.indices]
         outer: dict[Expr, Expr] = {

@@ -44,7 +44,7 @@ class _Tile(NamedTuple):
 
 
 class NamedTiles:
-    """The affine `units` of one nest, over these `parameters`."""
+    """The affine problem for one nest: its `units`, over `parameters` that it may add to."""
 
     def __init__(self, plan: Plan, units: Mapping[int, Unit]) -> None:
         self.parameters = list(plan.model.parameters)
@@ -89,7 +89,7 @@ class NamedTiles:
         return unit._replace(row=row, indices=indices, region=region, frame=frame)
 
     def range_of(self, ends: tuple[Term, Term] | None, size: int) -> list[Linear]:
-        """Parameters for the first and the last tile."""
+        """Forms for the indices of the first and the last tile, each a new parameter or 0."""
         if ends is None:
             raise UnsupportedError(f"what {self.parameters[size]} tiles has no affine bounds")
         forms = []
@@ -127,7 +127,7 @@ class NamedTiles:
         ]
 
     def confined(self, body: Body, scope: Scope, done: frozenset[object]) -> Body:
-        """Each instance runs only in its own tile: by a loop's header if it can, else by a test."""
+        """Make each instance run only in its own tile, by a loop's header or else by a test."""
         nodes: list[Node] = []
         for node in body:
             if isinstance(node, Statement):
@@ -155,7 +155,7 @@ class NamedTiles:
         return op("==", op("floordiv", tile.value, tile.size), tile.dim)
 
     def common_tiles(self, body: Body, scope: Scope) -> list[_Tile]:
-        """Those that every marker in the body has."""
+        """The tiles that every marker in the body is in."""
         inner = [node.index for node in nodes_in(body) if isinstance(node, Loop)]
         calls = [node for node in nodes_in(body) if isinstance(node, Statement)]
         scope = Scope(tuple(dict.fromkeys((*scope.indices, *inner))), scope.parameters)
@@ -172,7 +172,7 @@ def _is_plain(plan: Plan, unit: Unit) -> bool:
 
 
 def _have_one_size(units: Mapping[int, Unit]) -> bool:
-    """Whether all that shares a loop has the same named size in it, or none."""
+    """Whether the units that share a loop all have the same named size in it, or none."""
     sizes: dict[str, int | None] = {}
     for unit in units.values():
         for name, tile in zip(unit.row.loops, map(as_named_tile, unit.row.values)):

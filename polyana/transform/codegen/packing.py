@@ -100,7 +100,7 @@ def _enclosed(plan: Plan, span: Span, body: Body, index: str) -> Body:
 
 
 def _released(body: Body, index: str) -> Body:
-    """The buffers of a loop of one trip go to the loop around it, or else to the kernel."""
+    """Remove the loops that `_enclosed` added. Their buffers go to the loop around each."""
 
     def unwrap(body: Body, private: list[str]) -> Iterator[Node]:
         for node in body:
@@ -148,7 +148,7 @@ def _pack(
 
 
 def _is_tile_local(ref: Ref, tiles: Sequence[str]) -> bool:
-    """Whether it is to private copies for one tile of a named size, which are dense already."""
+    """Whether a reference is to the private copies of a named tile, which are dense already."""
     sizes = [Parameter(name) for name in tiles]
     return any(
         isinstance(x, Op) and x.name == "mod" and x.operands[1] in sizes for x in ref.subscripts
@@ -203,7 +203,7 @@ class _Packer:
         return replace(node, body=(*before, *body, *after), private=private)
 
     def from_zero(self, body: Body, scope: Scope) -> Iterator[Node]:
-        """Short loops of a constant length count from 0, as the buffer's subscripts do.
+        """Make short loops of a constant length count from 0, as the buffer's subscripts do.
 
         Only then does gcc unroll them early enough to keep a small buffer in registers.
         """
@@ -261,7 +261,10 @@ class _Packer:
         return Visit(cells, padded(time, length))
 
     def groups(self, visits: dict[AccessModel, Visit], written: bool) -> list[list[AccessModel]]:
-        """Reads that move apart, as `A[i][k]` and `A[j][k]` do, get a buffer each."""
+        """The accesses of each buffer.
+
+        Reads that move apart, such as `A[i][k]` and `A[j][k]`, get a buffer each.
+        """
         live = [x for x in visits if not visits[x].cells.is_empty()]
         refs = dict.fromkeys(x.ref for x in live)
         if written or len(refs) < 2:

@@ -68,7 +68,7 @@ def prove(body: Body, expected: Mapping[int, Expected], scope: Scope, reach: Reg
 
 
 def _is_plain(visits: Sequence[Visit], expected: Mapping[int, Expected]) -> bool:
-    """Whether each unit has one visit, which has its very constraints in other coordinates."""
+    """Whether each unit is visited once, over its own domain in unimodular coordinates."""
     if sorted(visit.unit for visit in visits) != sorted(expected):
         return False
     for visit in visits:
@@ -98,7 +98,11 @@ def _described(fault: Fault, unit: Expected) -> str:
 
 
 class _Reader:
-    """With `by_name`, it claims that each loop runs over the time that its name says."""
+    """Reads generated loops into visits, and the orders between them that are left to prove.
+
+    With `by_name` it takes each loop to run over the entry of the time that has its name, and lists
+    that claim in `zeros`.
+    """
 
     def __init__(self, expected: Mapping[int, Expected], by_name: bool) -> None:
         self.expected, self.by_name = expected, by_name
@@ -107,7 +111,7 @@ class _Reader:
         self.precedences: list[Precedence] = []
 
     def body(self, body: Body, scope: Scope, region: Region, loops: tuple[Loop, ...]) -> range:
-        """The positions of the visits in the body."""
+        """Read a body, and return the positions of its visits."""
         first, depth, parts = len(self.visits), len(scope.indices), []
         for node in body:
             start = len(self.visits)

@@ -32,7 +32,7 @@ from polyana.transform.rewriting import (
 
 
 def scanned(plan: Plan, units: Mapping[int, Unit]) -> Body:
-    """A loop has the name that it has in the plan, even where isl makes several of it."""
+    """Loops over the units. Each has its name in the plan, even where isl makes several of it."""
     nodes: list[Node] = []
     for name, rows in children({number: unit.row for number, unit in units.items()}, 0):
         nest = {number: units[number] for number in rows}
@@ -44,7 +44,7 @@ def scanned(plan: Plan, units: Mapping[int, Unit]) -> Body:
 
 
 def _nest(plan: Plan, units: Mapping[int, Unit]) -> Body:
-    """Neighbouring statements with the same instances and times are scanned as one."""
+    """The loops of one nest. Neighbours with the same instances and times are scanned as one."""
 
     def likeness(number: int) -> object:
         unit = units[number]
@@ -166,7 +166,7 @@ class _Scanner:
         return Loop(index, start, stop, step, body, axis.location, name=name)
 
     def index_for(self, units: Sequence[Unit], depth: int) -> str:
-        """The user's name where the index means what it did, and else one that differs from it."""
+        """A loop's index: the user's name if it has the same values, and otherwise a new one."""
         for unit in units:
             for level, index in enumerate(unit.indices[: unit.depth]):
                 if unit.row.values[depth] == dim_form(level):

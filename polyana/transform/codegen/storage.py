@@ -59,7 +59,7 @@ class Home(NamedTuple):
 
 
 def homes_of(plan: Plan, units: Mapping[int, Unit]) -> dict[str, dict[int, Home]]:
-    """For the variables of the loops that are generated anew: the home for each unit."""
+    """For each variable of a loop that is generated anew, its home in each unit that uses it."""
     model, homes = plan.model, dict[str, dict[int, Home]]()
 
     def users_of(name: str) -> dict[int, Unit]:
@@ -83,7 +83,11 @@ def homes_of(plan: Plan, units: Mapping[int, Unit]) -> dict[str, dict[int, Home]
 
 
 def _families(users: Mapping[int, Unit], depth: int) -> list[dict[int, Unit]]:
-    """Pieces that hold different iterations of the first `depth` loops share no value."""
+    """The units that must share one variable.
+
+    Pieces of a split that hold different iterations of the first `depth` loops share no value, so
+    each can have its own.
+    """
     families: dict[Region, dict[int, Unit]] = {}
     for number, unit in users.items():
         families.setdefault(unit.row.where, {})[number] = unit
@@ -166,7 +170,7 @@ def _extra_dims(
 
 
 def unwrapped(subscript: Expr, scope: Scope, loops: Sequence[Loop]) -> Expr:
-    """An index that wraps, as a plain offset where the header of its loop shows that it is one."""
+    """Replace `i % size` by an offset from the loop's start, where its bounds allow that."""
     match subscript:
         case Op("mod", (position, Literal(int(size)))) if form := scope.form(position):
             for level, loop in enumerate(loops):

@@ -22,10 +22,11 @@ from polyana.transform.plan import Plan, Row
 
 
 class Unit(NamedTuple):
-    """`row` has the loops around it. It runs where `tests` hold, which `domain` cannot state.
+    """A statement or a loop that generated code runs whole. `row` has the loops around it.
 
-    `region` is the domain as forms. Its first `depth` indices are the kernel's. Tiles of a named
-    size add more, and the constraints of the `frame`.
+    It runs at the points of `domain`, which is `region` with names, where the `tests` on data also
+    hold. Its first `depth` indices are the kernel's. Tiles of a named size add more, and the
+    constraints of the `frame`.
     """
 
     node: Statement | Loop
@@ -40,7 +41,7 @@ class Unit(NamedTuple):
 
 
 def units_of(plan: Plan) -> dict[int, Unit]:
-    """By the position of their first row. Their nodes have the names that the plan gives them."""
+    """The plan's units by the position of their first row, under the plan's names."""
     model, units = plan.model, {}
     tests = {} if all(s.exact for s in model.statements) else dict(_tests(model))
     position = 0
@@ -107,7 +108,7 @@ def _renamed(
 
 
 def _stays(plan: Plan, loop: LoopModel, position: int) -> bool:
-    """Whether the loop, which would start at this row, is untouched and is better left so."""
+    """Whether a loop of the kernel, starting at this row, is untouched and can be one unit."""
     level, first, affine = len(loop.outer), plan.rows[position], loop.has_affine_bounds
     if level and affine:
         return False
@@ -139,6 +140,6 @@ def _stays(plan: Plan, loop: LoopModel, position: int) -> bool:
 
 
 def _tests(model: Model) -> Iterator[tuple[int, tuple[Expr, ...]]]:
-    """By the identity of each node, the tests on the way to it that are not affine."""
+    """Each node's `id`, with the tests around it that are not affine."""
     places = placed(model.program.body, Place.top(model.program))
     return ((id(node), place.doubts) for node, place in places)

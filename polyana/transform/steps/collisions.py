@@ -24,7 +24,7 @@ class Tie(Witness):
 
 
 def size_of(parameters: Sequence[int]) -> tuple[int, int]:
-    """Orders witnesses: sizes that are not negative come first, and then small ones."""
+    """A sort key for witnesses: sizes that are not negative come first, and then small ones."""
     return sum(x < 0 for x in parameters), sum(map(abs, parameters))
 
 

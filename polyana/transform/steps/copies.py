@@ -53,7 +53,7 @@ class _Copies(NamedTuple):
 
 
 class _Rewritten(NamedTuple):
-    """`saves` gives, for each new statement, the one that it follows."""
+    """A kernel that uses copies called `name`. `saves` maps each new statement to its origin."""
 
     model: Model
     name: str
@@ -73,7 +73,10 @@ def expand(plan: Plan, array: str, along: Sequence[str]) -> Plan:
 
 
 def movable(plan: Plan, array: str, loops: Sequence[str] = ()) -> str:
-    """The variable, or the copy of it that an earlier step has put in its place."""
+    """The name of the variable that a step should move, or an error if it cannot move.
+
+    After an earlier step that may be a copy of `array`; one that the `loops` use is preferred.
+    """
     model = plan.model
     known = [name for name in model.accesses if name != WORLD]
     if not (family := [name for name in plan.storage.family(array) if name in known]):
@@ -100,7 +103,10 @@ def _uses(plan: Plan, row: Row, array: str) -> bool:
 
 
 def _default(plan: Plan, array: str) -> Iterator[_Copies]:
-    """At the innermost loop around all uses: the kernel's, unless fusion has made a deeper one."""
+    """The copies that `privatize` makes with no `at`: in the innermost loop around all uses.
+
+    That is a loop of the kernel, unless fusion has made a deeper one.
+    """
     first, *others = (x.statement for x in plan.model.accesses[array])
     loops = min([first.loops, *map(first.common_loops, others)], key=len)
     rows = [row for row in plan.rows if _uses(plan, row, array)]
@@ -120,7 +126,7 @@ def _default(plan: Plan, array: str) -> Iterator[_Copies]:
 
 
 def _readings(plan: Plan, array: str, names: Sequence[str], private: bool) -> Iterator[_Copies]:
-    """The two meanings of the names: the kernel's original loops, and then the plan's loops."""
+    """The copies for each meaning of the loops' names: the kernel's loops, then the plan's."""
     if not names:
         raise InvalidArgumentError("name at least one loop")
     spans = [plan.loop(name) for name in names]
@@ -178,7 +184,7 @@ def _in_plan(plan: Plan, array: str, spans: Sequence[Span]) -> _Copies:
 
 
 def _with_copies(plan: Plan, array: str, readings: Iterator[_Copies], contracted: bool) -> Plan:
-    """The plan with the first of the `readings` that loses no value. If all do, the first."""
+    """The plan with the first of the `readings` that loses no value, or else with the first."""
     copies = next(readings)
     new = _rewritten(plan.model, array, copies)
     if new.losses:
@@ -272,7 +278,7 @@ def _declared(body: Body, copy: Array, array: str, owner: LoopModel | None) -> B
 
 
 def _extents(model: Model, array: str, keys: lifetimes.Keys) -> tuple[list[Expr], list[Expr]]:
-    """The least value of each form of the keys, and how many values there are from that on."""
+    """For each form that selects a copy, its least value and the number of its values."""
     values = [image(model.statements[n].domain, key) for n, key in keys.items()]
     starts, sizes = [], []
     for position, form in enumerate(next(iter(keys.values()))):

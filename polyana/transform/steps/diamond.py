@@ -49,7 +49,7 @@ def diamond(
 
 
 def _space_loop(plan: Plan, steps: Span, space: str) -> Span:
-    """Sweeps often share an index, which then names them all."""
+    """The loop that `space` names. An index that several sweeps share names the first."""
     alike = [
         x for x in plan.children(steps) if plan.is_loop(x) and plan.axes[x.name].variable == space
     ]

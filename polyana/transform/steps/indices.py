@@ -47,7 +47,7 @@ def interchange(plan: Plan, first: str, second: str) -> Plan:
 
 
 def permute(plan: Plan, loops: Sequence[str]) -> Plan:
-    """A statement that is in only some of the loops has those in their new order."""
+    """Put loops in this order. A statement that is in only some of them has those reordered."""
     spans = nested(plan, loops)
     order = [plan.loop(name).depth for name in loops]
     outer, inner = spans[0], spans[-1]
@@ -87,7 +87,7 @@ def transform(plan: Plan, loops: Sequence[str], matrix: Sequence[Sequence[int]])
 
 
 def is_singular(matrix: Sequence[Sequence[int]]) -> bool:
-    """By Bareiss's elimination, in which every division is exact."""
+    """Whether the determinant is 0, by Bareiss's elimination, whose divisions are all exact."""
     rows, previous = [list(line) for line in matrix], 1
     while rows:
         pivot = next((row for row in rows if row[0]), None)
@@ -145,7 +145,7 @@ def unroll(plan: Plan, loop: str, factor: int) -> Plan:
 
 
 def check_copies(plan: Plan, span: Span, factor: int = 1) -> None:
-    """The factors of nested loops multiply, so the limit is on their product."""
+    """Apply the limit on unrolling to the product of the factors of nested loops."""
     for row in plan.rows_of(span):
         copies = factor * prod(plan.axes[name].unroll for name in row.loops)
         check_limit("unroll_factor", copies, f"unrolling a statement {copies:,} times")

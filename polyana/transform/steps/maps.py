@@ -75,7 +75,7 @@ def reschedule(plan: Plan, maps: Sequence[tuple[str, MapText]]) -> Plan:
 
 
 def _pieces(plan: Plan, statement: StatementModel, named: Container[str]) -> list[Row]:
-    """The statement, less those of its pieces that have maps of their own, and then those."""
+    """The rows that need a map: the statement, then each piece of it that is `named` apart."""
     rows = [
         Row(x.statement, (), (), x.where, x.piece)
         for x in plan.rows
@@ -135,7 +135,11 @@ def _key(row: Row) -> _Key:
 
 
 class _Builder:
-    """Entries that are constant for all the statements in a loop order them; others are loops."""
+    """Turns times into loops.
+
+    An entry of the times that is constant for all statements of a loop only orders them. Any other
+    entry becomes a loop.
+    """
 
     def __init__(self, model: Model, times: dict[_Key, list[Linear]]) -> None:
         self.model, self.times = model, times
@@ -162,7 +166,7 @@ class _Builder:
         yield from self.rows(inner, position + 1)
 
     def new_loop(self, rows: list[Row], values: dict[_Key, Linear], downward: bool) -> str:
-        """It is named after the kernel's loop that it adds to those around it."""
+        """Add a loop, named after the kernel's loop whose index is new in these values."""
         statements = self.model.statements
         deepest = sorted(rows, key=lambda row: -len(statements[row.statement].loops))
         sources = [x for row in deepest for x in self.sources(row, values[_key(row)])]

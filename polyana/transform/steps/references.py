@@ -70,7 +70,7 @@ def redirected(
 
 
 def _is_plain_test(node: Node) -> bool:
-    """Whether it is one comparison around statements, and so is made just at their instances."""
+    """Whether the node is one comparison around statements, made only at their instances."""
     return (
         isinstance(node, If)
         and isinstance(node.condition, Op)
@@ -90,7 +90,7 @@ def rebuilt(model: Model, body: Body, variable: Array) -> Model:
 
 
 def like(variable: Array) -> str | Expr | None:
-    """The input whose type a local copy has. A copy of a scalar has that of its values."""
+    """What a local copy takes its type from. A copy of a scalar takes that of its values."""
     given = variable.shape and not variable.dtype and variable.storage != "local"
     return variable.name if given else variable.like
 
@@ -114,7 +114,10 @@ def coordinates(access: AccessModel) -> tuple[Expr, ...]:
 def extent_of(
     values: Sequence[PointSet], position: int, scope: Scope, from_zero: bool = False
 ) -> tuple[Expr, Expr] | None:
-    """The least value of one dim, or else 0, and the number of cells up to its greatest."""
+    """The least value of one dim and the number of values up to its greatest, if it has bounds.
+
+    With `from_zero`, the count starts at 0.
+    """
     values = [x for x in values if not x.is_empty()]
     if not values:
         return Literal(0), Literal(1)
@@ -137,7 +140,7 @@ def offset(subscript: Expr, least: Expr, scope: Scope) -> Expr:
 
 
 def under(cases: Sequence[Conjunction], scope: Scope, statement: Statement) -> Body:
-    """The statement, where one of the conjunctions holds."""
+    """The statement under a test that one of the conjunctions holds."""
     if not cases or () in cases:
         return (statement,) if cases else ()
     return (If(condition_of(cases, scope), (statement,), (), statement.location),)

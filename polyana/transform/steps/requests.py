@@ -41,7 +41,10 @@ def contract(plan: Plan, array: str) -> Plan:
 
 @lru_cache(maxsize=64)
 def _contractible(model: Model, array: str) -> tuple[Model, tuple[Loss, ...]]:
-    """A kernel in which each dimension of the variable's cells is a subscript; or why not."""
+    """The kernel with a subscript for each dimension of the variable, and the values lost.
+
+    There are losses if the caller sees the variable.
+    """
     accesses, variable = model.accesses[array], model.arrays[array]
     writes = [x for x in accesses if x.is_write]
     if not writes or variable.contents is not None:
@@ -113,7 +116,10 @@ def accesses_in(plan: Plan, loop: Span, array: str) -> list[AccessModel]:
 
 
 def check_copyable(model: Model, accesses: Sequence[AccessModel]) -> None:
-    """If data decides which cells are used, all candidates are copied, so all need values."""
+    """Refuse to pack if a copy could read a cell that has no value yet.
+
+    Where data decides which cells are used, every possible one is copied.
+    """
     for access in accesses:
         limits_of(access, 0)
         if not is_sure(access, 0) and not is_filled(model, access.array, accesses[0].statement):

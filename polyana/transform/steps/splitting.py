@@ -22,7 +22,7 @@ def split(plan: Plan, part: str, condition: str) -> Plan:
 
 
 def _where(plan: Plan, row: Row, condition: str) -> Region:
-    """A name means the index of a loop around the row, or else one of the statement's own."""
+    """Where a condition holds in a row. Its names mean the plan's loops, or else the kernel's."""
     indices = own_indices(plan.model.statements[row.statement])
     loops = [(x, value) for x, value in zip(row.loops, row.values) if not plan.axes[x].jam]
     indices |= {plan.axes[name].variable: value for name, value in loops}
@@ -67,7 +67,10 @@ def peel(plan: Plan, loop: str, first: int, last: int) -> Plan:
 
 
 def _in_parts(plan: Plan, span: Span, parts: Sequence[Sequence[Region]], main: int) -> Plan:
-    """Each part has a region for each row. Names stay with the `main` part where it has points."""
+    """The plan with a span cut into parts, each of which gives a region for every row.
+
+    Loops and statements keep their names in the `main` part, if it has any of their instances.
+    """
     pieces: list[dict[int, Row]] = [{} for _ in parts]
     taken = {*map(plan.name, plan.rows), *(x.name for x in plan.model.statements)}
     for position, row in enumerate(plan.rows_of(span)):
