@@ -31,19 +31,23 @@ class ReuseProfile(Viewable):
 
     @property
     def line_bytes(self) -> int:
+        """The size of a cache line."""
         return self._kernel.line_bytes
 
     @property
     def exact(self) -> bool:
+        """Whether every access was traced, so that no count is an `Estimate`."""
         return self._distances.certain and not self._distances.sampled and not self._kernel.notes
 
     @property
     def accesses(self) -> Any:
+        """How many accesses the kernel makes."""
         found = self._distances
         return found.accesses if found.certain else estimate(found.accesses)
 
     @property
     def arrays(self) -> tuple[str, ...]:
+        """The names of the arrays that it touches."""
         return tuple(dict.fromkeys(array for array, _ in self._distances.sites))
 
     def at(self, cache_bytes: int | str | Cache) -> CacheMisses:
@@ -52,7 +56,7 @@ class ReuseProfile(Viewable):
         return self._at(cache)
 
     def misses(self, cache_bytes: int | str) -> Any:
-        """Their number alone."""
+        """The number of misses at one size, which is given as for `at`."""
         return self.at(cache_bytes).misses
 
     def curve(self, array: str | None = None) -> tuple[Any, Any]:

@@ -83,7 +83,7 @@ class Copier:
         return body
 
     def tightened(self, body: Body) -> Body:
-        """The nest with its test turned into bounds. It is generated and proved as any kernel is."""
+        """The nest with its test turned into bounds. It is generated and proved as a kernel."""
         taken = {*self.scope.parameters, *self.variables.arrays}
         names = [fresh_name(f"{index}'", taken) for index in self.scope.indices]
         outer: dict[Expr, Expr] = {

@@ -243,7 +243,7 @@ class _Packer:
         return name
 
     def visit(self, access: AccessModel) -> Visit:
-        """An access that may not happen could be out of range, so it is cut off at the shape."""
+        """The cells and times of an access. One that may be skipped is cut off at the shape."""
         statement, skipped = access.statement, access.private_depth
         rank, depth = access.rank - skipped, len(statement.loops)
         cases = tuple(case._replace(cell=case.cell[skipped:]) for case in access.cases)
