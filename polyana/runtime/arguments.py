@@ -175,7 +175,11 @@ def _converted(array: Array, value: NumPyArray, receives: bool) -> NumPyArray:
 
 
 def _overlaps_itself(array: NumPyArray) -> bool:
-    """Two cells first differ along some axis, and there one of them may be taken to be at 0."""
+    """Whether two cells of the array share memory.
+
+    Two cells first differ along some axis. Shifting both keeps any overlap, so it is enough to
+    compare position 0 of each axis with the rest.
+    """
     if array.flags.forc:
         return False
     parts = [array[(0,) * axis] for axis in range(array.ndim)]

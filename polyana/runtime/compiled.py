@@ -70,7 +70,10 @@ class CompiledKernel:
 
 
 def _is_direct(launch: Launch, given: Mapping[str, Any], sizes: set[str]) -> bool:
-    """Whether the code works on the caller's own memory, and numbers need no more than a range."""
+    """Whether later calls like this one can skip the checks.
+
+    The code must work on the caller's own memory, and numbers must need only a test of range.
+    """
     used = {argument.name for argument in launch.routine.function.arguments}
     for array in returned_arrays(launch.program).values():
         plain = array.contents is None and array.name in used
@@ -118,7 +121,7 @@ class _Shortcut:
         self.results = [names.index(name) if name in names else name for name in wanted]
 
     def arguments(self, values: Sequence[Any]) -> list[Any] | None:
-        """None if this call needs the full checks after all."""
+        """The C function's arguments, or None if this call needs the full checks after all."""
         arguments, spans = self.fixed.copy(), []
         for slot, position, size, written in self.arrays:
             start = arguments[slot] = address_of(values[position])

@@ -51,7 +51,7 @@ def stand_in(side: Side, position: int, other: Side) -> str | None:
 
 
 def unmatched_result(pairing: Pairing) -> str:
-    """Names a result of one kernel that nothing in the other stands for."""
+    """A reason that names a result of one kernel which the other lacks, or else ""."""
     for which, (side, other) in zip(("first", "second"), permutations(pairing.sides)):
         for position, value in enumerate(() if other.program.returns else side.program.returns):
             compared = isinstance(value, Ref) and not value.subscripts and value.array in side.keys
@@ -67,7 +67,10 @@ def nothing_ran(pairing: Pairing) -> str:
 
 
 def with_marked_scalars(program: Program) -> Program:
-    """A local of C that is read before it is written gets a value that shows, not a likely 0."""
+    """Give each scalar of C that is read before it is written a value that will show.
+
+    Left alone it would probably be 0, which hides the fault.
+    """
     unset = {a.name for a in program.arrays if a.storage == "local" and a.dtype and not a.shape}
     unset -= {a.name for a in program.arrays if a.contents is not None}
 
@@ -85,7 +88,7 @@ def with_marked_scalars(program: Program) -> Program:
 
 
 def why_nothing_changed(pairing: Pairing) -> str:
-    """Empty if that is simply what the kernels do at these sizes."""
+    """Why no cell changed, or "" if that is simply what the kernels do at these sizes."""
     for side in pairing.sides:
         if all(x == Reach() for x in reach(side.program, side.parameters).values()):
             continue

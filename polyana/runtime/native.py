@@ -134,7 +134,7 @@ def _fixed(extent: Expr | None, parameters: Mapping[str, int]) -> int | None:
 def _buffers(
     program: Program, parameters: Mapping[str, int], variables: Mapping[str, Any]
 ) -> dict[str, np.ndarray[Any, Any]]:
-    """The memory that the code gets from us: all but constants and what loops own."""
+    """The memory that is passed to the code: all but constants and private variables."""
     buffers = {}
     used, allocated = used_arrays(program), shared_locals(program)
     for array in program.arrays:
@@ -162,7 +162,7 @@ def _buffer(array: Array, value: Any) -> np.ndarray[Any, Any]:
 
 
 def _not_empty(buffer: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    """After a failed check the code touches position 0, so every axis must have one."""
+    """The buffer, or a stand-in if it is empty: after a failed check, cell 0 is touched."""
     return buffer if buffer.size else np.zeros([max(1, n) for n in buffer.shape], buffer.dtype)
 
 
@@ -206,5 +206,5 @@ def _routine(
 
 
 def _at_least_one(extent: Expr) -> Expr:
-    """A constant stays one, so that a small local array can be on the stack or in registers."""
+    """`max(extent, 1)`, as a constant if it can be, so that a small array is on the stack."""
     return Literal(max(extent.value, 1)) if isinstance(extent, Literal) else op("max", extent, 1)

@@ -19,7 +19,7 @@ from polyana.passes.bind import bind
 
 
 class Reach(NamedTuple):
-    """Bounds on the subscripts along one axis. They hold only the affine ones unless `whole`."""
+    """Bounds on the subscripts along one axis. Unless `whole`, some are not covered."""
 
     least: int = 0
     greatest: int = -1
@@ -30,7 +30,7 @@ class Reach(NamedTuple):
 
 
 def reach(program: Program, parameters: Mapping[str, int]) -> Mapping[tuple[str, int], Reach]:
-    """For each array and axis that is subscripted. Tests on data are taken to go both ways."""
+    """The reach of each array and axis. Tests on data are taken to go both ways."""
     return _reach(program, tuple(parameters.items()))
 
 

@@ -54,7 +54,7 @@ def sample(
 def _any_integers(
     random: np.random.Generator, shape: tuple[int, ...], dtype: str
 ) -> np.ndarray[Any, Any]:
-    """Each number of bits is as likely as any other, and a quarter of the values are edges."""
+    """Random integers of every bit length, of which a quarter are the type's edge cases."""
     limits = np.iinfo(dtype)
     values = random.integers(limits.min, limits.max, shape, dtype, endpoint=True)
     values = values >> random.integers(0, limits.bits, shape, dtype)

@@ -64,7 +64,7 @@ class Workload:
 
 
 def workload_of(program: Program, given: Mapping[str, Any], flags: tuple[str, ...]) -> Workload:
-    """What is wrong with the sizes shows here, before anything runs."""
+    """The workload at these sizes. Bad sizes are refused here, before anything runs."""
     arrays = {}
     for array in (x for x in program.arrays if x.name in given and x.shape and not is_internal(x)):
         data, rank = given[array.name], len(array.shape)
@@ -111,7 +111,7 @@ class Runner:
         self.digest = digest_of(launch.passed[name] for name in seen if name in launch.passed)
 
     def run(self) -> float:
-        """Every run starts from the same data, since values could drift to where they are slow."""
+        """Time one run. Each starts from the same data, as values could drift to slow ones."""
         launch, entry, clock = self.launch, self.launch.routine.entry, self.clock
         for name, data in self.start.items():
             launch.passed[name][...] = data
@@ -123,7 +123,7 @@ class Runner:
         return max(seconds, 1e-9)
 
     def runs(self, least: int, seconds: float = 0) -> list[float]:
-        """At least so many, and more until the seconds have passed."""
+        """The times of `least` runs, and of more until the seconds have passed."""
         times, end = list[float](), time.monotonic() + seconds
         while len(times) < least or (time.monotonic() < end and len(times) < _MOST_RUNS):
             times.append(self.run())
@@ -131,7 +131,7 @@ class Runner:
 
 
 def _aligned(value: Any) -> Any:
-    """Where an array starts in a cache line must not differ from one process to the next."""
+    """A copy that starts on a cache line, so that timings agree between processes."""
     if not np.ndim(value):
         return value
     copy = aligned_zeros(value.shape, value.dtype)
@@ -140,7 +140,7 @@ def _aligned(value: Any) -> Any:
 
 
 def digest_of(arrays: Iterable[np.ndarray[Any, Any]]) -> str:
-    """As for `verify`, all NaNs are alike, and so are the two zeros."""
+    """A hash of the values. As for `verify`, all NaNs are alike, and so are both zeros."""
     digest = hashlib.sha256()
     for array in arrays:
         plain = np.where(array == array, array + 0, np.nan) if array.dtype.kind == "f" else array

@@ -105,7 +105,7 @@ def verify(
 
 
 def _trials(pairing: Pairing, seed: int, inexact: bool) -> list[tuple[str, int]]:
-    """The styles of data, each with a seed. Few cells show little, so they get more trials."""
+    """The styles of data to try, each with a seed. Small arrays get more trials."""
     first, second = (side.program for side in pairing.sides)
     styles = ["signed", "positive", "small"]
     if inexact:  # rounding in a sum of wide data may pass any tolerance
@@ -201,14 +201,17 @@ def _run(side: Side, inputs: Data, compiled: bool) -> Data:
 
 
 def _compared(pairing: Pairing, ours: Data, theirs: Data) -> list[str]:
-    """What either writes, unless the other keeps that variable to itself, and their results."""
+    """The names to compare: the results, and what either writes and neither keeps local."""
     written = set().union(*(side.written() for side in pairing.sides)) - hidden(pairing)
     results = [name for name in ours if name in theirs and name not in pairing.shapes]
     return [name for name in pairing.shapes if name in written] + results
 
 
 def _tolerances(pairing: Pairing, outcome: Data, tolerance: float | None) -> dict[str, float]:
-    """Unless the caller sets one for all: for what is computed from a reordered sum or product."""
+    """The tolerance for each variable.
+
+    Unless the caller sets one for all, only what comes from a reordered sum or product has one.
+    """
     if tolerance is not None:
         return dict.fromkeys([*outcome, *pairing.shapes], tolerance)
     allowed: dict[str, float] = {}

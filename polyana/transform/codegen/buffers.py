@@ -45,14 +45,14 @@ class Subscript(NamedTuple):
         return Literal(self.width) if self.width else whole
 
     def of(self, position: Linear) -> Linear:
-        """For a cell that is so far from the start of the box."""
+        """The subscript's value for a cell at this distance from the start of the box."""
         if not self.width:
             return position
         return position.floordiv(self.width) if self.panel else position.mod(self.width)
 
 
 class Buffer(NamedTuple):
-    """`strides` are those of the array's accesses, if its subscripts are linearised."""
+    """The packed copy of an array. It has `strides` if the array is indexed as `i * N + j`."""
 
     name: str
     array: str
@@ -61,7 +61,10 @@ class Buffer(NamedTuple):
     subscripts: Sequence[Subscript]
 
     def cell_of(self, access: AccessModel, anywhere: bool) -> Ref:
-        """For the access's own instances, unless it must be right `anywhere`."""
+        """The buffer's cell for an access.
+
+        It is simplified for the access's own instances, unless it must be right `anywhere`.
+        """
         scope, cell, found = access.statement.scope, coordinates(access), list[Expr]()
         for subscript in self.subscripts:
             given, start = cell[subscript.dimension], self.box[subscript.dimension].start
@@ -82,7 +85,7 @@ class Buffer(NamedTuple):
 
 
 def subscripts_of(request: Pack, rank: int) -> list[Subscript]:
-    """Panels come first, and then the dimensions in the order that was asked for."""
+    """A buffer's subscripts: the panels, then the dimensions in the order that was asked for."""
     order = [rank + x for x in request.order if rank + x >= 0]
     order = [x for x in range(rank) if x not in order] + order
     widths = {rank + x: width for x, width in request.panels}
@@ -91,9 +94,10 @@ def subscripts_of(request: Pack, rank: int) -> list[Subscript]:
 
 
 def box_around(cells: PointSet, depth: int, scope: Scope, from_zero: bool) -> list[Side] | None:
-    """For points that are `depth` outer indices and then a cell. None if they have no bound.
+    """A box around the cells of one iteration, or None if they have no bound.
 
-    With `from_zero`, the array has no cell at a negative subscript.
+    A point of `cells` is `depth` outer indices and then a cell. With `from_zero`, the array has no
+    cell at a negative subscript.
     """
     box, longest = [], round(_CONSTANT_CELLS ** (1 / max(1, cells.num_dims - depth)))
     for position, cases in enumerate(shadows(cells, depth), depth):

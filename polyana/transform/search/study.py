@@ -85,12 +85,12 @@ class Study:
         return None
 
     def drop(self, trial: Trial) -> None:
-        """Its choices gave nothing new."""
+        """End a trial whose choices gave no new schedule."""
         with _quietly():
             self.study.tell(trial, state=TrialState.FAIL)
 
     def tell(self, trial: Trial, outcome: Outcome) -> None:
-        """To Optuna, all that was not timed is pruned, so that it learns to avoid it."""
+        """Record an outcome. Any that was not timed counts as pruned, so Optuna avoids it."""
         trial.set_user_attr("outcome", _record(outcome))
         with _quietly():
             if outcome.times:
@@ -146,7 +146,7 @@ class _Store:
             self.outcomes = [_outcome(**trial.user_attrs["outcome"]) for trial in self.trials]
 
     def create(self, identity: Mapping[str, Any]) -> None:
-        """The file appears whole or not at all."""
+        """Make an empty store. The file appears whole or not at all."""
         with tempfile.TemporaryDirectory(dir=self.path.parent) as folder, _quietly():
             fresh = Path(folder, "store")
             study = optuna.create_study(storage=_storage(fresh), study_name=_NAME)
@@ -154,7 +154,10 @@ class _Store:
             os.replace(fresh, self.path.resolve())
 
     def check(self, identity: Mapping[str, Any]) -> None:
-        """Without Optuna, which would add its tables to any database that it opens."""
+        """Refuse a file that was made for something else.
+
+        This uses sqlite3, since Optuna would add its tables to any database that it opens.
+        """
         with closing(sqlite3.connect(self.path)) as database:
             query = "SELECT value_json FROM study_user_attributes WHERE key = ?"
             found = database.execute(query, [_NAME]).fetchone()
@@ -192,6 +195,10 @@ class _Store:
 
 
 def _storage(path: Path) -> optuna.storages.RDBStorage:
-    """A URL cannot hold every path. With no pool, no connection is open across a fork."""
+    """Optuna's storage for a file.
+
+    It connects by a function, as a URL cannot hold every path. It has no pool, so that no
+    connection is open across a fork.
+    """
     connect = partial(sqlite3.connect, path.absolute())
     return optuna.storages.RDBStorage("sqlite://", {"creator": connect, "poolclass": NullPool})

@@ -91,7 +91,7 @@ class Tuner:
         return self.end - time.monotonic()
 
     def left_to_search(self) -> float:
-        """The last round gets from a tenth to a quarter of the time, if there is to be one."""
+        """The seconds left, less the tenth to a quarter that any last round needs."""
         if not (finalists := self.finalists()):
             return self.left()
         needed = 2 * sum(x.spent for x in (self.original, *finalists))
@@ -121,7 +121,7 @@ class Tuner:
                 return
 
     def propose(self, number: int, seconds: float) -> tuple[Trial, Job | None]:
-        """With no job if the choices lead to nothing legal, or nothing new."""
+        """The next trial, and its job unless its choices give nothing legal or nothing new."""
         fixed = {} if number == 0 else self.study.neighbour() if number % 3 else None
         trial, steps, cost = self.study.ask(fixed), None, None
         best = min([self.original, *self.finalists()], key=lambda x: x.seconds)
@@ -210,7 +210,7 @@ class Tuner:
 
 
 def _handicapped(outcome: Outcome) -> float:
-    """Another schedule must beat the automatic one by more than noise."""
+    """The time to rank by. Another schedule must beat the automatic one by more than noise."""
     return outcome.seconds * (_WORTHWHILE if outcome.origin == "automatic" else 1)
 
 

@@ -24,7 +24,10 @@ from polyana.transform.steps.structure import private_variables
 
 
 def order(draft: Draft, private: bool) -> None:
-    """Loops are found again by a statement, since steps rename them."""
+    """Distribute and interchange loops, level by level from the outside.
+
+    Steps rename loops, so each is found again through one of its statements.
+    """
     for depth in range(max((len(row.loops) for row in draft.plan.rows), default=0)):
         for attempt in (_distribute, _interchange):
             done: set[str] = set()
@@ -37,7 +40,7 @@ def order(draft: Draft, private: bool) -> None:
 
 
 def _wish(draft: Draft, row: Row, depth: int) -> list[int] | None:
-    """The order that the row would like for its loops from `depth` inward, if that loop moves."""
+    """The best order for the row's loops from `depth` inward, or None if it needs none."""
     depths = draft.depths(row, depth)
     if depths[:1] != [depth] or len(depths) < 2:
         return None
@@ -52,7 +55,7 @@ def _wish(draft: Draft, row: Row, depth: int) -> list[int] | None:
 
 
 def _distribute(draft: Draft, loop: Span, private: bool) -> None:
-    """Statements with a wish get a loop of their own, and the others stay together."""
+    """Give each statement that needs an order a loop of its own. The others stay together."""
     plan = draft.plan
     rows = plan.rows_of(loop)
     wishes = {plan.name(row): _wish(draft, row, loop.depth) for row in rows}
@@ -61,7 +64,11 @@ def _distribute(draft: Draft, loop: Span, private: bool) -> None:
     run_of = {row.statement: n for n, (_, run) in enumerate(runs) for row in run}
 
     def ties(statement: StatementModel) -> list[object]:
-        """Parting the uses of a private variable expands it. For an array, only a product pays."""
+        """What keeps statements in one loop.
+
+        Parting the uses of a private variable expands it, which for an array pays only in a
+        product.
+        """
         fixed = [x for x in statement.loops if x.node.name in draft.fixed]
         kept = [
             name
@@ -135,7 +142,7 @@ def _sum_time(draft: Draft, loop: Span, row: Row) -> Linear | None:
 
 
 def _exact_reductions(plan: Plan, rows: Sequence[Row]) -> list[str]:
-    """The least or greatest of some integers is the same in any order."""
+    """The integer arrays that are updated only by min or max, whose order does not matter."""
     model = plan.model
     stores = [x for row in rows for x in model.statements[row.statement].accesses if x.is_write]
     inexact = {

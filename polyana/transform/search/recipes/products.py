@@ -62,7 +62,7 @@ def accumulates(plan: Plan, row: Row, depth: int) -> bool:
 
 
 def sum_depth(draft: Draft, row: Row, start: int) -> int | None:
-    """The innermost such loop, from `start` on."""
+    """The depth of the innermost loop, from `start` on, in which the row is a sum."""
     return max((x for x in draft.depths(row, start) if is_sum(draft.plan, row, x)), default=None)
 
 
@@ -87,7 +87,10 @@ def product_at(draft: Draft, row: Row, start: int) -> Product | None:
 
 
 def block(draft: Draft, loop: Span) -> bool:
-    """The loop must be the sum. In a solver, only what lies beyond a block of it is a product."""
+    """Block the products that sum over this loop. Returns whether that was done.
+
+    In a solver, only the updates beyond the current block are a product.
+    """
     plan, depth = draft.plan, loop.depth
     rows = [
         x
@@ -138,7 +141,7 @@ def rereads(plan: Plan, row: Row) -> bool:
 
 
 def _balanced(size: int, whole: int | None) -> int:
-    """At most `size`, and as near as can be to a divisor of a known length."""
+    """A size up to `size` that cuts a known length into nearly equal parts."""
     return size if whole is None else -(-whole // (8 * -(-whole // size))) * 8
 
 
@@ -187,9 +190,9 @@ def _register_tiles(draft: Draft, name: str, depth: int, width: int) -> None:
 
 
 def _packs(plan: Plan, row: Row, j: int) -> dict[str, tuple[list[int] | None, bool]]:
-    """Operands that move with `j` get a small buffer, which they walk in order.
+    """The operands to pack: those that move with the loop `j`, laid out to be walked in order.
 
-    For each array, the order of its dimensions, and whether its other cells are updated.
+    Each array comes with the order of its dimensions, and whether its other cells are updated.
     """
     accesses, found = joint_accesses(plan.model.statements[row.statement]), {}
     written = {x.array: x.ref for x in accesses if x.is_write}

@@ -48,7 +48,11 @@ def space_of(draft: Draft, loop: Span) -> list[int]:
 
 
 def tile_in_time(draft: Draft, loop: Span, parallel: bool) -> bool:
-    """A sweep whose cells wait for their neighbours is bound by that, and not by memory."""
+    """Tile a stencil in time and space. Returns whether that was done.
+
+    A serial sweep whose cells wait for their neighbours is left alone, since memory is not what
+    holds it up.
+    """
     plan, main, space = draft.plan, draft.main_rows(loop), space_of(draft, loop)
     if not space or fits(plan, plan.rows_of(loop), cache_bytes(2)):
         return False
@@ -82,7 +86,10 @@ def tile_in_time(draft: Draft, loop: Span, parallel: bool) -> bool:
 
 
 def _undoing(steps: Sequence[Step]) -> Iterator[Step]:
-    """Only the tiles need to lean. Inside them, plain indices leave the compiler more registers."""
+    """Steps that undo the skews and shifts inside the tiles.
+
+    Only the tiles need to lean, and plain indices leave the compiler more registers.
+    """
     for item in reversed(steps):
         given = item.arguments
         if item.name == "skew":
@@ -92,7 +99,7 @@ def _undoing(steps: Sequence[Step]) -> Iterator[Step]:
 
 
 def _sizes(draft: Draft, main: Sequence[Row], space: Sequence[int]) -> list[int]:
-    """For time, and then for space. A tile fills half of level 2, and has long rows."""
+    """Tile sizes for time and then space. A tile has long rows, and fills half of level 2."""
     plan = draft.plan
     refs = (x.ref for row in main for x in plan.model.statements[row.statement].accesses)
     grids = {(x.array, x.subscripts[: -len(space)]) for x in refs if x.subscripts}

@@ -26,7 +26,7 @@ _MOST_COPIES, _SQUARE = 96, 32
 
 
 def improve(draft: Draft, loop: Span) -> bool:
-    """For a loop that holds only innermost loops."""
+    """Split, tile or jam a loop that holds only innermost loops. Returns whether it did."""
     plan, inner = draft.plan, draft.loops_in(loop)
     if not inner or any(draft.loops_in(x) for x in inner):
         return False
@@ -65,7 +65,7 @@ def _shares_rows(draft: Draft, loop: Span) -> bool:
 
 
 def _some_access(draft: Draft, loop: Span, outer: Walk, inner: Walk) -> bool:
-    """Whether one walks in these ways in the loop, and in the loop inside it."""
+    """Whether some access moves as `outer` in the loop, and as `inner` in the next."""
     return any(
         walk is outer and walks(draft.plan, row, loop.depth + 1)[access] is inner
         for row in draft.main_rows(loop)
@@ -74,7 +74,7 @@ def _some_access(draft: Draft, loop: Span, outer: Walk, inner: Walk) -> bool:
 
 
 def _jam(draft: Draft, loop: Span, factor: int, waits: bool) -> bool:
-    """The recurrences of several rows overlap in the processor.
+    """Jam rows, so that their recurrences overlap in the processor.
 
     If a row needs the one before, it stays some cells behind it. If it needs all those before, as
     in a triangular solver, the part that needs only earlier groups is jammed.
@@ -107,7 +107,7 @@ def _follows(draft: Draft, loop: Span) -> bool:
 
 
 def strip_windows(draft: Draft, loop: Span) -> None:
-    """A sum over a sliding window goes over the same cells again, so they must stay in level 1."""
+    """Cut a sum over a sliding window into strips, whose cells stay in the first cache."""
     plan, nest = draft.plan, draft.nest(loop)
     row, inner = plan.rows[loop.start], nest[-1]
     sums = [x for x in nest[:-1] if is_sum(plan, row, x.depth)]
@@ -139,7 +139,7 @@ def _part_chains(draft: Draft, loop: Span) -> None:
 
 
 def _split_at_pivot(draft: Draft, loop: Span) -> bool:
-    """If all iterations read a cell that one of them writes, that one is set apart."""
+    """If all iterations read a cell that one of them writes, split that iteration off."""
     plan, (row, *others) = draft.plan, draft.plan.rows_of(loop)
     statement, moves = plan.model.statements[row.statement], walks(plan, row, loop.depth)
     pairs = {
