@@ -18,6 +18,7 @@ from typer.testing import CliRunner
 import polyana as pa
 from polyana.cli.main import app
 from tests.support.external import ROOT
+from tests.support.schedules import agrees, example
 
 HERE = Path(__file__).parent
 MARKS = {"VAR_POSITIONAL": "*", "VAR_KEYWORD": "**", "KEYWORD_ONLY": "~"}
@@ -84,3 +85,10 @@ def test_a_saved_schedule_gives_the_same_times(old):
     schedule = pa.load(ROOT / old["file"]).schedule(json.dumps(old["saved"]))
     assert (schedule.check().status, list(schedule.loops)) == (old["status"], old["loops"])
     assert schedule.to_isl().is_equal(islpy.UnionMap(old["times"]))
+
+
+@pytest.mark.parametrize("path", sorted((HERE / "steps").iterdir()), ids=lambda x: x.stem)
+def test_saved_steps_are_written_back_alike_and_compute_the_same(path):
+    schedule = example(path.stem).schedule(text := path.read_text())
+    assert schedule.to_json() == text.strip()
+    agrees(schedule, 6)

@@ -3,7 +3,6 @@
 import json
 import pickle
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -151,15 +150,6 @@ def test_steps_are_values():
     copies += [pickle.loads(pickle.dumps(schedule)), eval(repr(schedule), {"f": kernel})]
     assert {schedule, *copies} == {schedule}
     assert schedule != kernel.schedule()
-
-
-@pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parent / "saved").iterdir()), ids=lambda x: x.stem
-)
-def test_steps_that_the_first_release_saved_still_open(path):
-    schedule = example(path.stem).schedule(text := path.read_text())
-    assert schedule.to_json() == text.strip()
-    agrees(schedule, 6)
 
 
 NESTS = """for (int a = 0; a < n; a++) for (int j = 0; j < n; j++) A[a][j] = 1;
