@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from polyana.ir.expressions import PARAMETER, REF, Expr, Parameter, Ref, parts_with, subexpressions
+from polyana.ir.expressions import (
+    PARAMETER,
+    REF,
+    SCALAR,
+    Expr,
+    Parameter,
+    Ref,
+    parts_with,
+    subexpressions,
+)
 from polyana.ir.nodes import (
     WORLD,
     Array,
@@ -14,6 +23,7 @@ from polyana.ir.nodes import (
     Program,
     Statement,
     expressions_of,
+    features_of,
     nodes_in,
     nodes_under,
     written_arrays,
@@ -35,6 +45,13 @@ def evaluated_in(body: Body) -> list[Expr]:
 
 def arrays_in(*exprs: Expr) -> set[str]:
     return {part.array for part in parts_with(REF, exprs) if isinstance(part, Ref)}
+
+
+def scalars_read(body: Body) -> set[str]:
+    if not features_of(*body) & SCALAR:
+        return set()
+    parts = parts_with(SCALAR, evaluated_in(body))
+    return {x.array for x in parts if isinstance(x, Ref) and not x.subscripts}
 
 
 def parameters_in(*exprs: Expr) -> set[str]:

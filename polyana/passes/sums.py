@@ -18,18 +18,20 @@ def terms_of(expr: Expr, dtype: str | None = None) -> Terms:
     """
     if type(expr) is Index or type(expr) is Parameter:
         return {expr: 1}
+    if type(expr) is Literal and isinstance(expr.value, int):
+        return {ONE: int(expr.value)} if expr.value else {}
+    if type(expr) is Op and expr.name in ("+", "-") and len(expr.operands) == 2:
+        terms, sign = terms_of(expr.operands[0], dtype), 1 if expr.name == "+" else -1
+        for term, factor in terms_of(expr.operands[1], dtype).items():
+            terms[term] = terms.get(term, 0) + sign * factor
+        return terms if all(terms.values()) else _scaled(terms, 1)
     match expr:
-        case Literal(int(value)) | Cast("int64", Literal(int(value)), False):
-            return {ONE: int(value)} if value else {}
+        case Cast("int64", Literal(int()) as number, False):
+            return terms_of(number)
         case Cast(target, Op("+" | "-" | "*") as operand) if target == dtype:
             return terms_of(operand, dtype)
         case Op("neg", (operand,)):
             return _scaled(terms_of(operand, dtype), -1)
-        case Op("+" | "-" as sign, (a, b)):
-            terms = terms_of(a, dtype)
-            for term, factor in terms_of(b, dtype).items():
-                terms[term] = terms.get(term, 0) + (factor if sign == "+" else -factor)
-            return _scaled(terms, 1)
         case Op("*", (a, b)):
             for scale, other in ((constant(a), b), (constant(b), a)):
                 if scale is not None:

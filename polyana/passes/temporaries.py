@@ -51,6 +51,7 @@ from polyana.passes.scalars import IMPLIED
 from polyana.passes.sums import tidied
 
 _LARGEST_VALUE = 200  # nodes; a chain of `k = k + k` would otherwise double at every line
+NOT_CLOSED = REF | features("span", "opaque", "real", "/", "while", *UNARY_MATH, *BINARY_MATH)
 
 _Values = dict[str, Expr]
 
@@ -74,10 +75,7 @@ def inline_temporaries(
 
 def is_closed(expr: Expr) -> bool:
     """Whether `expr` is an integer that depends on indices and parameters alone."""
-    return not expr.features & _NOT_CLOSED
-
-
-_NOT_CLOSED = REF | features("span", "opaque", "real", "/", "while", *UNARY_MATH, *BINARY_MATH)
+    return not expr.features & NOT_CLOSED
 
 
 def integer_scalars(program: Program) -> set[str]:

@@ -31,7 +31,7 @@ from polyana.readers.python.modules import (
 from polyana.readers.python.ranks import OpenRankError, advice
 from polyana.readers.python.scopes import names_of
 from polyana.readers.python.surroundings import Surroundings
-from polyana.readers.python.syntax import every_node
+from polyana.readers.python.syntax import nodes_of
 
 __all__ = ["OpenRankError", "read_function", "read_python"]
 
@@ -81,18 +81,17 @@ def _kernels(
     marked = [x for x, y in functions.items() if "polyana.kernel" in decorators_of(y, around)]
     takes = {x: {z.arg for z in arguments_of(y)} for x, y in functions.items()}
     fitting = [x for x in marked or functions if like and like.keys() <= takes[x]]
-    looping = [x for x, y in functions.items() if _has(y, ast.For | ast.While)]
+    looping = [x for x, y in functions.items() if nodes_of(y, ast.For, ast.While)]
     sliced = [
-        x
-        for x, y in functions.items()
-        if x not in looping and takes[x] and _has(y, ast.Slice | ast.MatMult)
+        x for x, y in functions.items() if x not in looping and takes[x] and _has_array_code(y)
     ]
     with_code = [x for x in functions if x in looping or x in sliced]
     return fitting or marked or with_code
 
 
-def _has(function: ast.FunctionDef, kind: Any) -> bool:
-    return any(isinstance(node, kind) for node in every_node(function))
+def _has_array_code(function: ast.FunctionDef) -> bool:
+    products = (isinstance(x.op, ast.MatMult) for x in nodes_of(function, ast.BinOp, ast.AugAssign))
+    return bool(nodes_of(function, ast.Slice)) or any(products)
 
 
 def _without_loops(functions: Mapping[str, ast.FunctionDef], around: Surroundings) -> list[str]:

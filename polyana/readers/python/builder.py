@@ -12,11 +12,25 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from polyana.budget import check_limit
 from polyana.errors import Location, SourceError
-from polyana.ir.expressions import Cast, Expr, Index, Op, Opaque, Parameter, Ref, op, subexpressions
+from polyana.ir.expressions import (
+    INDEX,
+    OPAQUE,
+    PARAMETER,
+    REF,
+    Cast,
+    Expr,
+    Expression,
+    Op,
+    Parameter,
+    Ref,
+    children,
+    op,
+    parts_with,
+)
 from polyana.ir.nodes import Array, Node, Statement
 from polyana.ir.uses import arrays_in
 from polyana.passes.array_types import formula_of, known_dtype, of_dtype, sample
@@ -54,6 +68,8 @@ class Findings:
     """The names of lists of constants that are written, and so are no tables."""
     unreadable: dict[str, SourceError] = field(default_factory=dict)
     """The functions that are called and cannot be inlined, each with the reason."""
+    outlive: set[str] = field(default_factory=set)
+    """The variables that are read outside the loops whose index they are."""
     assumed: tuple[Expr, ...] = ()
     places: dict[tuple[str, int], Any] = field(default_factory=dict)
     """What is known of each loop and call, by its number in the order of reading."""
@@ -94,6 +110,10 @@ class Builder:
         self.stems: dict[str, str] = {}
         """The source's name for each variable."""
         self.types: dict[str, Expr] = {}
+        self.indices: set[str] = set()
+        """The variables in which loops leave their indices."""
+        self.wholes: dict[Tensor, bool] = {}
+        """Whether each tensor that has been subscripted is all of an array."""
         self.fixed: dict[Expr, Expr] = {}
         """The scalars that are assigned in one place, with their values."""
         self.saved: dict[Expr, Ref] = {}
@@ -169,18 +189,19 @@ class Builder:
 
     def origin_of(self, value: Value) -> frozenset[str]:
         """The inputs of unstated rank that a value may have its rank from."""
+        value = value.element if isinstance(value, Tensor) else value
+        if not (isinstance(value, Expression) and value.features & (REF | OPAQUE)):
+            return frozenset()
         found: set[str] = set()
-        pending = [value.element if isinstance(value, Tensor) else value]
+        pending = [cast(Expr, value)]
         while pending:
-            match pending.pop():
-                case Ref(name):
-                    found |= self.origins.get(name, set())
-                case Op(_, operands):
-                    pending += operands
-                case Cast(_, operand):
-                    pending.append(operand)
-                case Opaque() as call if call in self.sites:
-                    found.add(self.sites[call])
+            part = pending.pop()
+            if isinstance(part, Ref):
+                found.update(self.origins.get(part.array, ()))
+            elif isinstance(part, (Op, Cast)):
+                pending += children(part)
+            elif part in self.sites:
+                found.add(self.sites[part])
         return frozenset(found)
 
     # Variables.
@@ -250,7 +271,7 @@ class Builder:
 
     def index_named(self, stem: str, own: bool = False) -> str:
         taken = {level.index for level in self.levels}
-        return fresh_name(stem, taken if own and stem not in taken else taken | self.reserved)
+        return stem if own and stem not in taken else fresh_name(stem, taken | self.reserved)
 
     # Code.
 
@@ -263,6 +284,12 @@ class Builder:
         """One statement. A scalar takes the type of its value."""
         pairs = zip(targets, values * len(targets) if len(values) == 1 else values)
         scalars = [(x.array, y) for x, y in pairs if not x.subscripts]
+        if scalars:
+            self._note_scalars(scalars)
+        self.writing(*(x.array for x in targets))
+        self.emit(Statement(targets, values, self.location))
+
+    def _note_scalars(self, scalars: list[tuple[str, Expr]]) -> None:
         self.types |= {name: formula_of(value, self.types) for name, value in scalars}
         self.origins |= {
             name: self.origin_of(value)
@@ -272,8 +299,6 @@ class Builder:
         for name, value in scalars:
             inputs = [self.sources.get(x, set()) for x in integer_operands(value)]
             self.sources[name] = self.sources.get(name, set()).union(*inputs)
-        self.writing(*(x.array for x in targets))
-        self.emit(Statement(targets, values, self.location))
 
     def freeze(self, names: Iterable[str], problem: str, hint: str) -> None:
         """Refuse any later write to these arrays."""
@@ -292,7 +317,7 @@ class Builder:
         check_limit("unroll_factor", copies, "the length of this list", self.location)
 
     def note_sizes(self, *exprs: Expr) -> None:
-        self.findings.sizes |= {x for x in subexpressions(*exprs) if isinstance(x, Parameter)}
+        self.findings.sizes |= {x for x in parts_with(PARAMETER, exprs) if type(x) is Parameter}
 
     def writing(self, *names: str) -> None:
         """The source changes these variables in place."""
@@ -342,4 +367,4 @@ def _only_sets(node: Node, scalars: dict[Expr, Expr]) -> bool:
 
 def varies(expr: Expr) -> bool:
     """Whether it depends on more than parameters."""
-    return bool(arrays_in(expr)) or any(isinstance(x, Index) for x in subexpressions(expr))
+    return bool(expr.features & (REF | INDEX))

@@ -6,7 +6,7 @@ import ast
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import lru_cache, partial
 
 from polyana.ir.expressions import Expr, Literal, Opaque, Ref, Span, subexpressions
 from polyana.ir.nodes import WORLD
@@ -55,7 +55,15 @@ _SHAPED_AS = dict.fromkeys(("linalg.inv", "linalg.cholesky", "sort", "argsort", 
 _SHAPED_AS |= {"linalg.solve": 1, "interp": 0, "searchsorted": 1, "digitize": 0}
 """The functions whose result has the shape of an operand, with the position of that operand."""
 
-_signature = cache(inspect.signature)
+
+@lru_cache(maxsize=1024)
+def _accepts(function: Callable[..., Value], count: int, keywords: tuple[str, ...]) -> bool:
+    """Whether a model takes so many arguments after the builder, and these keywords."""
+    try:
+        inspect.signature(function).bind(*range(count + 1), **dict.fromkeys(keywords))
+    except TypeError:
+        return False
+    return True
 
 
 def call(
@@ -70,13 +78,8 @@ def call(
             arguments = [tuple(arguments)]
         arguments = [callee.receiver, *arguments]
     function: Callable[..., Value] | None = FUNCTIONS.get(name)
-    if function is not None:
-        try:
-            _signature(function).bind(b, *arguments, **named)
-        except TypeError:
-            function = None
     try:
-        if function is not None:
+        if function is not None and _accepts(function, len(arguments), tuple(named)):
             return function(b, *arguments, **named)
     except NotModelledError:
         pass

@@ -8,7 +8,7 @@ which is which.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -44,7 +44,7 @@ class Carried:
         self,
         b: Builder,
         scope: Scope,
-        names: set[str],
+        names: Set[str],
         total: Expr | None,
         is_shared: Callable[[str, Tensor], bool],
     ) -> None:
@@ -147,6 +147,8 @@ class Carried:
 
     def leave(self) -> None:
         """At the end of the body, or before a jump out of it."""
+        if not self.names:
+            return
         values = self.scope.values
         self.exits.append({x: values[x] for x in self.names if x in values})
         if not self.plan:
@@ -184,6 +186,8 @@ class Carried:
         """After the loop."""
         b, scope = self.b, self.scope
         scope.slots = self.outer_slots
+        if not self.names and not self.frozen:
+            return
         if self.plan is None and (plan := self._planned()):
             b.findings.places[self.key] = plan
             raise ReadAgain

@@ -24,7 +24,7 @@ from polyana.ir.expressions import (
 )
 from polyana.ir.types import DTYPES
 from polyana.passes.array_types import known_dtype, of_dtype
-from polyana.passes.folding import constant, folded, has_call
+from polyana.passes.folding import constant, fold, folded, has_call
 from polyana.passes.kinds import is_from_math
 from polyana.passes.temporaries import is_closed, is_small
 from polyana.readers.python import ranks
@@ -72,6 +72,8 @@ UFUNCS: dict[str, tuple[int, Callable[..., Expr]]] = {}
 
 def operation(b: Builder, name: str, *operands: Expr) -> Expr:
     """One of Python's operators, on numbers."""
+    if name in ("+", "-", "*"):
+        return fold(Op(name, operands))
     base, power = constant(operands[0]), constant(operands[-1])
     if name in ("/", "floordiv", "mod") and power == 0 and is_closed(operands[0]):
         raise b.error("a division by zero")

@@ -6,8 +6,9 @@ import ast
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
-from polyana.ir.expressions import Expr, Literal, Ref, op
+from polyana.ir.expressions import Expr, Expression, Literal, Ref, op
 from polyana.ir.nodes import written_arrays
 from polyana.ir.uses import arrays_in
 from polyana.passes.folding import constant, has_call
@@ -32,7 +33,7 @@ from polyana.readers.python.values import (
     bases_of,
     either,
 )
-from polyana.readers.python.views import array_of, integer, small_integer, subscripted
+from polyana.readers.python.views import array_of, integer, plain_cell, small_integer, subscripted
 
 OPERATORS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "floordiv"},
@@ -74,6 +75,10 @@ class Expressions:
         raise NotImplementedError
 
     def value(self, node: ast.expr) -> Value:
+        if type(node) is ast.Name:
+            found = self.scopes[-1].values.get(node.id)
+            if isinstance(found, Expression) or (type(found) is Tensor and found.shape):
+                return found
         b, outer = self.b, self.b.node
         b.node = node
         found = self._value(node)
@@ -89,31 +94,34 @@ class Expressions:
 
     def _value(self, node: ast.expr) -> Value:
         b = self.b
+        # The common kinds come first, and as tests that are quicker than patterns.
+        if type(node) is ast.Subscript:
+            return self.item(*self.operands((node.value, node.slice)))
+        if type(node) is ast.Tuple:
+            return tuple(self.operands(node.elts))
+        if type(node) is ast.BinOp:
+            return self.binary(node.op, *self.operands((node.left, node.right)))
+        if type(node) is ast.Call:
+            return self.call(node)
+        if type(node) is ast.Constant and type(node.value) in (int, float):
+            number = cast(float, node.value)
+            if type(number) is float or abs(number) < 2**128:
+                return Literal(number)
         match node:
             case ast.Constant(bool(truth)):
                 return Literal(int(truth), "bool")
-            case ast.Constant(int(number) | float(number)) if (
-                not isinstance(number, int) or abs(number) < 2**128
-            ):
-                return Literal(number)
             case ast.Constant(given) if given is None or given is ... or isinstance(given, str):
                 return given
             case ast.Name(name):
                 return self.named_value(name)
             case ast.Attribute(owner, name):
                 return self._attribute(self.value(owner), name)
-            case ast.Tuple(items):
-                return tuple(self.operands(items))
             case ast.List(items):
                 return List(self.operands(items))
             case ast.Slice(lower, upper, step):
                 return slice(
                     *self.operands([x or ast.Constant(None) for x in (lower, upper, step)])
                 )
-            case ast.Subscript(owner, index):
-                return self.item(*self.operands([owner, index]))
-            case ast.BinOp(left, operator, right):
-                return self.binary(operator, *self.operands([left, right]))
             case ast.UnaryOp(ast.UAdd(), operand):
                 return elementwise(b, lambda x: x, self.value(operand))
             case ast.UnaryOp(ast.Not()) | ast.Compare() | ast.BoolOp() | ast.IfExp():
@@ -121,8 +129,6 @@ class Expressions:
             case ast.UnaryOp(operator, operand):
                 name = OPERATORS[type(operator)]
                 return elementwise(b, partial(operation, b, name), self.value(operand))
-            case ast.Call():
-                return self.call(node)
             case ast.ListComp() | ast.GeneratorExp():
                 return self.comprehension(node)
             case ast.JoinedStr():
@@ -141,26 +147,37 @@ class Expressions:
     def operands(self, nodes: Sequence[ast.expr]) -> list[Value]:
         """The values in order. One that a later call would change is computed before that call."""
         values: list[Value] = []
+        body = self.b.body
         for node in nodes:
-            starred = isinstance(node, ast.Starred)
-            read = partial(self.value, node.value if isinstance(node, ast.Starred) else node)
-            new = self.after(values, read)
-            if starred and not isinstance(new, tuple):
+            start, starred = len(body), type(node) is ast.Starred
+            new = self.value(node.value if type(node) is ast.Starred else node)
+            if len(body) > start:
+                self._settle(values, start)
+            if not starred:
+                values.append(new)
+            elif isinstance(new, tuple):
+                values += new
+            else:
                 raise self.b.error("* before something other than a tuple")
-            values += new if starred else [new]
         return values
 
     def after(self, values: list[Value], read: Callable[[], Value]) -> Value:
         """`read()`, which Python evaluates when it has `values` already."""
-        b, start = self.b, len(self.b.body)
+        start = len(self.b.body)
         new = read()
-        if values and len(b.body) > start:
+        if len(self.b.body) > start:
+            self._settle(values, start)
+        return new
+
+    def _settle(self, values: list[Value], start: int) -> None:
+        """Compute the values that the nodes from `start` on would change, before those nodes."""
+        b = self.b
+        if values:
             later = b.body[start:]
             written = written_arrays(tuple(later))
             del b.body[start:]
             values[:] = [settled(b, x) if self._needs(x, written) else x for x in values]
             b.body += later
-        return new
 
     def _needs(self, value: Value, names: set[str]) -> bool:
         """Whether it is yet to be computed, from these variables."""
@@ -181,6 +198,8 @@ class Expressions:
         if isinstance(operator, ast.MatMult):
             return matmul(b, left, right)
         name = OPERATORS[type(operator)]
+        if isinstance(left, Expression) and isinstance(right, Expression):
+            return operation(b, name, cast(Expr, left), cast(Expr, right))
         if name == "+" and isinstance(left, tuple) and isinstance(right, tuple):
             return type(left)(left + right)
         for items, times in ((left, right), (right, left)):
@@ -194,6 +213,8 @@ class Expressions:
 
     def item(self, owner: Value, index: Value) -> Value:
         b = self.b
+        if cell := plain_cell(b, owner, index):
+            return cell
         if isinstance(owner, Library) and owner.name in ("numpy.mgrid", "numpy.ogrid"):
             return grids(b, index, owner.name == "numpy.mgrid")
         if isinstance(owner, tuple) and isinstance(index, slice):

@@ -4,13 +4,27 @@ from __future__ import annotations
 
 from functools import partial, reduce
 
-from polyana.ir.expressions import COMPARISONS, Cast, Expr, Literal, Op, op, subexpressions
+from polyana.ir.expressions import (
+    COMPARISONS,
+    Cast,
+    Expr,
+    Literal,
+    Op,
+    features,
+    op,
+)
+from polyana.ir.nodes import Program
+from polyana.ir.traversal import rewrite_values
 from polyana.passes.folding import folded
 from polyana.passes.temporaries import is_closed, is_small
 
 
-def on_integers(expr: Expr) -> Expr:
+def on_integers(program: Program) -> Program:
     """`math.ceil(n / 4)`, `i < n / 2`, `n ** 2` and `~i`, without floats, powers or bits."""
+    return rewrite_values(program, _on_integers, features("/", "pow", "~"))
+
+
+def _on_integers(expr: Expr) -> Expr:
     match expr:
         case Cast("int64", Op("floor" | "ceil" as rounding, (x,))):
             x = x.operand if isinstance(x, Cast) and x.dtype == "float64" else x
@@ -31,8 +45,7 @@ def on_integers(expr: Expr) -> Expr:
 
 def _is_plain(expr: Expr) -> bool:
     """Whether it is one of Python's own integers, which no cast has made NumPy's."""
-    parts = subexpressions(expr)
-    return is_small(expr) and is_closed(expr) and not any(isinstance(x, Cast) for x in parts)
+    return is_small(expr) and is_closed(expr) and not expr.features & features("cast")
 
 
 def _ratio(expr: Expr) -> tuple[Expr, int] | None:

@@ -21,7 +21,7 @@ from polyana.readers.python.inputs import defaults_of
 from polyana.readers.python.scopes import Scope
 from polyana.readers.python.stores import settled, tensor
 from polyana.readers.python.surroundings import Helper
-from polyana.readers.python.syntax import every_node
+from polyana.readers.python.syntax import nodes_of
 from polyana.readers.python.values import (
     DataType,
     Library,
@@ -210,10 +210,8 @@ class Reader(Functions):
             "builtins.all",
         )
         return any(
-            isinstance(x, ast.Call)
-            and node in x.args
-            and (self.scope.around.qualified(x.func) or "").startswith(takers)
-            for x in every_node(self.scope.function)
+            node in x.args and (self.scope.around.qualified(x.func) or "").startswith(takers)
+            for x in nodes_of(self.scope.function, ast.Call)
         )
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from polyana.errors import InvalidArgumentError
 from polyana.ir.types import DTYPES
 from polyana.passes.kinds import Kind
-from polyana.readers.python.syntax import every_node
+from polyana.readers.python.syntax import nodes_of
 
 MOST_DIMENSIONS = 64  # as in NumPy
 _WRITTEN = re.compile(r"(?:\w+\.)*(\w+)\s*(?:\[((?:\s*::?1?\s*,?)*)\])?")
@@ -141,12 +141,13 @@ def _signatures(node: ast.expr) -> Iterator[list[Given | None]]:
 def ranks_from_subscripts(function: ast.FunctionDef) -> dict[str, int]:
     """The most subscripts that each name is given at once: a first guess, which reading refines."""
     ranks: dict[str, int] = {}
-    for node in every_node(function):
-        match node:
-            case ast.Subscript(ast.Name(name), index):
-                parts = index.elts if isinstance(index, ast.Tuple) else [index]
+    for node in nodes_of(function, ast.Subscript):
+        if isinstance(node.value, ast.Name):
+            parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+            name = node.value.id
+            if len(parts) > ranks.setdefault(name, 1):
                 count = sum(not _is_filler(part) for part in parts)
-                ranks[name] = max(ranks.get(name, 1), min(count, MOST_DIMENSIONS))
+                ranks[name] = max(ranks[name], min(count, MOST_DIMENSIONS))
     return ranks
 
 

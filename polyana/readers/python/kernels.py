@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from polyana.errors import LimitError, SourceError
 from polyana.ir.expressions import Expr, Literal, Opaque, Parameter, Ref, Span, op
-from polyana.ir.nodes import WORLD, Program, Source, Statement
+from polyana.ir.nodes import WORLD, Program, Source, Statement, with_results
 from polyana.ir.traversal import rewrite_refs, rewrite_values, walk
-from polyana.ir.uses import arrays_in, used_arrays
+from polyana.ir.uses import arrays_in, scalars_read, used_arrays
 from polyana.passes.finishing import finish, resolve_scalars
 from polyana.passes.reach import let_calls_reach
 from polyana.passes.scalars import IMPLIED
@@ -29,7 +29,7 @@ from polyana.readers.python.inputs import (
 )
 from polyana.readers.python.negatives import count_from_the_end
 from polyana.readers.python.parameters import integer_scalars
-from polyana.readers.python.scopes import Scope, function_of, names_of, statements_in
+from polyana.readers.python.scopes import Scope, function_of, names_of
 from polyana.readers.python.shapes import DisagreementError
 from polyana.readers.python.sizes import with_sizes
 from polyana.readers.python.stores import copied, scalar, tensor
@@ -56,8 +56,8 @@ def translate(
 
     def finished(assume: bool) -> Program:
         # Once to make integers of the temporaries, and again for what substituting them gives.
-        raised = resolve_scalars(rewrite_values(program, on_integers), inputs, assume)
-        wrapped = count_from_the_end(rewrite_values(raised, on_integers), b, assume)
+        raised = resolve_scalars(on_integers(program), inputs, assume)
+        wrapped = count_from_the_end(on_integers(raised), b, assume)
         steps = raised.assumptions
         return finish(with_sizes(replace(wrapped, premises=steps + wrapped.premises), b))
 
@@ -78,11 +78,11 @@ def _first_findings(
     )
     findings.integers = {x for x, y in given.items() if y.kind is int}
     # Reading would find these too, but would start again for each.
-    ranges = [x.iter for x in statements_in(function.body) if isinstance(x, ast.For)]
+    ranges = [x.iter for x in names_of(function).loops]
     bounds = [
         y
         for x in ranges
-        if isinstance(x, ast.Call) and ast.unparse(x.func) == "range"
+        if isinstance(x, ast.Call) and getattr(x.func, "id", "") == "range"
         for y in x.args
     ]
     arguments = {x.arg for x in arguments_of(function)} - given.keys() - names_of(function).assigned
@@ -142,6 +142,11 @@ def _read(b: Builder, scope: Scope) -> Program:
     program = Program(
         function.name, tuple(parameters), arrays, tuple(b.body), arguments, (), returns
     )
+    # Most loops leave a value in their index that nothing reads, so at first none does.
+    read = scalars_read(with_results(program))
+    if found := (b.indices & read) - findings.outlive:
+        findings.outlive |= found
+        raise ReadAgain
     program = let_calls_reach(program, [x for x in arrays if x.storage == "outer"], _may_reach)
     unsettled = any(x.storage != "local" and not x.shape for x in arrays)
     inputs = {

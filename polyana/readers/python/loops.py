@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 
 from polyana.budget import check_limit
@@ -20,10 +20,9 @@ from polyana.readers.python.builder import Level, ReadAgain
 from polyana.readers.python.carried import Carried
 from polyana.readers.python.scopes import (
     bound_names,
+    effects_of,
     has_jumps,
     names_of,
-    statements_in,
-    targets_in,
 )
 from polyana.readers.python.shapes import length
 from polyana.readers.python.statements import Statements
@@ -179,9 +178,10 @@ class Loops(Statements):
                 x if is_closed(x) else None for x in ends[:: 1 if step > 0 else -1]
             )
             guards = [op(s, index, x) for s, x in ((">=", level.low), ("<=", level.high)) if x]
-        if scale is None and is_closed(op("-", stop, start)):
-            guards += [op("==", op("mod", subtract(index, start), abs(step)), 0)] * (abs(step) > 1)
-            if not _assigns_only_indices(node) and not has_jumps(node.body):
+        if scale is None and is_closed(start) and is_closed(stop):
+            if abs(step) > 1:
+                guards.append(op("==", op("mod", subtract(index, start), abs(step)), 0))
+            if not effects_of(node).assigns_only_indices and not has_jumps(node.body):
                 gone = subtract(index, start) if step > 0 else subtract(start, index)
                 number = collected(op("floordiv", gone, abs(step)))
                 total = op("max", elements_of(b, Range(start, stop, stride)).shape[0], 0)
@@ -200,6 +200,8 @@ class Loops(Statements):
         )
         if named:
             variable = scope.values[name] = self.variable(name, scope)
+            b.indices.add(variable.array)
+        if named and variable.array in b.findings.outlive:
             b.emit(*with_last_value(loop, variable.array))
         else:
             b.emit(loop)
@@ -236,9 +238,10 @@ class Loops(Statements):
         enter: Callable[[], None],
     ) -> tuple[Body, _Running]:
         b, scope = self.b, self.scope
-        assigned, plain = targets_in([node]) - scope.shared, _assigns_only_indices(node)
+        effects = effects_of(node)
+        assigned, plain = effects.targets - scope.shared, effects.assigns_only_indices
         live = set() if plain else scope.live(node)
-        dead = set() if plain else targets_in([node], augmented=False) - live
+        dead = set() if plain else effects.rebound - live
         self._forget(assigned, dead)
         carried = Carried(b, scope, assigned & live, total, self.is_shared)
         running = _Running(carried, next(b.numbers), set())
@@ -258,10 +261,20 @@ class Loops(Statements):
         self.running = outer
         b.levels.pop()
         self.locate(node)
-        scope.variables = {
-            x: y for x, y in scope.variables.items() if y.array not in level.private
-        } | variables
-        # A scalar may have another type in the second iteration, and so may an array made from it.
+        if scope.variables != variables:
+            outlasting = {x: y for x, y in scope.variables.items() if y.array not in level.private}
+            scope.variables = outlasting | variables
+        if b.types != before:
+            self._widen(before, key, made)
+        self._forget(assigned, dead)
+        return tuple(nodes), running
+
+    def _widen(self, before: dict[str, Expr], key: tuple[str, int], made: int) -> None:
+        """A scalar may have another type in the second iteration, and so may an array made from it.
+
+        The loop has added the arrays from position `made` on.
+        """
+        b = self.b
         changed = {x: y for x, y in before.items() if y is not b.types[x]}
         wider = {x: z for x, y in changed.items() if (z := promoted(y, b.types[x])) != y}
         b.types |= wider
@@ -269,10 +282,8 @@ class Loops(Statements):
         if typed and key not in b.findings.places and not any(x[0] == "<" for x in wider):
             b.findings.places[key] = wider
             raise ReadAgain
-        self._forget(assigned, dead)
-        return tuple(nodes), running
 
-    def _forget(self, assigned: set[str], dead: set[str]) -> None:
+    def _forget(self, assigned: Set[str], dead: Set[str]) -> None:
         """Where paths join, a number is known only by its variable."""
         scope = self.scope
         for name in sorted(assigned & scope.values.keys()):
@@ -300,14 +311,3 @@ class Loops(Statements):
             ):
                 raise b.error("an array that is named in the else of a loop", "use a flag")
             self._forget(assigned, set())
-
-
-def _assigns_only_indices(node: ast.For | ast.While) -> bool:
-    """An index is a number, so such a loop carries no array from one iteration to the next."""
-    loops = [x for x in statements_in([node]) if isinstance(x, ast.For)]
-    indices = {getattr(x.target, "id", "") for x in loops}
-    return all(map(_is_range, loops)) and targets_in([node]) <= indices
-
-
-def _is_range(loop: ast.For) -> bool:
-    return isinstance(loop.iter, ast.Call) and getattr(loop.iter.func, "id", "") == "range"

@@ -25,7 +25,7 @@ from polyana.readers.python.inputs import Given
 from polyana.readers.python.kernels import constant_value
 from polyana.readers.python.scopes import bound_names
 from polyana.readers.python.surroundings import Binding, Data, Helper, Surroundings
-from polyana.readers.python.syntax import every_node
+from polyana.readers.python.syntax import nodes_of
 from polyana.readers.python.values import Library
 
 _TRANSPARENT = ("numba.jit", "numba.njit", "numba.extending.register_jitable", "polyana.kernel")
@@ -53,8 +53,7 @@ def decorators_of(function: ast.FunctionDef, around: Surroundings) -> list[str |
 def module_surroundings(module: ast.Module, file: str, text: str) -> Surroundings:
     """A name is a constant if the module assigns it once, unconditionally, from constants."""
     times = Counter(bound_names(module.body))
-    nodes = (x for statement in module.body for x in every_node(statement))
-    times.update(x for node in nodes if isinstance(node, ast.Global) for x in node.names)
+    times.update(x for top in module.body for node in nodes_of(top, ast.Global) for x in node.names)
     bindings: dict[str, Binding] = dict.fromkeys(times, Data.OUTER)
     around = Surroundings(file, text, bindings.get)
     for node in _unconditional(module.body):

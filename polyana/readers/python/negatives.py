@@ -14,6 +14,8 @@ from dataclasses import replace
 
 from polyana.errors import LimitError
 from polyana.ir.expressions import (
+    CELL,
+    INDEX,
     Cast,
     Expr,
     Index,
@@ -24,9 +26,21 @@ from polyana.ir.expressions import (
     Ref,
     Span,
     op,
+    parts_with,
     subexpressions,
 )
-from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, iterations_of
+from polyana.ir.nodes import (
+    Body,
+    If,
+    Loop,
+    Node,
+    Program,
+    Statement,
+    expressions_of,
+    iterations_of,
+    nodes_under,
+    with_results,
+)
 from polyana.ir.traversal import rewrite_values
 from polyana.ir.uses import arrays_in, parameters_in
 from polyana.passes.folding import constant, fold, total
@@ -46,10 +60,24 @@ def count_from_the_end(program: Program, b: Builder, assume: bool) -> Program:
     Unless it may `assume`, every subscript that can be negative wraps, and there is no premise.
     """
     wrapper = _Wrapper(program, b, assume)
-    *body, last = wrapper.body((*program.body, Statement((), program.returns)), ())
+    nodes = with_results(program)
+    *body, last = (x if _never_wraps(x, {ONE: 1}) else wrapper.node(x, ()) for x in nodes)
     assert isinstance(last, Statement)
     premises = tuple(wrapper.facts.essential(wrapper.premises))
     return replace(program, body=tuple(body), returns=last.values, premises=premises)
+
+
+def _never_wraps(node: Node, least: dict[Expr, int]) -> bool:
+    """The common case needs no solver: each subscript adds up indices that have `least` values."""
+    cells = node.targets if isinstance(node, Statement) else ()
+    for part in parts_with(CELL, (*cells, *expressions_of(node))):
+        for subscript in part.subscripts if isinstance(part, Ref) else ():
+            if (bound := _lower_bound(subscript, least)) is None or bound < 0:
+                return False
+    if isinstance(node, Loop) and node.step > 0:
+        start = _lower_bound(node.start, least)
+        least = least if start is None else {**least, Index(node.index): start}
+    return all(_never_wraps(x, least) for x in nodes_under(node))
 
 
 class _Wrapper:
@@ -194,7 +222,7 @@ def _signs_of_products(subscript: Expr, around: Sequence[Expr]) -> Iterator[Expr
     for part in dict.fromkeys(subexpressions(subscript, *around)):
         match part:
             case Op("*", (x, y)) if constant(x) is None and constant(y) is None:
-                if any(isinstance(z, Index) for z in subexpressions(y)):
+                if y.features & INDEX:
                     x, y = y, x
                 low = _lower_bound(x, least) or 0
                 both = op("and", op(">=", x, low), op(">=", y, 0))
@@ -209,7 +237,6 @@ def _signs_of_products(subscript: Expr, around: Sequence[Expr]) -> Iterator[Expr
 
 
 def _is_plainly_positive(subscript: Expr, around: tuple[Expr, ...]) -> bool:
-    """The common case needs no solver: indices that start from constants, added up."""
     bound = _lower_bound(subscript, _least(around))
     return bound is not None and bound >= 0
 
@@ -224,18 +251,20 @@ def _least(around: Sequence[Expr]) -> dict[Expr, int]:
 
 
 def _lower_bound(expr: Expr, least: dict[Expr, int]) -> int | None:
-    terms = terms_of(expr).items()
-    rising = all(x == ONE or (factor > 0 and x in least) for x, factor in terms)
-    return sum(least[x] * factor for x, factor in terms) if rising else None
+    if expr in least:
+        return least[expr]
+    bound = 0
+    for term, factor in terms_of(expr).items():
+        if term not in least or (factor < 0 and term is not ONE):
+            return None
+        bound += least[term] * factor
+    return bound
 
 
 def _given(around: tuple[Expr, ...], condition: Expr) -> tuple[Expr, ...]:
     if isinstance(condition, Op) and condition.name == "and":
         return (*around, *(y for x in condition.operands for y in _given((), x)))
-    known = is_closed(condition) and not any(
-        isinstance(x, Op) and x.name == "while" for x in subexpressions(condition)
-    )
-    return (*around, condition) if known else around
+    return (*around, condition) if is_closed(condition) else around
 
 
 def _cases(expr: Expr) -> Iterator[tuple[tuple[Expr, ...], Expr]]:

@@ -28,6 +28,8 @@ def rank_of(value: Value) -> int:
 def _deciding(b: Builder, value: Value) -> list[str]:
     """The inputs of unstated rank that give a value its rank."""
     names, ranks = b.origin_of(value), b.findings.ranks
+    if not names:
+        return []
     arrays = [x for x in names if ranks.get(x) or _is_declared_array(b, x)]
     return sorted(arrays if rank_of(value) else names.difference(arrays))
 

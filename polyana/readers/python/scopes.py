@@ -6,17 +6,17 @@ import ast
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from polyana.ir.expressions import Ref
 from polyana.readers.python.inputs import arguments_of
 from polyana.readers.python.surroundings import Surroundings
-from polyana.readers.python.syntax import children_of, every_node
+from polyana.readers.python.syntax import children_of, nodes_of
 from polyana.readers.python.values import Tensor, Value
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_BINDING = (ast.Name, ast.alias, *_DEFINITIONS)
 _OTHER_SCOPES = (ast.Lambda, ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
 
 
@@ -38,20 +38,20 @@ def bound_names(body: Iterable[ast.AST], augmented: bool = True) -> Iterator[str
 
 def _bound(nodes: list[ast.AST], augmented: bool = True) -> Iterator[str]:
     updated = () if augmented else {id(x.target) for x in nodes if isinstance(x, ast.AugAssign)}
-    for node in [x for x in nodes if isinstance(x, _BINDING)]:
-        match node:
-            case ast.Name(name, ast.Store() | ast.Del()) if id(node) not in updated:
-                yield name
-            case ast.alias(name, asname):
-                yield asname or name.partition(".")[0]
-            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
-                yield name
+    for node in nodes:
+        if isinstance(node, ast.Name):
+            if type(node.ctx) is not ast.Load and id(node) not in updated:
+                yield node.id
+        elif isinstance(node, ast.alias):
+            yield node.asname or node.name.partition(".")[0]
+        elif isinstance(node, _DEFINITIONS):
+            yield node.name
 
 
 def names_read(*nodes: ast.AST) -> set[str]:
-    parts = [part for node in nodes for part in every_node(node)]
-    read = {x.id for x in parts if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Load)}
-    updated = [x.target for x in parts if isinstance(x, ast.AugAssign)]
+    parts = [part for node in nodes for part in nodes_of(node, ast.Name, ast.AugAssign)]
+    read = {x.id for x in parts if type(x) is ast.Name and type(x.ctx) is ast.Load}
+    updated = [x.target for x in parts if type(x) is ast.AugAssign]
     return read | {x.id for x in updated if isinstance(x, ast.Name)}
 
 
@@ -62,10 +62,6 @@ def function_of(node: ast.Lambda | None) -> ast.FunctionDef:
     if node:
         function.args, function.body = node.args, [ast.copy_location(ast.Return(node.body), node)]
     return ast.copy_location(function, node) if node else function
-
-
-def has_jumps(body: Iterable[ast.stmt]) -> bool:
-    return any(isinstance(x, ast.Break | ast.Continue | ast.Return) for x in statements_in(body))
 
 
 def _live_before(
@@ -125,7 +121,7 @@ class Names:
     """What the text of a function says about its names. It is the same in every reading."""
 
     def __init__(self, function: ast.FunctionDef) -> None:
-        self._body, self._nodes = function.body, list(own_nodes(function.body))
+        self._body, self._nodes = function.body, _binding_nodes(function)
         declarations = [x for x in self._nodes if isinstance(x, ast.Global | ast.Nonlocal)]
         self.shared = {name for x in declarations for name in x.names}
         times, arguments = Counter(_bound(self._nodes)), {x.arg for x in arguments_of(function)}
@@ -133,6 +129,7 @@ class Names:
         self.single = {name for name, count in times.items() if count == 1} - arguments
         self.own = (self.assigned | arguments) - self.shared
         self.read = names_read(function)
+        self.loops = [x for x in self._nodes if isinstance(x, ast.For)]
 
     @cached_property
     def live(self) -> dict[int, set[str]]:
@@ -140,6 +137,14 @@ class Names:
         record: dict[int, set[str]] = {}
         _live_before(self._body, set(), names_read(*nested), record)
         return record
+
+
+def _binding_nodes(function: ast.FunctionDef) -> list[ast.AST]:
+    """Of the function's `own_nodes`, at least those that bear on its names."""
+    if len(nodes_of(function, ast.NamedExpr, *_DEFINITIONS, *_OTHER_SCOPES)) > 1:
+        return list(own_nodes(function.body))
+    stored = [x for x in nodes_of(function, ast.Name) if type(x.ctx) is not ast.Load]
+    return stored + nodes_of(function, ast.For, ast.alias, ast.AugAssign, ast.Global, ast.Nonlocal)
 
 
 _NAMES: WeakKeyDictionary[ast.FunctionDef, Names] = WeakKeyDictionary()
@@ -151,24 +156,77 @@ def names_of(function: ast.FunctionDef) -> Names:
     return _NAMES[function]
 
 
-def statements_in(body: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
-    """The statements, and those in their loops and branches. It is quicker than `own_nodes`."""
-    for node in body:
-        yield node
-        if isinstance(node, ast.For | ast.While | ast.If | ast.With):
-            yield from statements_in((*node.body, *getattr(node, "orelse", ())))
+class Effects(NamedTuple):
+    """What a statement does to names and control, with those in its loops and branches."""
 
-
-def targets_in(body: Iterable[ast.stmt], augmented: bool = True) -> set[str]:
+    targets: frozenset[str] = frozenset()
     """The names that assignments and loops bind."""
+    rebound: frozenset[str] = frozenset()
+    """The same without `x += y`, which leaves an array where it is."""
+    indices: frozenset[str] = frozenset()
+    only_ranges: bool = True
+    """Whether each `for` is over a `range`."""
+    jumps: bool = False
+
+    @property
+    def assigns_only_indices(self) -> bool:
+        """An index is a number, so such a loop carries no array from one iteration to the next."""
+        return self.only_ranges and self.targets <= self.indices
+
+
+_NO_EFFECTS = Effects()
+
+
+def effects_of(node: ast.stmt) -> Effects:
+    """They are kept in the node."""
+    if "effects" not in vars(node):
+        vars(node)["effects"] = _effects(node)
+    return vars(node)["effects"]  # type: ignore[no-any-return]
+
+
+def has_jumps(body: Iterable[ast.stmt]) -> bool:
+    return any(effects_of(node).jumps for node in body)
+
+
+def _effects(node: ast.stmt) -> Effects:
+    own = _own_effects(node)
+    if not isinstance(node, (ast.For, ast.While, ast.If, ast.With)):
+        return own
+    for part in map(effects_of, (*node.body, *getattr(node, "orelse", ()))):
+        own = own if part is _NO_EFFECTS else _joined(own, part)
+    return own
+
+
+def _own_effects(node: ast.stmt) -> Effects:
+    if isinstance(node, ast.For):
+        is_range = isinstance(node.iter, ast.Call) and getattr(node.iter.func, "id", "") == "range"
+        if isinstance(node.target, ast.Name):
+            return _of_index(node.target.id, is_range)
+        names = frozenset(bound_names([node.target]))
+        return Effects(names, names, only_ranges=is_range)
+    if isinstance(node, (ast.Break, ast.Continue, ast.Return)):
+        return Effects(jumps=True)
     targets: list[ast.AST] = []
-    for node in statements_in(body):
-        if isinstance(node, ast.Assign | ast.Delete):
-            targets += node.targets
-        elif isinstance(node, ast.For | ast.AnnAssign) or (
-            augmented and isinstance(node, ast.AugAssign)
-        ):
-            targets.append(node.target)
-        elif isinstance(node, ast.FunctionDef | ast.Import):
-            targets.append(node)
-    return set(bound_names(x for x in targets if not isinstance(x, ast.Subscript)))
+    if isinstance(node, (ast.Assign, ast.Delete)):
+        targets += node.targets
+    elif isinstance(node, (ast.AnnAssign, ast.AugAssign)):
+        targets.append(node.target)
+    elif isinstance(node, (ast.FunctionDef, ast.Import)):
+        targets.append(node)
+    if not (targets := [x for x in targets if not isinstance(x, ast.Subscript)]):
+        return _NO_EFFECTS
+    names = frozenset(bound_names(targets))
+    return Effects(names, frozenset() if isinstance(node, ast.AugAssign) else names)
+
+
+# These are cached so that the many loops of a long function share their records.
+@lru_cache(maxsize=256)
+def _of_index(name: str, is_range: bool) -> Effects:
+    names = frozenset([name])
+    return Effects(names, names, names, is_range)
+
+
+@lru_cache(maxsize=256)
+def _joined(a: Effects, b: Effects) -> Effects:
+    names = a.targets | b.targets, a.rebound | b.rebound, a.indices | b.indices
+    return Effects(*names, a.only_ranges and b.only_ranges, a.jumps or b.jumps)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from polyana.ir.expressions import Expr, Op, Parameter, op
+from polyana.ir.expressions import PARAMETER, Expr, Op, Parameter, op
 from polyana.ir.nodes import Program
 from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import rewrite_values
@@ -62,7 +62,7 @@ def with_sizes(program: Program, b: Builder) -> Program:
 def _renamed(program: Program, names: Mapping[Expr, Expr]) -> Program:
     if not names:
         return program
-    return rewrite_values(program, lambda x: names.get(x, x) if isinstance(x, Parameter) else x)
+    return rewrite_values(program, lambda x: names.get(x, x), PARAMETER)
 
 
 def _needed(b: Builder) -> list[Expr]:

@@ -17,9 +17,9 @@ from polyana.readers.python.scopes import bound_names, names_read
 from polyana.readers.python.shapes import agree, assume
 from polyana.readers.python.stores import settled, store, strong_type, tensor, update
 from polyana.readers.python.surroundings import Helper
-from polyana.readers.python.syntax import every_node
+from polyana.readers.python.syntax import nodes_of
 from polyana.readers.python.values import Library, List, Masked, Tensor, Value, bases_of
-from polyana.readers.python.views import subscripted
+from polyana.readers.python.views import plain_cell, subscripted
 
 _Pair = tuple[ast.expr, Value]
 
@@ -49,6 +49,8 @@ class Statements(Conditions):
         self.locate(node)
         check_limit("nesting", self.depth + len(b.guards), "the nesting of this code", b.location)
         match node:
+            case ast.For():
+                return self.control(node)
             case ast.If():
                 return self._branch(node)
             case ast.Assign(targets, value):
@@ -141,8 +143,9 @@ class Statements(Conditions):
 
     def _is_table(self, name: str) -> bool:
         """Whether a list is subscripted by a variable, and never assigned to."""
-        parts = [x for x in every_node(self.scope.function) if isinstance(x, ast.Subscript)]
-        uses = [x for x in parts if name in names_read(x.value)]
+        uses = [
+            x for x in nodes_of(self.scope.function, ast.Subscript) if name in names_read(x.value)
+        ]
         return any(names_read(x.slice) for x in uses) and all(
             isinstance(x.ctx, ast.Load) for x in uses
         )
@@ -151,6 +154,8 @@ class Statements(Conditions):
         """`a = b = value`. Numbers go to all of their targets in one statement where they can."""
         b = self.b
         chained = len(targets) > 1
+        if not chained and isinstance(targets[0], ast.Subscript):
+            return self._assign_one(targets[0], value)
         if chained and not isinstance(value, Expr):
             value = settled(b, value, getattr(targets[0], "id", "tmp"))
         pairs = [pair for target in targets for pair in self._pairs(target, value)]
@@ -179,8 +184,8 @@ class Statements(Conditions):
                     self._holds(target, number, cell)
                 return
         if len(pairs) > 1:
-            kept = {id(y): settled(b, y) for _, y in pairs}
-            pairs = [(x, kept[id(y)]) for x, y in pairs]
+            shared = settled(b, value) if chained and isinstance(value, Expr) else None
+            pairs = [(x, shared if y is value and shared else settled(b, y)) for x, y in pairs]
         for target, part in pairs:
             self._assign_one(target, part)
 
@@ -208,6 +213,8 @@ class Statements(Conditions):
         owner, index = self.operands([node.value, node.slice])
         if isinstance(owner, tuple):
             raise self.b.error("an assignment to an item of a list or a tuple", "use np.array")
+        if cell := plain_cell(self.b, owner, index):
+            return Tensor((), lambda _: cell, view=True)
         return subscripted(self.b, owner, index)
 
     def _cell(self, node: ast.expr) -> Ref | None:

@@ -13,7 +13,7 @@ from polyana.budget import check_limit, current_limits
 from polyana.errors import Location, SourceError
 from polyana.ir.expressions import Expr
 from polyana.readers.python.inputs import Given
-from polyana.readers.python.syntax import levels_under
+from polyana.readers.python.syntax import depth_of, levels_under
 
 
 class Data(Enum):
@@ -72,6 +72,6 @@ class Surroundings:
 
     def check_nesting(self, root: ast.AST) -> None:
         limit = current_limits().nesting
-        for depth, level in enumerate(levels_under(root), 1):
+        for depth, level in enumerate(levels_under(root) if depth_of(root) > limit else (), 1):
             for node in (x for x in level if hasattr(x, "lineno")) if depth > limit else ():
                 check_limit("nesting", depth, "the nesting of this code", self.location(node))

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import lru_cache, reduce
 
 from polyana.ir.expressions import (
     COMPARISONS,
     LOGIC,
     Cast,
     Expr,
+    Expression,
     Literal,
     Op,
     Parameter,
     Ref,
+    features,
     op,
     subexpressions,
 )
@@ -22,7 +24,7 @@ from polyana.ir.uses import arrays_in
 from polyana.passes.array_types import known_dtype, sample
 from polyana.passes.folding import constant, has_call, total
 from polyana.passes.sums import ONE, ZERO, add, collected, multiply, subtract, terms_of
-from polyana.passes.temporaries import is_closed
+from polyana.passes.temporaries import NOT_CLOSED, is_closed
 from polyana.readers.python import ranks
 from polyana.readers.python.builder import Builder, varies
 from polyana.readers.python.parameters import integer_operands
@@ -39,10 +41,14 @@ from polyana.readers.python.values import (
     cells_of,
 )
 
+_NOT_PLAIN = NOT_CLOSED | features(*COMPARISONS, *LOGIC)
+
 
 def integer(b: Builder, value: Value, what: str) -> Expr:
     """A number that must be an integer. The scalar inputs that it is made of become parameters."""
     expr = scalar(b, value)
+    if is_closed(expr):
+        return expr
     found = {x for name in integer_operands(expr) for x in b.sources.get(name, ())}
     pending = [expr]
     while pending:
@@ -105,6 +111,24 @@ def is_mask(b: Builder, value: Value) -> bool:
     if isinstance(value, Tensor):
         return known_dtype(b.type_of(value.element)) == "bool"
     return isinstance(value, Op) and value.name in COMPARISONS | LOGIC
+
+
+def plain_cell(b: Builder, value: Value, index: Value) -> Ref | None:
+    """The element of `subscripted` in the common case, and otherwise None.
+
+    That is a cell of a whole array, at subscripts of indices and parameters that do not fall.
+    """
+    parts = index if type(index) is tuple else (index,)
+    if type(value) is not Tensor or len(parts) != len(value.shape):
+        return None
+    for part in parts:
+        if not isinstance(part, Expression) or part.features & _NOT_PLAIN or _falls(part):
+            return None
+    if value not in b.wholes:
+        ranks.note(b, value)
+        b.wholes[value] = value.view and all(_is_whole(b, value, x) for x in range(value.rank))
+    cell = value.at(parts) if b.wholes[value] else None
+    return cell if isinstance(cell, Ref) and not value.costly else None
 
 
 def subscripted(b: Builder, value: Value, index: Value, firm: bool = True) -> Tensor | Masked:
@@ -181,20 +205,28 @@ def _slice(b: Builder, extent: Expr, part: slice) -> tuple[Expr, Expr, Expr]:
 
 def _wrapped(b: Builder, array: Tensor, axis: int, position: Expr) -> Expr:
     """A subscript that counts from the end. On a whole axis, `negatives` settles a doubtful one."""
-    own, element = any_cell(array.rank)[axis], array.element
-    if isinstance(element, Ref) and own in element.subscripts:
-        whole = b.arrays[element.array].shape[element.subscripts.index(own)]
-        if array.shape[axis] == whole or b.extents.get(array.shape[axis]) == (
-            element.array,
-            element.subscripts.index(own),
-        ):
-            falls = all(factor < 0 for factor in terms_of(position).values())
-            if falls and b.is_steady(position) and b.facts.implies(op("<", position, 0)):
-                position = total(array.shape[axis], position)
-                b.from_the_end.add((element.array, collected(position)))
-            return position
+    if _is_whole(b, array, axis):
+        if _falls(position) and b.is_steady(position) and b.facts.implies(op("<", position, 0)):
+            position = total(array.shape[axis], position)
+            b.from_the_end.add((cells_of(array)[0].array, collected(position)))
+        return position
     wrapped = op("select", op("<", position, 0), op("+", array.shape[axis], position), position)
     return b.facts.simplified(wrapped) if b.is_steady(position) else wrapped
+
+
+def _is_whole(b: Builder, array: Tensor, axis: int) -> bool:
+    """Whether an axis of a tensor is all of an axis of a variable."""
+    own, element, extent = any_cell(array.rank)[axis], array.element, array.shape[axis]
+    if not isinstance(element, Ref) or own not in element.subscripts:
+        return False
+    name, at = element.array, element.subscripts.index(own)
+    return extent == b.arrays[name].shape[at] or b.extents.get(extent) == (name, at)
+
+
+@lru_cache(maxsize=1024)
+def _falls(position: Expr) -> bool:
+    """Whether all of its terms are subtracted, as in `-1` and `-i - 2`."""
+    return max(terms_of(position).values(), default=0) < 0
 
 
 def _masked(b: Builder, array: Tensor, parts: Sequence[Value]) -> Masked:
