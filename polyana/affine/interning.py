@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Iterable
 from threading import RLock
 from typing import Any, ClassVar, Self, cast
@@ -18,7 +19,11 @@ class _Entry(ref[Any]):
 # Ctrl-C would be lost. Here the entry of a dead node is only listed, and goes when a node is made.
 _interned: dict[object, _Entry] = {}
 _dead: list[_Entry] = []
-_NO_ENTRY = type(None)
+_recent: deque[object] = deque(maxlen=2048)
+"""Keeps new nodes alive a while: algorithms make the same short-lived ones again and again."""
+lookup = _interned.get
+ABSENT = type(None)
+"""`lookup(key, ABSENT)()` is the node with a key, or None, and needs no call to Python."""
 _set = object.__setattr__
 _interning = RLock()
 if hasattr(os, "register_at_fork"):  # isl's worker must not inherit it locked by another thread
@@ -38,7 +43,7 @@ class Interned:
 
     @classmethod
     def _intern(cls, key: object, *fields: Any) -> Self:
-        node: Self | None = _interned.get(key, _NO_ENTRY)()
+        node: Self | None = lookup(key, ABSENT)()
         if node is not None:
             return node
         node = cls._made(fields + cls._traits(*fields))
@@ -49,9 +54,11 @@ class Interned:
                 dead = _dead.pop()
                 if _interned.get(dead.key) is dead:
                     del _interned[dead.key]
-            if (rival := _interned.setdefault(key, entry)()) is not None:
-                return cast(Self, rival)
-            _interned[key] = entry
+            if (other := _interned.setdefault(key, entry)) is not entry:
+                if (rival := other()) is not None:  # another thread was quicker
+                    return cast(Self, rival)
+                _interned[key] = entry
+        _recent.append(node)
         return node
 
     @classmethod

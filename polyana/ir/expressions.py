@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
-from polyana.affine.interning import Interned
+from polyana.affine.interning import ABSENT, Interned, lookup
 
 UNARY_MATH = frozenset(
     {"sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "erf", "erfc"}
@@ -47,6 +47,7 @@ OF_NUMPY |= dict.fromkeys(("isnan", "isinf", "isfinite"), 1)
 
 _FEATURES = (
     *("index", "parameter", "scalar", "cell", "real", "cast", "span", "opaque", "call", "foldable"),
+    "other",
     *("loop", "if", "while", "jump", "scale", "assignment"),
     *("+", "-", "*", "<", "<=", ">", ">=", "select"),  # the common ones get the small numbers
     *sorted(UNARY_MATH | BINARY_MATH | COMPARISONS | LOGIC | BITWISE | ARITHMETIC | {*OF_NUMPY}),
@@ -57,10 +58,11 @@ _BITS = {name: 1 << n for n, name in enumerate(dict.fromkeys(_FEATURES))}
 def features(*names: str) -> int:
     """A set of features, as bits. With them, a pass skips what cannot concern it.
 
-    An expression has the features of all its parts. Each operation is one, by its name. The others
-    are "index", "parameter", "cast", "span" and "opaque"; "scalar" and "cell" for references
-    without subscripts and with them; "real" for a literal or a cast that is no integer; "call" for
-    an `Opaque` that writes; and "foldable" for an operation or a cast on literals alone.
+    An expression has the features of all its parts. Each operation is one, by its name, or is
+    "other" if only a reader knows it. The rest are "index", "parameter", "cast", "span" and
+    "opaque"; "scalar" and "cell" for references without subscripts and with them; "real" for a
+    literal or a cast that is no integer; "call" for an `Opaque` that writes; and "foldable" for an
+    operation or a cast on literals alone.
     `polyana.ir.nodes.features_of` has some more.
 
     >>> bool(op("+", Index("i"), 1).features & features("index", "cell"))
@@ -142,8 +144,9 @@ class Literal(Expression):
 
     def __new__(cls, value: int | float, dtype: str | None = None) -> Self:
         # To Python, 1 equals 1.0 and 0.0 equals -0.0; as constants they differ.
-        key = value if type(value) is int else (type(value), repr(value))
-        return cls._intern((cls, key, dtype and repr(dtype)), value, dtype)
+        number = value if type(value) is int else (type(value), repr(value))
+        key = cls, number, dtype and repr(dtype)
+        return lookup(key, ABSENT)() or cls._intern(key, value, dtype)
 
     @classmethod
     def _traits(cls, *fields: Any) -> tuple[int, int]:
@@ -201,12 +204,15 @@ class Op(Expression):
     operands: tuple[Expr, ...]
 
     def __new__(cls, name: str, operands: tuple[Expr, ...]) -> Self:
-        return cls._of(name, operands)
+        try:  # most are there already, and this saves them two calls
+            return lookup((cls, name, operands), ABSENT)() or cls._of(name, operands)
+        except TypeError:
+            return cls._of(name, operands)
 
     @classmethod
     def _traits(cls, *fields: Any) -> tuple[int, int]:
         name, operands = fields
-        own = _BITS.get(name, 0)
+        own = _BITS.get(name) or _BITS["other"]
         for operand in operands:
             if type(operand) is not Literal:
                 return _summary(own, operands)

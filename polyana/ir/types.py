@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import reduce
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 from polyana.errors import InvalidArgumentError
@@ -43,6 +43,7 @@ def is_float(dtype: str | None) -> bool:
     return dtype is not None and dtype.startswith("float")
 
 
+@cache
 def integer_range(dtype: str) -> tuple[int, int]:
     """The least and the greatest value of an integer type."""
     if dtype == "bool":
@@ -51,6 +52,7 @@ def integer_range(dtype: str) -> tuple[int, int]:
     return (0, size - 1) if dtype.startswith("u") else (-size // 2, size // 2 - 1)
 
 
+@lru_cache(maxsize=1024)
 def promote(*dtypes: str) -> str:
     """The type in which C combines values of these types."""
     return reduce(lambda a, b: max(a, b if b in _RANKS else a, key=_RANKS.index), dtypes, "int32")

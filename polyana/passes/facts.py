@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import prod
 
 from polyana.affine.expr import AffineExpr, FloorDiv, Symbol
@@ -40,6 +40,8 @@ class _Atoms:
         self.names: list[str] = []
         self.atoms: dict[Expr, Parameter] = {}
         self.scope = Scope((), self.names)
+        self.answers: dict[tuple[Expr, ...], dict[Expr, bool]] = {}
+        """What each list of facts has been found to allow."""
         self.read = lru_cache(maxsize=None)(self._read)
 
     def _read(self, condition: Expr) -> tuple[Region, frozenset[Expr]]:
@@ -92,8 +94,14 @@ class Facts:
 
     def __init__(self, conditions: Sequence[Expr] = (), atoms: _Atoms | None = None) -> None:
         self.conditions, self._atoms = tuple(conditions), atoms or _Atoms()
-        self._parts = [self._atoms.read(condition) for condition in conditions]
-        self._answers: dict[Expr, bool] = {}
+
+    @cached_property
+    def _parts(self) -> list[tuple[Region, frozenset[Expr]]]:
+        return [self._atoms.read(condition) for condition in self.conditions]
+
+    @cached_property
+    def _answers(self) -> dict[Expr, bool]:
+        return self._atoms.answers.setdefault(self.conditions, {})
 
     def given(self, *conditions: Expr) -> Facts:
         """These facts and some more."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, Parameter, op, subexpressions
 from polyana.passes.folding import ONE as ONE
 from polyana.passes.folding import ZERO as ZERO
@@ -64,6 +66,7 @@ def sum_of(terms: Terms) -> Expr:
     return plus(total or ZERO, offset)
 
 
+@lru_cache(maxsize=4096)
 def collected(expr: Expr) -> Expr:
     """An integer with like terms added up.
 
@@ -71,7 +74,7 @@ def collected(expr: Expr) -> Expr:
     >>> collected(op("-", op("+", 2, op("*", i, 3)), op("+", i, 2))) == op("*", 2, i)
     True
     """
-    return expr if type(expr) in (Index, Parameter) else sum_of(terms_of(expr))
+    return sum_of(terms_of(expr))
 
 
 def tidied(expr: Expr) -> Expr:

@@ -114,6 +114,9 @@ class Context:
         self.copies = count()
         """Numbers the copies that references are bound to."""
         self.inlined_tokens = self._expanded = 0
+        self.plain: dict[tuple[Symbol, Frame, int], Area] = {}
+        """The area of which a variable with so many subscripts has been found to be a cell."""
+        self._owning: set[Hashable] = set()
         self._suffixes: dict[str, Iterator[int]] = {}
 
     def evaluate(self, node: Syntax) -> Operand:
@@ -227,7 +230,7 @@ class Context:
         return ctype
 
     def variable(self, symbol: Symbol) -> Area:
-        frame = () if symbol.kind in ("global", "static", "undeclared") else self.frame
+        frame = () if symbol.kind in ("global", "static", "undeclared") else self.stack[-1].frame
         if (symbol, frame) not in self.knowledge.roots:
             ctype = self.resolved(symbol.ctype)
             if ctype is UNDECLARED:
@@ -305,12 +308,15 @@ class Context:
     def own(self, area: Area) -> None:
         if self.loops:
             self.owners[area] = self.loops[-1]
+            self._owning.add(self.loops[-1])
 
     def owner_of(self, area: Area) -> Hashable:
         is_shared = area.origin != "helper" and area.is_behind_pointer
         return None if is_shared or "reused" in area.root.marks else self.owners.get(area.root)
 
     def private_to(self, loop: Hashable) -> tuple[str, ...]:
+        if loop not in self._owning:
+            return ()
         return tuple(name for area, name in self.names.items() if self.owner_of(area) == loop)
 
     def name_of(self, area: Area) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 
 from polyana.budget import check_limit
 from polyana.errors import Location
-from polyana.ir.expressions import Expr, Index, Opaque, subexpressions
+from polyana.ir.expressions import INDEX, OPAQUE, Expr, Opaque, features
 from polyana.ir.nodes import (
     WORLD,
     Array,
@@ -16,13 +16,11 @@ from polyana.ir.nodes import (
     Program,
     Source,
     Statement,
-    expressions_of,
-    nodes_in,
     written_arrays,
 )
 from polyana.ir.traversal import rewrite_values
 from polyana.ir.types import is_float
-from polyana.ir.uses import arrays_in
+from polyana.ir.uses import arrays_in, evaluated_in, scalars_read
 from polyana.passes.finishing import finish, resolve_scalars, with_parameters, written_by
 from polyana.passes.premises import with_premises
 from polyana.passes.scalars import IMPLIED
@@ -36,7 +34,14 @@ from polyana.readers.c.idioms import rounded_division
 from polyana.readers.c.reaches import Reaches, described, spelling_of
 from polyana.readers.c.regions import Scop
 from polyana.readers.c.statements import Statements
-from polyana.readers.c.syntax.tree import VOID, Jump, PointerTo, Record, Scalar, descendants
+from polyana.readers.c.syntax.tree import (
+    VOID,
+    Jump,
+    PointerTo,
+    Record,
+    Scalar,
+    of_kinds,
+)
 from polyana.readers.c.wrapping import settle_wraps
 
 _COST_OF_A_TRANSLATION = 2_000
@@ -78,7 +83,7 @@ def _settled(
         if reader.is_stale:
             continue
         literal = Program(name, (), (), body, returns=returns, source=source)
-        program, dtypes = _raised(reader, rewrite_values(literal, reaches.expand))
+        program, dtypes = _raised(reader, rewrite_values(literal, reaches.expand, OPAQUE))
         program, premises, wrapping = settle_wraps(program, dtypes, knowledge.may_assume)
         wrapped = [key for key, at in reader.places.items() if any(at is x for x in wrapping)]
         reader.learn(knowledge.general_loops, wrapped)
@@ -106,7 +111,7 @@ def _body(reader: Statements) -> tuple[Body, tuple[Expr, ...]]:
         if isinstance(area.ctype, Scalar) and symbol.name:
             reader.name_of(area)
     ctype = VOID if region.is_scop else region.function.signature.result
-    jumps = [x for x in descendants(*items) if isinstance(x, Jump) and x.token.text == "return"]
+    jumps = [x for x in of_kinds(items, Jump) if x.token.text == "return"]
     last = jumps[0].value if jumps and jumps == items[-1:] and isinstance(ctype, Scalar) else None
     result = None
     if last is None and ctype != VOID and any(jump.value for jump in jumps):
@@ -166,26 +171,22 @@ def _review(reader: Statements, reaches: Reaches) -> None:
     """Learn what could only be seen once all was translated."""
     reader.is_stale |= any(len(area.children) > known for area, known in reader.copied.items())
     for key, area, header, body in reader.ranges:
-        read = arrays_in(*(rewrite_values(x, reaches.expand) for x in header))
+        read = arrays_in(*(rewrite_values(x, reaches.expand, OPAQUE) for x in header))
         if area.is_exposed:
             reader.name_of(area)
         index = {reader.names.get(area)} - {None}
         if not read and not index:
             continue
-        body = rewrite_values(body, reaches.expand)
+        body = rewrite_values(body, reaches.expand, OPAQUE)
         # C evaluates the test again and again, so the body must leave it alone.
-        if (read | index) & written_arrays(body) or index & _read_by(body):
+        if (read | index) & written_arrays(body) or (index and index & scalars_read(body)):
             reader.learn(reader.knowledge.general_loops, [key])
-
-
-def _read_by(body: Body) -> set[str]:
-    return arrays_in(*(x for node in nodes_in(body) for x in expressions_of(node)))
 
 
 def _raised(reader: Statements, program: Program) -> tuple[Program, dict[str, str]]:
     """The program with its variables, after the passes; and the C type of each scalar."""
     region, written = reader.region, written_by(program)
-    mentioned = written | _read_by(program.body) | arrays_in(*program.returns)
+    mentioned = written | arrays_in(*evaluated_in(program.body), *program.returns)
     areas = [
         x for x, name in list(reader.names.items()) if name in mentioned or _is_plain_argument(x)
     ]
@@ -214,7 +215,7 @@ def _raised(reader: Statements, program: Program) -> tuple[Program, dict[str, st
         and (array.name not in written or (x in unseen and x.origin == "argument"))
     ]
     program = with_parameters(program, parameters)
-    program = rewrite_values(program, partial(_without_reads, set(program.parameters)))
+    program = rewrite_values(program, partial(_without_reads, set(program.parameters)), OPAQUE)
     scratch = {
         arrays[x].name
         for x in variables
@@ -222,7 +223,8 @@ def _raised(reader: Statements, program: Program) -> tuple[Program, dict[str, st
     }
     program = replace(program, arrays=tuple(_sized(x, x.name in scratch) for x in program.arrays))
     program = resolve_scalars(
-        rewrite_values(program, rounded_division), [arrays[x].name for x in unseen]
+        rewrite_values(program, rounded_division, features("truncdiv", "rem")),
+        [arrays[x].name for x in unseen],
     )
     return program, {x.name: str(x.dtype) for x in (*arrays.values(), *program.arrays)}
 
@@ -256,7 +258,7 @@ def _sized(array: Array, is_scratch: bool) -> Array:
     """Forget the extents that are not functions of the parameters. Scratch space needs them."""
 
     def is_fixed(extent: Expr) -> bool:
-        return is_closed(extent) and not any(isinstance(x, Index) for x in subexpressions(extent))
+        return is_closed(extent) and not extent.features & INDEX
 
     shape = tuple(x if x and is_fixed(x) else None for x in array.shape)
     storage = "local" if is_scratch and None not in shape else array.storage
@@ -282,13 +284,11 @@ def _annotated(reader: Statements, program: Program) -> Program:
             notes.append(Note(f"not declared, and taken as {kind}: {', '.join(names)}"))
     for macro, location in source.guesses.items():
         notes.append(Note(f"{macro} is taken as undefined, though {source.why_unread}", location))
-    spellings = []
+    spellings, outer = [], {x.name for x in program.arrays if x.storage != "local"}
+    outer |= set(program.parameters).difference(program.loaded)
     for area, name in reader.names.items():
-        is_outer = (name in program.parameters and name not in program.loaded) or any(
-            x.name == name and x.storage != "local" for x in program.arrays
-        )
         spelling = spelling_of(reader, area)
-        if is_outer and not (name.isidentifier() and spelling == name + "[{}]" * area.rank):
+        if name in outer and not (name.isidentifier() and spelling == name + "[{}]" * area.rank):
             spellings.append((name, spelling))
     assert program.source is not None
     return replace(

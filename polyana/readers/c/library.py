@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import sys
+from functools import lru_cache
 
 from polyana.ir.expressions import BINARY_MATH, UNARY_MATH
 
@@ -83,6 +84,7 @@ _CONSTANTS: dict[str, dict[str, object]] = {
 }
 
 
+@lru_cache(maxsize=1024)
 def stand_in(name: str) -> str:
     """A declaration of a common name of the library, for when no header has given one."""
     if found := re.fullmatch(r"(u?)int(_fast|_least)?(8|16|32|64|ptr|max)_t", name):

@@ -8,7 +8,17 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from polyana.ir.expressions import Cast, Expr, Index, Literal, Opaque, op, subexpressions
+from polyana.ir.expressions import (
+    INDEX,
+    Cast,
+    Expr,
+    Index,
+    Literal,
+    Opaque,
+    features,
+    op,
+    subexpressions,
+)
 from polyana.ir.nodes import Body
 from polyana.ir.types import is_float, promote
 from polyana.ir.uses import arrays_in
@@ -42,7 +52,9 @@ from polyana.readers.c.syntax.tree import (
     Syntax,
     Unary,
     changed_by,
+    changed_in,
     descendants,
+    is_plain,
     mentions,
     sequence,
     symbol_of,
@@ -51,6 +63,7 @@ from polyana.readers.c.values import Value
 from polyana.readers.c.wrapping import as_bound, checks
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
+_INTRICATE = features("cast", "opaque")
 
 
 class Range(NamedTuple):
@@ -130,11 +143,13 @@ def _only_header_moves(
     reader: Context, loop: Repetition, symbol: Symbol, others: list[Syntax]
 ) -> bool:
     """Whether nothing else changes the index, and nothing jumps into the loop."""
-    inside = list(descendants(loop.body, loop.test, *others))
-    if any(changed_by(node) is symbol for node in inside):
+    if symbol in changed_in(loop.body, loop.test, *others):
         return False
-    if any(isinstance(node, Unary) for node in reader.region.changes_of(symbol)):
+    if Unary in map(type, reader.region.changes_of(symbol)):
         return False
+    inside = descendants(loop.body, loop.test, *others)
+    if Label not in map(type, inside):
+        return True
     labels = {node for node in inside if isinstance(node, Label)}
     labels -= {
         x
@@ -167,13 +182,12 @@ def _range(
         raise _NoRange
     first, is_declared = _start(reader, loop, stepping.target)
     reader.location = location
-    is_resumed = reader.names.get(area) in arrays_in(first.expr)
+    is_resumed = area in reader.names and reader.names[area] in arrays_in(first.expr)
     if is_resumed and any(isinstance(x, Jump | Call) for x in descendants(loop.body)):
         first = reader.saved(first, "start")  # a jump out of the loop assigns the variable
     start = as_bound(values.implicit(first, dtype).expr, index, reader.dtypes)
-    moving = {changed_by(x) for x in descendants(loop.body, *others)}
-    header = (x.symbol for x in descendants(loop.test, stepping) if isinstance(x, Name))
-    if any(x in moving for x in header):
+    header = [x.symbol for x in descendants(loop.test, stepping) if isinstance(x, Name)]
+    if not changed_in(loop.body, *others).isdisjoint(header):
         raise _NoRange
     reader.indices[area] = index.name
     try:
@@ -190,7 +204,7 @@ def _range(
     each: Body = ()
     if is_shifted:
         start, stop = plus(start, -1), plus(stop, -1)
-    else:
+    elif unwrapped or wraps:
         each = checks(unwrapped + [Cast(dtype, index)] * wraps, index, plus(index, step), location)
     return Range(
         area,
@@ -264,6 +278,9 @@ def _bounds(reader: Context, loop: Repetition, index: Index, start: Expr, step: 
     guards: list[Expr] = []
     unwrapped: list[Cast] = []
     for part in _conjuncts(loop.test):
+        if stop := _plain_stop(reader, part, index, step):
+            stops.append(stop)
+            continue
         test = expressions.test(reader, part).expr
         if has_call(test):
             raise _NoRange
@@ -306,6 +323,25 @@ def _bounds(reader: Context, loop: Repetition, index: Index, start: Expr, step: 
         if not constant(guard):
             stop = op("select", guard, stop, start)
     return _Bounds(stop, unwrapped, distance)
+
+
+def _plain_stop(reader: Context, test: Syntax, index: Index, step: int) -> Expr | None:
+    """What `_solve` comes to for `i < n` and `i <= n` on signed integers, and otherwise None."""
+    if not (isinstance(test, Binary) and test.sign in ("<", "<=") and step > 0):
+        return None
+    if not (isinstance(test.left, Name) and is_plain(test.right)):
+        return None
+    left, right = reader.evaluate(test.left), reader.evaluate(test.right)
+    if not (isinstance(left, Value) and isinstance(right, Value) and left.expr is index):
+        return None
+    stop = right.expr
+    if not left.dtype == right.dtype == "int32" or stop.features & _INTRICATE:
+        return None
+    if stop.features & INDEX and index in subexpressions(stop):
+        return None
+    if {"uint32", "uint64"}.intersection(reader.dtypes(arrays_in(stop))):
+        return None
+    return stop if test.sign == "<" else plus(stop, 1)
 
 
 def _conjuncts(node: Syntax | None) -> list[Syntax]:

@@ -34,6 +34,7 @@ from polyana.readers.c.syntax.tree import (
     changed_by,
     descendants,
     mentions,
+    of_kinds,
     sequence,
     symbol_of,
 )
@@ -54,7 +55,7 @@ class Survey:
         self.allocating: set[Syntax] = set()
         self.owners: dict[Syntax, Function] = {}
         for function in unit.functions:
-            for node in descendants(*function.items):
+            for node in of_kinds(function.items, Call, Assignment, Unary):
                 if isinstance(node, Call) and _is_fresh(node):
                     self.allocating.update(descendants(*node.arguments))  # as in posix_memalign
                 elif isinstance(node, Assignment):
@@ -100,14 +101,14 @@ class Scop:
 
     @cached_property
     def _declared(self) -> set[Symbol]:
-        declared = {node.symbol for node in self.nodes if isinstance(node, Declaration)}
+        declared = {node.symbol for node in of_kinds(self.statements, Declaration)}
         outliving = (x.symbol for x in self.statements if isinstance(x, Declaration))
         return declared - {x for x in outliving if self.later and mentions(x, *self.later[0])}
 
     @cached_property
     def lost(self) -> set[Symbol]:
         """The variables whose declarations would go with the kernel's lines."""
-        declarations = (node for node in self.nodes if isinstance(node, Declaration))
+        declarations = of_kinds(self.statements, Declaration)
         return {x.symbol for x in declarations if x.token.location.line >= self.lines[0]}
 
     def origin_of(self, symbol: Symbol) -> Origin:
@@ -125,7 +126,7 @@ class Scop:
         changes = self.survey.changes[symbol]
         if symbol.kind in ("global", "undeclared"):
             changes = [x for x in changes if self.survey.owners[x].name in self._reachable]
-        return [x for x in changes if not (only_inside and self._is_around(x))]
+        return [x for x in changes if not self._is_around(x)] if only_inside else changes
 
     @cached_property
     def _reachable(self) -> set[str]:
@@ -142,13 +143,13 @@ class Scop:
 
     def is_exposed(self, symbol: Symbol) -> bool:
         """Whether the code around the kernel takes the address of a variable."""
-        changes = (x for x in self.survey.changes[symbol] if self._is_around(x))
-        return any(isinstance(x, Unary) and x not in self._scanned for x in changes)
+        takings = (x for x in self.survey.changes[symbol] if isinstance(x, Unary))
+        return any(self._is_around(x) and x not in self._scanned for x in takings)
 
     @cached_property
     def _scanned(self) -> set[Syntax]:
         """The arguments of library functions, which keep no address."""
-        calls = (x for x in descendants(*self.function.items) if isinstance(x, Call))
+        calls = of_kinds(self.function.items, Call)
         known = (x for x in calls if library.is_function(x.callee.token.text))
         return {part for call in known for part in descendants(*call.arguments)}
 
@@ -204,7 +205,7 @@ class Scop:
 
     @cached_property
     def _indices(self) -> set[Symbol | None]:
-        steps = (x.step for x in self.nodes if isinstance(x, Repetition))
+        steps = (x.step for x in of_kinds(self.statements, Repetition))
         return {changed_by(part) for step in steps for part in sequence(step)[:1]}
 
     def has_sole_use_of(self, symbol: Symbol) -> bool:
@@ -238,10 +239,9 @@ def whole_body(survey: Survey, function: Function) -> Scop:
 
 
 def _visible(survey: Survey, function: Function, statements: list[Syntax]) -> dict[str, Symbol]:
-    nodes = list(descendants(*statements))
-    own = {x.symbol for x in nodes if isinstance(x, Declaration) and x.symbol.kind != "global"}
-    outer = [x.symbol for x in nodes if isinstance(x, Name) and x.symbol not in own]
-    around = [x.symbol for x in descendants(*function.items) if isinstance(x, Declaration)]
+    own = {x.symbol for x in of_kinds(statements, Declaration) if x.symbol.kind != "global"}
+    outer = [x.symbol for x in of_kinds(statements, Name) if x.symbol not in own]
+    around = [x.symbol for x in of_kinds(function.items, Declaration)]
     hiding = [x for x in around if x not in own and x.name in survey.unit.scopes[0]]
     return {symbol.name: symbol for symbol in (*hiding, *function.signature.parameters, *outer)}
 
@@ -252,7 +252,7 @@ def scops_of(survey: Survey, function: Function) -> Iterator[Scop]:
     def search(items: list[Syntax], later: tuple[list[Syntax], ...]) -> Iterator[Scop]:
         opening = None
         for at, item in enumerate(items):
-            pragmas = [part for part in descendants(item) if isinstance(part, Pragma)]
+            pragmas = of_kinds([item], Pragma)
             if opening is not None and item.token.text == "#endscop":
                 lines = items[opening].token.location.line + 1, item.token.location.line - 1
                 inside, after = items[opening + 1 : at], (items[at + 1 :], *later)
@@ -288,9 +288,9 @@ def _is_fresh(node: Syntax) -> bool:
 
 def _root_and_type(node: Syntax) -> tuple[Symbol | None, CType | None]:
     """The variable that an lvalue starts from, and the lvalue's type if it is plain to see."""
+    if isinstance(node, Name):
+        return node.symbol, node.symbol.ctype
     match node:
-        case Name(symbol=symbol):
-            return symbol, symbol.ctype
         case Member(record=record, name=name):
             root, ctype = _root_and_type(record)
             return root, ctype.members.get(name, ctype) if isinstance(ctype, Record) else None

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import re
 import struct
+from functools import lru_cache
 from typing import NamedTuple
 
 from polyana.ir.expressions import COMPARISONS, Cast, Expr, Literal, Opaque, op, subexpressions
@@ -31,9 +32,9 @@ class Value(NamedTuple):
 
 def integral(*values: Value) -> list[Value]:
     """The values as integers, if they all are whole and some is a float; otherwise none."""
-    if not any(x.whole for x in values) or any(is_float(x.dtype) and not x.whole for x in values):
+    if not [x for x in values if x.whole]:
         return []
-    if any(is_unsigned(x.dtype) for x in values):
+    if any(is_unsigned(x.dtype) or (is_float(x.dtype) and not x.whole) for x in values):
         return []
     return [Value(x.whole, "int32") if x.whole else x for x in values]
 
@@ -77,6 +78,7 @@ def _unescaped(match: re.Match[bytes]) -> bytes:
     return bytes([(int(octal, 8) if octal else int(hexadecimal, 16)) % 256])
 
 
+@lru_cache(maxsize=1024)
 def literal(text: str) -> Value:
     """The value of a number or a character as it is spelled. ValueError if it is malformed."""
     if text.endswith("'"):
@@ -121,6 +123,8 @@ def convert(value: Value, dtype: str) -> Value:
 
 def implicit(value: Value, dtype: str) -> Value:
     """The same conversion, with no `Cast` where the IR would convert alike by itself."""
+    if value.dtype == dtype and not value.whole:
+        return value
     if is_float(dtype) or (not is_float(value.dtype) and holds(dtype, value.dtype)):
         return Value(value.expr, dtype)
     return convert(value, dtype)
@@ -128,7 +132,7 @@ def implicit(value: Value, dtype: str) -> Value:
 
 def balanced(*values: Value) -> tuple[list[Expr], str]:
     """The operands after the usual arithmetic conversions, and their type."""
-    dtype = promote(*(value.dtype for value in values))
+    dtype = promote(*[value.dtype for value in values])
     return [implicit(value, dtype).expr for value in values], dtype
 
 

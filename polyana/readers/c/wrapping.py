@@ -17,6 +17,7 @@ from typing import NamedTuple, TypeGuard
 from polyana.errors import Location
 from polyana.ir.expressions import (
     COMPARISONS,
+    REF,
     Cast,
     Expr,
     Index,
@@ -25,10 +26,21 @@ from polyana.ir.expressions import (
     Opaque,
     Parameter,
     Ref,
+    features,
     op,
     subexpressions,
 )
-from polyana.ir.nodes import NOWHERE, Body, If, Loop, Node, Program, Statement
+from polyana.ir.nodes import (
+    NOWHERE,
+    Body,
+    If,
+    Loop,
+    Node,
+    Program,
+    Statement,
+    features_of,
+    with_body,
+)
 from polyana.ir.types import integer_range, is_float, type_of
 from polyana.ir.uses import arrays_in, assignments, parameters_in
 from polyana.passes.folding import constant, fold, has_call, plus, substitute
@@ -37,6 +49,8 @@ from polyana.readers.c.huge import capped, counts_among_huge, is_sole_limit
 from polyana.readers.c.ranges import Integers
 
 _CHECK, _BOUND, _WRAPPING = "check", "bound", "wrapping"
+_UNSETTLED = features("cast", "opaque", "other")
+"""Without these, there is nothing to settle."""
 _RING = ("+", "-", "*", "neg")
 
 
@@ -49,6 +63,8 @@ class _Role(Enum):
 
 def as_bound(expr: Expr, index: Index, dtypes: Callable[[Iterable[str]], list[str]]) -> Expr:
     """A part of a loop's header, made signed so that stops and exit values can be built on it."""
+    if not expr.features & (REF | _UNSETTLED):
+        return expr
     parts = list(subexpressions(expr))
     types = dtypes(arrays_in(expr))
     types += [part.dtype for part in parts if isinstance(part, Cast)]
@@ -142,12 +158,18 @@ class _Settler:
                     if not self._fits(value, dtype, place, _Role.BOUND):
                         self.wrapping.append(node.location)
                 case Statement():
-                    nodes.append(self._statement(node, place))
+                    is_settled = not features_of(node) & _UNSETTLED
+                    nodes.append(node if is_settled else self._statement(node, place))
                 case Loop():
                     start, stop = self._ends(node, place)
                     scale = node.scale and self.expr(node.scale, place, _Role.BOUND)
-                    node = replace(node, start=start, stop=stop, scale=scale)
-                    nodes.append(replace(node, body=self.body(node.body, place.inside(node))))
+                    if (start, stop, scale) != (node.start, node.stop, node.scale):
+                        node = replace(node, start=start, stop=stop, scale=scale)
+                    if features_of(*node.body) & _UNSETTLED:
+                        node = with_body(node, self.body(node.body, place.inside(node)))
+                    else:
+                        self.body(node.body, place)  # for the loops that may count too far
+                    nodes.append(node)
                 case If():
                     test = self.expr(node.condition, place, _Role.CONDITION)
                     then = self.body(node.body, place.given(test))
@@ -157,8 +179,12 @@ class _Settler:
 
     def _ends(self, loop: Loop, place: Integers) -> tuple[Expr, Expr]:
         ends = loop.start, loop.stop
-        if _may_be_huge(op("-", *ends), self.sentinels) or counts_among_huge(loop, self.unsigned):
+        if any(_may_be_huge(x, self.sentinels) for x in ends) or counts_among_huge(
+            loop, self.unsigned
+        ):
             self.wrapping.append(loop.location)
+        if not (loop.start.features | loop.stop.features) & _UNSETTLED:
+            return ends
         low = ends[loop.step < 0]
         self.caps = bool(arrays_in(low) & self.unsigned) or not all(map(is_sole_limit, ends))
         start, stop = (self.expr(x, place, _Role.BOUND) for x in ends)
@@ -181,6 +207,8 @@ class _Settler:
 
     def expr(self, expr: Expr, place: Integers, role: _Role, bits: int | None = None) -> Expr:
         """With `bits`, only the value modulo `2**bits` matters."""
+        if not expr.features & _UNSETTLED:
+            return expr
         match expr:
             case Cast(dtype, operand) if _is_integer_cast(expr) and is_closed(operand):
                 if bits is not None and _bits(dtype) >= bits and not isinstance(operand, Literal):

@@ -68,6 +68,8 @@ class Findings:
     """The names of lists of constants that are written, and so are no tables."""
     unreadable: dict[str, SourceError] = field(default_factory=dict)
     """The functions that are called and cannot be inlined, each with the reason."""
+    facts: Facts = field(default_factory=Facts)
+    """There are none, but those that are made from it remember their answers."""
     outlive: set[str] = field(default_factory=set)
     """The variables that are read outside the loops whose index they are."""
     assumed: tuple[Expr, ...] = ()
@@ -153,7 +155,7 @@ class Builder:
         """The terms that clamp a slice, each with the condition that it does not, and the size."""
         self.broadcasts: list[Expr] = []
         """The extents that were assumed to agree, and might instead be 1."""
-        self._facts = Facts()
+        self._facts = findings.facts
         self._known_for: object = None
 
     def error(self, problem: str, hint: str = "") -> SourceError:

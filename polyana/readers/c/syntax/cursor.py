@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache, partial
+from itertools import count, repeat
 
 from polyana.errors import Location, SourceError
 from polyana.readers.c.syntax.preprocess import Preprocessed
@@ -26,6 +28,7 @@ STATEMENT_WORDS = frozenset(
     | {"break", "continue", "goto", "return"}
 )
 END = "the end of the file"
+_new_token = partial(tuple.__new__, Token)  # `Token._make`, with no call to Python
 
 
 def tokens_of(lines: Iterable[tuple[Location, str]]) -> list[Token]:
@@ -38,11 +41,14 @@ def tokens_of(lines: Iterable[tuple[Location, str]]) -> list[Token]:
             if part.startswith("#"):
                 words = [f"#{found[1]}"] if (found := _SCOP.fullmatch(part)) else []
             else:
-                words = [_SYNONYMS.get(x, x) for x in _TOKEN.findall(part) if x != "__extension__"]
-            tokens += [Token(word, location, n) for n, word in enumerate(words, len(tokens))]
+                words = _TOKEN.findall(part)
+                if "_" in part:
+                    words = [_SYNONYMS.get(x, x) for x in words if x != "__extension__"]
+            tokens += map(_new_token, zip(words, repeat(location), count(len(tokens))))
     return [*tokens, Token(END, location, len(tokens))]
 
 
+@lru_cache(maxsize=4096)
 def is_identifier(word: str) -> bool:
     return word.replace("$", "_").isidentifier() and word not in STATEMENT_WORDS
 
@@ -63,7 +69,8 @@ class Cursor:
         return self.tokens[self.at].text
 
     def peek(self, ahead: int = 1) -> str:
-        return self.tokens[min(self.at + ahead, len(self.tokens) - 1)].text
+        at = self.at + ahead
+        return self.tokens[at].text if at < len(self.tokens) else END
 
     def next(self) -> Token:
         token = self.tokens[self.at]
@@ -78,8 +85,9 @@ class Cursor:
         return found
 
     def expect(self, word: str) -> None:
-        if not self.accept(word):
+        if self.tokens[self.at].text != word:
             raise self.missing(word)
+        self.at += 1
 
     def identifier(self) -> Token:
         if not is_identifier(self.word):

@@ -36,6 +36,8 @@ from polyana.readers.c.syntax.tree import (
 )
 
 _ASSIGNMENTS = {f"{sign}=": sign for sign in ("", *"+-*/%&|^", "<<", ">>")}
+_CLOSERS = frozenset("]);")
+_POSTFIXES = frozenset({"[", ".", "->", "++", "--", "("})
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast")
 _OF_TYPES = ("alignof", "offsetof", "__builtin_offsetof", "__builtin_types_compatible_p")
 _WITH_TYPES = ("_Generic", "va_arg", "__builtin_va_arg", "__builtin_convertvector")
@@ -46,6 +48,8 @@ class Expressions(Declarators):
         raise NotImplementedError
 
     def expression(self) -> Syntax:
+        if self.peek() in _CLOSERS and (node := self._plain_operand()):
+            return node
         node = self.assignment()
         while self.accept(","):
             node = Binary(node.token, ",", node, self.assignment())
@@ -99,12 +103,29 @@ class Expressions(Declarators):
 
     def _operation(self, level: int) -> Syntax:
         left = self._unary()
-        while PRECEDENCE.get(self.word, -1) >= level:
+        while PRECEDENCE.get(self.tokens[self.at].text, -1) >= level:
             sign = self.next().text
             left = Binary(left.token, sign, left, self._operation(PRECEDENCE[sign] + 1))
         return left
 
+    def _plain_operand(self) -> Syntax | None:
+        """`_primary` of the common cases: plain digits, and a variable that is in scope."""
+        token = self.tokens[self.at]
+        if token.text.isdigit():
+            self.at += 1
+            return Constant(token, token.text)
+        for scope in reversed(self.scopes):
+            if symbol := scope.get(token.text):
+                is_variable = symbol.kind in ("local", "argument", "global")
+                if not is_variable or is_reference(symbol.ctype) or self.peek() in ("(", "::"):
+                    return None
+                self.at += 1
+                return Name(token, symbol)
+        return None
+
     def _unary(self) -> Syntax:
+        if node := self._plain_operand():
+            return self._postfix(node)
         token = self.token
         if self.accept("++", "--"):
             return Assignment(token, token.text[0], as_place(self._unary()), Constant(token, "1"))
@@ -139,8 +160,7 @@ class Expressions(Declarators):
 
     def _postfix(self, node: Syntax) -> Syntax:
         token = node.token
-        while True:
-            word = self.word
+        while (word := self.tokens[self.at].text) in _POSTFIXES:
             if self.accept("["):
                 node = Binary(token, "[]", node, self.expression())
                 self.expect("]")
@@ -152,8 +172,7 @@ class Expressions(Declarators):
                 node = Assignment(token, word[0], as_place(node), Constant(token, "1"), True)
             elif self.accept("("):
                 node = self._call(node)
-            else:
-                return node
+        return node
 
     def _call(self, callee: Syntax) -> Syntax:
         arguments = []

@@ -17,11 +17,11 @@ from polyana.budget import check_limit, current_limits, limit_error
 from polyana.errors import InvalidArgumentError, Location, PolyanaError, SourceError
 from polyana.readers.c import library
 from polyana.readers.c.syntax.conditions import Number, evaluate
+from polyana.readers.c.syntax.lexer import Lexer
 from polyana.readers.c.syntax.macros import RESERVED, Macros
 from polyana.readers.c.syntax.system import System
 
 _PRELUDE = "<command line>"
-_NUMBER = re.compile(r"\.?\d(?:[eEpP][+-]|[\w.])*")
 _MACRO_HEAD = re.compile(r"[^\W\d]\w*(\([\w\s,.]*\))?")
 _NOT_LINE_ENDS = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")  # but str.splitlines thinks so
 _COMMENT_OR_QUOTE = re.compile(
@@ -143,6 +143,7 @@ class _Preprocessor(Preprocessor):  # type: ignore[misc]
         self.copies = 1
         self.evaluator = self._evaluate
         self.macros = Macros(result.system, self.define)
+        self._lexer = Lexer(self.macros)
         self.define('__DATE__ ""')
         self.define('__TIME__ ""')
         self._stack_pragma: tuple[Any, str, str] | None = None
@@ -219,20 +220,8 @@ class _Preprocessor(Preprocessor):  # type: ignore[misc]
         return False
 
     def group_lines(self, text: str, source: str) -> Iterator[list[Any]]:
-        """Lines of tokens, with each number whole: pcpp would expand the `f` of `1.0f`."""
         source = source or self.file
-        for line in super().group_lines(self._repaired(text, source), source):
-            tokens: list[Any] = []
-            for token in line:
-                last = tokens[-1] if tokens else None
-                is_number = last is not None and last.type == self.t_INTEGER
-                start = last and ("0" + last.value[-1] if is_number else last.value)
-                if last and (is_number or start == ".") and _NUMBER.fullmatch(start + token.value):
-                    last.value += token.value
-                    last.type = self.t_INTEGER
-                else:
-                    tokens.append(token)
-            yield tokens
+        return self._lexer.lines(self._repaired(text, source), source)
 
     def _repaired(self, text: str, source: str) -> str:
         """pcpp knows no `#elifdef`, no `//` comment that a backslash continues, no open `/*`."""

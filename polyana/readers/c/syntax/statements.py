@@ -39,6 +39,8 @@ class Statements(Expressions):
     def item(self) -> list[Syntax]:
         """What one declaration, label or statement adds to its block."""
         token, word = self.token, self.word
+        if word == "for":
+            return [self._statement()]
         if self.accept("#scop", "#endscop"):
             return [Pragma(token)]
         if self.accept(";") or self.static_assertion() or self.using():

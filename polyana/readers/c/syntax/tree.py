@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal as OneOf
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from polyana.errors import Location, SourceError
 
@@ -96,12 +96,19 @@ class Syntax:
 
     token: Token
 
-    def parts(self) -> Iterator[Syntax]:
-        for value in vars(self).values():
-            if isinstance(value, Syntax):
-                yield value
-            elif isinstance(value, list):
-                yield from value
+    _descendants: list[Syntax] | None = field(default=None, init=False, repr=False)
+
+    def parts(self) -> Sequence[Syntax]:
+        found = []
+        for name in self.__match_args__:
+            if isinstance(value := getattr(self, name), Syntax):
+                found.append(value)
+            elif type(value) is list:
+                found += value
+        return found
+
+
+_Kind = TypeVar("_Kind", bound=Syntax)
 
 
 @dataclass(eq=False)
@@ -251,13 +258,35 @@ class Pragma(Syntax):
     """`#pragma scop` or `#pragma endscop`, as its token says."""
 
 
-def descendants(*nodes: Syntax | None) -> Iterator[Syntax]:
-    """Every node under `nodes`, in source order."""
-    stack = [node for node in reversed(nodes) if node is not None]
+def descendants(*nodes: Syntax | None) -> list[Syntax]:
+    """Every node under `nodes`, in source order. Each of them keeps its own for next time."""
+    found: list[Syntax] = []
+    for node in nodes:
+        if node is not None:
+            if node._descendants is None:
+                node._descendants = _below(node)
+            found.append(node)
+            found += node._descendants
+    return found
+
+
+def of_kinds(nodes: Iterable[Syntax | None], *kinds: type[_Kind]) -> list[_Kind]:
+    """The `descendants` of these kinds."""
+    return [x for x in descendants(*nodes) if type(x) in kinds]  # type: ignore[misc]
+
+
+def _below(root: Syntax) -> list[Syntax]:
+    found, stack = list[Syntax](), [*reversed(root.parts())]
     while stack:
         node = stack.pop()
-        yield node
-        stack += reversed([*node.parts()])
+        found.append(node)
+        if type(node) is Binary:
+            stack += node.right, node.left
+        elif type(node) is Repetition:  # the body is asked about for each loop around it
+            found += descendants(*node.parts())
+        elif type(node) is not Name and type(node) is not Constant:
+            stack += reversed(node.parts())
+    return found
 
 
 def sequence(node: Syntax | None) -> list[Syntax]:
@@ -272,7 +301,11 @@ def symbol_of(node: Syntax | None) -> Symbol | None:
 
 
 def mentions(symbol: Symbol, *nodes: Syntax | None) -> bool:
-    return any(symbol_of(node) is symbol for node in descendants(*nodes))
+    return symbol in [node.symbol for node in descendants(*nodes) if type(node) is Name]
+
+
+def changed_in(*nodes: Syntax | None) -> set[Symbol | None]:
+    return set(map(changed_by, of_kinds(nodes, Assignment, Unary)))
 
 
 def changed_by(node: Syntax) -> Symbol | None:
@@ -332,9 +365,7 @@ def dimensions(ctype: CType) -> tuple[list[Syntax | None], CType]:
 
 def is_plain(*nodes: Syntax | None) -> bool:
     """Whether evaluating the expressions surely changes nothing."""
-    return not any(
-        isinstance(x, Assignment | Call | Special | Compound) for x in descendants(*nodes)
-    )
+    return {Assignment, Call, Special, Compound}.isdisjoint(map(type, descendants(*nodes)))
 
 
 def is_statement(node: Syntax) -> bool:

@@ -100,7 +100,7 @@ class Unit(Statements):
 
     def check_nesting(self, *nodes: Syntax) -> None:
         limit = current_limits().nesting
-        stack = [(node, 1) for node in nodes]
+        stack = [(node, 1) for node in nodes if len(descendants(node)) > limit]
         while stack:
             node, depth = stack.pop()
             if depth > limit:
