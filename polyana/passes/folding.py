@@ -190,7 +190,10 @@ def substitute(expr: Expr, old: Expr, new: Expr) -> Expr:
 
 def has_call(*exprs: Expr) -> bool:
     """Whether evaluating the expressions may change something."""
-    return any(expr.features & CALL for expr in exprs)
+    found = 0
+    for expr in exprs:
+        found |= expr.features
+    return bool(found & CALL)
 
 
 def split(expr: Expr, index: Expr, unwrapped: list[Cast]) -> tuple[int, Expr] | None:

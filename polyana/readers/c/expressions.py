@@ -48,8 +48,8 @@ def evaluate(reader: Context, node: Syntax) -> Operand:
     if value := _plain_value(reader, node):
         return value
     if type(node) is Binary and node.sign not in ("[]", ",", "&&", "||"):
-        left, right = _base(reader, node.left), evaluate(reader, node.right)
-        return _binary(reader, node.sign, left, right, node)
+        operands = _base(reader, node.left), evaluate(reader, node.right)
+        return _binary(reader, node.sign, *operands, node)
     match node:
         case Name(symbol=symbol) if symbol in reader.stack[-1].values:
             return reader.stack[-1].values[symbol]

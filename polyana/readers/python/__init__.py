@@ -26,12 +26,11 @@ from polyana.readers.python.modules import (
     decorators_of,
     live_definition,
     module_surroundings,
-    parse,
 )
 from polyana.readers.python.ranks import OpenRankError, advice
 from polyana.readers.python.scopes import names_of
 from polyana.readers.python.surroundings import Surroundings
-from polyana.readers.python.syntax import nodes_of
+from polyana.readers.python.syntax import nodes_of, parse
 
 __all__ = ["OpenRankError", "read_function", "read_python"]
 

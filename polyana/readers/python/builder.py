@@ -11,6 +11,7 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
 from typing import Any, NoReturn, cast
 
@@ -24,6 +25,7 @@ from polyana.ir.expressions import (
     Cast,
     Expr,
     Expression,
+    Index,
     Op,
     Parameter,
     Ref,
@@ -34,10 +36,11 @@ from polyana.ir.expressions import (
 from polyana.ir.nodes import Array, Node, Statement
 from polyana.ir.uses import arrays_in
 from polyana.passes.array_types import formula_of, known_dtype, of_dtype, sample
+from polyana.passes.exit_values import last_value
 from polyana.passes.facts import Facts
 from polyana.passes.indexed import Reduction, substituted
 from polyana.passes.normalize import fresh_name
-from polyana.passes.sums import ONE, ZERO
+from polyana.passes.sums import ONE, ZERO, subtract
 from polyana.passes.temporaries import is_closed, is_small
 from polyana.readers.python.inputs import Given
 from polyana.readers.python.parameters import integer_operands
@@ -82,14 +85,31 @@ class Findings:
         raise ReadAgain
 
 
-@dataclass
+@dataclass(eq=False)
 class Level:
-    """A loop around the present place, with the least and greatest value of its index."""
+    """A loop around the present place. It has `values` if it is a range with a constant step."""
 
     index: str = ""
-    low: Expr | None = None
-    high: Expr | None = None
+    values: tuple[Expr, Expr, int] | None = None
     private: list[str] = field(default_factory=list)
+
+    @cached_property
+    def ends(self) -> tuple[Expr | None, Expr | None]:
+        """The least and the greatest value of its index, where no statement can change them."""
+        if self.values is None:
+            return None, None
+        start, _, step = self.values
+        first, last = (x if is_closed(x) else None for x in (start, last_value(*self.values)))
+        return (first, last) if step > 0 else (last, first)
+
+    @cached_property
+    def conditions(self) -> list[Expr]:
+        """What holds of its index. Plain loops are read with no need of them."""
+        index = Index(self.index)
+        found: list[Expr] = [op(s, index, x) for s, x in zip((">=", "<="), self.ends) if x]
+        if self.values and len(found) == 2 and abs(step := self.values[2]) > 1:
+            found.append(op("==", op("mod", subtract(index, self.values[0]), abs(step)), 0))
+        return found
 
 
 class Builder:
@@ -149,8 +169,8 @@ class Builder:
         self.assumed: list[Expr] = list(findings.assumed)
         self.checked: list[Expr] = []
         """The conditions that a run must meet, and that are too intricate to reason with."""
-        self.guards: list[Expr] = []
-        """The conditions of the loops and the tests around the present place."""
+        self.guards: list[Expr | Level] = []
+        """The loops and the tests around the present place."""
         self.clamps: dict[Expr, tuple[Expr, Expr]] = {}
         """The terms that clamp a slice, each with the condition that it does not, and the size."""
         self.broadcasts: list[Expr] = []
@@ -170,11 +190,16 @@ class Builder:
         return self._facts.instead([*sizes, *self.assumed])
 
     @property
+    def conditions(self) -> list[Expr]:
+        """Those of the loops and the tests around the present place."""
+        return [y for x in self.guards for y in (x.conditions if isinstance(x, Level) else [x])]
+
+    @property
     def facts(self) -> Facts:
         """What holds here."""
         key = len(self.extents), len(self.assumed), tuple(self.guards)
         if self._known_for != key:
-            self._known_for, self._facts = key, self.everywhere.given(*self.guards)
+            self._known_for, self._facts = key, self.everywhere.given(*self.conditions)
         return self._facts
 
     def is_steady(self, expr: Expr) -> bool:
@@ -351,7 +376,7 @@ class Builder:
         return self.saved[value]
 
     @contextmanager
-    def block(self, *guards: Expr) -> Iterator[list[Node]]:
+    def block(self, *guards: Expr | Level) -> Iterator[list[Node]]:
         """Collect the nodes of a branch or a loop, in which `guards` hold."""
         outer, depth = self.body, len(self.guards)
         self.body, self.saved = [], {}

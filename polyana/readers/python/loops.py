@@ -10,7 +10,7 @@ from polyana.budget import check_limit
 from polyana.ir.expressions import Expr, Index, Op, op
 from polyana.ir.nodes import Body, Goto, If, Label, Loop, While
 from polyana.passes.array_types import promoted
-from polyana.passes.exit_values import last_value, with_last_value
+from polyana.passes.exit_values import with_last_value
 from polyana.passes.folding import constant, has_call
 from polyana.passes.sums import ONE, ZERO, add, collected, subtract
 from polyana.passes.temporaries import is_closed
@@ -159,10 +159,9 @@ class Loops(Statements):
             raise b.error(f"the index '{name}' is global", "use a local variable")
         if named and name in scope.indices and name in names_of(scope.function).read:
             raise b.error(f"the index '{name}' is modified inside its loop", "use another name")
-        start, stop, stride = (
-            b.kept(x, "bound") if has_call(x) else x
-            for x in (values.start, values.stop, values.step)
-        )
+        start, stop, stride = parts = values.start, values.stop, values.step
+        if has_call(*parts):
+            start, stop, stride = (b.kept(x, "bound") if has_call(x) else x for x in parts)
         step, scale = constant(stride), None
         if step is None:
             backward = isinstance(stride, Op) and stride.name == "neg"
@@ -171,20 +170,13 @@ class Loops(Statements):
             )
         own = len(self.scopes) == 1 or name not in b.reserved
         index = Index(b.index_named(name, own))
-        level, guards, number, total = Level(index.name), [], None, None
-        if scale is None:
-            ends = start, last_value(start, stop, step)
-            level.low, level.high = (
-                x if is_closed(x) else None for x in ends[:: 1 if step > 0 else -1]
-            )
-            guards = [op(s, index, x) for s, x in ((">=", level.low), ("<=", level.high)) if x]
-        if scale is None and is_closed(start) and is_closed(stop):
-            if abs(step) > 1:
-                guards.append(op("==", op("mod", subtract(index, start), abs(step)), 0))
-            if not effects_of(node).assigns_only_indices and not has_jumps(node.body):
-                gone = subtract(index, start) if step > 0 else subtract(start, index)
-                number = collected(op("floordiv", gone, abs(step)))
-                total = op("max", elements_of(b, Range(start, stop, stride)).shape[0], 0)
+        level = Level(index.name, None if scale else (start, stop, step))
+        number = total = None
+        may_carry = not (scale or effects_of(node).assigns_only_indices or has_jumps(node.body))
+        if may_carry and is_closed(start) and is_closed(stop):
+            gone = subtract(index, start) if step > 0 else subtract(start, index)
+            number = collected(op("floordiv", gone, abs(step)))
+            total = op("max", elements_of(b, Range(start, stop, stride)).shape[0], 0)
 
         def enter() -> None:
             if named:
@@ -193,7 +185,7 @@ class Loops(Statements):
                 begin(index)
 
         indices = scope.indices
-        body, running = self._body(node, level, guards, number, total, enter)
+        body, running = self._body(node, level, number, total, enter)
         scope.indices = indices
         loop = Loop(
             index.name, start, stop, step, body, location, tuple(level.private), scale=scale
@@ -224,7 +216,7 @@ class Loops(Statements):
                 b.emit(If(op("not", tests[0]), tuple(nodes), (), location))
                 tests[0] = ONE
 
-        body, running = self._body(node, level, [], None, None, enter)
+        body, running = self._body(node, level, None, None, enter)
         b.emit(While(tests[0], body, location, tuple(level.private)))
         self._end(node, running)
 
@@ -232,7 +224,6 @@ class Loops(Statements):
         self,
         node: ast.For | ast.While,
         level: Level,
-        guards: list[Op],
         number: Expr | None,
         total: Expr | None,
         enter: Callable[[], None],
@@ -250,7 +241,7 @@ class Loops(Statements):
         before, made, variables = dict(b.types), len(b.arrays), dict(scope.variables)
         b.levels.append(level)
         outer, self.running = self.running, (*self.running, running)
-        with b.block(*guards) as nodes:
+        with b.block(level) as nodes:
             carried.enter(number)
             enter()
             if self.block(node.body):

@@ -25,25 +25,11 @@ from polyana.readers.python.inputs import Given
 from polyana.readers.python.kernels import constant_value
 from polyana.readers.python.scopes import bound_names
 from polyana.readers.python.surroundings import Binding, Data, Helper, Surroundings
-from polyana.readers.python.syntax import nodes_of
+from polyana.readers.python.syntax import nodes_of, parse
 from polyana.readers.python.values import Library
 
 _TRANSPARENT = ("numba.jit", "numba.njit", "numba.extending.register_jitable", "polyana.kernel")
 """The decorators that leave the meaning of a function as it is."""
-
-
-def parse(text: str, file: str) -> ast.Module:
-    try:
-        return ast.parse(text, file)
-    except SyntaxError as error:
-        line = error.lineno or 0
-        quoted = "".join(text.split("\n")[line - 1 : line])
-        location = Location(file, line, max(error.offset or 0, 0))
-        raise SourceError(f"a syntax error: {error.msg}", location, text=quoted) from None
-    except ValueError as error:
-        raise SourceError(f"this is not Python source: {error}", Location(file)) from None
-    except MemoryError:  # how the parser reports that its own stack is full
-        raise RecursionError from None
 
 
 def decorators_of(function: ast.FunctionDef, around: Surroundings) -> list[str | None]:

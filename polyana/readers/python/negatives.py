@@ -25,8 +25,8 @@ from polyana.ir.expressions import (
     Parameter,
     Ref,
     Span,
+    children,
     op,
-    parts_with,
     subexpressions,
 )
 from polyana.ir.nodes import (
@@ -37,6 +37,7 @@ from polyana.ir.nodes import (
     Program,
     Statement,
     expressions_of,
+    features_of,
     iterations_of,
     nodes_under,
     with_results,
@@ -59,9 +60,12 @@ def count_from_the_end(program: Program, b: Builder, assume: bool) -> Program:
 
     Unless it may `assume`, every subscript that can be negative wraps, and there is no premise.
     """
-    wrapper = _Wrapper(program, b, assume)
     nodes = with_results(program)
-    *body, last = (x if _never_wraps(x, {ONE: 1}) else wrapper.node(x, ()) for x in nodes)
+    plain = [_never_wraps(node, {ONE: 1}) for node in nodes]
+    if all(plain):
+        return replace(program, premises=())
+    wrapper = _Wrapper(program, b, assume)
+    *body, last = (x if skips else wrapper.node(x, ()) for x, skips in zip(nodes, plain))
     assert isinstance(last, Statement)
     premises = tuple(wrapper.facts.essential(wrapper.premises))
     return replace(program, body=tuple(body), returns=last.values, premises=premises)
@@ -69,12 +73,16 @@ def count_from_the_end(program: Program, b: Builder, assume: bool) -> Program:
 
 def _never_wraps(node: Node, least: dict[Expr, int]) -> bool:
     """The common case needs no solver: each subscript adds up indices that have `least` values."""
-    cells = node.targets if isinstance(node, Statement) else ()
-    for part in parts_with(CELL, (*cells, *expressions_of(node))):
-        for subscript in part.subscripts if isinstance(part, Ref) else ():
-            if (bound := _lower_bound(subscript, least)) is None or bound < 0:
-                return False
-    if isinstance(node, Loop) and node.step > 0:
+    if not features_of(node) & CELL:
+        return True
+    parts = [*node.targets, *node.values] if type(node) is Statement else [*expressions_of(node)]
+    for part in parts:
+        if part.features & CELL:
+            parts += children(part)
+            for subscript in part.subscripts if type(part) is Ref else ():
+                if (bound := _lower_bound(subscript, least)) is None or bound < 0:
+                    return False
+    if type(node) is Loop and node.step > 0:
         start = _lower_bound(node.start, least)
         least = least if start is None else {**least, Index(node.index): start}
     return all(_never_wraps(x, least) for x in nodes_under(node))

@@ -128,7 +128,7 @@ def extreme(b: Builder, expr: Expr, greatest: bool, depth: int = 0) -> Expr | No
     data = [x for x in subexpressions(expr) if isinstance(x, Ref)]
     found = bound(expr, greatest, dict.fromkeys(data, (None, None)))
     for level in reversed(b.levels[depth + 1 :]):
-        found = found and bound(found, greatest, {Index(level.index): (level.low, level.high)})
+        found = found and bound(found, greatest, {Index(level.index): level.ends})
     return found
 
 
@@ -166,7 +166,7 @@ def assume(b: Builder, condition: Expr, problem: str = "these shapes cannot agre
     """Make a condition on parameters part of the kernel's contract, if this place is reached."""
     if condition in b.checked or b.facts.implies(condition):
         return
-    guards = [x for x in b.guards if not varies(x)]
+    guards = [x for x in b.conditions if not varies(x)]
     condition = op("or", op("not", all_of(guards)), condition) if guards else condition
     if not b.everywhere.given(*(op(">", x, 0) for x in b.extents)).allows(condition):
         raise DisagreementError(b.error(problem))

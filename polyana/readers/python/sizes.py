@@ -67,6 +67,8 @@ def _renamed(program: Program, names: Mapping[Expr, Expr]) -> Program:
 
 def _needed(b: Builder) -> list[Expr]:
     """The assumptions, without those that follow from the others."""
+    if not b.assumed:
+        return []
     equal = [x for x in b.assumed if isinstance(x, Op) and x.name == "=="]
     facts = b.everywhere.instead([*(op(">=", extent, 0) for extent in b.extents), *equal])
     others = facts.essential([x for x in b.assumed if x not in equal])

@@ -1,12 +1,62 @@
-"""Walks Python's syntax trees. `ast.walk` is slow enough to be a quarter of reading a kernel."""
+"""Parses Python, and walks its syntax trees in a fraction of the time that `ast.walk` takes."""
 
 from __future__ import annotations
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary
+
+from polyana.errors import Location, SourceError
+
+_PIECE = 50_000  # characters
+
+
+def parse(text: str, file: str) -> ast.Module:
+    try:
+        return _in_pieces(text, file) or ast.parse(text, file)
+    except SyntaxError as error:
+        line = error.lineno or 0
+        quoted = "".join(text.split("\n")[line - 1 : line])
+        location = Location(file, line, max(error.offset or 0, 0))
+        raise SourceError(f"a syntax error: {error.msg}", location, text=quoted) from None
+    except ValueError as error:
+        raise SourceError(f"this is not Python source: {error}", Location(file)) from None
+    except MemoryError:  # how the parser reports that its own stack is full
+        raise RecursionError from None
+
+
+def _in_pieces(text: str, file: str) -> ast.Module | None:
+    """`ast.parse` of a long text, cut between the nests of its functions; None if that fails.
+
+    While it works, Python's parser holds as much memory again as the tree that it gives.
+    """
+    if len(text) < 2 * _PIECE:
+        return None
+    indent = min(re.findall(r"\n([ \t]+)for ", text), key=len, default="")
+    module, start, head = ast.Module([], []), 0, ""
+    while start < len(text):
+        stop = text.find(f"\n{indent}for ", start + _PIECE) + 1 or len(text)
+        # A loop in place of the rest shows that the cut is where the function can go on.
+        probe = f"{indent}for _ in (): pass" * (stop < len(text))
+        try:
+            body = ast.parse(head + text[start:stop] + probe, file).body
+        except SyntaxError:
+            return None
+        if head:
+            function, rest = cast(list[ast.FunctionDef], (module.body[-1], body.pop(0)))
+            function.body += rest.body
+            function.end_lineno, function.end_col_offset = rest.end_lineno, rest.end_col_offset
+        module.body += body
+        if probe:
+            if not indent or not isinstance(last := module.body[-1], ast.FunctionDef):
+                return None
+            if last.body.pop().col_offset != len(indent):
+                return None
+        start, head = stop, "\n" * (text.count("\n", 0, stop) - 1) + "def _():\n"
+    return module
 
 
 def children_of(nodes: Iterable[Any]) -> list[ast.AST]:
