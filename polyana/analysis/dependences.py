@@ -1,27 +1,17 @@
-"""Memory-based dependences: pairs of instances that touch one cell, where one of them writes."""
+"""A dependence between two accesses: its record, its pairs and their order."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
-from polyana.affine.interval import Interval
-from polyana.analysis.differences import DifferenceSolver
-from polyana.analysis.model import (
-    AccessModel,
-    AccessPiece,
-    LoopModel,
-    Model,
-    StatementModel,
-    comparable,
-)
-from polyana.analysis.overlap import boxes_meet, cells_at_large_sizes, indices_at_large_sizes
+from polyana.analysis.model import AccessModel, LoopModel, StatementModel, Stretch, comparable
 from polyana.analysis.regions import dim_form, equal, moved
 from polyana.constraints.region import EVERYWHERE, Conjunction, Region, conjoin, intersect
 from polyana.constraints.union import Relation, relation_of
-from polyana.isl.dependence import Distance, Meetings, meetings
+from polyana.isl.dependence import Distance, Meetings
 
 Arc = tuple[bool, int | None, Distance]
 """Whether a dependence goes from the first access to the second, its depth and its distance."""
@@ -49,6 +39,11 @@ class DependenceModel(NamedTuple):
         return "output" if self.sink.is_write else "flow"
 
     @property
+    def is_settled(self) -> bool:
+        """Whether it has a pair, and the ends of each range of `distance` are attained."""
+        return self.within == EVERYWHERE
+
+    @property
     def loops(self) -> tuple[LoopModel, ...]:
         """The loops around both ends."""
         return self.source.statement.loops[: len(self.distance)]
@@ -61,14 +56,15 @@ class DependenceModel(NamedTuple):
     def relation(self) -> Relation:
         """The pairs, from the source's indices to the sink's."""
         source, sink = self.source.statement, self.sink.statement
-        ordered = pairs_of(intersect((self._order(),), self.within), source, sink)
+        ordered = pairs_of(intersect((self.order(),), self.within), source, sink)
         among = self.among or pairs_of(conflicts(self.source, self.sink), source, sink)
         pieces = [part.intersect(piece) for part in ordered.pieces for piece in among.pieces]
         if len(pieces) > 1:
             pieces = [piece for piece in pieces if not piece.is_empty()]
         return replace(ordered, pieces=tuple(pieces))
 
-    def _order(self) -> Conjunction:
+    def order(self) -> Conjunction:
+        """That the pair first differs in the loop `depth`, and runs forward in it."""
         offset = len(self.source.statement.loops)
         forms: Conjunction = ()
         for level, loop in enumerate(self.loops):
@@ -79,6 +75,19 @@ class DependenceModel(NamedTuple):
                 return (*forms, gap.shifted(-1), *([gap.minus(scale)] if scale else ()))
             forms += equal(after, before)
         return forms
+
+
+class Candidate(DependenceModel):
+    """The pairs of two accesses at one depth, before anything has been solved.
+
+    There may be none, and `distance` says no more than `depth` does. Users never see one.
+    """
+
+    __slots__ = ()
+
+    @property
+    def is_settled(self) -> bool:
+        return False
 
 
 def direction_of(distance: Distance, downward: Sequence[bool]) -> tuple[str, ...]:
@@ -106,17 +115,21 @@ def conflicts(first: AccessModel, second: AccessModel) -> Region:
     region = []
     for where, cell in second.cases:
         later = [moved(form, offset) for form in where]
-        intervals = [x and (moved(x[0], offset), moved(x[1], offset)) for x in cell]
         for case in first.cases:
-            overlaps = [
-                form
-                for a, b in zip(case.cell, intervals)
-                if a and b
-                for form in (b[1].minus(a[0]), a[1].minus(b[0]))
-            ]
-            if (forms := conjoin(case.where, *overlaps, *later)) is not None:
+            if (
+                forms := conjoin(case.where, *overlap(case.cell, cell, offset), *later)
+            ) is not None:
                 region.append(forms)
     return tuple(region)
+
+
+def overlap(first: tuple[Stretch, ...], second: tuple[Stretch, ...], offset: int) -> Conjunction:
+    """That two boxes of cells meet, where the dims of the second start at `offset`."""
+    forms: Conjunction = ()
+    for a, b in zip(first, second):
+        if a and b:
+            forms += moved(b[1], offset).minus(a[0]), a[1].minus(moved(b[0], offset))
+    return forms
 
 
 def arcs_of(found: Meetings, loops: Sequence[LoopModel], ordered: bool) -> Iterator[Arc]:
@@ -134,87 +147,5 @@ def arcs_of(found: Meetings, loops: Sequence[LoopModel], ordered: bool) -> Itera
 
 def in_order(dependences: list[DependenceModel]) -> list[DependenceModel]:
     """By source statement, then by sink statement, and otherwise as given."""
-    return sorted(dependences, key=lambda d: (d[0].statement.number, d[1].statement.number))
-
-
-class _Pattern:
-    """What accesses have in common when they differ only in names, and its answers so far."""
-
-    __slots__ = ("arcs", "box")
-
-    def __init__(self, box: Sequence[Interval] | None) -> None:
-        self.box = box
-        self.arcs: dict[object, Sequence[Arc]] = {}
-
-
-_APART: Sequence[Arc] = ((True, None, ()),)
-
-
-def memory_dependences(
-    model: Model, *, fast: bool = True, reuse: bool = False
-) -> list[DependenceModel]:
-    """Every dependence, per pair of accesses and depth. Without `fast`, isl finds them all.
-
-    With `reuse`, it gives instead the pairs of reads of one cell of an array.
-    """
-    solver = DifferenceSolver()
-    patterns: dict[tuple[int, tuple[AccessPiece, ...]], _Pattern] = {}
-    result = []
-
-    indices = cache(indices_at_large_sizes)
-    is_one_nest = all(x.common_loops(model.statements[0]) for x in model.statements)
-
-    def new_pattern(depth: int, cases: tuple[AccessPiece, ...]) -> _Pattern:
-        ranges = indices(cases[0].where, depth) if cases and not is_one_nest else None
-        return _Pattern(None if ranges is None else cells_at_large_sizes(cases[0], ranges))
-
-    def solve(first: AccessModel, second: AccessModel, loops: Sequence[LoopModel]) -> list[Arc]:
-        a, b = first.statement, second.statement
-        found = solver.meetings(first.cases, second.cases, len(loops)) if fast else None
-        if found is None:
-            found = meetings(pairs_of(conflicts(first, second), a, b), len(loops))
-        return list(arcs_of(found, loops, a is not b))
-
-    for accesses in model.accesses.values():
-        if reuse:
-            accesses = [x for x in accesses if x.ref.subscripts and not x.is_write]
-        elif not any(access.is_write for access in accesses):
-            continue
-        earlier: list[tuple[AccessModel, _Pattern]] = []
-        writers: list[tuple[AccessModel, _Pattern]] = []
-        for second in accesses:
-            b = second.statement
-            shape = len(b.loops), second.cases
-            pattern = patterns.get(shape) or patterns.setdefault(shape, new_pattern(*shape))
-            earlier.append((second, pattern))
-            if second.is_write:
-                writers.append((second, pattern))
-            for first, other in earlier if second.is_write or reuse else writers:
-                a = first.statement
-                loops = a.common_loops(b)
-                exact = first.exact and second.exact
-                if not exact and first.unsplit and second.unsplit:
-                    exact = first.unsplit.exact and second.unsplit.exact
-                    arcs: Sequence[Arc] | None = solve(first.unsplit, second.unsplit, loops)
-                elif fast and not loops and a is not b and boxes_meet(other.box, pattern.box):
-                    arcs = _APART
-                else:
-                    key = other, a is b, *[loop.node.step for loop in loops]
-                    if (arcs := pattern.arcs.get(key)) is None:
-                        arcs = pattern.arcs[key] = solve(first, second, loops)
-                for forward, depth, distance in arcs or ():
-                    if forward:
-                        result.append(DependenceModel(first, second, depth, distance, exact))
-                    elif first is not second:
-                        result.append(DependenceModel(second, first, depth, distance, exact))
-    if any(loop.node.scale for loop in model.loops):
-        result = [d for d in result if not _is_within_a_step(d)]
-    return in_order(result)
-
-
-def _is_within_a_step(dependence: DependenceModel) -> bool:
-    """Whether all its pairs are closer than the step of their loop, which domains cannot state."""
-    depth = dependence.depth
-    return bool(
-        depth and dependence.loops[depth - 1].node.scale and dependence.relation().is_empty()
-    )
+    by_sink = sorted(dependences, key=attrgetter("sink.statement.number"))
+    return sorted(by_sink, key=attrgetter("source.statement.number"))

@@ -8,6 +8,11 @@ too, and two boxes usually meet once all parameters are large. When they don't, 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import zip_longest
+from math import inf
+from operator import le
+from typing import NamedTuple
 
 from polyana.affine.expr import Dim
 from polyana.affine.interval import Interval
@@ -16,20 +21,31 @@ from polyana.analysis.model import AccessPiece
 from polyana.constraints.bounding import written_sides
 
 
+class Box(NamedTuple):
+    """The least and the greatest value of each subscript."""
+
+    lows: list[float]
+    highs: list[float]
+
+
 def _large(symbol: int) -> int:
     return 2**20
 
 
-def indices_at_large_sizes(domain: Conjunction, depth: int) -> list[Interval] | None:
+@lru_cache(maxsize=256)
+def _indices_at_large_sizes(domain: Conjunction, depth: int) -> list[Interval] | None:
     """The values of each index, if the domain is a box that has a point at those sizes."""
     sides, oblique = written_sides(domain, depth)
     ranges = None if oblique else sides.at(_large)
     return None if ranges is None or any(each.is_empty for each in ranges) else ranges
 
 
-def cells_at_large_sizes(case: AccessPiece, indices: Sequence[Interval]) -> list[Interval] | None:
+def cells_at_large_sizes(case: AccessPiece, depth: int) -> Box | None:
     """The values of each subscript, if each has an index of its own, or none, and skips no cell."""
-    cells, used = [], set()
+    indices = _indices_at_large_sizes(case.where, depth)
+    if indices is None:
+        return None
+    box, used = Box([], []), set()
     for stretch in case.cell:
         if stretch is None or stretch[0] != stretch[1]:
             return None
@@ -44,14 +60,18 @@ def cells_at_large_sizes(case: AccessPiece, indices: Sequence[Interval]) -> list
         if not all(atom.is_symbolic_or_constant for atom, _ in terms):
             return None
         offset = Linear(terms, constant).at(_large) if terms else constant
-        cells.append(along + Interval(offset, offset) if offset else along)
-    return cells
+        box.lows.append(along.least + offset)
+        box.highs.append(along.greatest + offset)
+    return box
 
 
-def boxes_meet(first: Sequence[Interval] | None, second: Sequence[Interval] | None) -> bool:
+def boxes_meet(first: Box | None, second: Box | None) -> bool:
     if first is None or second is None:
         return False
-    for (a, b), (c, d) in zip(first, second):  # noqa: SIM110 (a generator is twice as slow)
-        if a > d or c > b:
-            return False
-    return True
+    return all(map(le, first.lows, second.highs)) and all(map(le, second.lows, first.highs))
+
+
+def hold_one_cell(boxes: Sequence[Box | None]) -> list[bool]:
+    """Which boxes hold a certain cell. It is in all of them, if any cell is."""
+    cell = list(map(max, zip_longest(*[box.lows for box in boxes if box], fillvalue=-inf)))
+    return [box is not None and all(map(le, cell, box.highs)) for box in boxes]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from polyana.affine.expr import AffineExpr, Dim, FloorDiv
 from polyana.affine.linear import Linear, division_of
@@ -22,6 +22,7 @@ def equal(first: Linear, second: Linear) -> Conjunction:
     return first.minus(second), second.minus(first)
 
 
+@lru_cache(maxsize=4096)
 def moved(form: Linear, offset: int) -> Linear:
     """The form with each dim `offset` positions later."""
 

@@ -8,7 +8,8 @@ from typing import Any, Self
 from polyana.analysis.builder import build_model
 from polyana.analysis.counts.evaluations import with_evaluations
 from polyana.analysis.dataflow import dataflow_dependences
-from polyana.analysis.dependences import DependenceModel, memory_dependences
+from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.memory import MemoryDependences
 from polyana.analysis.model import LoopModel, Model
 from polyana.analysis.reasons import Reason, reasons_of
 from polyana.errors import InvalidArgumentError, UnknownNameError
@@ -33,19 +34,12 @@ class KernelBase(Viewable):
         return model or self.__dict__.setdefault("_built", build_model(self._program))
 
     @cached_property
-    def _dependences(self) -> list[DependenceModel]:
-        """The memory-based dependences."""
-        return memory_dependences(self._model)
+    def _memory(self) -> MemoryDependences:
+        return MemoryDependences(self._model)
 
-    @cached_property
-    def _carried(self) -> dict[LoopModel, list[DependenceModel]]:
-        """The dependences that each serial loop carries."""
-        carried: dict[LoopModel, list[DependenceModel]] = {}
-        for dependence in self._dependences:
-            if dependence.depth:
-                loop = dependence.source.statement.loops[dependence.depth - 1]
-                carried.setdefault(loop, []).append(dependence)
-        return carried
+    @property
+    def _dependences(self) -> list[DependenceModel]:
+        return self._memory.all
 
     @cached_property
     def _dataflow(self) -> list[DependenceModel]:
@@ -53,7 +47,7 @@ class KernelBase(Viewable):
 
     @cached_property
     def _graph(self) -> DependenceGraph:
-        return DependenceGraph(self._model, lambda: self._dependences)
+        return DependenceGraph(self._memory)
 
     @cached_property
     def _evaluated(self) -> Model:

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, Self
 
 from polyana.analysis.builder import context_of
-from polyana.analysis.dependences import memory_dependences
 from polyana.analysis.loops import band_box
 from polyana.analysis.outline import nest_lines
 from polyana.api.accesses import Dependence
@@ -283,7 +282,7 @@ class Kernel(KernelCode, KernelCounts, KernelTuning):
         """
         models = self._dataflow if dataflow else self._dependences
         if reuse:
-            models = models + memory_dependences(self._model, reuse=True)
+            models = models + self._memory.reuses()
         return ListTable([Dependence(self, d) for d in models])
 
     def dependence_graph(self, dataflow: bool = False, *, reuse: bool = False) -> Any:
@@ -308,7 +307,7 @@ class Kernel(KernelCode, KernelCounts, KernelTuning):
         return self._program, self.name + ", transformed" * self._program.transformed, {}
 
     def __str__(self) -> str:
-        return "\n".join(nest_lines(self._model, self._carried))
+        return "\n".join(nest_lines(self._model, self._memory.carried))
 
     def __repr__(self) -> str:
         return f"<kernel {self.name}({', '.join(self.parameters)})>"

@@ -226,13 +226,13 @@ class Loop(View):
     @property
     def parallel(self) -> bool:
         """True when the loop is proved to carry no dependence."""
-        return self._model not in self._kernel._carried
+        return not self._kernel._memory.carries(self._model)
 
     @property
     def carried(self) -> TupleTable[Dependence]:
         """The dependences that make the loop serial."""
         return TupleTable(
-            Dependence(self._kernel, d) for d in self._kernel._carried.get(self._model, ())
+            Dependence(self._kernel, d) for d in self._kernel._memory.carried.get(self._model, ())
         )
 
     def region(self, array: str, kind: str = "all") -> ArrayRegion:
@@ -242,7 +242,7 @@ class Loop(View):
     @property
     def reductions(self) -> tuple[Reduction, ...]:
         """The variables that the loop only accumulates into, across its iterations."""
-        carried = self._kernel._carried.get(self._model, ())
+        carried = self._kernel._memory.carried.get(self._model, ())
         return loop_reductions(self._kernel._model, self._model, carried, self._inside)
 
     def _inside(self) -> list[Any]:
@@ -251,7 +251,7 @@ class Loop(View):
     @property
     def privatizable(self) -> tuple[str, ...]:
         """The variables that make the loop serial, though each iteration could have its own."""
-        if self._model not in self._kernel._carried:
+        if self.parallel:
             return ()
         plan = self._kernel._graph.plan
         found = justified(self._kernel._graph, plan, plan.loop(self._model.node.name), False, True)

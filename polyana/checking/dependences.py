@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from polyana.analysis.dependences import memory_dependences
+from polyana.analysis.memory import memory_dependences
 from polyana.analysis.witness import Witness, witness_of
 from polyana.checking.answers import DependenceAnswers
 from polyana.checking.evaluation import Point

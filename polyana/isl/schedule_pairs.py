@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 from copy import copy
+from functools import reduce
 from typing import Any, NamedTuple
 
 from polyana.affine.expr import Dim, FloorDiv, Symbol
@@ -110,14 +111,14 @@ class Hull(NamedTuple):
 
 
 class Pairs:
-    """A set that is asked about often, and so is converted once for each thread.
+    """A set, or a product of sets, that is asked about often. It is converted once per thread.
 
     A pair is *sought* if its first gap that is not zero has a sought sign, or, with `ties`, if
     all its gaps are zero.
     """
 
-    def __init__(self, pairs: PointSet) -> None:
-        self._pairs, self._thread = pairs, threading.local()
+    def __init__(self, *factors: PointSet) -> None:
+        self._factors, self._thread = factors, threading.local()
         self._within = EVERYWHERE
 
     def within(self, region: Region) -> Pairs:
@@ -131,7 +132,7 @@ class Pairs:
     def _points(self) -> isl.Set:
         points: isl.Set | None = getattr(self._thread, "points", None)
         if points is None:
-            points = self._thread.points = to_set(self._pairs)
+            points = self._thread.points = reduce(isl.Set.flat_product, map(to_set, self._factors))
         return restricted(points, self._within)
 
     def _sought(self, gaps: Sequence[Gap], ties: bool) -> isl.Set:
@@ -170,6 +171,31 @@ class Pairs:
         values = values.project_out(PARAM, 0, values.dim(PARAM)).coalesce()
         pieces = [piece for piece in values.get_basic_sets() if not piece.is_empty()]
         return [_hull(piece, len(forms)) for piece in pieces]
+
+
+class Product:
+    """The pairs of two sets of instances, which are asked about through a cover of each."""
+
+    def __init__(self, sets: Sequence[PointSet], covers: Sequence[PointSet]) -> None:
+        self._covers = Pairs(*covers)
+        self._sets = [] if list(sets) == list(covers) else [Pairs(points) for points in sets]
+
+    @budgeted()
+    def has_sought(self, within: Region, gaps: Sequence[Gap], ties: bool) -> bool:
+        sought = self._covers.within(within)._sought(gaps, ties)
+        if (is_empty := sought.is_empty()) or not self._sets:
+            return not is_empty
+        start, sides = 0, []
+        for points in (each._points() for each in self._sets):
+            after = sought.dim(SET) - start - points.dim(SET)
+            sides.append(points.insert_dims(SET, 0, start).add_dims(SET, after).get_basic_sets())
+            start += points.dim(SET)
+        for first in sides[0]:
+            part = sought.intersect(isl.Set.from_basic_set(first))
+            both = (part.intersect(isl.Set.from_basic_set(second)) for second in sides[1])
+            if not part.is_empty() and not all(pairs.is_empty() for pairs in both):
+                return True
+        return False
 
 
 def _hull(piece: isl.BasicSet, size: int) -> Hull:

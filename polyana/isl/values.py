@@ -40,6 +40,12 @@ def parameters_of(points: PointSet) -> PointSet:
 
 
 @budgeted()
+def cover_of(points: PointSet) -> PointSet:
+    """One polyhedron without divisions that holds all the points."""
+    return from_set(isl.Set.from_basic_set(to_set(points).remove_divs().simple_hull()))
+
+
+@budgeted()
 def smallest_point(
     points: PointSet, avoid: Sequence[PointSet] = ()
 ) -> tuple[list[int], list[int]] | None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import pytest
 
-from polyana.analysis.dependences import memory_dependences
+from polyana.analysis.memory import memory_dependences
 from tests.support.external import needs_polybench
 from tests.support.polybench import ENTRIES, load_polybench
 

@@ -10,7 +10,7 @@ import pytest
 import sympy
 
 import polyana as pa
-from polyana.analysis.dependences import memory_dependences
+from polyana.analysis.memory import memory_dependences
 from tests.support.nests import LANGUAGES, RANKS, dependent_pairs, random_nest
 
 SEEDS = range(int(os.environ.get("POLYANA_SEEDS", "25")))

@@ -48,8 +48,10 @@ class Question(NamedTuple):
     ties: bool
 
 
-def questions(graph: DependenceGraph, plan: Plan) -> Iterator[Question]:
+def questions(graph: DependenceGraph, plan: Plan, rough: bool = False) -> Iterator[Question]:
+    """If they may be `rough`, some are about candidates."""
     graph, free = graph.of(plan), reassociated(plan)
+    alike = graph.covering if rough else graph.alike
     places: dict[int, list[tuple[int, Row]]] = {}
     for position, row in enumerate(plan.rows):
         places.setdefault(row.statement, []).append((position, row))
@@ -57,9 +59,7 @@ def questions(graph: DependenceGraph, plan: Plan) -> Iterator[Question]:
     times = [plan.times(row) for row in plan.rows]
     marked = {name: x.mark.width * (not x.mark.threads) for name, x in plan.axes.items() if x.mark}
     exemptions = exemptions_of(graph, plan) if marked else {}
-    pairs = (
-        (x, *ends) for (a, b), x in graph.alike.items() for ends in product(places[a], places[b])
-    )
+    pairs = ((x, *ends) for (a, b), x in alike.items() for ends in product(places[a], places[b]))
     for groups, (before, source), (after, sink) in pairs:
         loops = source.loops[: shared_depth(source, sink)]
         if not loops and before <= after:
@@ -117,7 +117,7 @@ def _judge(graph: DependenceGraph, plan: Plan, fast: bool) -> Judgement:
     graph, verdict = graph.of(plan), Judgement("unknown" if plan.storage.losses else "legal")
     undecided = []
     try:
-        for groups, _, levels, ties in questions(graph, plan):
+        for groups, _, levels, ties in questions(graph, plan, fast):
             estimated = estimates(groups[0][0].distance, levels)
             for group in groups:
                 violated = by_distance(group[0], estimated, ties) if fast else None

@@ -6,13 +6,14 @@ the same question: is there a pair whose first gap that is not zero has a sought
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from polyana.affine.linear import Linear
-from polyana.analysis.dependences import DependenceModel, in_order, memory_dependences
+from polyana.analysis.dependences import Candidate, DependenceModel
+from polyana.analysis.memory import MemoryDependences
 from polyana.analysis.model import Model
 from polyana.analysis.regions import dim_form, moved
 from polyana.constraints.region import EVERYWHERE, intersect, where
@@ -27,6 +28,8 @@ from polyana.transform.legality.estimates import (
     with_offsets,
 )
 from polyana.transform.plan import Plan, Row, source_plan
+
+Groups = dict[tuple[int, int], list[list[DependenceModel]]]
 
 
 class Level(NamedTuple):
@@ -45,9 +48,9 @@ class Level(NamedTuple):
 class DependenceGraph:
     """A kernel with what its schedules share. It grows with the kernel, not with the checks."""
 
-    def __init__(self, model: Model, dependences: Callable[[], list[DependenceModel]]) -> None:
-        self.model, self._dependences = model, dependences
-        self.plan = source_plan(model)
+    def __init__(self, dependences: MemoryDependences) -> None:
+        self.model, self._dependences = dependences.model, dependences
+        self.plan = source_plan(self.model)
         self._pairs: dict[tuple[object, ...], Pairs] = {}
 
     def of(self, plan: Plan) -> DependenceGraph:
@@ -58,20 +61,24 @@ class DependenceGraph:
     def between(self) -> dict[tuple[int, int], list[DependenceModel]]:
         """The dependences from one statement to another, by their numbers."""
         found: dict[tuple[int, int], list[DependenceModel]] = {}
-        for d in self._dependences():
+        for d in self._dependences.all:
             found.setdefault((d.source.statement.number, d.sink.statement.number), []).append(d)
         return found
 
     @cached_property
-    def alike(self) -> dict[tuple[int, int], list[list[DependenceModel]]]:
+    def alike(self) -> Groups:
         """The same, in groups that distance ranges cannot tell apart."""
-        found = {}
-        for key, dependences in self.between.items():
-            groups: dict[object, list[DependenceModel]] = {}
-            for d in dependences:
-                groups.setdefault((d.distance, d.exact), []).append(d)
-            found[key] = list(groups.values())
-        return found
+        return _grouped(self._dependences.all)
+
+    @property
+    def covering(self) -> Groups:
+        """As `alike`, but with candidates where distances are costly and not yet known."""
+        return self.alike if self._dependences.is_solved else self._covering
+
+    @cached_property
+    def _covering(self) -> Groups:
+        found = self._dependences.covering()
+        return self.alike if self._dependences.is_solved else _grouped(found)
 
     def among(self, statements: Sequence[int]) -> list[DependenceModel]:
         return [d for a in statements for b in statements for d in self.between.get((a, b), ())]
@@ -98,37 +105,29 @@ class DependenceGraph:
             and by_ranges(cover, estimates(cover, levels), ties) is False
         ):
             return False
+        if isinstance(dependence, Candidate):
+            existence = self._dependences.existence
+            return existence.has_sought(dependence, gaps(dependence, levels), ties)
         return self.pairs(dependence).has_sought(gaps(dependence, levels), ties)
+
+
+def _grouped(dependences: Sequence[DependenceModel]) -> Groups:
+    found: dict[tuple[int, int], dict[object, list[DependenceModel]]] = defaultdict(dict)
+    for d in dependences:
+        groups = found[d.source.statement.number, d.sink.statement.number]
+        groups.setdefault((d.distance, d.exact, type(d)), []).append(d)
+    return {statements: list(groups.values()) for statements, groups in found.items()}
 
 
 @lru_cache(maxsize=64)
 def graph_of(model: Model) -> DependenceGraph:
-    return DependenceGraph(model, lambda: memory_dependences(model))
+    return DependenceGraph(MemoryDependences(model))
 
 
 @lru_cache(maxsize=64)
 def _rewritten(graph: DependenceGraph, model: Model) -> DependenceGraph:
-    """The graph after a change of storage. Variables that it left alone are not analysed again."""
-
-    def uses(model: Model, array: str) -> list[object]:
-        accesses = model.accesses.get(array, ())
-        return [(x.statement.name, x.ref, x.is_write, x.exact, x.cases) for x in accesses]
-
-    def dependences() -> list[DependenceModel]:
-        if "between" not in vars(graph):  # there is nothing to reuse yet
-            return memory_dependences(model)
-        old, found = graph.model, []
-        known = [d for group in graph.between.values() for d in group]
-        for array, accesses in model.accesses.items():
-            if uses(old, array) != uses(model, array):
-                found += memory_dependences(replace(model, accesses={array: accesses}))
-                continue
-            new = dict(zip(old.accesses[array], accesses))
-            own = (d for d in known if d.source in new)
-            found += [d._replace(source=new[d.source], sink=new[d.sink]) for d in own]
-        return in_order(found)
-
-    return DependenceGraph(model, dependences)
+    """The graph after a change of storage. Accesses that it left alone are not solved again."""
+    return DependenceGraph(MemoryDependences(model, graph._dependences.solver.for_another_model()))
 
 
 def narrowed(dependences: list[DependenceModel], source: Row, sink: Row) -> list[DependenceModel]:
@@ -189,6 +188,6 @@ def estimates(distance: Distance, levels: Sequence[Level]) -> Estimates:
 
 
 def by_distance(dependence: DependenceModel, levels: Estimates, ties: bool) -> bool | None:
-    """As `by_ranges`. The pair that the ranges prove may lie outside a piece."""
+    """As `by_ranges`. Ranges that only cover the distances prove no pair."""
     answer = by_ranges(dependence.distance, levels, ties)
-    return None if answer and dependence.within != EVERYWHERE else answer
+    return None if answer and not dependence.is_settled else answer

@@ -8,7 +8,8 @@ from functools import lru_cache
 
 from polyana.affine.linear import Linear
 from polyana.analysis.dataflow import dataflow_dependences
-from polyana.analysis.dependences import DependenceModel, memory_dependences
+from polyana.analysis.dependences import DependenceModel
+from polyana.analysis.memory import memory_dependences
 from polyana.analysis.model import AccessModel, LoopModel, Model, StatementModel
 from polyana.analysis.privatization import is_one_cell, is_written_first
 from polyana.analysis.regions import anonymous, dim_form, moved

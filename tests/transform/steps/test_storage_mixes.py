@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import polyana as pa
-from polyana.analysis.dependences import memory_dependences
+from polyana.analysis.memory import memory_dependences
 from polyana.cli.step_text import with_step
 from polyana.runtime.interpreter import evaluate
 from tests.support.external import needs_compiler
