@@ -12,20 +12,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polyana.analysis.locality.layout import SizedKernel
-from polyana.analysis.locality.references import touched_arrays
+from polyana.analysis.locality.references import Touched, touched_arrays
 from polyana.analysis.locality.tables import Source, packed
 from polyana.analysis.locality.trace import recorded
 from polyana.budget import current_limits, limit_error
 from polyana.constraints.algebra import UnboundedError
 from polyana.constraints.flat import FlatAffineConstraints
 from polyana.counting.points import count_points
-from polyana.errors import UnsupportedError
+from polyana.errors import LimitError, UnsupportedError
 from polyana.runtime.compiler import build
 
 Numbers = np.ndarray[Any, Any]
 
 FEW_ACCESSES = 1_000_000
 """A trace this short is walked whole, which is quicker than sampling it."""
+_TRACEABLE, _TRACE_WORK = 5_000_000, 200_000_000  # a longer one is too, if sampling takes this
 _ROUNDS = 16
 _GROUPS, _PILOT = 6144, 256  # drawn in a round, over all references
 _USUAL_WORK = 1300  # for one group; where it is more, fewer are drawn
@@ -84,13 +85,29 @@ def _distances(kernel: SizedKernel, few: int, groups: int, most_work: int) -> Di
         return Distances([], none, none, none, none, none, 0, {}, False, True)
     if certain and sum(counts) <= few:
         return _traced(kernel, sum(counts))
+    if certain and few and sum(counts) <= _TRACEABLE and most_work > _TRACE_WORK:
+        try:
+            return _estimated(arrays, table, sources, counts, _TRACE_WORK, groups)
+        except LimitError:  # as for a diagonal of a linearised array, whose cells lie far apart
+            return _traced(kernel, sum(counts))
+    return _estimated(arrays, table, sources, counts, most_work, groups)._replace(certain=certain)
+
+
+def _estimated(
+    arrays: list[Touched],
+    table: Numbers,
+    sources: list[Source],
+    counts: list[int],
+    most_work: int,
+    groups: int,
+) -> Distances:
     work = np.array([min(most_work, 2**62)])
     first_touches = {x.name: _footprint(table, work, n) for n, x in enumerate(arrays)}
     sites = list(dict.fromkeys(source[:2] for source in sources))
     reference, distance, weight, rough, rounds = _sampled(table, sources, counts, work, groups)
     site = np.array([sites.index(source[:2]) for source in sources])[reference.astype(int)]
     columns = site, _with_infinity(distance), weight, rounds.astype(int), rough > 0
-    return Distances(sites, *columns, sum(counts), first_touches, True, certain)
+    return Distances(sites, *columns, sum(counts), first_touches, True, True)
 
 
 def _footprint(table: Numbers, work: Numbers, array: int) -> int:

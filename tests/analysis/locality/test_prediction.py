@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import polyana as pa
-from polyana.analysis.locality import caches
+from polyana.analysis.locality import caches, sampling
 from polyana.runtime.compiler import build
 from tests.support.caches import SOURCES, lru_misses, traced
 from tests.support.external import EXAMPLES, needs_compiler
@@ -89,6 +89,15 @@ def test_variables_of_a_loop_are_where_they_were_in_the_last_iteration():
     assert kernel.cache_misses(4096, n=80).by_array == {"A": 10, "t": 2}
     packed = PRODUCT.schedule().tile({"j": 8, "k": 8}).pack("B", at="k_tile")
     assert packed.simulate_cache(["1M"], n=16)[0].misses == 3 * 32 + 8
+
+
+def test_a_run_that_is_slow_to_sample_is_traced(monkeypatch):
+    monkeypatch.setattr(sampling, "_TRACE_WORK", 100_000)
+    kernel = pa.loads("""void f(int n, short A[n * n]) {
+        for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) A[17 * i] = A[j * n + j]; }""")
+    found = kernel.cache_misses(4096, n=709)
+    assert found.exact and found.accesses > sampling.FEW_ACCESSES
+    assert found.misses == kernel.simulate_cache([4096], n=709)[0].misses
 
 
 def stores(type, cell):
