@@ -64,6 +64,9 @@ class Array(Code):
     A scalar that `is_value` only names a step of a computation, as an SSA value does. `distribute`
     keeps its uses together unless it is given groups.
 
+    A scalar input of Python has no `dtype`, since it may be given a number of any kind. Where
+    no call says which, it has the NumPy type of its `example`, if it has one.
+
     Two fields matter only to counts of bytes and of cache misses. `cell_bytes` is the size of a
     cell whose true type NumPy lacks, such as `long double`. `is_row_major` is false where the
     source lays the cells out in another way, or in rows that lie apart.
@@ -78,6 +81,7 @@ class Array(Code):
     is_value: bool = field(default=False, kw_only=True)
     cell_bytes: int | None = field(default=None, kw_only=True)
     is_row_major: bool = field(default=True, kw_only=True)
+    example: str | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True, repr=False)

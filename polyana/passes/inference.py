@@ -155,7 +155,8 @@ def _on_entry(program: Program, given: dict[str, Kind]) -> _Variables:
         if array.contents is not None:
             dtype = np.asarray(array.contents).dtype.name
         unset = array.storage == "local" and array.name in filled and array.name not in given
-        kind = given.get(array.name) or kind_named(dtype, bool(array.shape))
+        default = kind_named(array.example or dtype, bool(array.shape or array.example))
+        kind = given.get(array.name) or default
         kinds[array.name] = frozenset([] if unset else [kind])
     return kinds | {name: kinds[model] for name, model in models.items()}
 

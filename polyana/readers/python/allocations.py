@@ -16,6 +16,8 @@ from polyana.readers.python.library import NotModelledError, Table
 from polyana.readers.python.stores import (
     copied,
     create,
+    in_rows,
+    is_turned,
     of_rows,
     scalar,
     store,
@@ -41,7 +43,8 @@ _DOUBLE = of_dtype("float64")
 def _made(b: Builder, shape: Shape, fill: Value, formula: Expr, model: Value = None) -> Tensor:
     if not shape:
         raise b.error("an array with no dimensions", "use a number")
-    if isinstance(fill, Expr) and known_dtype(formula) and not b.origin_of(model):
+    is_plain = not (b.origin_of(model) or is_turned(b, model))
+    if isinstance(fill, Expr) and known_dtype(formula) and is_plain:
         return converted(b, constant_tensor(b.kept(fill), shape), formula)
     made = create(b, b.naming, shape, formula, origin=model)
     if fill is not None:
@@ -53,7 +56,10 @@ def _made(b: Builder, shape: Shape, fill: Value, formula: Expr, model: Value = N
 def _new(fill: Value, b: Builder, shape: Value, dtype: Value = None, order: Value = "C") -> Tensor:
     formula = _DOUBLE if dtype is None else data_type(b, dtype)
     made = _made(b, shape_of(b, shape), fill, formula, b.shapes.get(id(shape), (None,))[0])
+    b.turned -= bases_of(made)  # only its rank is that of the model
     if order != "C" and made.rank > 1:
+        made = made if made.view else copied(b, made, b.naming)
+        b.turned |= bases_of(made)
         for name in bases_of(made):
             b.arrays[name] = replace(b.arrays[name], is_row_major=False)
     return made
@@ -226,6 +232,11 @@ def _copy(b: Builder, a: Value, order: Value = None) -> Tensor:
     return array_of(b, a).computed()
 
 
+@FUNCTIONS.add("numpy.ndarray.copy")
+def _copy_by_rows(b: Builder, a: Value, order: Value = "C") -> Tensor:
+    return in_rows(b, array_of(b, a)) if order == "C" else _copy(b, a)
+
+
 @FUNCTIONS.add("asarray", "asanyarray")
 def _asarray(b: Builder, a: Value, dtype: Value = None) -> Tensor:
     if isinstance(a, tuple | Range):
@@ -249,7 +260,7 @@ def _asarray(b: Builder, a: Value, dtype: Value = None) -> Tensor:
 @FUNCTIONS.add("ascontiguousarray")
 def _contiguous(b: Builder, a: Value, dtype: Value = None) -> Tensor:
     array = _asarray(b, a, dtype)
-    return array if is_contiguous(b, array) else array.computed()
+    return array if is_contiguous(b, array) else in_rows(b, array)
 
 
 @FUNCTIONS.add("copyto")

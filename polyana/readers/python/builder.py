@@ -39,6 +39,7 @@ from polyana.passes.array_types import formula_of, known_dtype, of_dtype, sample
 from polyana.passes.exit_values import last_value
 from polyana.passes.facts import Facts
 from polyana.passes.indexed import Reduction, substituted
+from polyana.passes.kinds import is_weak
 from polyana.passes.normalize import fresh_name
 from polyana.passes.sums import ONE, ZERO, subtract
 from polyana.passes.temporaries import is_closed, is_small
@@ -146,6 +147,11 @@ class Builder:
         self.frozen: dict[str, Callable[[], None]] = {}
         """The arrays that a copy stands in for, each with what to do if it is written after all."""
 
+        self.results: set[str] = set()
+        """The arrays that stand for what unknown calls return."""
+        self.turned: set[str] = set()
+        """The locals that NumPy may lay out in another order than by rows, as it does `A.T * 2`."""
+
         self.origins: dict[str, frozenset[str]] = {}
         """The inputs of unstated rank that each variable may have its rank from."""
         self.sources: dict[str, set[str]] = {}
@@ -225,11 +231,19 @@ class Builder:
             part = pending.pop()
             if isinstance(part, Ref):
                 found.update(self.origins.get(part.array, ()))
+            elif isinstance(part, Op) and self._is_possible_view(part):
+                pending.append(part.operands[0])  # its rank is not that of what it may view
             elif isinstance(part, (Op, Cast)):
                 pending += children(part)
             elif part in self.sites:
                 found.add(self.sites[part])
         return frozenset(found)
+
+    def _is_possible_view(self, element: Op) -> bool:
+        """Whether this is an element of what an unknown call returned. See `possible_view`."""
+        test = element.operands[0]
+        chooses = element.name == "select" and test == element.operands[1]
+        return chooses and isinstance(test, Ref) and test.array in self.results
 
     # Variables.
 
@@ -260,7 +274,9 @@ class Builder:
             return Parameter(own)
         # A declared scalar would be one of Python's, and lose what a NumPy scalar does to types.
         dtype = given.dtype if rank else None
-        self.declare(Array(own, (None,) * rank, dtype, storage), name)
+        is_numpys = given.kind is not None and not is_weak(given.kind)
+        example = given.dtype if is_numpys and not rank else None
+        self.declare(Array(own, (None,) * rank, dtype, storage, example=example), name)
         if given.dtype and given.kind:
             self.types[own] = of_dtype(given.dtype) if rank else sample(given.kind)
         if not rank and not (given.dtype or "int").startswith(("float", "bool")):

@@ -36,7 +36,9 @@ from polyana.readers.python.values import (
     Value,
     Zip,
     any_cell,
+    bases_of,
     cells_of,
+    possible_view,
     variable,
 )
 from polyana.readers.python.views import array_of, flipped, integer
@@ -44,13 +46,23 @@ from polyana.readers.python.views import array_of, flipped, integer
 FUNCTIONS = Table()
 for _module in (elementwise, reductions, products, allocations, arranging, joining):
     FUNCTIONS |= _module.FUNCTIONS
-METHODS = "all any argmax argmin astype clip copy cumprod cumsum diagonal dot max mean min prod"
+METHODS = "all any argmax argmin astype clip cumprod cumsum diagonal dot max mean min prod"
 METHODS += " ravel repeat reshape round squeeze std sum swapaxes take trace transpose var"
+OWN_METHODS = ("copy", "fill", "flatten", "item")
+"""The methods of arrays that are not a function of NumPy's under the same name."""
 _NEVER_RETURN = ("sys.exit", "builtins.exit", "builtins.quit")
 # NumPy's functions leave their operands alone, but for these and for `out`.
 _CHANGING = {"at", "copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
 _CHANGING |= {"nan_to_num", "nditer", "apply_along_axis", "apply_over_axes", "piecewise"}
 _OUTSIDE = ("numpy.random.", "numpy.save", "numpy.load", "numpy.from", "numpy.ndarray.")
+_VIEWING = """
+    array array_split as_strided asanyarray asarray asarray_chkfinite ascontiguousarray
+    asfortranarray asmatrix astype atleast_1d atleast_2d atleast_3d broadcast_arrays broadcast_to
+    diag diagonal dsplit einsum expand_dims flip fliplr flipud hsplit imag matrix_transpose moveaxis
+    permute_dims ravel real real_if_close require reshape rollaxis rot90
+    sliding_window_view split squeeze swapaxes transpose trim_zeros unstack vsplit
+"""
+"""NumPy's functions that may return a view of an operand."""
 _SHAPED_AS = dict.fromkeys(("linalg.inv", "linalg.cholesky", "sort", "argsort", "nan_to_num"), 0)
 _SHAPED_AS |= {"linalg.solve": 1, "interp": 0, "searchsorted": 1, "digitize": 0}
 """The functions whose result has the shape of an operand, with the position of that operand."""
@@ -107,7 +119,13 @@ def unknown(b: Builder, name: str, arguments: Sequence[Value], named: Mapping[st
     opaque = Opaque(
         spelled, tuple(operands), tuple(dict.fromkeys(reads)), tuple(dict.fromkeys(writes))
     )
-    return _result(b, name, opaque, arguments)
+    views = known and name.rpartition(".")[2] in _VIEWING.split()
+    result = _result(b, name, opaque, arguments, views and any(map(bases_of, arguments)))
+    given_cells = [x for x in opaque.reads if x.subscripts]
+    if isinstance(result, Tensor) and given_cells and (views or not name.startswith("numpy.")):
+        b.results |= bases_of(result)
+        return possible_view(result, given_cells)
+    return result
 
 
 def _operands(b: Builder, value: Value) -> Iterator[Expr]:
@@ -139,10 +157,13 @@ def _covered(view: Tensor, cell: Ref) -> Ref:
     return Ref(cell.array, tuple(map(span, cell.subscripts)))
 
 
-def _result(b: Builder, name: str, opaque: Opaque, arguments: Sequence[Value]) -> Value:
+def _result(
+    b: Builder, name: str, opaque: Opaque, arguments: Sequence[Value], is_array: bool
+) -> Value:
     """A number, until the source uses it as an array."""
     site = f"<{b.around.location(b.node)} {getattr(b.node, 'col_offset', 0)} {opaque.name}>"
-    position, rank = _SHAPED_AS.get(name.removeprefix("numpy.")), b.findings.ranks.get(site, 0)
+    position = _SHAPED_AS.get(name.removeprefix("numpy."))
+    rank = b.findings.ranks.setdefault(site, 1) if is_array else b.findings.ranks.get(site, 0)
     if position is not None and position < len(arguments) and name.startswith("numpy."):
         model = array_of(b, arguments[position])
         counts = "arg" in name or name.endswith(("sorted", "digitize"))

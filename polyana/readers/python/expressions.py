@@ -299,7 +299,7 @@ class Expressions:
                 return transpose(b, owner)
             if name in calls.METHODS.split():
                 return Library(f"numpy.{name}", owner)
-            if name in ("fill", "flatten", "item"):
+            if name in calls.OWN_METHODS:
                 return Library(f"numpy.ndarray.{name}", owner)
         raise b.error(f"the attribute '{name}'", "pass its value as an argument")
 

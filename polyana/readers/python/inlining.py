@@ -83,7 +83,7 @@ class Reader(Functions):
                     or (name and _is_module(scope.around.binding(root.id)))
                 ):
                     return Library(name or "")
-            if node.attr not in (*calls.METHODS.split(), "fill", "flatten", "item", "type"):
+            if node.attr not in (*calls.METHODS.split(), *calls.OWN_METHODS, "type"):
                 owner = self.value(node.value)
                 if isinstance(owner, tuple):
                     raise self.b.error(

@@ -10,6 +10,7 @@ from polyana.ir.expressions import (
     Expr,
     Literal,
     Ref,
+    subexpressions,
 )
 from polyana.ir.nodes import Array
 from polyana.passes.array_types import known_dtype, of_dtype, promoted
@@ -114,7 +115,30 @@ def create(
         return variable(b.new_scalar(stem, depth, own).array, ())
     name = b.new_array(stem, allocated(b, shape, stem), formula, depth, own)
     b.origins[name] = b.origin_of(origin)
+    if is_turned(b, origin):
+        b.turned.add(name)
     return variable(name, shape)
+
+
+def is_turned(b: Builder, value: Value) -> bool:
+    """Whether NumPy may lay out a new array that is made from this otherwise than by rows."""
+    if not isinstance(value, Tensor) or value.rank < 2:
+        return False
+    axes = any_cell(value.rank)
+    for ref in (x for x in subexpressions(value.element) if isinstance(x, Ref)):
+        order = [axes.index(x) for x in subexpressions(*ref.subscripts) if x in axes]
+        if ref.array in b.turned or order != sorted(order):
+            return True
+    return False
+
+
+def in_rows(b: Builder, value: Tensor) -> Tensor:
+    """A new array with these elements, which NumPy lays out by rows."""
+    if not is_turned(b, value):
+        return value.computed()
+    copy = copied(b, value, b.naming)
+    b.turned -= bases_of(copy)
+    return copy
 
 
 def copied(b: Builder, value: Tensor, stem: str = "tmp", formula: Expr | None = None) -> Tensor:

@@ -6,12 +6,12 @@ slice, with values for its parts. The rest is defined here.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial, reduce
 from typing import Any
 
-from polyana.ir.expressions import Expr, Index, Op, Ref, op
+from polyana.ir.expressions import Cast, Expr, Index, Op, Ref, Span, op
 
 Value = Any
 Cell = tuple[Expr, ...]
@@ -137,6 +137,24 @@ def cells_of(view: Tensor) -> list[Ref]:
             yield expr
 
     return list(choices(view.element))
+
+
+def possible_view(own: Tensor, given: Sequence[Ref]) -> Tensor:
+    """The result of an unknown call: an array of its own, or a view of cells that it was given.
+
+    Nothing is known of the values in `own`, so they also stand for the choice and the subscripts.
+    """
+
+    def element(at: Cell) -> Expr:
+        unknown = own.at(at)
+        place = Cast("int64", unknown)
+        cells: list[Expr] = [
+            Ref(ref.array, tuple(place if x == Span() else x for x in ref.subscripts))
+            for ref in given
+        ]
+        return op("select", unknown, unknown, reduce(partial(op, "select", unknown), cells))
+
+    return Tensor(own.shape, element, view=True)
 
 
 def bases_of(value: Value) -> set[str]:

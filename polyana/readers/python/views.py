@@ -355,7 +355,7 @@ def _assume_size(b: Builder, new: Expr, old: Expr) -> None:
 
 def is_contiguous(b: Builder, array: Tensor) -> bool:
     """Whether it is some rows of a variable, so that NumPy can reshape it without a copy."""
-    if not array.view:
+    if not array.view or not b.turned.isdisjoint(bases_of(array)):
         return False
     cell, ref = any_cell(array.rank), cells_of(array)[0]
     skipped = len(ref.subscripts) - array.rank

@@ -167,3 +167,32 @@ def test_an_unknown_function_of_numpy_touches_only_what_it_is_given():
 def test_a_helper_that_cannot_be_read_is_an_unknown_call():
     text = "def g(v):\n  v[0] = {1: 2}[1]\ndef f(n, A):\n  for i in range(n): g(A); A[i] = 0"
     assert not all(d.exact for d in pa.loads(text, "python").dependences())
+
+
+@pytest.mark.parametrize(
+    ("example", "declared"),
+    [(np.int64(4), "long"), (np.float32(4), "float"), ("int32", "int"), (np.True_, "_Bool")],
+)
+def test_a_scalar_of_numpy_as_an_example_gives_its_type(example, declared):
+    text = "def f(A, a):\n    A[:] = A * a"
+    kernel = pa.loads(text, "python", like={"A": np.arange(3), "a": example})
+    assert f" {declared} a" in kernel.to_c()
+    kernel.run(cells := np.array([4]), 0.5)  # a call still says what it is
+    assert cells == 2
+
+
+@pytest.mark.parametrize(
+    ("call", "may_be_a_view"),
+    [
+        ("np.rot90(A)", True),
+        ("np.lib.stride_tricks.sliding_window_view(A[0], 2)", True),
+        ("A.reshape(n, -1, order='F')", True),
+        ("elsewhere(A)", True),
+        ("np.linalg.inv(A)", False),
+        ("np.kron(A, A)", False),
+    ],
+)
+@pytest.mark.parametrize("update", ["V[i, 0] = A[0, i]", "A[0, i] = V[i][0]"])
+def test_an_unknown_call_may_return_a_view_of_its_operand(call, may_be_a_view, update):
+    text = f"import numpy as np\ndef f(n, A):\n V = {call}\n for i in range(n):\n  {update}"
+    assert pa.loads(text, "python").loop("i").parallel != may_be_a_view

@@ -8,7 +8,7 @@ from tests.support.running import defined
 
 
 def _text(body):
-    return f"def f(A):\n    A[0, 0] += 1\n    {body}\n    return w"
+    return f"import numpy as np\ndef f(A):\n    A[0, 0] += 1\n    {body}\n    return w"
 
 
 @pytest.mark.parametrize(
@@ -18,6 +18,10 @@ def _text(body):
         "w = A[:, ::2].reshape(-1)[1:]; A[:] = 0",
         "w = A[None].ravel(); w[0] = 5",
         "w = A.T.ravel(); w[:] = 9",
+        "w = A.T * 2; v = w.ravel(); v += 1",
+        "w = np.zeros_like(A.T); v = w.reshape(-1); v[0] = 1",
+        "w = np.array(A.T); u = w + 1; v = u.ravel(); u[:] = 0",
+        "w = np.zeros(A.shape, order='F'); v = w.ravel(); v[0] = 1",
     ],
 )
 def test_a_write_that_strides_make_visible_is_refused(body):
@@ -33,6 +37,8 @@ def test_a_write_that_strides_make_visible_is_refused(body):
         "w = A.T.flatten(); w[:] = 9",
         "w = A[:, ::2].reshape(-1) * 2; A[:] = 0",
         "w = A.T.ravel()",
+        "w = A.T.copy(); v = w.ravel(); v[1] = 9",
+        "w = np.zeros(A.T.shape); v = w.ravel(); v[1] = 9",
         "w = A[1:].reshape(-1); w += 1",
     ],
 )
