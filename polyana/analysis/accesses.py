@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Generic, NamedTuple, TypeVar
 
 from polyana.analysis.model import AccessModel, AccessPiece, StatementModel, Stretch
 from polyana.analysis.regions import dim_form
 from polyana.budget import check_limit
 from polyana.constraints.region import EVERYWHERE, Conjunction, Region, conjoin, intersect
-from polyana.ir.expressions import Cast, Expr, Op, Opaque, Ref, Span, children
+from polyana.ir.expressions import REF, Expr, Op, Opaque, Ref, Span, children
 from polyana.ir.nodes import Statement
 from polyana.ir.piecewise import Scope
 
@@ -79,43 +79,51 @@ def references_of(
     Each comes with whether it writes, with when it is reached, and with whether it is then sure
     to be made. The caller says what "when" is: `always`, narrowed by `only_if` at each test.
     """
-    reads: list[tuple[tuple[Ref, bool], T, bool]] = []
-    writes: list[tuple[tuple[Ref, bool], T, bool]] = []
-
-    def touch(ref: Ref, is_write: bool, when: T, is_sure: bool) -> None:
-        for subscript in ref.subscripts:
-            visit(subscript, when)
-        (writes if is_write else reads).append(((ref, is_write), when, is_sure))
-
-    def visit(expr: Expr, when: T) -> None:
-        if isinstance(expr, Ref):
-            touch(expr, False, when, True)
-        elif isinstance(expr, Op):
-            if expr.name == "select":
-                condition, then, otherwise = expr.operands
-                visit(condition, when)
-                visit(then, only_if(condition, True, when))
-                visit(otherwise, only_if(condition, False, when))
-                return
-            for operand in expr.operands:
-                visit(operand, when)
-                if expr.name in ("and", "or"):
-                    when = only_if(operand, expr.name == "and", when)
-        elif isinstance(expr, Opaque):
-            for operand in expr.operands:
-                visit(operand, when)
-            for is_write, refs in ((False, expr.reads), (True, expr.writes)):
-                for ref in refs:
-                    touch(ref, is_write, when, expr.exact)
-        elif isinstance(expr, Cast | Span):
-            for part in children(expr):
-                visit(part, when)
-
-    for expr in tested + node.values:
-        visit(expr, always)
+    found = _References(only_if)
+    found.visit(tested + node.values, always)
     for target in node.targets:
-        touch(target, True, always, True)
-    return reads + writes
+        found.touch(target, True, always, True)
+    return found.reads + found.writes
+
+
+class _References(Generic[T]):
+    def __init__(self, only_if: Callable[[Expr, bool, T], T]) -> None:
+        self.only_if = only_if
+        self.reads: list[tuple[tuple[Ref, bool], T, bool]] = []
+        self.writes: list[tuple[tuple[Ref, bool], T, bool]] = []
+
+    def touch(self, ref: Ref, is_write: bool, when: T, is_sure: bool) -> None:
+        self.visit(ref.subscripts, when)
+        (self.writes if is_write else self.reads).append(((ref, is_write), when, is_sure))
+
+    def visit(self, exprs: Iterable[Expr], when: T) -> None:
+        for expr in exprs:
+            if not expr.features & REF:
+                continue
+            if isinstance(expr, Ref):
+                self.touch(expr, False, when, True)
+            elif isinstance(expr, Op):
+                self.operation(expr, when)
+            elif isinstance(expr, Opaque):
+                self.visit(expr.operands, when)
+                for is_write, refs in ((False, expr.reads), (True, expr.writes)):
+                    for ref in refs:
+                        self.touch(ref, is_write, when, expr.exact)
+            else:
+                self.visit(children(expr), when)
+
+    def operation(self, op: Op, when: T) -> None:
+        if op.name == "select":
+            condition, then, otherwise = op.operands
+            self.visit([condition], when)
+            self.visit([then], self.only_if(condition, True, when))
+            self.visit([otherwise], self.only_if(condition, False, when))
+        elif op.name in ("and", "or"):
+            for operand in op.operands:
+                self.visit([operand], when)
+                when = self.only_if(operand, op.name == "and", when)
+        else:
+            self.visit(op.operands, when)
 
 
 def cases_of(

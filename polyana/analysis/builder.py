@@ -2,28 +2,37 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from polyana.analysis.accesses import KnownCases, accesses_of
 from polyana.analysis.delinearize import delinearize
 from polyana.analysis.model import LoopModel, Model, StatementModel
+from polyana.collector import seldom_collecting
 from polyana.constraints.region import EVERYWHERE, Region, intersect, pruned
 from polyana.errors import UnsupportedError
-from polyana.ir.expressions import Expr, Ref, show, subexpressions
+from polyana.ir.expressions import REF, Expr, show
 from polyana.ir.nodes import Body, If, Loop, Program, Statement, expressions_of, iterations_of
 from polyana.ir.piecewise import Scope
 from polyana.ir.uses import loads_of
 
 
-class _Place(NamedTuple):
-    """What holds at a point of the program. `tested` is the memory read on the way there."""
+class _Domain:
+    """Where some code runs. Large programs repeat a few headers and subscripts, so they share it.
 
-    scope: Scope
-    region: Region
-    exact: bool = True
-    loops: tuple[LoopModel, ...] = ()
-    guards: tuple[tuple[Expr, bool], ...] = ()
-    tested: tuple[Expr, ...] = ()
+    `exact` covers all the loops and tests on the way here, and `tested` is the memory they read.
+    """
+
+    def __init__(
+        self, scope: Scope, region: Region, exact: bool = True, tested: tuple[Expr, ...] = ()
+    ) -> None:
+        self.scope, self.region, self.exact, self.tested = scope, region, exact, tested
+        self.cases: KnownCases = {}
+        self.insides: dict[object, _Domain] = {}
+
+
+_Loops = tuple[LoopModel, ...]
+_Guard = tuple[Expr, bool]
+_Guards = tuple[_Guard, ...]
 
 
 def context_of(program: Program) -> Region:
@@ -40,9 +49,9 @@ def context_of(program: Program) -> Region:
 def build_model(program: Program) -> Model:
     arrays = {array.name: array for array in program.arrays}
     model = Model(program, arrays, context_of(program))
-    _Builder(model).visit(
-        program.body, _Place(Scope((), program.parameters, arrays), model.context)
-    )
+    everywhere = _Domain(Scope((), program.parameters, arrays), model.context)
+    with seldom_collecting():
+        _Builder(model).visit(program.body, everywhere, (), ())
     for accesses in model.accesses.values():
         if not all(access.exact for access in accesses):
             delinearize(accesses)
@@ -53,69 +62,58 @@ class _Builder:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.private_depth: dict[str, int] = {}
-        # Large programs repeat the same few loop headers and subscripts.
-        self.cases: dict[tuple[Scope, Region], KnownCases] = {}
-        self.insides: dict[object, tuple[Scope, Region, bool, tuple[Expr, ...]]] = {}
 
-    def reading(self, *tests: Expr) -> tuple[Expr, ...]:
-        """Those of the tests that read memory, and the scalars of their loaded parameters."""
-        reads = (x for x in tests if any(isinstance(part, Ref) for part in subexpressions(x)))
-        return *reads, *loads_of(self.model.program, *tests)
-
-    def visit(self, body: Body, place: _Place) -> None:
+    def visit(self, body: Body, domain: _Domain, loops: _Loops, guards: _Guards) -> None:
         for node in body:
             if isinstance(node, Statement):
-                self.statement(node, place)
+                self.statement(node, domain, loops, guards)
             elif isinstance(node, Loop):
-                self.loop(node, place)
+                self.loop(node, domain, loops, guards)
             elif isinstance(node, If):
-                self.branch(node, place, node.body, True)
-                self.branch(node, place, node.orelse, False)
+                self.branch(node.body, (node.condition, True), domain, loops, guards)
+                self.branch(node.orelse, (node.condition, False), domain, loops, guards)
 
     def narrowed(
-        self, region: Region, scope: Scope, condition: Expr, holds: bool = True
-    ) -> tuple[Region, bool]:
+        self, domain: _Domain, scope: Scope, condition: Expr, holds: bool, tests: Sequence[Expr]
+    ) -> _Domain:
+        """The part in which the condition holds, or fails. To find that, `tests` are evaluated."""
         allowed, exact = scope.region(condition, holds)
-        return pruned(intersect(region, allowed)), exact
+        reads = [test for test in tests if test.features & REF]
+        tested = *domain.tested, *reads, *loads_of(self.model.program, *tests)
+        region = pruned(intersect(domain.region, allowed))
+        return _Domain(scope, region, domain.exact and exact, tested)
 
-    def loop(self, node: Loop, place: _Place) -> None:
-        key = place.scope, place.region, node.index, node.start, node.stop, node.step, node.scale
-        inside = self.insides.get(key)
-        if inside is None:
-            scope = place.scope.inside(node.index)
-            region, exact = self.narrowed(place.region, scope, iterations_of(node))
-            inside = self.insides[key] = scope, region, exact, self.reading(*expressions_of(node))
-        scope, region, exact, tested = inside
-        loop = LoopModel(
-            node, place.loops, place.scope, place.region, place.exact and exact, place.guards
-        )
+    def loop(self, node: Loop, domain: _Domain, loops: _Loops, guards: _Guards) -> None:
+        header = node.index, node.start, node.stop, node.step, node.scale
+        if (inside := domain.insides.get(header)) is None:
+            scope = domain.scope.inside(node.index)
+            inside = self.narrowed(domain, scope, iterations_of(node), True, expressions_of(node))
+            domain.insides[header] = inside
+        loop = LoopModel(node, loops, domain.scope, domain.region, inside.exact, guards)
         self.model.loops.append(loop)
         for name in node.private:
             self.private_depth[name] = loop.depth
-        loops, tested = (*place.loops, loop), place.tested + tested
-        self.visit(node.body, _Place(scope, region, loop.exact, loops, place.guards, tested))
+        self.visit(node.body, inside, (*loops, loop), guards)
 
-    def branch(self, node: If, place: _Place, body: Body, holds: bool) -> None:
+    def branch(
+        self, body: Body, guard: _Guard, domain: _Domain, loops: _Loops, guards: _Guards
+    ) -> None:
         if body:
-            region, exact = self.narrowed(place.region, place.scope, node.condition, holds)
-            inner = place._replace(
-                region=region,
-                exact=place.exact and exact,
-                guards=(*place.guards, (node.condition, holds)),
-                tested=place.tested + self.reading(node.condition),
-            )
-            self.visit(body, inner)
+            if guard not in domain.insides:
+                domain.insides[guard] = self.narrowed(domain, domain.scope, *guard, guard[:1])
+            self.visit(body, domain.insides[guard], loops, (*guards, guard))
 
-    def statement(self, node: Statement, place: _Place) -> None:
+    def statement(self, node: Statement, domain: _Domain, loops: _Loops, guards: _Guards) -> None:
         model, number = self.model, len(self.model.statements)
         statement = StatementModel(
-            model, node, number, place.loops, place.guards, place.scope, place.region, place.exact
+            model, node, number, loops, guards, domain.scope, domain.region, domain.exact
         )
         model.statements.append(statement)
-        for loop in place.loops:
+        for loop in loops:
             loop.statements.append(statement)
-        known = self.cases.setdefault((place.scope, place.region), {})
-        tested = place.tested + loads_of(model.program, *node.targets, *node.values)
-        statement.accesses = accesses_of(statement, tested, self.private_depth, known)
+        tested = domain.tested
+        if model.program.loaded:
+            tested += loads_of(model.program, *node.targets, *node.values)
+        statement.accesses = accesses_of(statement, tested, self.private_depth, domain.cases)
         for access in statement.accesses:
             model.accesses.setdefault(access.array, []).append(access)

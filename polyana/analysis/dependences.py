@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from operator import attrgetter
 from typing import NamedTuple
 
 from polyana.analysis.model import AccessModel, LoopModel, StatementModel, Stretch, comparable
@@ -147,5 +146,8 @@ def arcs_of(found: Meetings, loops: Sequence[LoopModel], ordered: bool) -> Itera
 
 def in_order(dependences: list[DependenceModel]) -> list[DependenceModel]:
     """By source statement, then by sink statement, and otherwise as given."""
-    by_sink = sorted(dependences, key=attrgetter("sink.statement.number"))
-    return sorted(by_sink, key=attrgetter("source.statement.number"))
+    count = len(dependences[0].source.statement.model.statements) if dependences else 0
+    # Integers compare several times faster than pairs do.
+    return sorted(
+        dependences, key=lambda d: d.source.statement.number * count + d.sink.statement.number
+    )

@@ -16,6 +16,7 @@ from polyana.analysis.existence import Existence, rivals
 from polyana.analysis.model import AccessModel, LoopModel, Model
 from polyana.analysis.overlap import hold_one_cell
 from polyana.analysis.patterns import Effort, PairSolver
+from polyana.collector import seldom_collecting
 from polyana.constraints.region import EVERYWHERE
 
 _MODEST_EFFORT = 2_000  # about thirty pairs in three loops, or five in six
@@ -96,10 +97,11 @@ class MemoryDependences:
 
     def _found(self, effort: Effort) -> list[DependenceModel]:
         found: list[DependenceModel] = []
-        for accesses in self.model.accesses.values():
-            if any(access.is_write for access in accesses):
-                found += self._of_array(accesses, effort)
-        return in_order(found)
+        with seldom_collecting():
+            for accesses in self.model.accesses.values():
+                if any(access.is_write for access in accesses):
+                    found += self._of_array(accesses, effort)
+            return in_order(found)
 
     def _of_array(
         self, accesses: Sequence[AccessModel], effort: Effort, reuse: bool = False

@@ -17,6 +17,7 @@ from polyana.api.tables import ListTable, TupleTable
 from polyana.api.tuning import KernelTuning
 from polyana.api.views import Loop, Statement
 from polyana.arguments import in_order, integer
+from polyana.collector import seldom_collecting
 from polyana.constraints.box import HyperRectangularSet
 from polyana.constraints.region import has_points
 from polyana.errors import InvalidArgumentError, UnknownNameError
@@ -283,7 +284,8 @@ class Kernel(KernelCode, KernelCounts, KernelTuning):
         models = self._dataflow if dataflow else self._dependences
         if reuse:
             models = models + self._memory.reuses()
-        return ListTable([Dependence(self, d) for d in models])
+        with seldom_collecting():
+            return ListTable([Dependence(self, d) for d in models])
 
     def dependence_graph(self, dataflow: bool = False, *, reuse: bool = False) -> Any:
         """Make a `networkx.MultiDiGraph` over statement names, with an edge for each dependence.
