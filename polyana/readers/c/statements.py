@@ -12,7 +12,7 @@ from polyana.ir.nodes import WORLD, If, Loop, While, written_arrays
 from polyana.ir.uses import arrays_in
 from polyana.passes.exit_values import with_first_failing_value
 from polyana.passes.folding import constant
-from polyana.readers.c import access, expressions, flow, pointers, values
+from polyana.readers.c import access, expressions, flow, pointers, switches, values
 from polyana.readers.c.areas import is_pointer_variable
 from polyana.readers.c.calls import END
 from polyana.readers.c.context import Context, Operand, Unmodelled
@@ -63,7 +63,7 @@ class Statements(Context):
             case Repetition():
                 self._loop(node)
             case Branch():
-                self._branch(node)
+                self._branch(self._test(node.test), sequence(node.then), sequence(node.otherwise))
             case Switch():
                 self._switch(node)
             case Label():
@@ -137,13 +137,13 @@ class Statements(Context):
             self.computed(node, lambda: expressions.test(self, node)).expr if node else Literal(1)
         )
 
-    def _branch(self, node: Branch) -> None:
-        test, location = self._test(node.test), self.location
+    def _branch(self, test: Expr, then: list[Syntax], otherwise: list[Syntax]) -> None:
+        location = self.location
         before, after, arms = self.pointers, None, []
-        for arm in (node.then, node.otherwise):
+        for arm in (then, otherwise):
             self.pointers = before
             with self.collecting() as nodes:
-                self.block(sequence(arm))
+                self.block(arm)
             arms.append(tuple(nodes))
             after = flow.joined(self, after, self.pointers)
         self.pointers = after
@@ -160,21 +160,31 @@ class Statements(Context):
         value = self.computed(node.value, lambda: self.integer(node.value, "the value of a switch"))
         value = self.saved(values.unary("+", value), "selector")
         end: Hashable = self.frame, node
-        default = end
-        for case in _cases(node.body):
-            limits = [values.convert(self.value(x), value.dtype) for x in case.values]
-            if not limits:
-                default = self.frame, case
-                continue
-            test = values.binary("==" if len(limits) == 1 else ">=", value, limits[0])
-            for last in limits[1:]:
-                test = values.binary("&&", test, values.binary("<=", value, last))
-            self._jump_if(test.expr, (self.frame, case))
+        default, guards, inner = end, dict[Label | None, Expr](), set[Label]()
+        for run in switches.runs_of(node.body):
+            spans = [self._span(case, value.dtype) for case in run]
+            if any(spans):
+                self._jump_if(switches.is_among(value, spans), (self.frame, run[0]))
+            if None in spans:
+                default = self.frame, run[0]
+            guards.update(zip(run, switches.guards_of(value, spans)))
+            inner.update(run[1:])
         flow.jump(self, default)
         outer, self.breaks = self.breaks, (*self.breaks, end)
-        self.block(sequence(node.body))
+        for case, items in switches.arms_of(node.body):
+            if case and case not in inner:
+                self.block([case])
+            if case in guards and items:
+                self._branch(guards[case], items, [])
+            else:
+                self.block(items)
         self.breaks = outer
         flow.land(self, end)
+
+    def _span(self, case: Label, dtype: str) -> switches.Span | None:
+        """The values of a case. `default` has none."""
+        limits = [values.convert(self.value(x), dtype) for x in case.values]
+        return (limits[0], limits[-1]) if limits else None
 
     def _jump(self, node: Jump) -> None:
         word, callee = node.token.text, self.stack[-1]
@@ -319,12 +329,3 @@ class Statements(Context):
         self._repeat(key)
         self.pointers = None if constant(test) else leaving
         self.nodes.append(While(test, tuple(body), location, self.private_to(key)))
-
-
-def _cases(node: Syntax) -> Iterator[Label]:
-    """Those of one switch, at whatever depth."""
-    for part in [node] if isinstance(node, Label) else node.parts():
-        if isinstance(part, Label) and not part.name:
-            yield part
-        elif not isinstance(part, Switch | Label):
-            yield from _cases(part)
