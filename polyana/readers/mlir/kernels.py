@@ -50,7 +50,15 @@ from polyana.readers.mlir.reach import with_reach
 from polyana.readers.mlir.symbols import File
 from polyana.readers.mlir.syntax.forms import parse
 from polyana.readers.mlir.syntax.scanner import Text
-from polyana.readers.mlir.syntax.tree import FUNCTIONS, MODULES, Operation, Type, Value, descendants
+from polyana.readers.mlir.syntax.tree import (
+    FUNCTIONS,
+    MODULES,
+    Operation,
+    Type,
+    Value,
+    descendants,
+    take_apart,
+)
 
 _RULES = {
     name: rule
@@ -87,6 +95,7 @@ def read_mlir(text: str, file: str = "", function: str | None = None) -> list[Pr
         for name, op in zip(names, chosen):
             with one_of(name, names):
                 programs.append(_kernel(parsed, op))
+        take_apart(parsed.modules)
         return programs
     except RecursionError:
         raise limit_error("nesting", "the nesting of this file", Location(file)) from None

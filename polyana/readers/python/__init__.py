@@ -12,7 +12,7 @@ import ast
 import inspect
 import textwrap
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
@@ -54,24 +54,34 @@ def read_python(
         module = parsed_around_faults(
             lambda x: parse(x, file), textwrap.dedent(text), head, stub, function
         )
-        around = module_surroundings(module, file, text)
-        functions = {x.name: x for x in module.body if isinstance(x, ast.FunctionDef)}
-        kernels = _kernels(functions, around, given)
-        if function is not None and function not in functions:
-            raise UnknownNameError("function", function, kernels)
-        if function is None and not (kernels := kernels or _without_loops(functions, around)):
-            hint = "put the loops in a def at the top level"
-            raise SourceError("there is no function with loops", Location(file), hint)
-        chosen = kernels if function is None else [function]
-        _check_names(given, [functions[name] for name in chosen])
-        called = {x for y in chosen for x in _reached(y, functions) if arguments_of(functions[y])}
-        helpers = set() if called >= set(chosen) else called
-        programs = []
-        for name in [x for x in chosen if not (outermost and x in helpers)]:
-            # The ranks of a helper's arguments may be settled only by its callers.
-            with one_of(name, chosen), suppress(*[OpenRankError] * (name in helpers)):
-                programs.append(translate(functions[name], around, given))
-        return programs
+        with module_surroundings(module, file, text) as around:
+            return _read_module(module, around, function, given, outermost)
+
+
+def _read_module(
+    module: ast.Module,
+    around: Surroundings,
+    function: str | None,
+    given: Mapping[str, Given],
+    outermost: bool,
+) -> list[Program]:
+    functions = {x.name: x for x in module.body if isinstance(x, ast.FunctionDef)}
+    kernels = _kernels(functions, around, given)
+    if function is not None and function not in functions:
+        raise UnknownNameError("function", function, kernels)
+    if function is None and not (kernels := kernels or _without_loops(functions, around)):
+        hint = "put the loops in a def at the top level"
+        raise SourceError("there is no function with loops", Location(around.file), hint)
+    chosen = kernels if function is None else [function]
+    _check_names(given, [functions[name] for name in chosen])
+    called = {x for y in chosen for x in _reached(y, functions) if arguments_of(functions[y])}
+    helpers = set() if called >= set(chosen) else called
+    programs = []
+    for name in [x for x in chosen if not (outermost and x in helpers)]:
+        # The ranks of a helper's arguments may be settled only by its callers.
+        with one_of(name, chosen), suppress(OpenRankError) if name in helpers else nullcontext():
+            programs.append(translate(functions[name], around, given))
+    return programs
 
 
 def _kernels(

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
 from polyana.budget import check_limit
 from polyana.errors import Location, SourceError
@@ -24,9 +24,9 @@ from polyana.ir.expressions import (
     REF,
     Cast,
     Expr,
-    Expression,
     Index,
     Op,
+    Opaque,
     Parameter,
     Ref,
     children,
@@ -222,20 +222,16 @@ class Builder:
 
     def origin_of(self, value: Value) -> frozenset[str]:
         """The inputs of unstated rank that a value may have its rank from."""
-        value = value.element if isinstance(value, Tensor) else value
-        if not (isinstance(value, Expression) and value.features & (REF | OPAQUE)):
-            return frozenset()
         found: set[str] = set()
-        pending = [cast(Expr, value)]
-        while pending:
-            part = pending.pop()
+        pending = [value.element if isinstance(value, Tensor) else value]
+        for part in pending:
             if isinstance(part, Ref):
                 found.update(self.origins.get(part.array, ()))
             elif isinstance(part, Op) and self._is_possible_view(part):
                 pending.append(part.operands[0])  # its rank is not that of what it may view
             elif isinstance(part, (Op, Cast)):
-                pending += children(part)
-            elif part in self.sites:
+                pending += children(part) if part.features & (REF | OPAQUE) else ()
+            elif isinstance(part, Opaque) and part in self.sites:
                 found.add(self.sites[part])
         return frozenset(found)
 
@@ -326,10 +322,9 @@ class Builder:
     def assign(self, targets: tuple[Ref, ...], values: tuple[Expr, ...]) -> None:
         """One statement. A scalar takes the type of its value."""
         pairs = zip(targets, values * len(targets) if len(values) == 1 else values)
-        scalars = [(x.array, y) for x, y in pairs if not x.subscripts]
-        if scalars:
+        if scalars := [(x.array, y) for x, y in pairs if not x.subscripts]:
             self._note_scalars(scalars)
-        self.writing(*(x.array for x in targets))
+        self.writing(*[x.array for x in targets])
         self.emit(Statement(targets, values, self.location))
 
     def _note_scalars(self, scalars: list[tuple[str, Expr]]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass
 
 from polyana.budget import check_limit
-from polyana.ir.expressions import Expr, Index, Op, op
+from polyana.ir.expressions import Expr, Expression, Index, Op, op
 from polyana.ir.nodes import Body, Goto, If, Label, Loop, While
 from polyana.passes.array_types import promoted
 from polyana.passes.exit_values import with_last_value
@@ -228,7 +228,7 @@ class Loops(Statements):
         total: Expr | None,
         enter: Callable[[], None],
     ) -> tuple[Body, _Running]:
-        b, scope = self.b, self.scope
+        b, scope, location = self.b, self.scope, self.b.location
         effects = effects_of(node)
         assigned, plain = effects.targets - scope.shared, effects.assigns_only_indices
         live = set() if plain else scope.live(node)
@@ -244,14 +244,14 @@ class Loops(Statements):
         with b.block(level) as nodes:
             carried.enter(number)
             enter()
-            if self.block(node.body):
+            if self.block(node.body) and carried.names:
                 self.locate(node)
                 carried.leave()
             if "continue" in running.used:
-                b.emit(Label(running.label("continue"), b.location))
+                b.emit(Label(running.label("continue"), location))
         self.running = outer
         b.levels.pop()
-        self.locate(node)
+        b.node, b.location = node, location
         if scope.variables != variables:
             outlasting = {x: y for x, y in scope.variables.items() if y.array not in level.private}
             scope.variables = outlasting | variables
@@ -277,10 +277,10 @@ class Loops(Statements):
     def _forget(self, assigned: Set[str], dead: Set[str]) -> None:
         """Where paths join, a number is known only by its variable."""
         scope = self.scope
-        for name in sorted(assigned & scope.values.keys()):
+        for name in sorted([name for name in assigned if name in scope.values]):
             if name in dead:
                 del scope.values[name]
-            elif isinstance(scope.values[name], Expr):
+            elif isinstance(scope.values[name], Expression):
                 scope.values[name] = self.variable(name, scope)
 
     def _end(self, node: ast.For | ast.While, running: _Running) -> None:

@@ -9,7 +9,7 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from numbers import Integral, Real
 from types import FunctionType, ModuleType
@@ -36,7 +36,8 @@ def decorators_of(function: ast.FunctionDef, around: Surroundings) -> list[str |
     return [around.qualified(getattr(x, "func", x)) for x in function.decorator_list]
 
 
-def module_surroundings(module: ast.Module, file: str, text: str) -> Surroundings:
+@contextmanager
+def module_surroundings(module: ast.Module, file: str, text: str) -> Iterator[Surroundings]:
     """A name is a constant if the module assigns it once, unconditionally, from constants."""
     times = Counter(bound_names(module.body))
     times.update(x for top in module.body for node in nodes_of(top, ast.Global) for x in node.names)
@@ -47,7 +48,10 @@ def module_surroundings(module: ast.Module, file: str, text: str) -> Surrounding
         for name, binding in _bindings(node, around):
             if times[name] == (0 if starred else 1):
                 bindings[name] = binding
-    return around
+    try:
+        yield around
+    finally:
+        bindings.clear()  # helpers refer back to `around`, and that cycle would keep the tree alive
 
 
 def _unconditional(body: list[ast.stmt]) -> Iterator[ast.stmt]:

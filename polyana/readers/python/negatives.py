@@ -104,7 +104,8 @@ class _Wrapper:
         if isinstance(node, Loop):
             start, stop = self.value(node.start, around), self.value(node.stop, around)
             body = self.body(node.body, _given(around, iterations_of(node)))
-            return replace(node, start=start, stop=stop, body=body)
+            scale = node.scale and self.value(node.scale, around)
+            return replace(node, start=start, stop=stop, scale=scale, body=body)
         if isinstance(node, If):
             test = node.condition
             then = self.body(node.body, _given(around, test))

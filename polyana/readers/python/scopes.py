@@ -49,7 +49,7 @@ def _bound(nodes: list[ast.AST], augmented: bool = True) -> Iterator[str]:
 
 
 def names_read(*nodes: ast.AST) -> set[str]:
-    parts = [part for node in nodes for part in nodes_of(node, ast.Name, ast.AugAssign)]
+    parts = [x for node in nodes for x in nodes_of(node, ast.Name, ast.AugAssign)]
     read = {x.id for x in parts if type(x) is ast.Name and type(x.ctx) is ast.Load}
     updated = [x.target for x in parts if type(x) is ast.AugAssign]
     return read | {x.id for x in updated if isinstance(x, ast.Name)}
@@ -178,10 +178,9 @@ _NO_EFFECTS = Effects()
 
 
 def effects_of(node: ast.stmt) -> Effects:
-    """They are kept in the node."""
-    if "effects" not in vars(node):
-        vars(node)["effects"] = _effects(node)
-    return vars(node)["effects"]  # type: ignore[no-any-return]
+    """They are worked out once, and kept in the node."""
+    effects: Effects | None = getattr(node, "effects", None)
+    return effects or vars(node).setdefault("effects", _effects(node))
 
 
 def has_jumps(body: Iterable[ast.stmt]) -> bool:

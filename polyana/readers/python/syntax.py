@@ -6,12 +6,13 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary
 
 from polyana.errors import Location, SourceError
 
-_PIECE = 50_000  # characters
+_LONG, _PIECE = 500_000, 50_000  # characters
 
 
 def parse(text: str, file: str) -> ast.Module:
@@ -33,30 +34,41 @@ def _in_pieces(text: str, file: str) -> ast.Module | None:
 
     While it works, Python's parser holds as much memory again as the tree that it gives.
     """
-    if len(text) < 2 * _PIECE:
+    if len(text) < _LONG:
         return None
     indent = min(re.findall(r"\n([ \t]+)for ", text), key=len, default="")
-    module, start, head = ast.Module([], []), 0, ""
+    module, start, head, skipped = ast.Module([], []), 0, "", 0
     while start < len(text):
         stop = text.find(f"\n{indent}for ", start + _PIECE) + 1 or len(text)
         # A loop in place of the rest shows that the cut is where the function can go on.
-        probe = f"{indent}for _ in (): pass" * (stop < len(text))
+        probe = f"{indent}for _ in (): pass" if stop < len(text) else ""
         try:
-            body = ast.parse(head + text[start:stop] + probe, file).body
+            piece = ast.parse(head + text[start:stop] + probe, file)
         except SyntaxError:
             return None
+        _move_down(piece, skipped)
         if head:
-            function, rest = cast(list[ast.FunctionDef], (module.body[-1], body.pop(0)))
+            function, rest = cast(list[ast.FunctionDef], (module.body[-1], piece.body.pop(0)))
             function.body += rest.body
             function.end_lineno, function.end_col_offset = rest.end_lineno, rest.end_col_offset
-        module.body += body
+        module.body += piece.body
         if probe:
             if not indent or not isinstance(last := module.body[-1], ast.FunctionDef):
                 return None
-            if last.body.pop().col_offset != len(indent):
+            loop = last.body.pop()
+            if not isinstance(loop, ast.For) or loop.col_offset != len(indent):
                 return None
-        start, head = stop, "\n" * (text.count("\n", 0, stop) - 1) + "def _():\n"
+            skipped = loop.lineno - 2  # the next piece has that line as its second
+        start, head = stop, "def _():\n"
     return module
+
+
+def _move_down(root: ast.AST, lines: int) -> None:
+    """`ast.increment_lineno`, with one object for each number: a sixth of the tree's memory."""
+    moved = cache(lambda line: line + lines)
+    nodes: list[Any] = [x for level in levels_under(root) for x in level if hasattr(x, "lineno")]
+    for node in nodes:
+        node.lineno, node.end_lineno = moved(node.lineno), moved(node.end_lineno)
 
 
 def children_of(nodes: Iterable[Any]) -> list[ast.AST]:

@@ -87,7 +87,7 @@ class Library:
     receiver: Value = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Range:
     start: Expr
     stop: Expr

@@ -130,6 +130,12 @@ class Operation:
         return [op for region in self.regions for block in region for op in block.operations]
 
 
+def take_apart(roots: Iterable[Operation]) -> None:
+    """Free a tree at once. Its parts refer back to each other, so it would wait for a collector."""
+    for op in list(descendants(roots)):
+        op.block, op.regions, op.operands, op.results = None, (), [], []
+
+
 def descendants(operations: Iterable[Operation]) -> Iterator[Operation]:
     """The operations and all that is nested in them, in no particular order."""
     stack = list(operations)
