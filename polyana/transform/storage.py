@@ -38,11 +38,11 @@ class Loss(NamedTuple):
 class Storage(NamedTuple):
     """`copies` pairs each variable that a step has made with the one that it stands for.
 
-    `saves` names the statements that write a copy's value back to that one.
+    `saves` pairs each statement that writes a copy's value back with the one that it goes with.
     """
 
     copies: tuple[tuple[str, str], ...] = ()
-    saves: tuple[str, ...] = ()
+    saves: tuple[tuple[str, str], ...] = ()
     contracted: tuple[str, ...] = ()
     reassociated: tuple[str, ...] = ()
     losses: tuple[Loss, ...] = ()

@@ -50,7 +50,7 @@ def with_copies(graph: DependenceGraph, plan: Plan) -> tuple[Plan, list[Step]]:
 def _options(plan: Plan, dependence: DependenceModel) -> Iterator[Step]:
     """A copy in the loop around all uses, or else in the loop that carries the dependence."""
     source, model, depth = dependence.source, plan.model, dependence.depth
-    if depth is None or source.array == WORLD or source.statement.name in plan.storage.saves:
+    if depth is None or source.array == WORLD or source.statement.name in dict(plan.storage.saves):
         return
     users = [x.statement for x in model.accesses[source.array]]
     around = [loop for loop in dependence.loops if all(loop in x.loops for x in users)]

@@ -7,7 +7,7 @@ that is read elsewhere, or seen afterwards, is saved to the original by a statem
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,10 +18,10 @@ from polyana.analysis.formulas import expr_of
 from polyana.analysis.model import AccessModel, LoopModel, Model, StatementModel
 from polyana.analysis.regions import dim_form
 from polyana.errors import InvalidArgumentError, UnknownNameError, UnsupportedError
-from polyana.ir.expressions import Expr, Index, Opaque, Ref, show, subexpressions
-from polyana.ir.nodes import WORLD, Array, Body, Loop, Node, Statement, expressions_of
+from polyana.ir.expressions import Expr, Index, Opaque, Ref, op, show, subexpressions
+from polyana.ir.nodes import WORLD, Array, Body, If, Loop, Node, Statement, expressions_of
 from polyana.ir.piecewise import Scope
-from polyana.ir.traversal import rewrite_nodes
+from polyana.ir.traversal import rewrite_nodes, rewrite_values
 from polyana.ir.uses import arrays_in
 from polyana.isl.schedule_cells import occupied
 from polyana.isl.storage import image, ranges, reached
@@ -196,7 +196,7 @@ def _with_copies(plan: Plan, array: str, readings: Iterator[_Copies], contracted
     old = plan.storage
     storage = old._replace(
         copies=old.copies + ((new.name, array),) * (new.name != array),
-        saves=(*old.saves, *new.saves),
+        saves=(*old.saves, *new.saves.items()),
         contracted=old.contracted + (new.name,) * (contracted and not copies.private),
         losses=old.losses + new.losses,
     )
@@ -204,13 +204,14 @@ def _with_copies(plan: Plan, array: str, readings: Iterator[_Copies], contracted
 
 
 def remodelled(plan: Plan, model: Model, saves: dict[str, str]) -> Plan:
-    """The same order for a rewritten kernel. A new statement runs right after its origin."""
+    """The same order for a rewritten kernel. A new statement runs next to its origin."""
     if not saves:
         return plan._replace(model=model)
     numbers, rows = {s.name: s.number for s in model.statements}, []
     for row in plan.rows:
         own = plan.model.statements[row.statement].name
-        for name in (own, *(new for new, origin in saves.items() if origin == own)):
+        names = own, *(new for new, origin in saves.items() if origin == own)
+        for name in sorted(names, key=numbers.__getitem__):
             piece = row.piece and name + row.piece.removeprefix(own)
             rows.append(row._replace(statement=numbers[name], piece=piece))
     return plan._replace(model=model, rows=tuple(rows))
@@ -247,6 +248,7 @@ def _rewritten(model: Model, array: str, copies: _Copies) -> _Rewritten:
     saves: dict[str, str] = {}
     saved = {} if alone or losses else _saves(model, array, copies, change, saves)
     body = redirected(model.program.body, model.statements, change, lambda s: saved.get(s, ()))
+    body = _saves_first(body, {s.name for s in saved if _changes_its_test(s)})
     body = _declared(body, copy, array, _owner(accesses, copies))
     return _Rewritten(rebuilt(model, body, copy), name, saves, losses)
 
@@ -315,7 +317,7 @@ def _saves(
     change: Callable[[StatementModel, Ref], Ref],
     origins: dict[str, str],
 ) -> dict[StatementModel, Body]:
-    """The code that follows each statement to save values. Its names are added to `origins`."""
+    """The code that goes with each statement to save values. Its names are added to `origins`."""
     needed = lifetimes.outgoing(model, array, dict(copies.keys))
     if needed and copies.loop:
         needed = lifetimes.at_one_read(model, needed, copies.loop) or needed
@@ -326,7 +328,43 @@ def _saves(
             raise UnsupportedError(f"{show(ref)} cannot be saved, since its subscripts change")
         name = fresh_name(f"{statement.name}_save", {*origins, *(s.name for s in model.statements)})
         origins[name] = statement.name
-        save = Statement((ref,), (change(statement, ref),), statement.node.location, name)
+        is_early = access.is_write and _changes_its_test(statement)
+        value = rewrite_values(
+            _value_for(statement.node, ref) if is_early else ref,
+            lambda x, own=statement: change(own, x) if isinstance(x, Ref) else x,  # type: ignore[misc]
+        )
+        save = Statement((ref,), (value,), statement.node.location, name)
         code = under(occupied([instances], statement.domain), statement.scope, save)
         saved[statement] = saved.get(statement, ()) + code
     return saved
+
+
+def _changes_its_test(statement: StatementModel) -> bool:
+    """Whether it is like `if (x > m) m = x`. After it, the test no longer says whether it ran."""
+    tested = arrays_in(*(test for test, _ in statement.guards))
+    return any(x.is_write and x.array in tested for x in statement.accesses)
+
+
+def _value_for(statement: Statement, target: Ref) -> Expr:
+    """What the statement is about to store there, to be computed a second time."""
+    alike = [x for x in statement.targets if x.array == target.array]
+    if alike != [target] or any(isinstance(x, Opaque) for x in subexpressions(*statement.values)):
+        raise UnsupportedError(
+            f"{statement.location}: {show(target)} cannot be saved, "
+            "since the statement changes the test around it"
+        )
+    return statement.values[statement.targets.index(target)]
+
+
+def _saves_first(body: Body, origins: Container[str]) -> Body:
+    """Move the saves of these statements ahead of them, under a test of their own."""
+
+    def change(node: Node) -> Sequence[Node]:
+        if isinstance(node, If):
+            match node.body + node.orelse:  # a statement that changes its test is alone under it
+                case (Statement(name=name) as origin, *saves) if name in origins:
+                    test = node.condition if node.body else op("not", node.condition)
+                    return [If(test, part, (), node.location) for part in ((*saves,), (origin,))]
+        return (node,)
+
+    return rewrite_nodes(body, change)

@@ -46,7 +46,7 @@ def as_text(statement: StatementModel, cases: Cases) -> MapText:
 
 def reschedule(plan: Plan, maps: Sequence[tuple[str, MapText]]) -> Plan:
     """A new plan, with no marks. Short times are padded with zeros."""
-    model, texts = plan.model, dict(maps)
+    model, texts, saves = plan.model, dict(maps), dict(plan.storage.saves)
     taken = {*map(plan.name, plan.rows), *(statement.name for statement in model.statements)}
     for name in texts.keys() - taken:
         raise UnknownNameError("statement", name, taken)
@@ -54,7 +54,7 @@ def reschedule(plan: Plan, maps: Sequence[tuple[str, MapText]]) -> Plan:
     for statement in model.statements:
         for row in _pieces(plan, statement, texts):
             name = plan.name(row)
-            if name not in texts and name in plan.storage.saves:
+            if name not in texts and name in saves:
                 continue
             if name not in texts:
                 raise InvalidArgumentError(f"every instance must run once, but {name} has no map")
@@ -65,12 +65,17 @@ def reschedule(plan: Plan, maps: Sequence[tuple[str, MapText]]) -> Plan:
                     taken.add(piece.piece)
                 times[piece] = list(time)
     length = max(map(len, times.values()), default=0)
-    for number in sorted({*range(len(model.statements))} - {row.statement for row in times}):
-        for row in [row for row in times if row.statement == number - 1]:  # what it saves
-            name = row.piece and copy_name(model.statements[number].name, taken)
+    numbers, placed = {s.name: s.number for s in model.statements}, {x.statement for x in times}
+    for save in (name for name in saves if numbers[name] not in placed):
+        number, origin = numbers[save], numbers[saves[save]]
+        for row in [row for row in times if row.statement == origin]:
+            name = row.piece and copy_name(save, taken)
             taken.add(name)
-            before = padded(times[row], length)[:length]
-            times[row._replace(statement=number, piece=name)] = [*before, Linear((), number)]
+            *before, last = padded(times[row], length + 1)
+            times[row._replace(statement=number, piece=name)] = [
+                *before,
+                last.shifted(number - origin),
+            ]
     return plan_of(plan, times)
 
 

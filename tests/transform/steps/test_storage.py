@@ -372,3 +372,23 @@ def test_tiles_of_named_sizes_are_packed(at):
     result = tiled.pack("B", at, [1, 0]).pack("C", "j_tile").apply()
     assert pa.verify(product, result, N=7, Ti=2, Tj=3, Tk=4, compiled=False)
     assert "Tj" in shape(result, "C_packed")[1]
+
+
+@pytest.mark.parametrize("copy", [("privatize", "m", "i"), ("expand", "m", ["i"])])
+@pytest.mark.parametrize(
+    "update",
+    [
+        "if A[i, j] > m: m = A[i, j]",
+        "if A[i, j] > m: m = m + 7",
+        "if A[i, j] <= m: pass\n   else: m = A[i, j]",
+        "if A[i, j] > B[i, 1]: B[i, 1], m = A[i, j], j",
+    ],
+)
+def test_a_value_is_saved_from_a_statement_that_changes_its_own_test(copy, update):
+    head = "def f(N, M, A, B, V):\n m = 0\n for i in range(N):\n  m = -1\n  for j in range(M):"
+    text = f"{head}\n   {update}\n V[0] = m"
+    private = getattr(pa.loads(text, "python").schedule(), copy[0])(*copy[1:])
+    times = {"S0": "() -> (0)", "S1": "(i) -> (1, -i, 0)", "S2": "(i, j) -> (1, -i, 1, j)"}
+    backward = private.reschedule(times | {"S3": "() -> (2)"})
+    for schedule in (private, private.tile({"j": 2}).parallelize("i"), backward):
+        assert outcomes(schedule.apply().run) == outcomes(by_cpython(text))
