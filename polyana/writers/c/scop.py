@@ -37,7 +37,7 @@ from polyana.writers.names import Identifiers
 
 # A header cannot be included inside a function, and `size_t` may not be defined.
 _ALLOCATORS = "extern void *aligned_alloc(__SIZE_TYPE__, __SIZE_TYPE__), free(void *);"
-_SMALL = {"+": 1024, "-": 1024, "*": 5}
+_SMALL = 1024
 
 
 def to_c_body(program: Program, openmp: bool = True) -> str:
@@ -163,16 +163,19 @@ class _InPlace(ParallelStatements):
         """The position of an operand of 64 bits, if a narrower operation could differ.
 
         Parameters have 64 bits in the IR, but here they are the file's, which may be `int`. In a
-        bound or a subscript, one with a small constant is taken to fit, as `n - 1` and `2 * n` do.
+        bound or a subscript, one plus or minus a small constant is taken to fit, as `n - 1` does.
         """
         decisive = _decisive(expr)
         types = [self._type(expr.operands[at]) for at in decisive]
         if expr.name in LOGIC or promote(*types) != "int64":
             return None
-        most = _SMALL.get(expr.name, 0) if self.in_position else 0
+        most = _SMALL if self.in_position and expr.name in ("+", "-") else 0
         is_small = any(isinstance(x, Literal) and abs(x.value) < most for x in expr.operands)
         grows = expr.name in ("+", "-", "*", "<<") and not is_small
-        return decisive[types.index("int64")] if grows or "uint32" in types else None
+        if not grows and "uint32" not in types:
+            return None
+        wide = [at for at, dtype in zip(decisive, types) if dtype == "int64"]
+        return min(wide, key=lambda at: isinstance(expr.operands[at], Literal))
 
     def _is_long(self, expr: Expr) -> bool:
         """Whether it is printed as one, whatever types the parameters have."""

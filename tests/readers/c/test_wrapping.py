@@ -202,3 +202,17 @@ def test_printed_code_computes_in_long_where_the_source_did(tmp_path):
         call(library[name], *given, row)
     printed(pa.loads(text))(*given, found[2])
     assert (found == found[0]).all()
+
+
+@needs_compiler
+def test_a_new_bound_that_doubles_an_int_does_not_overflow(tmp_path):
+    text = """void f(int n, long *A) {
+      for (int i = n - 3; i < n; i++)
+        for (int j = 0; j < 2; j++) A[2 * (n - 1 - i) + j] = i - j;
+    }"""
+    skewed = pa.loads(text).schedule().skew("j", by="i", factor=2).interchange("i", "j")
+    new = spliced(text.encode(), [skewed.apply().program], False).decode().replace(" f(", " g(")
+    library, found = build(text + "\n" + new, tmp_path), np.zeros((2, 6), np.int64)
+    for name, row in zip("fg", found):
+        call(library[name], 2 * 10**9, row)
+    assert found[0].all() and (found == found[0]).all()
