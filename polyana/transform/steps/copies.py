@@ -331,7 +331,7 @@ def _saves(
         is_early = access.is_write and _changes_its_test(statement)
         value = rewrite_values(
             _value_for(statement.node, ref) if is_early else ref,
-            lambda x, own=statement: change(own, x) if isinstance(x, Ref) else x,  # type: ignore[misc]
+            lambda x, own=statement: change(own, x) if isinstance(x, Ref) else x,
         )
         save = Statement((ref,), (value,), statement.node.location, name)
         code = under(occupied([instances], statement.domain), statement.scope, save)
