@@ -28,28 +28,29 @@ def applied(b: Builder, op: Operation, key: str, operands: Sequence[Value]) -> l
 
 
 def results_of(b: Builder, op: Operation, found: Map, values: Sequence[Expr]) -> list[Expr]:
-    inputs = tuple(values)
-
-    def convert(node: AffineExpr) -> Expr:
-        match node:
-            case Dim(position):
-                return inputs[position]
-            case Constant(value):
-                return Literal(value)
-            case Symbol(position) if node is not UNDEFINED:
-                return inputs[found.dims + position]
-            case Add(lhs, Mul(_, Constant(factor)) as rhs) if factor < 0:
-                return on_integers("-", convert(lhs), convert(-rhs))
-            case Binary():
-                return on_integers(node.keyword, convert(node.lhs), convert(node.rhs))
-        return Opaque("undefined", dtype="int64")
-
-    # Most subscripts and bounds recur, so they are converted once and then shared.
-    results = b.applications.get((found, inputs))
-    if results is None:
-        results = [convert(_shallow(b, op, result)) for result in found.results]
-        b.applications[found, inputs] = results
+    """Most subscripts and bounds recur, so they are converted once and then shared."""
+    key = found, tuple(values)
+    if (results := b.applications.get(key)) is None:
+        dims, symbols = values[: found.dims], values[found.dims :]
+        results = [_converted(_shallow(b, op, x), dims, symbols) for x in found.results]
+        b.applications[key] = results
     return results
+
+
+def _converted(node: AffineExpr, dims: Sequence[Expr], symbols: Sequence[Expr]) -> Expr:
+    match node:
+        case Dim(position):
+            return dims[position]
+        case Constant(value):
+            return Literal(value)
+        case Symbol(position) if node is not UNDEFINED:
+            return symbols[position]
+        case Add(lhs, Mul(_, Constant(factor)) as rhs) if factor < 0:
+            return on_integers("-", *(_converted(x, dims, symbols) for x in (lhs, -rhs)))
+        case Binary():
+            operands = (_converted(x, dims, symbols) for x in (node.lhs, node.rhs))
+            return on_integers(node.keyword, *operands)
+    return Opaque("undefined", dtype="int64")
 
 
 def _shallow(b: Builder, op: Operation, expr: AffineExpr) -> AffineExpr:
