@@ -176,7 +176,7 @@ def _suits_numba(loop: Loop, program: Program) -> bool:
     Numba makes scalars private and finds their sums and products, but has no other clause.
     """
     marks = loop.parallel
-    if marks is None or marks.last_private:
+    if marks is None or marks.last_private or loop.condition:
         return False
     shared = {a.name for a in program.arrays if a.shape or a.like} - set(loop.private)
     named = {*marks.private, *(name for _, name in marks.reductions)}

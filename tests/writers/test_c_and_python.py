@@ -219,3 +219,12 @@ def test_text_that_would_grow_exponentially_is_refused():
         c(f"void f(int A[3]) {{ for (int i = 0; i < 3; i++) A[i] = {value}; }}").to_python()
     with pytest.raises(pa.LimitError, match="written out"):
         python(f"def f(A):\n    for i in range(3):\n        A[i] = {value}").to_c()
+
+
+@needs_compiler
+def test_a_parallel_loop_that_data_may_end_compiles():
+    text = "void f(double *A) { for (int i = 0; i < 1; i++) { if (A[i] < 0) break; A[i] = 1; } }"
+    run = c(text).schedule().parallelize("i").apply().compile(openmp=True)
+    for given, expected in ((-2.0, -2), (2.0, 1)):
+        run(cells := np.array([given]))
+        assert cells == expected
