@@ -37,7 +37,7 @@ class ParallelStatements(Statements):
     threads = vectors = True
 
     def loop(self, loop: Loop, first: Iterable[str] = (), own: Iterable[Array] = ()) -> list[str]:
-        # OpenMP must know the trip count. A loop that data may end is parallel only if it runs once.
+        # OpenMP needs a trip count. A loop that data may end is parallel only if it runs once.
         if self.threads and loop.parallel and not loop.condition:
             return self._parallel(loop, loop.parallel)
         if simd := self._simd(loop):
