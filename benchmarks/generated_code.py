@@ -91,9 +91,9 @@ def from_file(path: Path, name: str):
 def timed(function, arguments):
     """The processor time of a call on fresh copies, and what it leaves in them."""
     copies = [x.copy() if isinstance(x, np.ndarray) else x for x in arguments]
-    start = time.thread_time()
+    start = time.process_time()
     function(*copies)
-    return time.thread_time() - start, copies
+    return time.process_time() - start, copies
 
 
 def compare(name: str) -> Result:
