@@ -71,9 +71,9 @@ def _of_loop(model: Model, loop: LoopModel) -> Iterator[Reason]:
     if node.scale:
         yield Reason(line, f"the step {show(node.scale)} of the loop {node.name} is not a constant")
     if node.condition:
-        kind = "loop" if node.bound else "while loop"
-        exits = _jumps(model, node.condition, f"the {kind} {node.name} ends", loop.statements)
-        yield from list(exits) or [Reason(line, f"the {kind} {node.name} has no known end")]
+        title = "the while loop" if node.name == "while" else f"the loop {node.name}"
+        exits = _jumps(model, node.condition, f"{title} ends", loop.statements)
+        yield from list(exits) or [Reason(line, f"{title} has no known end")]
 
 
 def _jumps(

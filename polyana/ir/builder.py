@@ -228,4 +228,6 @@ class Builder:
 
 def _declared(name: str, shape: Any, dtype: Any) -> Array:
     extents = shape if isinstance(shape, tuple | list) else (shape,)
-    return Array(name, tuple(None if x is None else _plain(x) for x in extents), dtype_name(dtype))
+    return Array(
+        name, tuple(None if x is None else _plain(x) for x in extents), dtype_name(dtype, name)
+    )

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from polyana.budget import check_limit
 from polyana.errors import InvalidArgumentError, UnknownNameError
-from polyana.ir.expressions import Expr, Literal, Op, Parameter
+from polyana.ir.expressions import Expr, Literal, Op, Parameter, chained
 
 _OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "+",
@@ -77,10 +77,10 @@ def read_expression(
             case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
                 return apply(sign, operand)
             case ast.BoolOp(junction, operands):
-                return _chain(_OPERATORS[type(junction)], apply(junction, *operands).operands)
+                return chained(_OPERATORS[type(junction)], apply(junction, *operands).operands)
             case ast.Compare(first, tests, rest) if all(type(x) in _OPERATORS for x in tests):
                 sides = pairwise([first, *rest])
-                return _chain("and", [apply(test, *pair) for test, pair in zip(tests, sides)])
+                return chained("and", [apply(test, *pair) for test, pair in zip(tests, sides)])
             case ast.Call(ast.Name("min" | "max" as name), [_, _, *_] as operands, []):
                 return apply(name, *operands)
         raise InvalidArgumentError(
@@ -97,10 +97,3 @@ def read_expression(
             f'cannot read {text!r}; {purpose} something like "{example}"'
         ) from None
     return convert(tree.body, 0)
-
-
-def _chain(name: str, operands: Sequence[Expr]) -> Expr:
-    if len(operands) == 1:
-        return operands[0]
-    half = len(operands) // 2
-    return Op(name, (_chain(name, operands[:half]), _chain(name, operands[half:])))

@@ -9,7 +9,7 @@ Expressions are interned: equal ones are one object, so they compare and hash in
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Self
@@ -304,6 +304,14 @@ def as_expression(x: Any) -> Any:
 def op(name: str, *operands: Expr | int) -> Op:
     """An operation, with plain integers allowed as operands."""
     return Op(name, tuple([Literal(x) if isinstance(x, int) else x for x in operands]))
+
+
+def chained(name: str, operands: Sequence[Expr]) -> Expr:
+    """An `and` or an `or` of one operand or more. The tree is balanced, as passes recurse on it."""
+    if len(operands) == 1:
+        return operands[0]
+    half = (len(operands) + 1) // 2
+    return Op(name, (chained(name, operands[:half]), chained(name, operands[half:])))
 
 
 def children(expr: Expr) -> tuple[Expr, ...]:

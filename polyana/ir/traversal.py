@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple, TypeVar, cast, overload
 
 from polyana.ir.expressions import Cast, Expr, Expression, Op, Opaque, Ref, Span, children
@@ -26,6 +28,7 @@ from polyana.ir.nodes import (
 
 Part = Program | Array | Node | Expr
 _Tree = TypeVar("_Tree", Program, Body)
+_Rewritable = TypeVar("_Rewritable", Program, Body, Expr)
 _Node = TypeVar("_Node", bound=Node)
 
 
@@ -69,6 +72,12 @@ def rewrite_values(x: Any, change: Callable[[Expr], Expr], having: int = 0) -> A
     With `having`, the parts that have none of those `features` are kept without a look at them.
     """
     return _Rewriter(value=change, having=having).any(x)
+
+
+def substituted(x: _Rewritable, values: Mapping[Expr, Expr]) -> _Rewritable:
+    """`x` with values in place of some indices, parameters or references that it evaluates."""
+    having = reduce(or_, [key.features for key in values], 0)
+    return rewrite_values(x, lambda part: values.get(part, part), having) if values else x
 
 
 def rewrite_refs(x: _Tree, change: Callable[[Ref], Ref]) -> _Tree:

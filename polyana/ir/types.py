@@ -26,16 +26,16 @@ _RANKS = ("int32", "uint32", "int64", "uint64", "float16", "float32", "float64")
 DTYPES = ("bool", "int8", "uint8", "int16", "uint16", *_RANKS)
 
 
-def dtype_name(dtype: Any) -> str:
+def dtype_name(dtype: Any, variable: str = "a variable") -> str:
     """NumPy's name for anything that NumPy takes as a type, if the IR has that type."""
     import numpy as np
 
     try:
         name: str = np.dtype(dtype).name
     except (TypeError, ValueError):
-        raise InvalidArgumentError(f"{dtype!r} is not a type") from None
+        raise InvalidArgumentError(f"{dtype!r}, given for {variable}, is not a type") from None
     if name not in DTYPES:
-        raise InvalidArgumentError(f"a variable cannot be {name}; choose from {', '.join(DTYPES)}")
+        raise InvalidArgumentError(f"{variable} cannot be {name}; choose from {', '.join(DTYPES)}")
     return name
 
 

@@ -26,7 +26,7 @@ from polyana.ir.expressions import (
 )
 from polyana.ir.nodes import WORLD, Array, Body, If, Program, Statement, expressions_of, nodes_in
 from polyana.ir.piecewise import Scope
-from polyana.ir.traversal import rewrite_refs, rewrite_values
+from polyana.ir.traversal import rewrite_refs, rewrite_values, substituted
 from polyana.ir.types import DTYPES
 from polyana.ir.uses import arrays_in, expressions_in
 from polyana.openscop.scop import Scop
@@ -175,7 +175,7 @@ def _read(text: str | None, scope: Scope, arrays: dict[str, Array]) -> Program |
     scalars = {x.name for x in used if not x.shape}
     body = rewrite_refs(program.body, lambda x: Ref(x.array) if x.array in scalars else x)
     indices: dict[Expr, Expr] = {Parameter(name): Index(name) for name in scope.indices}
-    body = rewrite_values(body, lambda x: indices.get(x, x) if isinstance(x, Parameter) else x)
+    body = substituted(body, indices)
     return replace(program, body=body) if body else None
 
 

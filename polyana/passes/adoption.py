@@ -12,7 +12,7 @@ from polyana.passes.steps import with_settled_steps
 
 
 def adopted(program: Program) -> Program:
-    """Validated and named. Its source no longer describes its body."""
+    """A user's program, validated and named. Its source no longer describes its body."""
     program = canonical(program)
     kernel = normalize(with_settled_steps(program), keep_names=True)
     if steps := kernel.assumptions[len(program.assumptions) :]:

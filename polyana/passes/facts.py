@@ -1,4 +1,8 @@
-"""What is known about integers at one place of a kernel that is still being built."""
+"""What is known about integers at one place of a kernel that is still being built.
+
+`polyana.ir.places` answers the same questions in a finished nest, whose indices and parameters are
+known. Here they are not, so any integer that is not affine counts as an unknown of its own.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +29,7 @@ from polyana.ir.expressions import (
     subexpressions,
 )
 from polyana.ir.piecewise import Scope
-from polyana.passes.folding import constant, disjunction, folded
+from polyana.passes.folding import constant, disjunction, flattened, folded
 from polyana.passes.sums import ONE, collected, sum_of
 
 _PIECEWISE = {"+", "-", "neg", "abs", "min", "max", "select"} | COMPARISONS | LOGIC
@@ -33,8 +37,7 @@ _MOST_TRIALS = 256
 
 
 class _Atoms:
-    """Reads conditions as regions. Whatever is not affine is an integer about which nothing is
-    known, except that equal expressions have equal values."""
+    """Reads conditions as regions, with one unknown for each distinct part that is not affine."""
 
     def __init__(self) -> None:
         self.names: list[str] = []
@@ -198,10 +201,7 @@ class Facts:
         operands = list(map(self.simplified, expr.operands))
         if expr.name not in ("min", "max"):
             return collected(folded(expr.name, *operands))
-        parts = [
-            x.operands if isinstance(x, Op) and x.name == expr.name else (x,) for x in operands
-        ]
-        kept = list(dict.fromkeys(x for part in parts for x in part))
+        kept = list(dict.fromkeys(flattened(expr.name, operands)))
         beats = "<=" if expr.name == "min" else ">="
         for x in kept[::-1]:
             if any(y is not x and self.implies(op(beats, y, x)) for y in kept):

@@ -8,7 +8,6 @@ from dataclasses import replace
 from polyana.ir.expressions import (
     COMPARISONS,
     LOGIC,
-    SCALAR,
     Cast,
     Expr,
     Index,
@@ -30,7 +29,7 @@ from polyana.ir.nodes import (
     with_results,
     written_arrays,
 )
-from polyana.ir.traversal import rewrite_nodes, rewrite_refs, rewrite_values
+from polyana.ir.traversal import rewrite_nodes, rewrite_refs, rewrite_values, substituted
 from polyana.ir.uses import arrays_in, evaluated_in, positions, sources_of
 from polyana.passes.exit_values import sink_exit_values
 from polyana.passes.folding import choice, fold, folded
@@ -72,7 +71,7 @@ def with_parameters(program: Program, names: Sequence[str]) -> Program:
     leaves: dict[Expr, Expr] = {Ref(name): Parameter(name) for name in names}
     rest = tuple(array for array in arrays.values() if Ref(array.name) not in leaves)
     program = replace(program, parameters=tuple(names), arrays=rest)
-    return rewrite_values(program, lambda x: leaves.get(x, x), SCALAR)
+    return substituted(program, leaves)
 
 
 def resolve_scalars(
@@ -103,7 +102,7 @@ def _is_index_arithmetic(expr: Op) -> bool:
 
 
 def finish(program: Program, data: Collection[str] = ()) -> Program:
-    """Let loaded integers but `data` act as parameters, drop unused variables, and normalize."""
+    """Make parameters of loaded integers not in `data`, drop unused variables, and normalize."""
     program = with_loaded_parameters(program, data)
     body = sink_exit_values(program.body)
     used = written_by(program) | set(program.arguments)
@@ -133,6 +132,5 @@ def _tidy_loops(body: Body, used: set[str], parameters: Sequence[str]) -> Body:
 
 
 def _renamed(loop: Loop, taken: set[str]) -> Loop:
-    old, new = Index(loop.index), Index(fresh_name(loop.index, taken))
-    body = rewrite_values(loop.body, lambda part: new if part == old else part)
-    return replace(loop, index=new.name, body=body)
+    name = fresh_name(loop.index, taken)
+    return replace(loop, index=name, body=substituted(loop.body, {Index(loop.index): Index(name)}))

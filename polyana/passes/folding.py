@@ -106,10 +106,15 @@ def minus(a: Expr, b: Expr) -> Expr:
     return op("-", a, b) if (value := constant(b)) is None else plus(a, -value)
 
 
+def flattened(name: str, operands: Sequence[Expr]) -> list[Expr]:
+    """The operands of a `min` or a `max`, with those of any that is directly inside it."""
+    parts = [x.operands if isinstance(x, Op) and x.name == name else (x,) for x in operands]
+    return [x for part in parts for x in part]
+
+
 def extremum(name: str, *operands: Expr) -> Expr:
     """A `min` or `max` of integers, with those nested in it flattened."""
-    parts = [x.operands if isinstance(x, Op) and x.name == name else (x,) for x in operands]
-    flat = [x for part in parts for x in part]
+    flat = flattened(name, operands)
     return folded(name, *flat) if len(flat) > 1 else flat[0]
 
 

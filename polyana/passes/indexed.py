@@ -10,13 +10,13 @@ through a temporary if one iteration may write a cell that a later one reads.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from polyana.errors import Location
 from polyana.ir.expressions import Cast, Expr, Index, Literal, Op, Ref, Span, op, subexpressions
 from polyana.ir.nodes import NOWHERE, Body, If, Loop, Statement
-from polyana.ir.traversal import rewrite_values
+from polyana.ir.traversal import substituted
 from polyana.passes.facts import Facts
 from polyana.passes.sums import ZERO, subtract
 
@@ -102,11 +102,6 @@ def within(axes: Sequence[Axis]) -> list[Op]:
     return [op(">=", Index(x.index), x.start) for x in axes] + [
         op("<", Index(x.index), x.stop) for x in axes
     ]
-
-
-def substituted(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
-    """`expr` with values in place of some indices and scalars."""
-    return rewrite_values(expr, lambda x: values.get(x, x) if isinstance(x, Index | Ref) else x)
 
 
 def _loops(operation: Indexed) -> Body:

@@ -38,7 +38,7 @@ from polyana.ir.nodes import (
     stop_of,
 )
 from polyana.ir.traversal import rewrite_bodies
-from polyana.ir.types import DTYPES, is_float
+from polyana.ir.types import DTYPES, dtype_name, is_float
 from polyana.ir.uses import (
     arrays_in,
     assignments,
@@ -130,16 +130,11 @@ def _given(program: Program, dtypes: Mapping[str, Any]) -> dict[str, Kind]:
     for name, wish in dtypes.items():
         if name not in arrays:
             raise UnknownNameError("array", name, arrays)
-        try:
-            dtype = np.dtype(wish)
-        except (TypeError, ValueError):
-            raise InvalidArgumentError(f"{wish!r}, given for {name}, is not a type") from None
-        if dtype.name not in DTYPES:
-            raise InvalidArgumentError(f"{name} cannot be {dtype}; choose from {', '.join(DTYPES)}")
-        if arrays[name].dtype not in (None, dtype.name):
+        dtype = dtype_name(wish, name)
+        if arrays[name].dtype not in (None, dtype):
             raise InvalidArgumentError(f"{name} is declared as {arrays[name].dtype}, not {dtype}")
         weak = not arrays[name].shape and any(wish is kind for kind in WEAK.values())
-        kinds.setdefault(name, kind_named(dtype.name, strong=not weak))
+        kinds.setdefault(name, kind_named(dtype, strong=not weak))
     return kinds
 
 

@@ -29,7 +29,7 @@ from polyana.ir.traversal import (
     rewrite_bodies,
     rewrite_nodes,
     rewrite_own_values,
-    rewrite_values,
+    substituted,
 )
 from polyana.ir.uses import (
     arrays_in,
@@ -44,7 +44,7 @@ from polyana.passes.temporaries import inline_temporaries, is_closed
 
 
 def with_loaded_parameters(program: Program, data: Collection[str] = ()) -> Program:
-    """The loaded integers that make a bound, a subscript or a test in a loop closed, but `data`."""
+    """Make parameters of the loaded integers that steer a loop, except those in `data`."""
     if not any(features_of(x) & ASSIGNMENT for x in program.body if not isinstance(x, Loop)):
         return program
     integers = {x.name for x in program.arrays if not x.shape and "int" in (x.dtype or "")}
@@ -142,7 +142,7 @@ def unloaded(program: Program, values: Mapping[str, int] = {}) -> Program:
     }
     if program.transformed:
         plain = replace(plain, body=_with_signed_bounds(plain, names - values.keys()))
-    return rewrite_values(plain, lambda x: leaves.get(x, x) if isinstance(x, Parameter) else x)
+    return substituted(plain, leaves)
 
 
 def _with_signed_bounds(program: Program, names: set[str]) -> Body:

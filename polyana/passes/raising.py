@@ -8,7 +8,7 @@ from dataclasses import replace
 from polyana.ir.expressions import Expr, Literal, Op, Parameter, Ref, op
 from polyana.ir.nodes import Body, If, Node, Program, Statement, expressions_of
 from polyana.ir.places import Place, rewrite_placed
-from polyana.ir.traversal import rewrite_nodes, rewrite_own_values, rewrite_values
+from polyana.ir.traversal import rewrite_nodes, rewrite_own_values, substituted
 from polyana.passes.counters import with_closed_forms
 from polyana.passes.folding import extremum
 from polyana.passes.jumps import without_jumps
@@ -38,9 +38,7 @@ def raised(program: Program, unseen: Collection[str] = (), assume_steps: bool = 
     if not changed:
         return program
     program = inline_temporaries(_simplified(program, saved.arrays), unseen, saved.arrays)
-    program = rewrite_values(
-        program, lambda x: Ref(x.name) if isinstance(x, Parameter) and x.name in saved.arrays else x
-    )
+    program = substituted(program, {Parameter(name): Ref(name) for name in saved.arrays})
     return replace(program, body=made_private(program.body, saved.arrays))
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from polyana.errors import InvalidArgumentError, UnsupportedError
 from polyana.ir.expressions import Expr, Index, Literal, Parameter, Ref, op, subexpressions
-from polyana.ir.nodes import Array, Program, Statement, written_arrays
+from polyana.ir.nodes import Array, Program, Statement, with_results, written_arrays
 from polyana.ir.types import type_of
 from polyana.ir.uses import is_internal, returned_arrays, shared_locals, used_arrays, written_first
 from polyana.passes.inference import with_types
@@ -147,7 +147,7 @@ def _buffers(
                 raise UnsupportedError(f"{name} cannot be allocated: its shape is not known")
             buffers[name] = aligned_zeros(tuple(x or 0 for x in shape), np.dtype(array.dtype))
         elif name in used and not is_internal(array):
-            whole = (*program.body, Statement((), program.returns))
+            whole = with_results(program)
             if array.shape or not written_first(name, whole):
                 raise InvalidArgumentError(f"{program.name} needs a value for {name}")
             buffers[name] = np.zeros((), array.dtype)

@@ -12,7 +12,7 @@ from polyana.constraints.points import EmptySetError
 from polyana.constraints.region import Conjunction, Region, has_points, intersect
 from polyana.errors import LimitError
 from polyana.ir.expressions import Expr, Ref
-from polyana.ir.nodes import Body, Program, Statement, expressions_of
+from polyana.ir.nodes import Body, Program, Statement, expressions_of, with_results
 from polyana.ir.piecewise import Scope
 from polyana.ir.places import Place, placed, placed_parts
 from polyana.passes.bind import bind
@@ -48,7 +48,7 @@ def runs_a_loop(program: Program, parameters: Mapping[str, int]) -> bool:
 @lru_cache(maxsize=32)
 def _reach(program: Program, values: tuple[tuple[str, int], ...]) -> dict[tuple[str, int], Reach]:
     program = bind(program, dict(values))
-    body = (*program.body, Statement((), program.returns))
+    body = with_results(program)
     found: dict[tuple[str, int], Reach] = {}
     for ref, place in _accesses(body, Place.top(program)):
         for axis, subscript in enumerate(ref.subscripts):

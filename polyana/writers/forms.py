@@ -16,7 +16,7 @@ from polyana.ir.expressions import (
     children,
     subexpressions,
 )
-from polyana.ir.nodes import Array, Program, Statement, expressions_of, nodes_in
+from polyana.ir.nodes import Array, Program, Statement, expressions_of, nodes_in, with_results
 from polyana.ir.types import is_float, type_of
 from polyana.ir.uses import arrays_in
 from polyana.passes.normalize import fresh_name
@@ -73,7 +73,7 @@ def check_repetition(program: Program, repeating: Container[str]) -> None:
         repeats = isinstance(expr, Op) and expr.name in repeating
         return 1 + (3 if repeats else 1) * sum(map(size, children(expr)))
 
-    for node in nodes_in((*program.body, Statement((), program.returns))):
+    for node in nodes_in(with_results(program)):
         total = sum(map(size, expressions_of(node)))
         check_limit("expression_nodes", total, "this expression, written out,", node.location)
 

@@ -32,12 +32,12 @@ NOT_EXACT = {
     "search": (f"{LOOP} {{ if (B[i] > 4) break; A[i] = 1; }}", "the loop i ends if B[i] > 4"),
     "walk": (
         "int i = 0; while (B[i] < 5) i = B[i]; A[0] = i;",
-        "the while loop while ends unless B[i] < 5",
+        "the while loop ends unless B[i] < 5",
     ),
     "stride": ("for (int i = 0; i < n; i += m + 2) A[i] = 1;", "of the loop i is not a constant"),
     "back": (
         "int i = 1; again: A[i] = 1; i *= 2; if (i < n) goto again;",
-        "the while loop while ends",
+        "the while loop ends",
     ),
 }
 OTHERS = {

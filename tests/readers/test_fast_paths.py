@@ -47,7 +47,7 @@ GENERAL = {
     "c": {
         "readers.c.syntax.lexer._PLAIN": NO_LINE,
         "readers.c.syntax.expressions.Expressions._plain_operand": never,
-        "readers.c.expressions._plain_cell": never,
+        "readers.c.plain_cells._cell": never,
         "readers.c.loops._plain_stop": never,
         "readers.c.wrapping._UNSETTLED": EVERY_FEATURE,
         "ir.traversal._Rewriter": rewriter_of_every_part,

@@ -337,7 +337,7 @@ class Context:
         return self.names[area]
 
     def reach(self, areas: Iterable[Area]) -> Ref:
-        """Stands for all that lies in or behind the areas, until all areas are known."""
+        """A placeholder for every cell that the areas hold or point to. `Reaches` expands it."""
         return Ref(
             self.reaches.setdefault((frozenset(areas), self.loops), f"<{len(self.reaches)}>")
         )

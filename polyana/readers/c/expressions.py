@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from polyana.ir.expressions import COMPARISONS, Cast, Expr, Index, Literal, Opaque, Ref, op
+from polyana.ir.expressions import COMPARISONS, Cast, Literal, Opaque, Ref, op
 from polyana.ir.nodes import If, Node, Statement
 from polyana.ir.types import is_float
-from polyana.passes.folding import ZERO, constant, has_call, total
-from polyana.readers.c import access, flow, pointers, values
-from polyana.readers.c.areas import Area, Pointer
+from polyana.passes.folding import constant, has_call
+from polyana.readers.c import access, flow, plain_cells, pointers, values
+from polyana.readers.c.areas import Pointer
 from polyana.readers.c.calls import translate_call
 from polyana.readers.c.context import Context, Operand, Unmodelled, Whole
 from polyana.readers.c.declarations import constant_of, place_of
@@ -45,7 +45,7 @@ _ON_INTEGERS_ONLY = ("%", "&", "|", "^", "<<", ">>")
 def evaluate(reader: Context, node: Syntax) -> Operand:
     if type(node) is Constant:
         return _constant(reader, node, node.text)
-    if value := _plain_value(reader, node):
+    if value := plain_cells.value_of(reader, node):
         return value
     if type(node) is Binary and node.sign not in ("[]", ",", "&&", "||"):
         operands = _base(reader, node.left), evaluate(reader, node.right)
@@ -104,86 +104,14 @@ def evaluate(reader: Context, node: Syntax) -> Operand:
     raise Unmodelled(getattr(node, "what", "this kind of expression"))
 
 
-def _plain_value(reader: Context, node: Syntax) -> Value | None:
-    """`evaluate` of a cell that `_plain_cell` knows, and otherwise None."""
-    if not (found := _plain_cell(reader, node)):
-        return None
-    area, at = found
-    assert isinstance(area.ctype, Scalar)
-    if not at and (known := constant_of(reader, area)):
-        return known
-    index = not at and reader.indices.get(area)
-    return Value(Index(index) if index else Ref(reader.name_of(area), at), area.ctype.dtype)
-
-
-def _plain_cell(reader: Context, node: Syntax) -> tuple[Area, tuple[Expr, ...]] | None:
-    """The area and the subscripts that `place` gives in the common cases, and otherwise None.
-
-    Those are a scalar, and a number in an array that has been subscripted alike before, as long as
-    nothing has moved or stored a pointer to it.
-    """
-    subscripts: list[Syntax] = []
-    while type(node) is Binary and node.sign == "[]":
-        subscripts.append(node.right)
-        node = node.left
-    callee = reader.stack[-1]
-    if type(node) is not Name or node.symbol in callee.values:
-        return None
-    if subscripts:
-        area = reader.plain.get((node.symbol, callee.frame, len(subscripts)))
-    elif type(node.symbol.ctype) is Scalar and node.symbol.kind != "enumerator":
-        area = None if node.symbol.ctype.spelling else reader.variable(node.symbol)
-    else:
-        return None
-    if area is None or not _is_undisturbed(reader, area):
-        return None
-    at: list[Expr] = []
-    for subscript in reversed(subscripts):
-        offset = evaluate(reader, subscript)
-        if not isinstance(offset, Value) or is_float(offset.dtype):
-            return None  # an error, which `place` reports
-        at.append(total(ZERO, offset.expr) if type(offset.expr) is Literal else offset.expr)
-    return area, tuple(at)
-
-
-def _is_undisturbed(reader: Context, area: Area) -> bool:
-    """Whether the only way to the area is by its variable, which still leads to its start."""
-    if area.partners or "reused" in area.marks:
-        return False
-    if (pointer := area.parent) is None:
-        return True
-    is_moved = reader.pointers and pointer in reader.pointers
-    others = pointer.held or pointer.partners or reader.knowledge.anywhere.held
-    return not (is_moved or others) and pointer.marks.isdisjoint(("stored", "reused"))
-
-
-def _note_plain(reader: Context, node: Syntax, found: Pointer) -> None:
-    """Let `_plain_cell` know the array of which `node` has turned out to be a cell, if it can."""
-    count = 0
-    while type(node) is Binary and node.sign == "[]":
-        node, count = node.left, count + 1
-    if type(node) is not Name or found.at is None or found.is_flat or found.evidence:
-        return
-    area, symbol = found.area, node.symbol
-    is_number = isinstance(area.ctype, Scalar) and not area.ctype.spelling
-    if not is_number or found.target != area.ctype or count != area.rank or area.is_single:
-        return
-    variable = reader.variable(symbol)
-    is_argument = variable.origin == "argument" and not reader.region.may_alias(symbol)
-    if area is variable or (area.parent is variable and is_argument and not variable.sizes):
-        reader.plain[symbol, reader.frame, count] = area
-
-
 def test(reader: Context, node: Syntax) -> Value:
     return access.truth(reader, evaluate(reader, node))
 
 
 def place(reader: Context, node: Syntax) -> Pointer:
     """An lvalue. Any other expression gets a place of its own, as a C++ reference gives it."""
-    if type(node) is Binary and (cell := _plain_cell(reader, node)):
-        area, at = cell
-        variable = area.parent if len(at) == 1 else None
-        return Pointer(area.ctype, frozenset([area]), at, is_sure=not variable, variable=variable)
+    if type(node) is Binary and (cell := plain_cells.place_of(reader, node)):
+        return cell
     match node:
         case Name(symbol=symbol) if _is_function(reader, node):
             signature = symbol.ctype if isinstance(symbol.ctype, Signature) else Signature(VOID)
@@ -206,7 +134,7 @@ def place(reader: Context, node: Syntax) -> Pointer:
             found = pointers.moved(
                 reader, start, number.expr if is_first else values.signed(number)
             )
-            _note_plain(reader, node, found)
+            plain_cells.note(reader, node, found)
             return found
         case Compound(items=[*items, Name() as last]):
             reader.block(items)

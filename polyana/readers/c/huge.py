@@ -20,8 +20,15 @@ from polyana.ir.expressions import (
     op,
     subexpressions,
 )
-from polyana.ir.nodes import Body, Loop, Program, Statement, expressions_of, nodes_under
-from polyana.ir.traversal import rewrite_values, walk
+from polyana.ir.nodes import (
+    Body,
+    Loop,
+    Program,
+    expressions_of,
+    nodes_under,
+    with_results,
+)
+from polyana.ir.traversal import substituted, walk
 from polyana.ir.uses import arrays_in, parameters_in
 from polyana.passes.folding import constant
 from polyana.passes.temporaries import is_closed
@@ -31,7 +38,7 @@ _CHOICES = ("min", "max", "select", "while")
 
 
 def may_be_huge(program: Program, names: Iterable[str]) -> list[str]:
-    """Those of these parameters that a run which ends may use with such a value."""
+    """Those of these parameters that may be huge in a run that ends."""
     found: set[str] = set()
 
     def visit(body: Body, unknown: set[str]) -> None:
@@ -41,12 +48,12 @@ def may_be_huge(program: Program, names: Iterable[str]) -> list[str]:
             visit(nodes_under(node), unknown)
 
     extents = {x.name for array in program.arrays for x in array.shape if isinstance(x, Parameter)}
-    visit((*program.body, Statement((), program.returns)), set(names) - extents)
+    visit(with_results(program), set(names) - extents)
     return [name for name in program.parameters if name in found]
 
 
 def _counted(loop: Loop) -> set[str]:
-    """The parameters that would keep the loop running for ever."""
+    """The parameters that would keep the loop running for ever if they were huge."""
     low, high = (loop.start, loop.stop) if loop.step > 0 else (loop.stop, loop.start)
     is_plain = is_closed(low) and not (parameters_in(low) or loop.condition or loop.scale)
     return parameters_in(high) if is_plain and _grows(high) else set()
@@ -74,7 +81,7 @@ def as_parameters(program: Program, names: Collection[str]) -> Program:
         parameters=(*program.parameters, *names),
         arrays=tuple(array for array in program.arrays if array.name not in names),
     )
-    return rewrite_values(program, lambda x: values.get(x, x) if isinstance(x, Ref) else x)
+    return substituted(program, values)
 
 
 def counts_among_huge(loop: Loop, unsigned: Collection[str]) -> bool:

@@ -168,7 +168,7 @@ def _starts(reader: Statements) -> list[Statement]:
 
 
 def _review(reader: Statements, reaches: Reaches) -> None:
-    """Learn what could only be seen once all was translated."""
+    """Ask for another translation if a loop was no range, or a copied struct grew members."""
     reader.is_stale |= any(len(area.children) > known for area, known in reader.copied.items())
     for key, area, header, body in reader.ranges:
         read = arrays_in(*(rewrite_values(x, reaches.expand, OPAQUE) for x in header))
@@ -266,7 +266,7 @@ def _sized(array: Array, is_scratch: bool) -> Array:
 
 
 def _annotated(reader: Statements, program: Program) -> Program:
-    """With what was assumed in reading it, and how its source spells its variables."""
+    """The program with notes on what was assumed, and the source's spelling of its variables."""
     source, present = reader.unit.source, {*program.parameters, *(x.name for x in program.arrays)}
     notes = [Note(text, location) for text, location in reader.notes.items()]
     guessed = {

@@ -82,7 +82,7 @@ class Statements(Context):
             self.emit(None, unmodelled)
 
     def _instead(self, node: Syntax, translate: Callable[[], None]) -> Opaque | None:
-        """Translate; or else undo that, and give what stands for the node."""
+        """Translate the node. If it is not modelled, undo that and return an `Opaque` for it."""
         nodes, count, state, loops = self.nodes, len(self.nodes), self.pointers, self.loops
         try:
             translate()
@@ -95,7 +95,7 @@ class Statements(Context):
         return None
 
     def _anything(self, node: Syntax, what: str) -> Opaque:
-        """It may change the variables that it assigns, and all that a pointer can reach."""
+        """An `Opaque` that may change what the node assigns, and all that a pointer can reach."""
         parts = list(descendants(node))
         changed = {x.symbol if isinstance(x, Declaration) else changed_by(x) for x in parts}
         touched, operands = {self.knowledge.anywhere}, list[Expr]()

@@ -248,7 +248,7 @@ def _constant(b: Builder, op: Operation) -> None:
 
 
 def _undefined(b: Builder, op: Operation) -> None:
-    """Any value will do, as a program may not depend on it."""
+    """Give an undefined value any number, since no valid program depends on it."""
     type = op.results[0].type
     if type.dtype is None:
         return opaque(b, op)

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from polyana.affine.interval import ANY
 from polyana.budget import check_limit
 from polyana.errors import Location, SourceError
-from polyana.ir.expressions import Expr, Index, Op, Opaque, Parameter, Ref, Span
+from polyana.ir.expressions import Expr, Index, Op, Opaque, Parameter, Ref
 from polyana.ir.intervals import index_range
 from polyana.ir.nodes import WORLD, Array, Body, Loop, Node, Statement
 from polyana.ir.types import is_float
 from polyana.passes.folding import ZERO, larger_than
+from polyana.passes.reach import whole
 from polyana.readers.mlir.handles import Handle, Unresolved, View
 from polyana.readers.mlir.integers import collected
 from polyana.readers.mlir.symbols import File
@@ -138,7 +139,7 @@ class Builder:
         """All the cells of some arrays."""
         if WORLD in arrays:
             self.arrays.setdefault(WORLD, Array(WORLD, (), None, "outer"))
-        return tuple(Ref(x, (Span(),) * len(self.arrays[x].shape)) for x in dict.fromkeys(arrays))
+        return tuple(whole(x, len(self.arrays[x].shape)) for x in dict.fromkeys(arrays))
 
     def escape(self, handle: Handle) -> None:
         """From here on, code that is not modelled can reach these buffers."""

@@ -80,7 +80,7 @@ def _open(b: Builder, op: Operation, stack: ExitStack, index: Value, bounds: Bou
 
 
 def assign_cells(b: Builder, op: Operation, cells: Sequence[Ref], values: Sequence[Expr]) -> None:
-    """All at once; but one by one where that is the same, which analyses can tell apart."""
+    """A parallel assignment. It is split into statements unless one reads what another writes."""
     pairs = [(cell, value) for cell, value in zip(cells, values) if cell != value]
     written: set[Expr] = set()
     for cell, value in pairs:

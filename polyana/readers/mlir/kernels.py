@@ -166,7 +166,7 @@ def _results(
 
 
 def _without_unused_tensors(b: Builder, body: Body, results: list[Expr]) -> Body:
-    """Such as a `tensor.empty` that only gave its shape."""
+    """Drop the buffers that nothing uses, as that of a `tensor.empty` which only gave a shape."""
     if not b.tensors:
         return body
     everything = (*body, Statement((), tuple(results)))

@@ -34,11 +34,12 @@ from polyana.ir.expressions import (
     parts_with,
 )
 from polyana.ir.nodes import Array, Node, Statement
+from polyana.ir.traversal import substituted
 from polyana.ir.uses import arrays_in
 from polyana.passes.array_types import formula_of, known_dtype, of_dtype, sample
 from polyana.passes.exit_values import last_value
 from polyana.passes.facts import Facts
-from polyana.passes.indexed import Reduction, substituted
+from polyana.passes.indexed import Reduction
 from polyana.passes.kinds import is_weak
 from polyana.passes.normalize import fresh_name
 from polyana.passes.sums import ONE, ZERO, subtract
@@ -50,7 +51,7 @@ from polyana.readers.python.values import Shape, Tensor, Value, variable
 
 
 class ReadAgain(Exception):
-    """There is a new finding."""
+    """Raised to start the reading again, once `Findings` holds something new."""
 
 
 @dataclass
@@ -63,7 +64,7 @@ class Findings:
     integers: set[str] = field(default_factory=set)
     """The scalar inputs that are parameters."""
     fractions: set[str] = field(default_factory=set)
-    """Those that are none just for being compared with an index."""
+    """The inputs with a float default. A comparison with an index does not make them integers."""
     sizes: set[Expr] = field(default_factory=set)
     """The parameters that bound a loop or give a shape."""
     units: set[Expr] = field(default_factory=set)
@@ -73,7 +74,7 @@ class Findings:
     unreadable: dict[str, SourceError] = field(default_factory=dict)
     """The functions that are called and cannot be inlined, each with the reason."""
     facts: Facts = field(default_factory=Facts)
-    """There are none, but those that are made from it remember their answers."""
+    """No facts. All `Facts` derive from it, so that answers are remembered between readings."""
     outlive: set[str] = field(default_factory=set)
     """The variables that are read outside the loops whose index they are."""
     assumed: tuple[Expr, ...] = ()
@@ -169,7 +170,7 @@ class Builder:
         """The parameters that are sizes of inputs, with the array and the axis."""
         self.input_shapes: dict[str, Shape] = {}
         self.measured: dict[Expr, str | None] = {}
-        """Those that the source asks for, with its name for each."""
+        """The extents that the source asks for, with its name for each."""
         self.from_the_end: set[tuple[str, Expr]] = set()
         """Subscripts of arrays that have wrapped already, as `A[-2]` has. None wraps twice."""
         self.assumed: list[Expr] = list(findings.assumed)
@@ -347,7 +348,7 @@ class Builder:
         self.frozen |= dict.fromkeys(names, refuse)
 
     def measure(self, value: Value, name: str | None = None) -> None:
-        """The source asks for a size, and may give it a name."""
+        """Record that the source asks for a size, and the name that it gives it."""
         if isinstance(value, Parameter) and value in self.extents:
             self.measured[value] = self.measured.get(value) or name
 
@@ -358,7 +359,7 @@ class Builder:
         self.findings.sizes |= {x for x in parts_with(PARAMETER, exprs) if type(x) is Parameter}
 
     def writing(self, *names: str) -> None:
-        """The source changes these variables in place."""
+        """Record that the source changes these variables in place."""
         for name in names:
             if self.arrays[name].contents is not None:
                 self.findings.modified.add(self.stems[name])

@@ -139,14 +139,14 @@ class Carried:
         return found
 
     def enter(self, number: Expr | None) -> None:
-        """At the top of the body."""
+        """Give the carried names their values at the top of the body."""
         self.scope.values |= self._after(number)
         self.entry = dict(self.scope.values) if self.names else {}
         late = self.plan and self.plan.late
         self.scope.slots = {} if late else self.slots
 
     def leave(self) -> None:
-        """At the end of the body, or before a jump out of it."""
+        """Save the carried names, at the end of the body or before a jump out of it."""
         if not self.names:
             return
         values = self.scope.values
@@ -183,7 +183,7 @@ class Carried:
             )
 
     def close(self) -> None:
-        """After the loop."""
+        """Give the carried names their values after the loop."""
         b, scope = self.b, self.scope
         scope.slots = self.outer_slots
         if not self.names and not self.frozen:

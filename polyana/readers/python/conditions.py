@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
-from polyana.ir.expressions import Expr, Literal, op
+from polyana.ir.expressions import Expr, Literal, chained, op
 from polyana.ir.nodes import If
 from polyana.ir.operators import ON_INTEGERS
 from polyana.passes.folding import constant
@@ -53,7 +53,7 @@ class Conditions(Expressions):
             with b.block(*known) as nodes:
                 test = read(operand)
             if nodes and tests:
-                flag, so_far = b.new_scalar("test"), _balanced(name, tests)
+                flag, so_far = b.new_scalar("test"), chained(name, tests)
                 b.assign((flag,), (op("not", op("not", so_far)),))
                 with b.block() as last:
                     b.assign((flag,), (test,))
@@ -67,7 +67,7 @@ class Conditions(Expressions):
                 elif bool(test.value) == (name == "or"):
                     tests.append(test)
                     break
-        return _balanced(name, tests) if tests else _truth(name == "and")
+        return chained(name, tests) if tests else _truth(name == "and")
 
     def _deciding_operand(self, node: ast.BoolOp) -> Value:
         """`a or b` is `a` or `b` itself, which is a truth value only if they are."""
@@ -114,17 +114,17 @@ class Conditions(Expressions):
                 left = left if isinstance(left, str) else repeatable(b, scalar(b, left))
                 options = [self._equal(left, x) for x in right]
                 known = all(isinstance(x, Literal) for x in options)
-                found = _truth(any(map(constant, options))) if known else _balanced("or", options)
+                found = _truth(any(map(constant, options))) if known else chained("or", options)
                 tests.append(_negated(found) if negated else found)
             elif type(sign) in OPERATORS:
                 tests.append(elementwise(b, partial(_compared, OPERATORS[type(sign)]), left, right))
             else:
                 raise b.error("a test with is or in", "compare numbers with ==, < or >")
-        return _balanced("and", [scalar(b, x) for x in tests]) if tests[1:] else tests[0]
+        return chained("and", [scalar(b, x) for x in tests]) if tests[1:] else tests[0]
 
     def _equal(self, left: Value, right: Value) -> Expr:
         if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right) > 0:
-            return _balanced("and", list(map(self._equal, left, right)))
+            return chained("and", list(map(self._equal, left, right)))
         if isinstance(left, Expr) and isinstance(right, Expr):
             return _compared("==", left, right)
         if isinstance(left, Expr | Tensor) or isinstance(right, Expr | Tensor):
@@ -144,14 +144,6 @@ def _compared(sign: str, left: Expr, right: Expr) -> Expr:
     if constant(left) is not None and constant(right) is not None:
         return _truth(ON_INTEGERS[sign](constant(left), constant(right)))
     return op(sign, left, right)
-
-
-def _balanced(name: str, operands: Sequence[Expr]) -> Expr:
-    """Python's tree is flat however long the chain is, and this one must not be deep."""
-    half = (len(operands) + 1) // 2
-    if len(operands) == 1:
-        return operands[0]
-    return op(name, _balanced(name, operands[:half]), _balanced(name, operands[half:]))
 
 
 def _is_test(node: ast.expr) -> bool:

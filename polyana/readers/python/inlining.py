@@ -10,8 +10,8 @@ from inspect import Signature
 from polyana.budget import check_limit
 from polyana.errors import SourceError
 from polyana.ir.expressions import Expr, Index, Literal, Ref, op
+from polyana.ir.traversal import substituted
 from polyana.passes.folding import constant, has_call
-from polyana.passes.indexed import substituted
 from polyana.passes.temporaries import is_closed
 from polyana.readers.python import calls, ranks
 from polyana.readers.python.allocations import elements_of

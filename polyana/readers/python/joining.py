@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import partial, reduce
 
 from polyana.ir.expressions import Expr, Literal, op
+from polyana.ir.traversal import substituted
 from polyana.passes.array_types import promoted
 from polyana.passes.folding import constant
-from polyana.passes.indexed import substituted
 from polyana.passes.sums import ONE, ZERO, add, collected, multiply, subtract
 from polyana.readers.python import ranks
 from polyana.readers.python.arranging import expand_dims, ravel, several

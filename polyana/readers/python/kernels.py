@@ -28,7 +28,7 @@ from polyana.readers.python.inputs import (
     ranks_from_subscripts,
 )
 from polyana.readers.python.negatives import count_from_the_end
-from polyana.readers.python.parameters import integer_scalars
+from polyana.readers.python.parameters import used_as_integers
 from polyana.readers.python.scopes import Scope, function_of, names_of
 from polyana.readers.python.shapes import DisagreementError
 from polyana.readers.python.sizes import with_sizes
@@ -151,7 +151,7 @@ def _read(b: Builder, scope: Scope) -> Program:
     unsettled = any(x.storage != "local" and not x.shape for x in arrays)
     inputs = {
         y
-        for x in (integer_scalars(program, set()) if unsettled else ())
+        for x in (used_as_integers(program) if unsettled else ())
         for y in b.sources.get(x, ())
         if b.stems[x] == y and b.arrays[x].storage != "local"
     }

@@ -73,7 +73,7 @@ class Loops(Statements):
         self.b.emit(Goto(loop.label(kind), self.b.location))
 
     def _over(self, node: ast.For, items: Value) -> None:
-        """The loop is named after the first of its targets."""
+        """Read a loop over an array or a `zip`. It is named after the first of its targets."""
         count, item = self._sequence(items)
         target, first = node.target, ZERO
         name = min(
@@ -153,7 +153,7 @@ class Loops(Statements):
         begin: Callable[[Expr], None] | None,
         named: bool = True,
     ) -> None:
-        """With `named`, the source's name stands for the index."""
+        """Read a loop over a range. With `named`, the source's name stands for the index."""
         b, scope, location = self.b, self.scope, self.b.location
         if named and name in scope.shared:
             raise b.error(f"the index '{name}' is global", "use a local variable")
@@ -275,7 +275,7 @@ class Loops(Statements):
             raise ReadAgain
 
     def _forget(self, assigned: Set[str], dead: Set[str]) -> None:
-        """Where paths join, a number is known only by its variable."""
+        """Where paths join, forget the values of assigned numbers, and keep their variables."""
         scope = self.scope
         for name in sorted([name for name in assigned if name in scope.values]):
             if name in dead:

@@ -56,7 +56,7 @@ _MODEST = 8
 
 
 def count_from_the_end(program: Program, b: Builder, assume: bool) -> Program:
-    """Every array must have its whole shape.
+    """The program with its negative subscripts wrapped. Every array must have its whole shape.
 
     Unless it may `assume`, every subscript that can be negative wraps, and there is no premise.
     """
@@ -286,7 +286,7 @@ def _cases(expr: Expr) -> Iterator[tuple[tuple[Expr, ...], Expr]]:
 
 
 def _trial_sizes(subscript: Expr, around: tuple[Expr, ...]) -> Iterator[dict[str, int]]:
-    """All of them alike, modest and then large; then each far below the others and far above."""
+    """Sizes to try: all modest, all large, and then each far below or above the others."""
     names = sorted(x for x in parameters_in(subscript, *around) if not x.startswith("<"))
     yield dict.fromkeys(names, _MODEST)
     yield dict.fromkeys(names, _SMALL)

@@ -16,9 +16,9 @@ from polyana.ir.expressions import (
     subexpressions,
 )
 from polyana.ir.nodes import If
-from polyana.ir.traversal import rewrite_values
+from polyana.ir.traversal import rewrite_values, substituted
 from polyana.passes.array_types import known_dtype, of_dtype
-from polyana.passes.indexed import Axis, Indexed, Reduction, lower, substituted, within
+from polyana.passes.indexed import Axis, Indexed, Reduction, lower, within
 from polyana.passes.sums import ONE, ZERO, add, collected, subtract, terms_of
 from polyana.readers.python.builder import Builder
 from polyana.readers.python.shapes import allocated

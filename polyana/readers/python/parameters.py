@@ -17,7 +17,7 @@ from polyana.ir.expressions import (
     Ref,
     subexpressions,
 )
-from polyana.ir.nodes import Program, Statement, While, nodes_in
+from polyana.ir.nodes import Program, While, nodes_in, with_results
 from polyana.ir.uses import arrays_in, assignments, expressions_in, positions, sources_of
 from polyana.passes.folding import conjuncts
 
@@ -25,19 +25,19 @@ _KEEP_INTEGERS = {"+", "-", "*", "neg", "abs", "min", "max", "pow"} | DIVISIONS 
 _KEEP_INTEGERS |= {"maximum", "minimum", "clip", "absolute", "power", "square"}
 
 
-def integer_scalars(program: Program, declared: set[str]) -> set[str]:
-    """`declared`, and the scalars that a bound, a subscript or a test on indices is made of."""
+def used_as_integers(program: Program) -> set[str]:
+    """The scalars that a bound, a subscript or a test on indices is made of."""
     sources: dict[str, list[Expr]] = defaultdict(list)
     for target, value in assignments(program.body):
         sources[target.array].append(value)
     shapes = [extent for array in program.arrays for extent in array.shape if extent]
-    parts = expressions_in((*program.body, Statement((), program.returns)))
+    parts = expressions_in(with_results(program))
     tests = [x for x in parts if isinstance(x, Op) and x.name in COMPARISONS]
     # An input that is assigned may come to hold data, as a local may.
     local = {x.name for x in program.arrays if x.storage == "local" or x.name in sources}
     linear = _linear_locals(sources, local)
     places = positions(program)
-    pending = [*places, *shapes, *map(Ref, declared)]
+    pending = [*places, *shapes]
     for test in tests:
         if all(_is_linear(x, local - linear) for x in test.operands) and _counts(test, sources):
             pending += test.operands

@@ -44,13 +44,13 @@ def is_open(b: Builder, value: Value) -> bool:
 
 
 def note(b: Builder, value: Value, evidence: int = FIRM) -> None:
-    """The source uses the value as it would one of its present rank."""
+    """Record evidence that the rank which the value has been given so far is right."""
     for name in _deciding(b, value) if b.origins else ():
         b.evidence[name] = max(b.evidence.get(name, 0), evidence)
 
 
 def demand(b: Builder, value: Value, evidence: int) -> None:
-    """The meaning of the code depends on the rank of this value."""
+    """Record that the meaning of the code depends on the rank of this value."""
     for name in _deciding(b, value) if b.origins else ():
         if not name.startswith("<") and evidence > b.demands.get(name, (0,))[0]:
             b.demands[name] = evidence, ambiguous(b, [name])

@@ -178,7 +178,7 @@ _NO_EFFECTS = Effects()
 
 
 def effects_of(node: ast.stmt) -> Effects:
-    """They are worked out once, and kept in the node."""
+    """The effects of a statement, which are worked out once and kept in its node."""
     effects: Effects | None = getattr(node, "effects", None)
     return effects or vars(node).setdefault("effects", _effects(node))
 

@@ -16,7 +16,7 @@ from polyana.ir.expressions import (
     show,
     subexpressions,
 )
-from polyana.passes.folding import constant
+from polyana.passes.folding import conjunction, constant
 from polyana.passes.sums import ONE, ZERO, add, collected, multiply, subtract, terms_of
 from polyana.readers.python.builder import Builder, varies
 from polyana.readers.python.values import Shape
@@ -39,10 +39,6 @@ def length(b: Builder, extent: Expr) -> Expr:
 
 def size(b: Builder, shape: Shape) -> Expr:
     return reduce(multiply, [length(b, x) for x in shape], ONE)
-
-
-def all_of(conditions: Sequence[Expr]) -> Expr:
-    return reduce(partial(op, "and"), conditions) if conditions else ONE
 
 
 def sliced(
@@ -167,7 +163,7 @@ def assume(b: Builder, condition: Expr, problem: str = "these shapes cannot agre
     if condition in b.checked or b.facts.implies(condition):
         return
     guards = [x for x in b.conditions if not varies(x)]
-    condition = op("or", op("not", all_of(guards)), condition) if guards else condition
+    condition = op("or", op("not", conjunction(*guards)), condition) if guards else condition
     if not b.everywhere.given(*(op(">", x, 0) for x in b.extents)).allows(condition):
         raise DisagreementError(b.error(problem))
     is_plain = b.everywhere.cases(condition) <= max(_MOST_CASES, b.everywhere.cases(ONE))
@@ -231,17 +227,17 @@ def _agreement(b: Builder, first: Expr, second: Expr) -> list[Expr]:
     plain = [x for x in idle if x]
     facts = b.facts.given(*plain)
     gap = subtract(facts.simplified(first), facts.simplified(second))
-    if varies(gap) or constant(gap) or not b.everywhere.allows(all_of(plain)):
+    if varies(gap) or constant(gap) or not b.everywhere.allows(conjunction(*plain)):
         return alike or ([] if varies(both) else [_equal(first, second)])
     plain += [] if gap == ZERO else [_comparison("==", gap)]
-    if alike and not b.everywhere.given(*alike).implies(all_of(plain)):
-        return [op("or", all_of(alike), all_of(plain))]
+    if alike and not b.everywhere.given(*alike).implies(conjunction(*plain)):
+        return [op("or", conjunction(*alike), conjunction(*plain))]
     return plain
 
 
 def _suffices(b: Builder, equalities: list[Expr], first: Expr, second: Expr) -> bool:
     facts = b.facts.given(*equalities)
-    return facts.allows(all_of(equalities)) and facts.implies(_equal(first, second))
+    return facts.allows(conjunction(*equalities)) and facts.implies(_equal(first, second))
 
 
 def is_unit(b: Builder, extent: Expr) -> bool:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 
-from polyana.ir.expressions import PARAMETER, Expr, Op, Parameter, op
+from polyana.ir.expressions import Expr, Op, Parameter, op
 from polyana.ir.nodes import Program
 from polyana.ir.piecewise import Scope
-from polyana.ir.traversal import rewrite_values
+from polyana.ir.traversal import substituted
 from polyana.ir.uses import parameters_in, used_parameters
 from polyana.readers.python.builder import Builder
 
@@ -30,7 +29,7 @@ def with_sizes(program: Program, b: Builder) -> Program:
                 same = {k: first if v == second else v for k, v in same.items()} | {second: first}
     same = {x: y for x, y in same.items() if not b.measured.get(x)}
     inputs = {x.name: x for x in program.arrays if x.storage != "local"}
-    program = _renamed(program, same)
+    program = substituted(program, same)
     arrays = tuple(inputs.get(x.name, x) for x in program.arrays)
 
     shapes = [y for x in arrays if x.storage == "local" for y in x.shape if y]
@@ -54,15 +53,10 @@ def with_sizes(program: Program, b: Builder) -> Program:
         assumptions=program.assumptions + affine,
         requirements=(*assumed, *b.checked),
     )
-    names = {x: Parameter(name) for x, name in b.measured.items() if name and name not in own}
-    parameters = (*own, *(names.get(x, x).name for x in extents if x.name in used))
-    return replace(_renamed(program, names), parameters=parameters)
-
-
-def _renamed(program: Program, names: Mapping[Expr, Expr]) -> Program:
-    if not names:
-        return program
-    return rewrite_values(program, lambda x: names.get(x, x), PARAMETER)
+    names = {x: name for x, name in b.measured.items() if name and name not in own}
+    parameters = (*own, *(names.get(x, x.name) for x in extents if x.name in used))
+    program = substituted(program, {x: Parameter(name) for x, name in names.items()})
+    return replace(program, parameters=parameters)
 
 
 def _needed(b: Builder) -> list[Expr]:

@@ -114,7 +114,7 @@ _CONTENTS: WeakKeyDictionary[ast.AST, _Contents] = WeakKeyDictionary()
 
 
 def _contents(root: ast.AST) -> _Contents:
-    """Those of a function are found only once."""
+    """The nodes of a tree by kind, and its depth. A function's are found only once."""
     is_function = type(root) is ast.FunctionDef
     if is_function and root in _CONTENTS:
         return _CONTENTS[root]

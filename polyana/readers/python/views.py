@@ -343,7 +343,7 @@ def reshaped(b: Builder, array: Tensor, wanted: Shape) -> Tensor:
 
 
 def view_or_copy(array: Tensor) -> Tensor:
-    """It is read as a copy, and nothing may be written that could tell it from a view."""
+    """Model as a copy what NumPy may make a view, and refuse writes that would tell them apart."""
     return replace(array.computed(), may_share=array.may_share | bases_of(array))
 
 

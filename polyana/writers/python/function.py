@@ -27,6 +27,7 @@ from polyana.ir.nodes import (
     While,
     nodes_under,
     step_of,
+    with_results,
     written_arrays,
 )
 from polyana.ir.traversal import rewrite_refs, walk
@@ -108,7 +109,7 @@ class _Writer(Expressions):
         identifiers.taken.add(self.name)
         super().__init__({array.name: array for array in program.arrays}, names, identifiers.taken)
         scalars = [a.name for a in program.arrays if not a.shape and not is_internal(a)]
-        whole = (*program.body, Statement((), program.returns))
+        whole = with_results(program)
         self.inputs = {name for name in scalars if not written_first(name, whole)}
         from_c = bool(program.source and program.source.language == "c")
         self.conversions = (
