@@ -17,6 +17,7 @@ from polyana.errors import LimitError, UnsupportedError
 from polyana.isl.schedule_maps import Found, computed_schedule
 from polyana.transform.legality.questions import components, loops_in, runs_forward
 from polyana.transform.plan import Span
+from polyana.transform.search.covers import simple_cover
 from polyana.transform.search.draft import Draft, fixed_loops, row_named
 from polyana.transform.search.heuristics import has_holes, innermost_first
 from polyana.transform.steps.catalog import after, step
@@ -79,7 +80,7 @@ def reschedule(draft: Draft) -> None:
     groups = {group.statements[0].number: group for group in _groups(model, fixed_loops(model))}
     owners = {s.number: number for number, x in groups.items() for s in x.statements}
     dependences = [
-        (owners[a], owners[b], dependence.relation())
+        (owners[a], owners[b], simple_cover(dependence))
         for (a, b), between in draft.graph.of(draft.plan).between.items()
         for dependence in between
     ]
