@@ -1,7 +1,7 @@
 """All memory-based dependences, with distance ranges and parallel flags, against plain islpy.
 
 We start from a loaded kernel on which nothing has been asked. The peer starts further on: its
-access maps are built before its clock starts.
+access maps are built before its clock starts. Both clocks count CPU time.
 """
 
 import gc
@@ -80,16 +80,16 @@ def agree(kernel, maps):
 def first_call(kernels):
     fresh = pickle.loads(pickle.dumps(kernels))  # a pickle holds no result
     gc.collect()  # the last run's garbage is not this run's work
-    start = time.perf_counter()
+    start = time.process_time()
     for kernel in fresh:
         ours(kernel)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def compare(work, kernels):
     mine = min(first_call(kernels) for _ in range(5))
     maps = [access_maps(kernel) for kernel in kernels]
-    theirs = best_time(lambda: [plain_islpy(x) for x in maps])
+    theirs = best_time(lambda: [plain_islpy(x) for x in maps], 5, time.process_time)
     return Result(work, "plain islpy", mine, theirs, all(map(agree, kernels, maps)))
 
 
@@ -100,5 +100,8 @@ def run():
         results.append(compare("Dependences of the 30 PolyBench kernels", kernels))
     else:
         print("PolyBench is left out: set POLYBENCH to a checkout", file=sys.stderr)
-    chain = pa.loads(chain_python(1000, 250), format="python")
-    return [*results, compare("Dependences of 1,000 nests over 250 arrays", [chain])]
+    for varied in (False, True):
+        chain = pa.loads(chain_python(1000, 250, varied=varied), format="python")
+        work = f"Dependences of 1,000 nests{' that all differ,' * varied} over 250 arrays"
+        results.append(compare(work, [chain]))
+    return results

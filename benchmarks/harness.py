@@ -23,14 +23,16 @@ class Result(NamedTuple):
     unit: str = "s"
 
 
-def best_time(work: Callable[[], object], repeats: int = 5) -> float:
-    """The least wall-clock time of several calls, in seconds."""
+def best_time(
+    work: Callable[[], object], repeats: int = 5, clock: Callable[[], float] = time.perf_counter
+) -> float:
+    """The least time of several calls, in seconds: by the wall clock, unless another is given."""
     gc.collect()  # once only: a collection empties the CPU's caches, which swamps short work
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 
