@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from polyana.analysis.model import AccessModel, LoopModel, StatementModel, Stretch, comparable
@@ -111,15 +113,18 @@ def conflicts(first: AccessModel, second: AccessModel) -> Region:
     """The pairs of instances, in either order, at which two accesses share a cell."""
     first, second = comparable(first, second)
     offset = len(first.statement.loops)
-    region = []
-    for where, cell in second.cases:
-        later = [moved(form, offset) for form in where]
-        for case in first.cases:
-            if (
-                forms := conjoin(case.where, *overlap(case.cell, cell, offset), *later)
-            ) is not None:
-                region.append(forms)
-    return tuple(region)
+
+    # The cases of a domain in many parts mostly have one cell, which mostly rules out the other.
+    cells, region = {case.cell for case in first.cases}, []
+    for cell, cases in groupby(second.cases, attrgetter("cell")):
+        overlaps = {other: overlap(other, cell, offset) for other in cells}
+        if all(conjoin((), *forms) is None for forms in overlaps.values()):
+            continue
+        earlier = [(case.where, overlaps[case.cell]) for case in first.cases]
+        for case in cases:
+            later = [moved(form, offset) for form in case.where]
+            region += [conjoin(where, *same, *later) for where, same in earlier]
+    return tuple(forms for forms in region if forms is not None)
 
 
 def overlap(first: tuple[Stretch, ...], second: tuple[Stretch, ...], offset: int) -> Conjunction:
