@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -28,6 +30,7 @@ from polyana.ir.nodes import Array, Program
 from polyana.passes.adoption import adopted
 from polyana.passes.bind import bind
 from polyana.passes.premises import assumed, with_assumption
+from polyana.transform.legality.marks import unproved_marks, without_marks
 
 
 class Kernel(KernelCode, KernelCounts, KernelTuning):
@@ -36,6 +39,9 @@ class Kernel(KernelCode, KernelCounts, KernelTuning):
     @classmethod
     def from_program(cls, program: Program) -> Self:
         """Make a kernel of a program that you have built or rewritten with `polyana.ir`.
+
+        Parallel and vector marks are proved again. A loop whose mark can be neither proved nor
+        refuted becomes serial, with a warning.
 
         Args:
             program: An `ir.Program`.
@@ -51,13 +57,23 @@ class Kernel(KernelCode, KernelCounts, KernelTuning):
             >>> pa.Kernel.from_program(pa.ir.rewrite(k.program, shift)).statements[0].text
             'A[i + 1] = 0'
         """
-        kernel = cls(adopted(program))
-        loops = [x for x in nodes.nodes_in(kernel.program.body) if isinstance(x, nodes.Loop)]
-        if any(loop.parallel or loop.vector for loop in loops):
-            verdict = kernel.schedule().check()
+        return cls(adopted(program))._with_proved_marks()
+
+    def _with_proved_marks(self) -> Self:
+        program = self._program
+        if program.fallback:
+            fallback = self._derive(program.fallback)._with_proved_marks()
+            program = replace(program, fallback=fallback.program)
+        loops = [x for x in nodes.nodes_in(program.body) if isinstance(x, nodes.Loop)]
+        is_marked = any(loop.parallel or loop.vector for loop in loops)
+        if is_marked and (names := unproved_marks(self._graph)):
+            verdict = self.schedule().check()
             if verdict.status == "illegal":
                 raise InvalidArgumentError(f"a parallel mark is false: {verdict.reason}")
-        return kernel
+            message = f"these loops lose marks that cannot be proved: {', '.join(names)}"
+            warnings.warn(message, stacklevel=3)
+            program = without_marks(program, names)
+        return self._derive(program)
 
     @property
     def program(self) -> Program:

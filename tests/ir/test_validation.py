@@ -92,3 +92,31 @@ def test_a_mark_that_a_pass_made_false_is_refused(step):
     aliased = ir.rewrite(marked, lambda x: replace(x, array="A") if isinstance(x, ir.Ref) else x)
     with pytest.raises(pa.InvalidArgumentError, match=r"mark is false.*loop i"):
         pa.Kernel.from_program(aliased)
+
+
+def marks(kernel):
+    return [x.name for x in ir.walk(kernel.program) if isinstance(x, ir.Loop) and x.parallel]
+
+
+def test_a_mark_that_cannot_be_proved_is_dropped_and_the_others_stay():
+    loops = "for (int i = 0; i < n; i++) A[i] += B[i]; for (int j = 0; j < n; j++) B[j] = 0;"
+    kernel = pa.loads(f"void f(int n, double *A, int *B) {{ {loops} }}")
+    marked = kernel.schedule().parallelize("i").parallelize("j").apply().program
+    indirect = ir.Ref("A", (ir.Ref("B", (I,)),))
+    with pytest.warns(UserWarning, match="cannot be proved: i$"):
+        result = pa.Kernel.from_program(
+            ir.rewrite(marked, lambda x: indirect if x == ir.Ref("A", (I,)) else x)
+        )
+    assert marks(result) == ["j"] and result.to_c().count("omp parallel") == 1
+
+
+def test_a_reduction_keeps_its_mark_only_while_its_operator_stays():
+    loop = "for (int i = 0; i < n; i++) { t = A[i]; s += t; }"
+    kernel = pa.loads(f"double f(int n, double *A, double s) {{ double t; {loop} return s; }}")
+    marked = kernel.schedule().parallelize("i", reductions=True, private=True).apply()
+    assert pa.Kernel.from_program(marked.program) == marked and marks(marked) == ["i"]
+    product = ir.rewrite(
+        marked.program, lambda x: replace(x, name="*") if isinstance(x, ir.Op) else x
+    )
+    with pytest.warns(UserWarning, match="cannot be proved: i$"):
+        assert not marks(pa.Kernel.from_program(product))
