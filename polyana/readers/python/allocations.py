@@ -34,7 +34,14 @@ from polyana.readers.python.values import (
     bases_of,
     constant_tensor,
 )
-from polyana.readers.python.views import array_of, integer, is_contiguous, is_set, shape_of
+from polyana.readers.python.views import (
+    array_of,
+    integer,
+    is_contiguous,
+    is_set,
+    shape_of,
+    view_or_copy,
+)
 
 FUNCTIONS = Table()
 _DOUBLE = of_dtype("float64")
@@ -260,7 +267,7 @@ def _asarray(b: Builder, a: Value, dtype: Value = None) -> Tensor:
 @FUNCTIONS.add("ascontiguousarray")
 def _contiguous(b: Builder, a: Value, dtype: Value = None) -> Tensor:
     array = _asarray(b, a, dtype)
-    return array if is_contiguous(b, array) else in_rows(b, array)
+    return array if is_contiguous(b, array) else view_or_copy(array)
 
 
 @FUNCTIONS.add("copyto")

@@ -161,8 +161,8 @@ def settled(b: Builder, value: Value, stem: str = "tmp") -> Value:
     if isinstance(value, Tensor) and not value.view:
         copy = copied(b, value, stem)
         if value.may_share:
-            problem = "a write to an array that shares its memory with a reshape at some strides"
-            b.freeze(value.may_share | bases_of(copy), problem, "add .copy() to the reshape")
+            problem = f"a write to memory that '{stem}' shares with another array at some strides"
+            b.freeze(value.may_share | bases_of(copy), problem, f"add .copy() where {stem} is made")
         return copy
     return b.kept(value, stem) if isinstance(value, Expr) else value
 

@@ -22,6 +22,8 @@ def _text(body):
         "w = np.zeros_like(A.T); v = w.reshape(-1); v[0] = 1",
         "w = np.array(A.T); u = w + 1; v = u.ravel(); u[:] = 0",
         "w = np.zeros(A.shape, order='F'); v = w.ravel(); v[0] = 1",
+        "w = np.ascontiguousarray(A[:1, 1:]); w[0] = 4",
+        "w = np.ascontiguousarray(A.T); A[0] = 4",
     ],
 )
 def test_a_write_that_strides_make_visible_is_refused(body):
@@ -37,6 +39,8 @@ def test_a_write_that_strides_make_visible_is_refused(body):
         "w = A.T.flatten(); w[:] = 9",
         "w = A[:, ::2].reshape(-1) * 2; A[:] = 0",
         "w = A.T.ravel()",
+        "w = np.ascontiguousarray(A[:1]); w[0] = 4",
+        "w = np.ascontiguousarray(A.T) * 2; A[0] = 4",
         "w = A.T.copy(); v = w.ravel(); v[1] = 9",
         "w = np.zeros(A.T.shape); v = w.ravel(); v[1] = 9",
         "w = A[1:].reshape(-1); w += 1",
