@@ -7,7 +7,7 @@ and samples of known types. Its operations are `+`, which promotes, and the keys
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from polyana.ir.expressions import (
     BINARY_MATH,
     COMPARISONS,
     LOGIC,
+    OF_NUMPY,
     UNARY_MATH,
     Cast,
     Expr,
@@ -26,6 +27,7 @@ from polyana.ir.expressions import (
     Opaque,
     Ref,
     op,
+    subexpressions,
 )
 from polyana.ir.nodes import Array, Node, Program, Statement
 from polyana.ir.traversal import rewrite_nodes
@@ -37,6 +39,7 @@ WIDENINGS: dict[str, Callable[[Any], Any]] = {"sqrt": np.sqrt, "cumsum": np.cums
 """`sqrt` gives the narrowest float that holds a type, and `cumsum` the type of a sum."""
 _TESTS = COMPARISONS | LOGIC | {"isnan", "isinf", "isfinite"}
 _REAL = (UNARY_MATH | BINARY_MATH | {"fabs"}) - {"pow", "fmin", "fmax", "floor", "ceil", "trunc"}
+_FROM_NUMPY = {*OF_NUMPY, "fmin", "fmax", "floor", "ceil", "trunc"}
 _SAMPLES = {bool: Literal(1, "bool"), int: Literal(1), float: Literal(1.0)}
 
 
@@ -73,8 +76,18 @@ def formula_of(expr: Expr, variables: Mapping[str, Expr]) -> Expr:
             parts = [formula_of(x, variables) for x in operands[name in ("select", "where") :]]
             if name == "/":
                 return promoted(promoted(*parts), sample(float))
-            return widened("sqrt", promoted(*parts)) if name in _REAL else promoted(*parts)
+            if name in _REAL:
+                return widened("sqrt", promoted(*parts))
+            if name in _FROM_NUMPY and not _has_cell(operands[name == "where" :], parts):
+                return promoted(promoted(*parts), of_dtype("bool"))  # which makes it one of NumPy's
+            return promoted(*parts)
     return sample(int)
+
+
+def _has_cell(operands: Sequence[Expr], formulas: Sequence[Expr]) -> bool:
+    """Whether an operand has its type from an array. Otherwise all may be Python's own numbers."""
+    refs = (x for x in subexpressions(*operands) if isinstance(x, Ref))
+    return bool(arrays_in(*formulas)) and any(x.subscripts for x in refs)
 
 
 def promoted(*formulas: Expr) -> Expr:

@@ -16,7 +16,6 @@ from polyana.readers.python.library import NotModelledError, Table
 from polyana.readers.python.stores import (
     copied,
     create,
-    in_rows,
     is_turned,
     of_rows,
     scalar,
@@ -64,12 +63,21 @@ def _new(fill: Value, b: Builder, shape: Value, dtype: Value = None, order: Valu
     formula = _DOUBLE if dtype is None else data_type(b, dtype)
     made = _made(b, shape_of(b, shape), fill, formula, b.shapes.get(id(shape), (None,))[0])
     b.turned -= bases_of(made)  # only its rank is that of the model
-    if order != "C" and made.rank > 1:
-        made = made if made.view else copied(b, made, b.naming)
-        b.turned |= bases_of(made)
-        for name in bases_of(made):
-            b.arrays[name] = replace(b.arrays[name], is_row_major=False)
-    return made
+    return made if order == "C" else _laid_out(b, made, order)
+
+
+def _laid_out(b: Builder, new: Tensor, order: Value) -> Tensor:
+    """A new array, under NumPy's argument `order`."""
+    if new.rank < 2 or order in (None, "K") or (order == "C" and not is_turned(b, new)):
+        return new
+    new = new if new.view else copied(b, new, b.naming)
+    (name,) = bases_of(new)
+    if order == "C":
+        b.turned.discard(name)
+    else:
+        b.turned.add(name)
+        b.arrays[name] = replace(b.arrays[name], is_row_major=False)
+    return new
 
 
 def _like(
@@ -154,6 +162,8 @@ def _arange(b: Builder, *bounds: Value, dtype: Value = None) -> Tensor:
     values = [x.value for x in numbers if isinstance(x, Literal)]
     if len(values) < len(numbers) or not 1 <= len(values) <= 3 or values[2:] == [0]:
         raise b.error("np.arange of fractions that are not constants", "use np.linspace")
+    if dtype is not None and "float" not in (known_dtype(data_type(b, dtype)) or ""):
+        raise NotModelledError  # NumPy would round the step
     start, stop, step = (*([0] if len(values) == 1 else []), *values, 1)[:3]
     count = Literal(int(-((start - stop) / step // 1)))
     gap = Literal(float(start + step) - start)  # as NumPy steps
@@ -228,20 +238,20 @@ def _array(b: Builder, object: Value, dtype: Value = None, *, order: Value = Non
     if isinstance(object, tuple) and object:
         array = of_rows(b, object, None if dtype is None else known_dtype(data_type(b, dtype)))
         if dtype is None or data_type(b, dtype) == strong_type(b, array):
-            return array
+            return _laid_out(b, array, order)
     else:
         array = elements_of(b, object) if isinstance(object, Range) else array_of(b, object)
-    return _typed(b, array, dtype, strong_type(b, array))
+    return _laid_out(b, _typed(b, array, dtype, strong_type(b, array)), order)
 
 
 @FUNCTIONS.add("copy")
 def _copy(b: Builder, a: Value, order: Value = None) -> Tensor:
-    return array_of(b, a).computed()
+    return _laid_out(b, array_of(b, a).computed(), order)
 
 
 @FUNCTIONS.add("numpy.ndarray.copy")
 def _copy_by_rows(b: Builder, a: Value, order: Value = "C") -> Tensor:
-    return in_rows(b, array_of(b, a)) if order == "C" else _copy(b, a)
+    return _copy(b, a, order)
 
 
 @FUNCTIONS.add("asarray", "asanyarray")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -31,7 +32,7 @@ from polyana.readers.python import ranks
 from polyana.readers.python.builder import Builder
 from polyana.readers.python.library import NotModelledError, Table
 from polyana.readers.python.stores import copied, elementwise, scalar, tensor, update
-from polyana.readers.python.values import DataType, Library, Tensor, Value
+from polyana.readers.python.values import DataType, Library, Tensor, Value, bases_of
 
 FUNCTIONS = Table()
 CONSTANTS: dict[str, Value] = {
@@ -180,7 +181,10 @@ def _constructor(name: str, b: Builder, x: Value, /) -> Value:
     if name == "builtins.float" and x in ("inf", "-inf", "nan"):
         return Literal(float(x))
     if not name.startswith("builtins."):
-        return elementwise(b, lambda y: Cast(TYPES[name], y, True), x)
+        result = elementwise(b, lambda y: Cast(TYPES[name], y, True), x)
+        if ranks.rank_of(x) and known_dtype(b.type_of(x.element)) in (None, TYPES[name]):
+            return replace(result, may_share=frozenset(bases_of(x)))  # it may be `x` itself
+        return result
     number = _number(b, x)
     return number if name == "builtins.int" and _is_plain(number) else Cast(TYPES[name], number)
 

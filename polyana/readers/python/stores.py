@@ -13,6 +13,7 @@ from polyana.ir.expressions import (
     subexpressions,
 )
 from polyana.ir.nodes import Array
+from polyana.ir.uses import arrays_in
 from polyana.passes.array_types import known_dtype, of_dtype, promoted
 from polyana.passes.folding import has_call
 from polyana.passes.sums import ZERO
@@ -127,18 +128,10 @@ def is_turned(b: Builder, value: Value) -> bool:
     axes = any_cell(value.rank)
     for ref in (x for x in subexpressions(value.element) if isinstance(x, Ref)):
         order = [axes.index(x) for x in subexpressions(*ref.subscripts) if x in axes]
-        if ref.array in b.turned or order != sorted(order):
+        gathers = len(set(order)) > 1 and arrays_in(*ref.subscripts[1:])  # as `A[:, indices]` does
+        if ref.array in b.turned or order != sorted(order) or gathers:
             return True
     return False
-
-
-def in_rows(b: Builder, value: Tensor) -> Tensor:
-    """A new array with these elements, which NumPy lays out by rows."""
-    if not is_turned(b, value):
-        return value.computed()
-    copy = copied(b, value, b.naming)
-    b.turned -= bases_of(copy)
-    return copy
 
 
 def copied(b: Builder, value: Tensor, stem: str = "tmp", formula: Expr | None = None) -> Tensor:
@@ -161,7 +154,7 @@ def settled(b: Builder, value: Value, stem: str = "tmp") -> Value:
     if isinstance(value, Tensor) and not value.view:
         copy = copied(b, value, stem)
         if value.may_share:
-            problem = f"a write to memory that '{stem}' shares with another array at some strides"
+            problem = f"a write that would show whether NumPy makes '{stem}' a view or a copy"
             b.freeze(value.may_share | bases_of(copy), problem, f"add .copy() where {stem} is made")
         return copy
     return b.kept(value, stem) if isinstance(value, Expr) else value

@@ -5,6 +5,8 @@ import pytest
 
 import polyana as pa
 from tests.support.external import needs_compiler
+from tests.support.numpy_judge import assert_runs_as
+from tests.support.running import defined
 
 TEXT = """
 def f(A, out):
@@ -53,3 +55,22 @@ def test_it_compiles(dtype):
     found = pa.loads(text, "python").compile()(model, out)
     np.testing.assert_array_equal(found, python_function(text)(model, expected), strict=True)
     np.testing.assert_array_equal(out, expected)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+@pytest.mark.parametrize(
+    "value",
+    [
+        "np.where(A > 100, 2, 0) * A",
+        "np.where(A > 100, a, 0) * A",
+        "np.maximum(a, 1) * A",
+        "np.abs(-3) * A",
+        "np.dot(A, 200)",
+        "np.outer(A, 2.0)",
+    ],
+)
+def test_a_function_of_numpy_makes_a_number_of_python_one_of_its_own(value, dtype):
+    text = f"import numpy as np\ndef f(A, a):\n    return {value}"
+    kernel = pa.loads(text, "python", like={"A": f"{dtype}[:]", "a": 1})
+    arguments = np.array([3, 200], dtype), 2
+    assert_runs_as([kernel.run, defined(kernel.to_python())], defined(text), arguments)

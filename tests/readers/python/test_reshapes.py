@@ -24,6 +24,10 @@ def _text(body):
         "w = np.zeros(A.shape, order='F'); v = w.ravel(); v[0] = 1",
         "w = np.ascontiguousarray(A[:1, 1:]); w[0] = 4",
         "w = np.ascontiguousarray(A.T); A[0] = 4",
+        "w = np.array(A, order='F'); v = w.ravel(); v[1] = 4",
+        "w = A.copy('F'); v = w.ravel(); v[1] = 4",
+        "w = A[:, [1, 0]]; v = w.ravel(); v[1] = 4",
+        "w = np.float64(A); w[0] = 4",
     ],
 )
 def test_a_write_that_strides_make_visible_is_refused(body):
@@ -39,6 +43,7 @@ def test_a_write_that_strides_make_visible_is_refused(body):
         "w = A.T.flatten(); w[:] = 9",
         "w = A[:, ::2].reshape(-1) * 2; A[:] = 0",
         "w = A.T.ravel()",
+        "w = np.array(A.T, order='C'); v = w.ravel(); v[1] = 4",
         "w = np.ascontiguousarray(A[:1]); w[0] = 4",
         "w = np.ascontiguousarray(A.T) * 2; A[0] = 4",
         "w = A.T.copy(); v = w.ravel(); v[1] = 9",
