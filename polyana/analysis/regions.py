@@ -22,7 +22,7 @@ def equal(first: Linear, second: Linear) -> Conjunction:
     return first.minus(second), second.minus(first)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def moved(form: Linear, offset: int) -> Linear:
     """The form with each dim `offset` positions later."""
 

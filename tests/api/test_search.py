@@ -115,6 +115,6 @@ def test_memory_is_flat_over_100_000_different_checks():
         gc.collect()
         return sys.getallocatedblocks()
 
-    blocks_after(range(200_000, 300_000, 200))  # fills the bounded caches
+    blocks_after(range(200_000, 420_000, 200))  # fills the bounded caches
     early = blocks_after(range(1, 10_000))
     assert blocks_after(range(10_000, 100_001)) - early < 2_000
