@@ -14,7 +14,9 @@ statements, loops and conditions.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from math import copysign
+from operator import attrgetter
 from typing import Literal as OneOf
 
 from polyana.errors import Location
@@ -82,6 +84,18 @@ class Array(Code):
     cell_bytes: int | None = field(default=None, kw_only=True)
     is_row_major: bool = field(default=True, kw_only=True)
     example: str | None = field(default=None, kw_only=True)
+
+    def __eq__(self, other: object) -> bool:
+        """`0.0 == -0.0`, but tables that differ so must not share compiled code."""
+        if not isinstance(other, Array) or _fields_of(self) != _fields_of(other):
+            return False
+        pairs = zip(self.contents or (), other.contents or ())
+        return self.contents is other.contents or all(
+            x or copysign(1, x) == copysign(1, y) for x, y in pairs
+        )
+
+
+_fields_of = attrgetter(*(x.name for x in fields(Array)))
 
 
 @dataclass(frozen=True, slots=True, repr=False)
