@@ -141,7 +141,7 @@ def test_a_parallel_maximum_treats_nan_as_the_original_does(update, at):
 
 @needs_compiler
 def test_tables_that_differ_in_the_sign_of_a_zero_do_not_share_code():
-    text = "void f(int i, double *A) { const double t[] = {%s}; for (; i < 1; i++) *A = 1 / t[i]; }"
+    text = "const double t[1] = {%s}; void f(int i, double *A) { while (i < 1) *A = 1 / t[i++]; }"
     for zero, expected in (("0.0", np.inf), ("-0.0", -np.inf)):
         pa.loads(text % zero).compile()(0, cells := np.zeros(1))
         assert cells == expected
