@@ -193,6 +193,8 @@ def test_the_whole_file_compiles_and_computes_the_same(tmp_path, text, step):
         library = build(code, ["-Werror=implicit-function-declaration"])
         library.f(3, ctypes.c_void_p(array.ctypes.data))
     assert arrays[0].any() and np.array_equal(*arrays)
+    if "aligned_alloc" in result.stdout:
+        assert pa.verify(pa.loads(text), pa.loads(result.stdout), n=3, compiled=False)
 
 
 @pytest.mark.parametrize(

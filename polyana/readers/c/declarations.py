@@ -38,6 +38,7 @@ def place_of(reader: Context, area: Area) -> Pointer:
     if area.sizes[:1] == [None] and initial and isinstance(area.symbol.ctype, ArrayOf):
         first = [int(path[0]) for path in _leaves(reader, area.symbol.ctype, initial) if path]
         area.sizes[0] = Constant(initial.token, str(max(first, default=-1) + 1))
+        reader.extents.pop(area, None)
     ctype = area.ctype
     for size in reversed(area.sizes):
         ctype = ArrayOf(ctype, size)

@@ -15,11 +15,15 @@ from polyana.readers.c.sizes import bytes_of, divided, extents_of, size_of, stea
 from polyana.readers.c.syntax.tree import (
     VOID,
     ArrayOf,
+    Binary,
     Call,
+    Constant,
     CType,
     PointerTo,
     Scalar,
+    SizeOf,
     Symbol,
+    Syntax,
     is_plain,
     symbol_of,
 )
@@ -34,7 +38,7 @@ def managed(reader: Context, name: str, call: Call) -> Operand | None:
     """None if the call does not have the library's form."""
     arguments = call.arguments
     if name in _SIZES and len(arguments) > max(_SIZES[name]):
-        operands = [reader.evaluate(x) for x in arguments]
+        operands = [reader.evaluate(_unpadded(x)) for x in arguments]
         sizes = [reader.number(operands[at]) for at in _SIZES[name]]
         block = _allocated(reader, call, name, [_once(reader, x).expr for x in sizes])
         if name != "posix_memalign":
@@ -66,6 +70,24 @@ def managed(reader: Context, name: str, call: Call) -> Operand | None:
         return _pointer(reader, reader.evaluate(arguments[0]))._replace(target=VOID)
     is_hint = call.callee.token.text == "__builtin_prefetch" and is_plain(*arguments)
     return access.ZERO if is_hint else None
+
+
+def _unpadded(size: Syntax) -> Syntax:
+    """`sizeof(T[n])` for `(sizeof(T[n]) + 63) / 64 * 64`, a size rounded up for alignment."""
+    match size:
+        case Binary(
+            sign="*",
+            left=Binary(
+                sign="/",
+                left=Binary(
+                    sign="+", left=SizeOf(ctype=ArrayOf()) as array, right=Constant(text=spare)
+                ),
+                right=Constant(text=divisor),
+            ),
+            right=Constant(text=factor),
+        ) if spare.isdecimal() and divisor == factor == str(int(spare) + 1):
+            return array
+    return size
 
 
 def _once(reader: Context, value: Value, target: Pointer | None = None) -> Value:

@@ -55,6 +55,8 @@ EXACT = {
     "rows": "double (*r)[4] = (double (*)[4])X; for (int i = 0; i < n; i++) r[i][1] = r[i][2];",
     "flattened": "long t[3][4], *p = &t[0][0]; for (int i = 0; i < 12; i++) p[i] = i;"
     "A[1] = t[2][1];",
+    "sized_by_initialiser": "const long w[] = {3, 1, 2}; long t[][2] = {{n, 1}, {2}};"
+    " for (int i = 0; i < n; i++) X[i] = w[i % 3] + t[i % 2][0] + sizeof w;",
     "matrix_argument": "double t[3][4] = {1, 2, 3, 4, {5}}; diagonal(3, 4, t);"
     "memcpy(X, t, sizeof t);",
     "structs": "for (int i = 0; i < n; i++) { struct point p = {X[i], i}, q = turned(p);"
