@@ -37,28 +37,32 @@ class Reader(Functions):
 
     def call(self, node: ast.Call) -> Value:
         b = self.b
-        if any(x.arg is None for x in node.keywords):
+        keywords = {x.arg: x.value for x in node.keywords}
+        if None in keywords:
             raise b.error("** in a call", "name each argument")
-        given = [*node.args, *(x.value for x in node.keywords)]
-        values = [self._callee(node.func)]
-        receivers = [values[0].receiver] if isinstance(values[0], Library) else [None]
-        values += self.after(receivers, lambda: self.operands(given))
-        callee, count = values.pop(0), len(values) - len(node.keywords)
-        arguments = values[:count]
-        named = {str(x.arg): y for x, y in zip(node.keywords, values[count:])}
+        callee, given = self._callee(node.func), [*node.args, *keywords.values()]
+        if isinstance(callee, Library) and callee.receiver is not None:
+            receivers = [callee.receiver]
+            values = self.after(receivers, lambda: self.operands(given))
+            callee = Library(callee.name, receivers[0])
+        else:
+            values = self.operands(given)
+        count = len(values) - len(keywords)
+        arguments, named = values[:count], dict(zip(map(str, keywords), values[count:]))
         b.node, b.naming = node, self.named.get(id(node), "tmp")
         if isinstance(callee, Helper) and self._can_inline(callee):
             return self._inline(callee, arguments, named)
         if isinstance(callee, DataType) and len(values) == 1:
             return converted(b, tensor(b, values[0]), callee.formula)
-        callee = Library(callee.name, receivers[0]) if isinstance(callee, Library) else Library("")
-        return calls.call(b, callee, arguments, named)
+        return calls.call(
+            b, callee if isinstance(callee, Library) else Library(""), arguments, named
+        )
 
     def _callee(self, node: ast.expr) -> Value:
         """What is called. A function that nothing defines is unknown, and so is its result."""
         scope = self.scope
         if isinstance(node, ast.Name):
-            own = any(node.id in x.own for x in (scope, scope.parent) if x)
+            own = node.id in scope.own or (scope.parent and node.id in scope.parent.own)
             binding = None if own else scope.around.binding(node.id)
             if own:
                 found = self.named_value(node.id)

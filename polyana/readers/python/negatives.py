@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from polyana.errors import LimitError
 from polyana.ir.expressions import (
@@ -61,7 +62,7 @@ def count_from_the_end(program: Program, b: Builder, assume: bool) -> Program:
     Unless it may `assume`, every subscript that can be negative wraps, and there is no premise.
     """
     nodes = with_results(program)
-    plain = [_never_wraps(node, {ONE: 1}) for node in nodes]
+    plain = [_never_wraps(node, ()) for node in nodes]
     if all(plain):
         return replace(program, premises=())
     wrapper = _Wrapper(program, b, assume)
@@ -71,21 +72,29 @@ def count_from_the_end(program: Program, b: Builder, assume: bool) -> Program:
     return replace(program, body=tuple(body), returns=last.values, premises=premises)
 
 
-def _never_wraps(node: Node, least: dict[Expr, int]) -> bool:
-    """The common case needs no solver: each subscript adds up indices that have `least` values."""
+def _never_wraps(node: Node, starts: tuple[tuple[str, Expr], ...]) -> bool:
+    """The common case needs no solver. `starts` has the rising indices around, and their starts."""
     if not features_of(node) & CELL:
         return True
     parts = [*node.targets, *node.values] if type(node) is Statement else [*expressions_of(node)]
     for part in parts:
         if part.features & CELL:
             parts += children(part)
-            for subscript in part.subscripts if type(part) is Ref else ():
-                if (bound := _lower_bound(subscript, least)) is None or bound < 0:
-                    return False
+            if type(part) is Ref and not _never_negative(part.subscripts, starts):
+                return False
     if type(node) is Loop and node.step > 0:
-        start = _lower_bound(node.start, least)
-        least = least if start is None else {**least, Index(node.index): start}
-    return all(_never_wraps(x, least) for x in nodes_under(node))
+        starts = (*starts, (node.index, node.start))
+    return all([_never_wraps(x, starts) for x in nodes_under(node)])
+
+
+@lru_cache(maxsize=1024)
+def _never_negative(subscripts: tuple[Expr, ...], starts: tuple[tuple[str, Expr], ...]) -> bool:
+    """Whether each adds up indices that start from constants, and comes to 0 or more."""
+    least = {ONE: 1}
+    for index, start in starts:
+        if (bound := _lower_bound(start, least)) is not None:
+            least[Index(index)] = bound
+    return all((bound := _lower_bound(x, least)) is not None and bound >= 0 for x in subscripts)
 
 
 class _Wrapper:
@@ -260,8 +269,6 @@ def _least(around: Sequence[Expr]) -> dict[Expr, int]:
 
 
 def _lower_bound(expr: Expr, least: dict[Expr, int]) -> int | None:
-    if expr in least:
-        return least[expr]
     bound = 0
     for term, factor in terms_of(expr).items():
         if term not in least or (factor < 0 and term is not ONE):
