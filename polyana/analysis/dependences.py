@@ -54,13 +54,13 @@ class DependenceModel(NamedTuple):
         """Per common loop, how the source's iteration compares with the sink's in time."""
         return direction_of(self.distance, [loop.node.step < 0 for loop in self.loops])
 
-    def relation(self) -> Relation:
-        """The pairs, from the source's indices to the sink's."""
+    def relation(self, tidy: bool = True) -> Relation:
+        """The pairs, from the source's indices to the sink's. If `tidy`, with no empty pieces."""
         source, sink = self.source.statement, self.sink.statement
         ordered = pairs_of(intersect((self.order(),), self.within), source, sink)
         among = self.among or pairs_of(conflicts(self.source, self.sink), source, sink)
         pieces = [part.intersect(piece) for part in ordered.pieces for piece in among.pieces]
-        if len(pieces) > 1:
+        if tidy and len(pieces) > 1:
             pieces = [piece for piece in pieces if not piece.is_empty()]
         return replace(ordered, pieces=tuple(pieces))
 

@@ -66,7 +66,7 @@ def is_written_first(
             writer = flow.source.statement
             times = zip(iterations[writer.number], iterations[statement.number])
             same = [moved(later, len(writer.loops)).minus(earlier) for earlier, later in times]
-            sources.append((flow.relation(), same))
+            sources.append((flow.relation(tidy=False), same))
     where = tuple(case.where for case in read.cases)
     return sinks_cover(sources, anonymous(where, len(statement.loops), statement.scope.parameters))
 

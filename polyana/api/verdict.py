@@ -12,7 +12,8 @@ from polyana.errors import LimitError, PolyanaError
 from polyana.ir.expressions import Op, show
 from polyana.ir.types import is_float
 from polyana.passes.premises import conditions
-from polyana.transform.legality.judge import Judgement, Violation, violations
+from polyana.transform.legality.judge import Judgement
+from polyana.transform.legality.violations import Violation, violations
 from polyana.transform.search.remedies import remedy
 from polyana.transform.steps.catalog import Step
 from polyana.transform.storage import Loss
@@ -54,11 +55,18 @@ class Verdict(Viewable):
             for x in tests
         )
 
-    @cached_property
-    def _violations(self) -> list[Violation]:
+    def _found(self, only_first: bool) -> list[Violation]:
         if self or self._judgement.limit:
             return []
-        return violations(self._schedule._kernel._graph, self._schedule._plan)
+        return violations(self._schedule._kernel._graph, self._schedule._plan, only_first)
+
+    @cached_property
+    def _violations(self) -> list[Violation]:
+        return self._found(only_first=False)
+
+    @cached_property
+    def _first(self) -> Violation | None:
+        return next(iter(self._found(only_first=True)), None)
 
     @cached_property
     def _loss(self) -> Loss | None:
@@ -75,7 +83,7 @@ class Verdict(Viewable):
             return collision.witness
         if self._loss:
             return self._loss.witness
-        return self._violations[0].witness if self._violations else None
+        return self._first.witness if self._first else None
 
     @property
     def violated(self) -> tuple[Dependence, ...]:
@@ -113,9 +121,9 @@ class Verdict(Viewable):
             return self._rounding()
         if self._loss:
             return f"{self._loss.witness}, but {self._loss.effect}"
-        if not self._violations:
+        if not self._first:
             return self._judgement.limit
-        _, witness, loop = self._violations[0]
+        _, witness, loop = self._first
         mark = self._schedule._plan.axes[loop].mark if loop else None
         kind = "parallel" if mark and mark.threads else "vectorized"
         effect = f"the {kind} loop {loop} would run them at once" if loop else "would now run first"

@@ -61,7 +61,7 @@ def smallest_in(
     They stay out of the first set in `avoid` that leaves a point.
     """
     for sizes in avoid:
-        allowed = points.intersect_params(points.params().subtract(to_set(sizes).params()))
+        allowed = points.intersect_params(to_set(sizes).params().complement())
         if not allowed.is_empty():
             points = allowed
             break

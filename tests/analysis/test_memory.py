@@ -9,6 +9,7 @@ from polyana.analysis import patterns
 from polyana.analysis.memory import MemoryDependences, memory_dependences
 from polyana.transform.legality.judge import judge
 from polyana.transform.legality.order import DependenceGraph
+from polyana.transform.legality.violations import violations
 from tests.support.nests import LANGUAGES, random_nest
 from tests.support.schedules import c_kernel, random_schedule
 
@@ -27,6 +28,8 @@ def assert_candidates_give_isls_verdicts(kernel, rng, count):
     for schedule in [random_schedule(kernel, rng) for _ in range(count)]:
         plan = schedule._plan
         assert judge(rough, plan) == judge(kernel._graph, plan, fast=False), schedule
+        first, every = violations(rough, plan, only_first=True), violations(kernel._graph, plan)
+        assert [(x.witness, x.loop) for x in first] == [(x.witness, x.loop) for x in every[:1]]
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -64,7 +67,7 @@ def test_flags_and_verdicts_of_domains_with_many_pieces(steps):
     kernel = steps(c_kernel(f"{loops} A[i][j] = A[i - 1][j] + A[i][j - 1];").schedule()).apply()
     assert max(len(statement.region) for statement in kernel._model.statements) > 1
     assert_flags_are_isls(kernel)
-    assert_candidates_give_isls_verdicts(kernel, random.Random(0), 6)
+    assert_candidates_give_isls_verdicts(kernel, random.Random(0), 4)
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,10 @@ changed storage, that must lose no value, and the dependences are those of the n
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import product
 from typing import Literal, NamedTuple
 
 from polyana.analysis.dependences import DependenceModel
-from polyana.analysis.witness import Witness, sizes_to_avoid, witness_at
-from polyana.constraints.region import EVERYWHERE
 from polyana.errors import LimitError
 from polyana.transform.legality.exemptions import exemptions_of, is_reordered, reassociated
 from polyana.transform.legality.order import (
@@ -26,7 +23,6 @@ from polyana.transform.legality.order import (
     narrowed,
 )
 from polyana.transform.plan import Plan, Row, at_sizes, shared_depth
-from polyana.transform.steps.collisions import size_of
 
 Status = Literal["legal", "illegal", "unknown"]
 _LARGE = 1024  # a tile that holds the whole of most dependences
@@ -145,52 +141,7 @@ def _judge(graph: DependenceGraph, plan: Plan, fast: bool) -> Judgement:
     return verdict
 
 
-def violated(graph: DependenceGraph, plan: Plan) -> Iterator[DependenceModel]:
+def violated(graph: DependenceGraph, plan: Plan, rough: bool = False) -> Iterator[DependenceModel]:
     """The dependences that the plan breaks, found one by one and without witnesses."""
-    for groups, _, levels, ties in questions(graph, plan):
+    for groups, _, levels, ties in questions(graph, plan, rough):
         yield from (d for group in groups for d in group if graph.has_sought(d, levels, ties))
-
-
-class Violation(NamedTuple):
-    """A pair that runs in the wrong order, or at once in the parallel `loop`."""
-
-    dependence: DependenceModel
-    witness: Witness
-    loop: str | None
-
-
-def violations(graph: DependenceGraph, plan: Plan) -> list[Violation]:
-    """Each violated dependence at its smallest sizes: exact, runnable and small ones first."""
-    if plan.sizes:
-        sizes = failing_sizes(graph, plan) or failing_sizes(graph, plan, "unknown")
-        named = tuple(zip(plan.sizes, sizes or ()))
-        return [
-            x._replace(witness=replace(x.witness, _parameters=x.witness._parameters + named))
-            for x in (violations(graph, at_sizes(plan, sizes)) if sizes else ())
-        ]
-    graph, free, found = graph.of(plan), reassociated(plan), []
-    for groups, loops, levels, ties in questions(graph, plan):
-        estimated = estimates(groups[0][0].distance, levels)
-        suspects = [x for x in groups if by_distance(x[0], estimated, ties) is not False]
-        for dependence in (dependence for group in suspects for dependence in group):
-            asked = gaps(dependence, levels)
-            try:
-                avoid = list(sizes_to_avoid(dependence))
-            except LimitError:  # no reason to go without a witness
-                avoid = []
-            if point := graph.pairs(dependence).smallest_sought(asked, ties, avoid):
-                values = [gap.form.to_expr().evaluate(*point) for gap in asked]
-                loop, gap = next(((name, x) for name, x in zip(loops, values) if x), (None, 0))
-                violation = Violation(
-                    dependence,
-                    witness_at(dependence, *point),
-                    loop if gap > 0 or is_reordered(dependence, free) else None,
-                )
-                overruns = [sizes.contains((), point[1]) for sizes in avoid[:1]]
-                rank = not dependence.exact, overruns, size_of(point[1]), dependence.kind != "flow"
-                found.append(((*rank, sum(map(abs, point[0]))), violation))
-    first: dict[DependenceModel, Violation] = {}  # several pieces may violate one dependence
-    for _, violation in sorted(found, key=lambda entry: entry[0]):
-        whole = violation.dependence._replace(within=EVERYWHERE)
-        first.setdefault(whole, violation._replace(dependence=whole))
-    return list(first.values())

@@ -92,7 +92,7 @@ class DependenceGraph:
             return _rewritten(self, model).pairs(dependence)
         key = dependence[:3]
         if key not in self._pairs:
-            self._pairs[key] = Pairs(dependence._replace(within=EVERYWHERE).relation())
+            self._pairs[key] = Pairs(dependence._replace(within=EVERYWHERE).relation(tidy=False))
         return self._pairs[key].within(dependence.within)
 
     def has_sought(self, dependence: DependenceModel, levels: Sequence[Level], ties: bool) -> bool:

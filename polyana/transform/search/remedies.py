@@ -38,7 +38,8 @@ def with_copies(graph: DependenceGraph, plan: Plan) -> tuple[Plan, list[Step]]:
         return plan, steps
     tried: set[Step] = set()
     while True:
-        options = (x for d in violated(graph, plan) for x in _options(plan, d) if x not in tried)
+        broken = violated(graph, plan, rough=True)
+        options = (x for d in broken for x in _options(plan, d) if x not in tried)
         if (option := next(options, None)) is None:
             return plan, steps
         tried.add(option)

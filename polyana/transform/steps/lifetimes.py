@@ -9,7 +9,7 @@ from functools import lru_cache
 from polyana.affine.linear import Linear
 from polyana.analysis.dataflow import dataflow_dependences
 from polyana.analysis.dependences import DependenceModel
-from polyana.analysis.memory import memory_dependences
+from polyana.analysis.memory import MemoryDependences
 from polyana.analysis.model import AccessModel, LoopModel, Model, StatementModel
 from polyana.analysis.privatization import is_one_cell, is_written_first
 from polyana.analysis.regions import anonymous, dim_form, moved
@@ -95,6 +95,7 @@ def last_writes(model: Model, write: AccessModel) -> PointSet:
     return unmatched(instances_of(write), sure, False)
 
 
+@lru_cache(maxsize=64)
 def starts_afresh(model: Model, array: str, loop: LoopModel) -> bool:
     """Whether each iteration is sure to write a cell before reading it. This needs no dataflow."""
     headers = [x for around in (*loop.outer, loop) for x in expressions_of(around.node)]
@@ -103,7 +104,8 @@ def starts_afresh(model: Model, array: str, loop: LoopModel) -> bool:
     if not model.arrays[array].shape and written_first(array, loop.node.body):
         return True
     inside = [x for x in model.accesses[array] if loop in x.statement.loops]
-    dependences = memory_dependences(replace(model, accesses={array: inside}))
+    found = MemoryDependences(replace(model, accesses={array: inside}), effort=0).covering()
+    dependences = [x for x in found if x.depth is None or x.depth > loop.depth]
     iterations = {s.number: list(map(dim_form, range(loop.depth))) for s in loop.statements}
     return all(x.is_write or is_written_first(x, iterations, dependences) for x in inside)
 
