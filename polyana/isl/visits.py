@@ -21,7 +21,8 @@ Point = tuple[list[int], list[int]]
 class Visit(NamedTuple):
     """A place in the code, at which the instance `indices` of a unit runs at this `time`.
 
-    The dims are the indices of the `depth` loops around it, and it is reached in `region`.
+    The dims are the indices of the `depth` loops around it, and it is reached in `region`. The
+    `inverse` gives those indices as forms over the instance's. It rests on the visit's zeros.
     """
 
     unit: int
@@ -29,6 +30,7 @@ class Visit(NamedTuple):
     region: Region
     indices: tuple[Linear, ...]
     time: tuple[Linear, ...]
+    inverse: tuple[Linear, ...] | None = None
 
 
 class Precedence(NamedTuple):
@@ -69,21 +71,24 @@ def first_fault(
     def fault(problem: str, position: int, points: isl.Set) -> Fault:
         return Fault(problem, visits[position].unit, smallest_in(points.apply(instances[position])))
 
-    for unit, domain in domains.items():
-        wanted = left = to_set(domain)
-        for position in (i for i, visit in enumerate(visits) if visit.unit == unit):
-            found = instances[position].range()
-            if not found.is_subset(wanted):
-                return Fault("is not an instance", unit, smallest_in(found.subtract(wanted)))
-            left = left.subtract(found)
-        if not left.is_empty():
-            return Fault("would not run", unit, smallest_in(left))
     for position, (points, forms) in enumerate(zip(reached, zeros)):
         if forms:
             equalities = (affine(form, points.get_space()).zero_basic_set() for form in forms)
             right = isl.Set.from_basic_set(reduce(isl.BasicSet.intersect, equalities))
             if not points.is_subset(right):
                 return fault("is in another iteration", position, points.subtract(right))
+    for unit, domain in domains.items():
+        wanted = left = to_set(domain)
+        for position in (i for i, visit in enumerate(visits) if visit.unit == unit):
+            found = instances[position].range()
+            if not found.is_subset(wanted):
+                return Fault("is not an instance", unit, smallest_in(found.subtract(wanted)))
+            if (inverse := visits[position].inverse) is not None:
+                # The same set with no quantifier, which isl could take minutes to subtract.
+                found = graph(wanted, inverse).intersect(instances[position].reverse()).domain()
+            left = left.subtract(found)
+        if not left.is_empty():
+            return Fault("would not run", unit, smallest_in(left))
     for precedence in precedences:
         if (wrong := _not_later(precedence, visits, reached)) is not None:
             return fault("would run twice, or out of order", precedence.second, wrong)

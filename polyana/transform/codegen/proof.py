@@ -144,17 +144,21 @@ class _Reader:
                 part = intersect(part, (when,))
             indices = tuple(form for _, form in cases)
             time, zeros = [substituted(form, indices) for form in expected.time], []
+            claimed = []
             for level, loop in enumerate(loops, depth - len(loops)):
                 if self.by_name and (entry := expected.loops.get(loop.name)) is not None:
-                    own = dim_form(level).times(1 if loop.step > 0 else -1)
+                    own = dim_form(level).times(sign := 1 if loop.step > 0 else -1)
                     if (gap := time[entry].minus(own)).terms:
                         time[entry] = own
                         zeros.append(gap)
+                    shift = 0 if gap.terms else gap.constant
+                    claimed.append(expected.time[entry].shifted(-shift).times(sign))
             for entry, form in enumerate(time):  # the loop over a single tile is not there
                 least, most = (divisions_in([form]) and bounds_in(part, form)) or (None, None)
                 if least is not None and least == most:
                     time[entry] = Linear((), least)
-            self.visits.append(Visit(unit, depth, part, indices, tuple(time)))
+            inverse = tuple(claimed) if len(claimed) == depth else None
+            self.visits.append(Visit(unit, depth, part, indices, tuple(time), inverse))
             self.zeros.append(zeros)
 
     def require(self, earlier: range, later: range, shared: int, direction: int) -> None:

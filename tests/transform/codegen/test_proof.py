@@ -116,3 +116,15 @@ def test_wrong_unrolling_is_refuted(step):
     ):
         with pytest.raises(ProofError):
             unrolling.prove_unrolled(loop, wrong, EVERYWHERE)
+
+
+def test_jammed_tiles_of_a_band_are_proved_within_a_small_budget():
+    kernel = c_kernel(
+        "for (int i = 0; i < n; i++) for (int k = max(0, i - w); k <= min(n - 1, i + w); k++)"
+        " for (int j = 0; j < n; j++) C[i][j] += A[i][k] * B[k][j];",
+        "int n, int w, double A[n][n], double B[n][n], double C[n][n]",
+    )
+    tiled = kernel.schedule().strip_mine("k", 64).interchange("i", "k_tile")
+    with pa.limits(isl_operations=1_000_000):
+        result = agrees(tiled.tile({"i": 256}).unroll_and_jam("i", 4), w=4)
+    assert any("i + 3" in statement.text for statement in result.statements)
