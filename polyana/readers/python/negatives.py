@@ -84,7 +84,7 @@ def _never_wraps(node: Node, starts: tuple[tuple[str, Expr], ...]) -> bool:
                 return False
     if type(node) is Loop and node.step > 0:
         starts = (*starts, (node.index, node.start))
-    return all([_never_wraps(x, starts) for x in nodes_under(node)])
+    return all(_never_wraps(x, starts) for x in nodes_under(node))
 
 
 @lru_cache(maxsize=1024)
