@@ -149,10 +149,10 @@ import sys
 import polyana as pa
 assert not {"matplotlib", "IPython", "sympy", "rich", "pygments", "networkx"} & set(sys.modules)
 sys.modules.update(dict.fromkeys(["matplotlib", "pygraphviz", "ipywidgets", "IPython"]))
-from polyana.display.page import require_extra
+from polyana.display.page import require_libraries as require
 k = pa.loads("def f(N, A):\\n for i in range(N):\\n  A[0] = i", "python")
 assert "serial" in str(k.loops) and "S0" in pa.to_dot(k) and "S0" in pa.to_graphml(k)
-for call in (pa.plot, pa.explore, pa.to_svg, pa.load_ipython_extension, lambda _: require_extra()):
+for call in (pa.plot, pa.explore, pa.to_svg, pa.load_ipython_extension, lambda _: require()):
     try:
         call(k)
     except pa.PolyanaError as error:
