@@ -6,7 +6,6 @@ import ast
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import cast
 
 from polyana.ir.expressions import Expr, Expression, Literal, Ref, op
 from polyana.ir.nodes import written_arrays
@@ -103,9 +102,9 @@ class Expressions:
             return self.binary(node.op, *self.operands((node.left, node.right)))
         if type(node) is ast.Call:
             return self.call(node)
-        if type(node) is ast.Constant and type(node.value) in (int, float):
-            number = cast(float, node.value)
-            if type(number) is float or abs(number) < 2**128:
+        if type(node) is ast.Constant:
+            number = node.value
+            if type(number) is float or (type(number) is int and abs(number) < 2**128):
                 return Literal(number)
         match node:
             case ast.Constant(bool(truth)):
@@ -199,7 +198,7 @@ class Expressions:
             return matmul(b, left, right)
         name = OPERATORS[type(operator)]
         if isinstance(left, Expression) and isinstance(right, Expression):
-            return operation(b, name, cast(Expr, left), cast(Expr, right))
+            return operation(b, name, left, right)  # type: ignore[arg-type]
         if name == "+" and isinstance(left, tuple) and isinstance(right, tuple):
             return type(left)(left + right)
         for items, times in ((left, right), (right, left)):

@@ -70,7 +70,10 @@ class Functions(Loops):
 
     def control(self, node: ast.stmt) -> bool:
         match node:
-            case ast.For() | ast.While():
+            case ast.For():
+                self.loop(node)
+                return True
+            case ast.While():
                 self.loop(node)
                 return not _is_endless(node)
             case ast.Break() | ast.Continue():
@@ -178,6 +181,6 @@ def _with_one_return(body: list[ast.stmt]) -> list[ast.stmt]:
     return body
 
 
-def _is_endless(loop: ast.For | ast.While) -> bool:
-    always = isinstance(loop, ast.While) and isinstance(loop.test, ast.Constant) and loop.test.value
+def _is_endless(loop: ast.While) -> bool:
+    always = isinstance(loop.test, ast.Constant) and loop.test.value
     return bool(always) and not any(isinstance(x, ast.Break) for x in own_nodes(loop.body))

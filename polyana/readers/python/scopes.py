@@ -49,9 +49,8 @@ def _bound(nodes: list[ast.AST], augmented: bool = True) -> Iterator[str]:
 
 
 def names_read(*nodes: ast.AST) -> set[str]:
-    parts = [x for node in nodes for x in nodes_of(node, ast.Name, ast.AugAssign)]
-    read = {x.id for x in parts if type(x) is ast.Name and type(x.ctx) is ast.Load}
-    updated = [x.target for x in parts if type(x) is ast.AugAssign]
+    read = {x.id for node in nodes for x in nodes_of(node, ast.Load)}
+    updated = [x.target for node in nodes for x in nodes_of(node, ast.AugAssign)]
     return read | {x.id for x in updated if isinstance(x, ast.Name)}
 
 
@@ -143,8 +142,8 @@ def _binding_nodes(function: ast.FunctionDef) -> list[ast.AST]:
     """Of the function's `own_nodes`, at least those that bear on its names."""
     if len(nodes_of(function, ast.NamedExpr, *_DEFINITIONS, *_OTHER_SCOPES)) > 1:
         return list(own_nodes(function.body))
-    stored = [x for x in nodes_of(function, ast.Name) if type(x.ctx) is not ast.Load]
-    return stored + nodes_of(function, ast.For, ast.alias, ast.AugAssign, ast.Global, ast.Nonlocal)
+    statements = ast.For, ast.AugAssign, ast.Global, ast.Nonlocal
+    return nodes_of(function, ast.Store, ast.Del, ast.alias, *statements)
 
 
 _NAMES: WeakKeyDictionary[ast.FunctionDef, Names] = WeakKeyDictionary()

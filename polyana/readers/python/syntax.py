@@ -122,15 +122,19 @@ def _contents(root: ast.AST) -> _Contents:
     for level in levels_under(root):
         depth += 1
         for node in level:
-            by_kind[type(node)].append(node)
+            by_kind[type(node.ctx if type(node) is ast.Name else node)].append(node)
     if is_function:
         _CONTENTS[root] = _Contents(by_kind, depth)
     return _Contents(by_kind, depth)
 
 
 def nodes_of(root: ast.AST, *kinds: type) -> list[Any]:
-    """The nodes of these kinds in a tree, its root included."""
-    found, by_kind = [root] if isinstance(root, kinds) else [], _contents(root).by_kind
+    """The nodes of these kinds in a tree, its root included.
+
+    The kind of a name is what is done with it: `ast.Load`, `ast.Store` or `ast.Del`.
+    """
+    is_wanted = type(root.ctx if type(root) is ast.Name else root) in kinds
+    found, by_kind = [root] if is_wanted else [], _contents(root).by_kind
     for kind in kinds:
         found += by_kind.get(kind, ())
     return found
