@@ -89,10 +89,12 @@ def _band(plan: Plan, rows: Mapping[int, Row], depth: int, tiles: bool, jams: bo
         rest = tuned_tree(plan, rows, depth + 1, False, False)
         split = innermost and not (axis.mark and axis.mark.threads)
         return Band(times, (_whole_groups(copies, body, rest, split),))
-    # Statements that were brought together differ in range; tests would stop vectorisation.
+    # Statements that were brought together differ in range, and so do the convex parts of a piece.
+    # One loop over them all would test each iteration, and could not run in vectors.
     origins = {
-        (plan.model.statements[row.statement].loops[-1:], row.where, times[unit])
+        (plan.model.statements[row.statement].loops[-1:], part, times[unit])
         for unit, row in rows.items()
+        for part in row.where
     }
     return Band(
         times, body, "separate" if not inner and 1 < len(origins) <= _MOST_SEPARATED else "atomic"

@@ -14,7 +14,16 @@ from polyana.analysis.trip_counts import TripFacts, steps_of, trip_facts
 from polyana.constraints.region import EVERYWHERE, Region, intersect
 from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Index, Literal, Parameter, children, op
-from polyana.ir.nodes import Body, Loop, Node, Program, Statement, expressions_of, iterations_of
+from polyana.ir.nodes import (
+    Body,
+    Loop,
+    Node,
+    Program,
+    Statement,
+    expressions_of,
+    iterations_of,
+    nodes_in,
+)
 from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import rewrite_bodies, rewrite_values, walk
 from polyana.transform.codegen.generation import Variables
@@ -29,7 +38,9 @@ def unrolled(
     program: Program, factors: Mapping[str, int], jams: Container[str], variables: Variables
 ) -> Body:
     """The body with loops unrolled by their `factors`, and whole groups of `jams` written out."""
-    model = build_model(program) if factors else None
+    # isl leaves a min in the bound of a whole group with a stride, so its trips must be counted.
+    strided = (x.step > 1 for x in nodes_in(program.body) if isinstance(x, Loop) and x.name in jams)
+    model = build_model(program) if factors or any(strided) else None
     loops = iter(model.loops if model else ())
 
     def visit(body: Body, scope: Scope, private: list[str]) -> Body:
@@ -46,9 +57,12 @@ def unrolled(
             inner = visit(node.body, scope.inside(node.index), own)
             node = replace(node, body=inner, private=tuple(own))
             copies = _Copies(node, variables)
-            match node.start, node.stop:
-                case Literal(int(start)), Literal(int(stop)) if node.name in jams:
-                    values = map(Literal, range(start, stop, node.step))
+            stop = node.stop
+            if model and loop and node.name in jams and (trips := trip_facts(model, loop).constant):
+                stop = tidy_bound(op("+", node.start, trips * node.step), scope)
+            match node.start, stop:
+                case Literal(int(start)), Literal(int(end)) if node.name in jams:
+                    values = map(Literal, range(start, end, node.step))
                     nodes += copies.at([marker(0, [x]) for x in values], scope, private)
                 case _ if model and loop and node.name in factors:
                     nodes += copies.at(

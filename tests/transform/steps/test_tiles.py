@@ -143,6 +143,21 @@ def test_jammed_copies_of_a_triangle_share_a_loop_without_tests():
     assert [type(x).__name__ for x in result.loop("j")._model.node.body] == ["Statement"] * 3
 
 
+def test_whole_groups_of_a_strided_loop_are_written_out():
+    loops = "for (int i = 0; i < n - 1; i += 2) for (int j = 0; j < n; j++) x[j] += A[i + 1][j];"
+    for n in (5, 6, 7, 12):
+        result = agrees(c_kernel(loops).schedule().unroll_and_jam("i", 3), n)
+    assert [len(loop.children) for loop in result.loops if loop.parent and loop.step == 1] == [3, 1]
+
+
+def test_a_piece_of_two_convex_parts_tests_no_iteration():
+    loops = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) A[i][j] += j;"
+    parted = c_kernel(loops).schedule().split("S0", "i >= 3 and j >= 3")
+    result = agrees(parted.distribute("i"), 6)
+    inner = [x for x in pa.ir.walk(result.program) if isinstance(x, pa.ir.Loop) and x.index == "j"]
+    assert len(inner) == 3 and not any(isinstance(y, pa.ir.If) for x in inner for y in x.body)
+
+
 def test_jamming_around_a_loop_with_bounds_from_data():
     result = agrees(c_kernel(ROWS, ROW_ARGUMENTS).schedule().unroll_and_jam("i", 2))
     assert result.loop("i").step == 2 and len(result.loops) == 4
