@@ -24,7 +24,7 @@ from polyana.transform.plan import Plan, Row, Span
 _SCATTERED_READ, _SCATTERED_WRITE, _AWAITED_OPERATION = 1, 2, 3
 _SHORT_CYCLE, _FEW_FIELDS, _WORK_IN_A_WAIT = 4, 4, 8
 _REORDERED = {"+", "-"}  # on integers, by the compiler, so that nothing waits
-_USUAL_CACHES = 32 * 2**10, 512 * 2**10
+_USUAL_CACHES, _PAGE = (32 * 2**10, 512 * 2**10), 4096
 
 
 class Walk(Enum):
@@ -122,6 +122,12 @@ def _shape(model: Model, array: str) -> list[int | None]:
 def _is_record(model: Model, array: str) -> bool:
     """Whether its last dimension is as short as that of a pixel's colours or a point's axes."""
     return any(size and size <= _FEW_FIELDS for size in _shape(model, array)[-1:])
+
+
+def rows_may_conflict(model: Model, array: str) -> bool:
+    """Whether its rows may lie whole pages apart, as they do at the popular powers of two."""
+    *_, length = None, *_shape(model, array)
+    return length is None or length * cell_bytes(model, array) % _PAGE == 0
 
 
 def is_integer(model: Model, array: str) -> bool:

@@ -35,6 +35,16 @@ KERNELS = {
         " B[i][j] /= 1 + A[i][i]; }",
         {"reschedule", "split", *BLOCKED},
     ),
+    "elimination_by_rows": (
+        f"{I} for (int k = 0; k < i; k++) {{ A[i][k] /= 64 + A[k][k];"
+        " for (int j = k + 1; j < n; j++) A[i][j] -= A[i][k] * A[k][j]; }",
+        {"reschedule", "split", *BLOCKED},
+    ),
+    "factors_by_columns": (
+        f"{J} for (int i = j + 1; i < n; i++) {{"
+        " for (int k = 0; k < j; k++) A[i][j] -= A[i][k] * A[j][k] * x[k]; A[i][j] /= 64; }",
+        {"reschedule", "split", *BLOCKED},
+    ),
     "two_passes": (
         f"{I} {J} x[i] += A[i][j] * B[0][j]; {I} {J} y[i] += A[j][i] * B[1][j];",
         {"permute", "fuse", "unroll_and_jam"},
@@ -145,12 +155,24 @@ def test_a_private_row_is_not_expanded_for_the_sake_of_its_sum():
             "double A[n][n], double x[n]",
             f"{I} {J} {{ double a = A[i][j]; x[i] += (((a + 1) * a + 2) * a + 3) * a / (a + 4); }}",
         ),
+        (
+            "int w, double A[n][n]",
+            f"{K} for (int i = k + 1; i < n && i < k + w; i++)"
+            " for (int j = k + 1; j < n && j < k + w; j++) A[i][j] -= A[i][k] * A[k][j];",
+        ),
     ],
-    ids=["sums of integers", "pixels", "a sum of long terms"],
+    ids=["sums of integers", "pixels", "a sum of long terms", "a band"],
 )
 def test_what_the_compiler_does_well_is_left_alone(arrays, loops):
     schedule = pa.loads(f"void f(int n, {arrays}) {{ {loops} }}").auto_schedule(tile=True)
     assert names(schedule) <= {"vectorize"}
+
+
+@pytest.mark.parametrize(("length", "rows"), [("1000", 8), ("1024", 4), ("n", 4)])
+def test_fewer_rows_are_jammed_where_they_may_share_a_set_of_the_cache(length, rows):
+    kernel = pa.loads(f"""void f(int n, double A[n][{length}], double B[n][{length}]) {{
+      {I} for (int j = 1; j < n; j++) A[i][j] += A[i][j - 1] * B[i][j]; }}""")
+    assert repr(kernel.auto_schedule(tile=True).steps) == f"(unroll_and_jam('i', factor={rows}),)"
 
 
 def test_a_sum_is_reordered_only_on_request():

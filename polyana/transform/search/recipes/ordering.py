@@ -117,7 +117,8 @@ def _sum_first(draft: Draft, loop: Span) -> None:
         ranked = sorted(order, key=lambda row: sum_depth(draft, row, depth) is not None)
         for place, row in enumerate(ranked):
             known = independent([*plan.times(row, depth), whens[row]], len(row.loops))
-            rest = independent([*known, *plan.times(row)], len(row.loops))[len(known) :]
+            wished = [plan.time(row, x) for x in product_at(draft, row, depth) or ()]
+            rest = independent([*known, *wished, *plan.times(row)], len(row.loops))[len(known) :]
             times[row.statement][2 * depth + 1 :] = [whens[row], Linear((), place), *rest]
         return step("reschedule", dict(as_texts(plan.model, times)))
 
@@ -133,8 +134,12 @@ def _sum_time(draft: Draft, loop: Span, row: Row) -> Linear | None:
         return plan.time(row, depth)
     own = plan.model.statements[row.statement].loops
     for other in plan.rows_of(loop):
+        if (depth := sum_depth(draft, other, loop.depth)) is None:
+            continue
+        if other.loops[depth] in row.loops:
+            return plan.time(row, depth)
         beside = plan.model.statements[other.statement].loops
-        if beside[:-1] == own and (depth := sum_depth(draft, other, loop.depth)) is not None:
+        if beside[:-1] == own:
             end = beside[-1].scope.form(beside[-1].node.stop)
             if end is not None and other.values[depth] == dim_form(len(own)):
                 return end.times(-1) if beside[-1].node.step < 0 else end

@@ -72,6 +72,8 @@ def product_at(draft: Draft, row: Row, start: int) -> Product | None:
     target, k = _target(plan, row), sum_depth(draft, row, start)
     if target is None or k is None or len(depths) < 3:
         return None
+    if any(abs(x.node.step) > 1 for x in plan.model.statements[row.statement].loops[-3:]):
+        return None  # it is unrolled by hand, and packed copies would test each cell
 
     def moving(depth: int) -> set[AccessModel]:
         return {x for x, walk in walks(plan, row, depth).items() if walk is not Walk.STILL}
@@ -82,8 +84,17 @@ def product_at(draft: Draft, row: Row, start: int) -> Product | None:
         for i in free:
             shared = (moving(k) & moving(a) - moving(b) for a, b in ((i, j), (j, i)))
             if all(shared) and all((extent(plan, row, x) or _SHORT) >= _SHORT for x in (i, j, k)):
-                return Product(k, i, j) if min(k, i, j) == start else None
+                is_band = any(_stays_near(plan, row, x, k) for x in (i, j))
+                return Product(k, i, j) if min(k, i, j) == start and not is_band else None
     return None
+
+
+def _stays_near(plan: Plan, row: Row, depth: int, other: int) -> bool:
+    """Whether one loop bounds the other on both sides. Such a band stays in a cache by itself."""
+    mine, theirs = (dict(row.values[x].terms).keys() for x in (depth, other))
+    forms = [dict(form.terms) for forms in plan.region(row) for form in forms]
+    sides = {form[x] > 0 for form in forms if theirs & form.keys() for x in mine & form.keys()}
+    return len(sides) == 2
 
 
 def block(draft: Draft, loop: Span) -> bool:

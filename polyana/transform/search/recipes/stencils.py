@@ -39,7 +39,8 @@ def space_of(draft: Draft, loop: Span) -> list[int]:
         if x.array in grids
     }
     counts = {tuple(map(len, dimensions)) for _, dimensions in moves}
-    neighbours = len({x.ref for _, x in accesses if x.array in grids}) > len(grids)
+    written = {x.ref for _, x in accesses if x.is_write}
+    neighbours = any(x.array in grids and x.ref not in written for _, x in accesses)
     if not neighbours or len(moves) != len(grids) or len(counts) != 1:
         return []
     (count,) = counts

@@ -14,6 +14,7 @@ from polyana.transform.search.heuristics import (
     chain,
     extent,
     is_held_up,
+    rows_may_conflict,
     scatter,
     walks,
 )
@@ -46,7 +47,7 @@ def improve(draft: Draft, loop: Span) -> bool:
         name in draft.fixed for row in rows for name in row.loops[loop.depth :]
     ):
         return False
-    factor = _CHAINS if waiting else _SHARERS if _shares_rows(draft, loop) else 1
+    factor = _chains(draft, loop) if waiting else _SHARERS if _shares_rows(draft, loop) else 1
     while factor * len(rows) > _MOST_COPIES or factor > (
         extent(plan, main[0], loop.depth) or factor
     ):
@@ -56,6 +57,14 @@ def improve(draft: Draft, loop: Span) -> bool:
     for x in waiting:
         _part_chains(draft, draft.plan.loop(x.name))
     return _jam(draft, draft.plan.loop(loop.name), factor, bool(waiting))
+
+
+def _chains(draft: Draft, loop: Span) -> int:
+    """Fewer rows are jammed if those of several arrays may all fall into one set of the cache."""
+    plan = draft.plan
+    moves = (x for row in plan.rows_of(loop) for x in walks(plan, row, loop.depth).items())
+    arrays = {access.array for access, walk in moves if walk is Walk.ACROSS}
+    return _CHAINS // 2 if sum(rows_may_conflict(plan.model, x) for x in arrays) > 1 else _CHAINS
 
 
 def _shares_rows(draft: Draft, loop: Span) -> bool:
