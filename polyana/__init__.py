@@ -84,7 +84,7 @@ if TYPE_CHECKING:
     from polyana import sparse
     from polyana.counting.labels import Estimate, LowerBound, UpperBound
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Importing these would slow every start down: each name, with its module.
 _LAZY = {
