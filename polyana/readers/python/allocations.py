@@ -60,6 +60,8 @@ def _made(b: Builder, shape: Shape, fill: Value, formula: Expr, model: Value = N
 
 
 def _new(fill: Value, b: Builder, shape: Value, dtype: Value = None, order: Value = "C") -> Tensor:
+    if not isinstance(order, str):
+        raise NotModelledError  # it is the `buffer` of `np.ndarray`
     formula = _DOUBLE if dtype is None else data_type(b, dtype)
     made = _made(b, shape_of(b, shape), fill, formula, b.shapes.get(id(shape), (None,))[0])
     b.turned -= bases_of(made)  # only its rank is that of the model

@@ -148,8 +148,8 @@ class Builder:
         self.frozen: dict[str, Callable[[], None]] = {}
         """The arrays that a copy stands in for, each with what to do if it is written after all."""
 
-        self.results: set[str] = set()
-        """The arrays that stand for what unknown calls return."""
+        self.choices: set[Ref] = set()
+        """The scalars that say of which array an unknown call has returned a view."""
         self.turned: set[str] = set()
         """The locals that NumPy may lay out in another order than by rows, as it does `A.T * 2`."""
 
@@ -229,7 +229,7 @@ class Builder:
             if isinstance(part, Ref):
                 found.update(self.origins.get(part.array, ()))
             elif isinstance(part, Op) and self._is_possible_view(part):
-                pending.append(part.operands[0])  # its rank is not that of what it may view
+                pending.append(part.operands[1])  # its rank is not that of what it may view
             elif isinstance(part, (Op, Cast)):
                 pending += children(part) if part.features & (REF | OPAQUE) else ()
             elif isinstance(part, Opaque) and part in self.sites:
@@ -238,9 +238,9 @@ class Builder:
 
     def _is_possible_view(self, element: Op) -> bool:
         """Whether this is an element of what an unknown call returned. See `possible_view`."""
-        test = element.operands[0]
-        chooses = element.name == "select" and test == element.operands[1]
-        return chooses and isinstance(test, Ref) and test.array in self.results
+        return element.name == "select" and not self.choices.isdisjoint(
+            children(element.operands[0])
+        )
 
     # Variables.
 

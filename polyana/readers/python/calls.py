@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
+import numpy as np
+
 from polyana.ir.expressions import Expr, Literal, Opaque, Ref, Span, subexpressions
 from polyana.ir.nodes import WORLD
 from polyana.passes.array_types import of_dtype, promoted, sample
@@ -58,9 +60,10 @@ _OUTSIDE = ("numpy.random.", "numpy.save", "numpy.load", "numpy.from", "numpy.nd
 _VIEWING = """
     array array_split as_strided asanyarray asarray asarray_chkfinite ascontiguousarray
     asfortranarray asmatrix astype atleast_1d atleast_2d atleast_3d broadcast_arrays broadcast_to
-    diag diagonal dsplit einsum expand_dims flip fliplr flipud hsplit imag matrix_transpose moveaxis
-    permute_dims ravel real real_if_close require reshape rollaxis rot90
-    sliding_window_view split squeeze swapaxes transpose trim_zeros unstack vsplit
+    conj conjugate diag diagonal dsplit einsum expand_dims flip fliplr flipud from_dlpack frombuffer
+    hsplit imag ix_ matrix matrix_transpose moveaxis permute_dims ravel real real_if_close require
+    reshape rollaxis rot90 sliding_window_view split squeeze swapaxes transpose trim_zeros unstack
+    view vsplit
 """
 """NumPy's functions that may return a view of an operand."""
 _SHAPED_AS = dict.fromkeys(("linalg.inv", "linalg.cholesky", "sort", "argsort", "nan_to_num"), 0)
@@ -104,7 +107,9 @@ def unknown(b: Builder, name: str, arguments: Sequence[Value], named: Mapping[st
     spelled = ast.unparse(b.node.func) if isinstance(b.node, ast.Call) else name
     known = name.startswith("numpy.") and not name.startswith(_OUTSIDE)
     # Where a modelled function has arguments that are not, any of them may be its `out`.
-    changes = not known or name.rpartition(".")[2] in _CHANGING or name in FUNCTIONS
+    short = name.rpartition(".")[2]
+    changes = not known or short in _CHANGING or name in FUNCTIONS or "overwrite_input" in named
+    inputs = getattr(getattr(np, short, None), "nin", 2)  # a ufunc's `out` may follow them
     reads: list[Ref] = [] if known else [Ref(WORLD)]
     writes, operands = list(reads), []
     given = [*((None, x) for x in arguments), *named.items()]
@@ -113,19 +118,25 @@ def unknown(b: Builder, name: str, arguments: Sequence[Value], named: Mapping[st
             operands.append(operand)
             touched = operand.reads if isinstance(operand, Opaque) and not operand.name else ()
             reads += touched
-            if changes or keyword in ("out", "overwrite_input") or (keyword is None and at > 1):
+            if changes or keyword == "out" or (keyword is None and at >= inputs):
                 writes += touched
     b.writing(*(x.array for x in writes if x.array != WORLD))
     opaque = Opaque(
         spelled, tuple(operands), tuple(dict.fromkeys(reads)), tuple(dict.fromkeys(writes))
     )
-    views = known and name.rpartition(".")[2] in _VIEWING.split()
-    result = _result(b, name, opaque, arguments, views and any(map(bases_of, arguments)))
-    given_cells = [x for x in opaque.reads if x.subscripts]
-    if isinstance(result, Tensor) and given_cells and (views or not name.startswith("numpy.")):
-        b.results |= bases_of(result)
-        return possible_view(result, given_cells)
-    return result
+    is_view = name.startswith("numpy.") and short in _VIEWING.split()
+    result = _result(b, name, opaque, arguments, is_view and any(bases_of(x) for _, x in given))
+    if not isinstance(result, Tensor):
+        return result
+    # It may also return its `out`, or wrap an operand as `np.ma` does.
+    shares = is_view or name.startswith("numpy.ma.") or "copy" in named
+    cells = reads if shares else [] if name.startswith("numpy.random.") else writes
+    cells = [x for x in dict.fromkeys(cells) if x.subscripts]
+    choice = [b.new_scalar(f"{b.naming}_base")] if cells else []
+    outputs = *opaque.writes, _covered(result, cells_of(result)[0]), *choice
+    b.assign((), (replace(opaque, writes=outputs),))
+    b.choices.update(choice)
+    return possible_view(result, cells, choice[0]) if choice else result
 
 
 def _operands(b: Builder, value: Value) -> Iterator[Expr]:
@@ -160,7 +171,7 @@ def _covered(view: Tensor, cell: Ref) -> Ref:
 def _result(
     b: Builder, name: str, opaque: Opaque, arguments: Sequence[Value], is_array: bool
 ) -> Value:
-    """A number, until the source uses it as an array."""
+    """A number, until the source uses it as an array. The call has yet to fill such an array."""
     site = f"<{b.around.location(b.node)} {getattr(b.node, 'col_offset', 0)} {opaque.name}>"
     position = _SHAPED_AS.get(name.removeprefix("numpy."))
     rank = b.findings.ranks.setdefault(site, 1) if is_array else b.findings.ranks.get(site, 0)
@@ -179,8 +190,6 @@ def _result(
     else:
         b.sites[opaque] = site
         return opaque
-    whole = _covered(made, cells_of(made)[0])
-    b.assign((), (replace(opaque, writes=(*opaque.writes, whole)),))
     return made
 
 

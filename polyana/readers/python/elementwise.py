@@ -156,6 +156,9 @@ def _opaque(name: str, *operands: Expr) -> Expr:
 
 
 def _pure(name: str, b: Builder, *values: Value) -> Value:
+    function = getattr(np, name.removeprefix("numpy."), None)
+    if len(values) > getattr(function, "nin", len(values)):
+        raise NotModelledError  # the last is its `out`
     return elementwise(b, partial(_opaque, name), *values)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial, reduce
+from functools import cache
 from typing import Any
 
 from polyana.ir.expressions import Cast, Expr, Index, Op, Ref, Span, op
@@ -139,20 +139,19 @@ def cells_of(view: Tensor) -> list[Ref]:
     return list(choices(view.element))
 
 
-def possible_view(own: Tensor, given: Sequence[Ref]) -> Tensor:
+def possible_view(own: Tensor, given: Sequence[Ref], choice: Ref) -> Tensor:
     """The result of an unknown call: an array of its own, or a view of cells that it was given.
 
-    Nothing is known of the values in `own`, so they also stand for the choice and the subscripts.
+    The call sets `choice`. Nothing is known of the values in `own`, so they serve as subscripts.
     """
 
     def element(at: Cell) -> Expr:
-        unknown = own.at(at)
-        place = Cast("int64", unknown)
-        cells: list[Expr] = [
-            Ref(ref.array, tuple(place if x == Span() else x for x in ref.subscripts))
-            for ref in given
-        ]
-        return op("select", unknown, unknown, reduce(partial(op, "select", unknown), cells))
+        found = own.at(at)
+        place = Cast("int64", found)
+        for number, ref in enumerate(given):
+            cell = Ref(ref.array, tuple(place if x == Span() else x for x in ref.subscripts))
+            found = op("select", op("!=", choice, number), found, cell)
+        return found
 
     return Tensor(own.shape, element, view=True)
 

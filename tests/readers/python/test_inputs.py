@@ -188,6 +188,10 @@ def test_a_scalar_of_numpy_as_an_example_gives_its_type(example, declared):
         ("np.lib.stride_tricks.sliding_window_view(A[0], 2)", True),
         ("A.reshape(n, -1, order='F')", True),
         ("elsewhere(A)", True),
+        ("A.view()", True),
+        ("np.nan_to_num(A, copy=False)", True),
+        ("np.nancumsum(A * 2, 0, out=A)", True),
+        ("np.random.permutation(A)", False),
         ("np.linalg.inv(A)", False),
         ("np.kron(A, A)", False),
     ],
@@ -196,3 +200,19 @@ def test_a_scalar_of_numpy_as_an_example_gives_its_type(example, declared):
 def test_an_unknown_call_may_return_a_view_of_its_operand(call, may_be_a_view, update):
     text = f"import numpy as np\ndef f(n, A):\n V = {call}\n for i in range(n):\n  {update}"
     assert pa.loads(text, "python").loop("i").parallel != may_be_a_view
+
+
+@pytest.mark.parametrize("written", ["A", "B"])
+def test_a_whole_array_update_of_an_unknown_result_may_write_each_operand(written):
+    text = "def f(A, B):\n V = elsewhere(A, B)\n V[1:] += 1"
+    kernel = pa.loads(text, "python", like={"A": "float64[:]", "B": "float64[:]"})
+    assert written in {x.array for statement in kernel.statements[1:] for x in statement.writes}
+
+
+@pytest.mark.parametrize(
+    "call", ["heaviside(B, B, A)", "positive(B, A)", "median(A, overwrite_input=True)"]
+)
+def test_a_function_of_numpy_may_write_where_its_arguments_say(call):
+    text = f"import numpy as np\ndef f(n, A, B):\n for i in range(n): np.{call}"
+    kernel = pa.loads(text, "python", like={"A": "float64[:]", "B": "float64[:]"})
+    assert "A" in {x.array for x in kernel.loop("i").carried}
