@@ -65,13 +65,19 @@ def _polynomial_facts(loop: LoopModel) -> TripFacts:
 
 @lru_cache(maxsize=1024)
 def _facts(trips: Piecewise, reach: Region) -> TripFacts | None:
-    cases = [(intersect(reach, (when,)), form) for when, form in trips]
-    if (found := hull(bounds_in(region, form) for region, form in cases)) is None:
+    found, divisor = None, 0
+    for when, form in trips:
+        for part in intersect(reach, (when,)):
+            found = hull([found, bounds_in((part,), form)])
+            divisor = divisor if divisor == 1 else gcd(divisor, divisor_in((part,), form))
+            if divisor == 1 and found and found[0] != found[1]:
+                return TripFacts(None, 1)  # whatever the other cases are: a tile has hundreds
+    if found is None:
         return None
     least, greatest = found
     if least is not None and least == greatest:
         return TripFacts(least, least)
-    return TripFacts(None, gcd(*(divisor_in(region, form) for region, form in cases)))
+    return TripFacts(None, divisor)
 
 
 @lru_cache(maxsize=1024)
