@@ -33,13 +33,17 @@ def set_space(num_dims: int, num_symbols: int) -> isl.Space:
     return space
 
 
-def _matrix(rows: Sequence[Row], width: int, ctx: isl.Context) -> isl.Mat:
+def _matrix(
+    rows: Sequence[Row], width: int, ctx: isl.Context, values: dict[int, isl.Val]
+) -> isl.Mat:
+    """`values` keeps the entries made so far: making one costs more than storing it."""
     matrix = isl.Mat.alloc(ctx, 0, width).add_zero_rows(len(rows))  # alloc alone holds garbage
     for i, row in enumerate(rows):
         for j, entry in enumerate(row):
             if entry:
-                small = -(2**31) < entry < 2**31
-                matrix = matrix.set_element_val(i, j, entry if small else value(entry, ctx))
+                if entry not in values:
+                    values[entry] = value(entry, ctx)
+                matrix = matrix.set_element_val(i, j, values[entry])
     return matrix
 
 
@@ -49,10 +53,12 @@ def to_set(points: PointSet, space: isl.Space | None = None) -> isl.Set:
         space = set_space(points.num_dims, points.num_symbols)
     ctx = space.get_ctx()
     result = isl.Set.empty(space)
+    values: dict[int, isl.Val] = {}
     for piece in points.pieces:
         width = piece.num_dims + piece.num_symbols + piece.num_locals + 1
-        rows = _matrix(piece.equalities, width, ctx), _matrix(piece.inequalities, width, ctx)
-        basic = isl.BasicSet.from_constraint_matrices(space, *rows, *_COLUMNS)
+        equalities = _matrix(piece.equalities, width, ctx, values)
+        inequalities = _matrix(piece.inequalities, width, ctx, values)
+        basic = isl.BasicSet.from_constraint_matrices(space, equalities, inequalities, *_COLUMNS)
         result = result.union(isl.Set.from_basic_set(basic))
     return result
 
