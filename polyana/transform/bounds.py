@@ -9,7 +9,7 @@ from polyana.analysis.builder import build_model
 from polyana.ir.expressions import Expr, Index, Op, Parameter, subexpressions
 from polyana.ir.nodes import Loop, Node
 from polyana.ir.piecewise import Scope
-from polyana.ir.traversal import rewrite_nodes, rewrite_values
+from polyana.ir.traversal import rewrite_nodes, rewrite_values, substituted
 from polyana.ir.uses import parameters_in
 from polyana.passes.normalize import fresh_name
 from polyana.transform.plan import Plan
@@ -45,6 +45,6 @@ def without_products(plan: Plan) -> tuple[Plan, dict[Expr, Expr]]:
     body = rewrite_nodes(program.body, in_loop)
     meanings: dict[Expr, Expr] = {}
     for product, name in names.items():
-        meanings[Parameter(name)] = rewrite_values(product, lambda x: meanings.get(x, x))
+        meanings[Parameter(name)] = substituted(product, meanings)
     program = replace(program, body=body, parameters=(*program.parameters, *names.values()))
     return plan._replace(model=build_model(program)) if names else plan, meanings

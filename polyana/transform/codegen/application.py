@@ -8,7 +8,7 @@ from dataclasses import replace
 from polyana.analysis.builder import build_model
 from polyana.ir.expressions import Parameter, op
 from polyana.ir.nodes import Body, If, Loop, Node, Parallel, Program, Statement, Vector, nodes_in
-from polyana.ir.traversal import rewrite_bodies, rewrite_nodes, rewrite_values
+from polyana.ir.traversal import rewrite_bodies, rewrite_nodes, substituted
 from polyana.passes.premises import with_premises
 from polyana.transform.bounds import without_products
 from polyana.transform.codegen.clauses import with_clauses
@@ -35,9 +35,7 @@ def applied(plan: Plan, kernel: Program | None = None) -> Program:
         plan = plan._replace(model=build_model(program))
     parameters = program.parameters
     plan, products = without_products(plan)
-    program = _applied(plan, need_clauses)
-    if products:
-        program = rewrite_values(program, lambda expr: products.get(expr, expr))
+    program = substituted(_applied(plan, need_clauses), products)
     # The new loops rest on the premises, even if the old ones did not.
     old = kernel.fallback or kernel
     every = tuple(dict.fromkeys(parameters + old.parameters))

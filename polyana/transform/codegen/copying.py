@@ -16,7 +16,7 @@ from polyana.errors import LimitError, Location, UnsupportedError
 from polyana.ir.expressions import Expr, Index, Literal, Parameter, Ref, op
 from polyana.ir.nodes import Array, Body, Loop, Node, Program, Statement
 from polyana.ir.piecewise import Scope
-from polyana.ir.traversal import rewrite_nodes, rewrite_values
+from polyana.ir.traversal import rewrite_nodes, substituted
 from polyana.isl.storage import convex_parts, image
 from polyana.passes.normalize import fresh_name, name_nodes
 from polyana.transform.codegen.buffers import Buffer
@@ -89,9 +89,9 @@ class Copier:
         outer: dict[Expr, Expr] = {
             Index(index): Parameter(name) for index, name in zip(self.scope.indices, names)
         }
-        known = rewrite_values(condition_of([self.known], self.scope), lambda x: outer.get(x, x))
+        known = substituted(condition_of([self.known], self.scope), outer)
         arrays = tuple(map(_without_extents, self.variables.arrays.values()))
-        body = name_nodes(rewrite_values(body, lambda x: outer.get(x, x)))
+        body = name_nodes(substituted(body, outer))
         parameters = (*self.scope.parameters, *names)
         plan = source_plan(build_model(Program("copy", parameters, arrays, body, (), (known,))))
         # A nest that no step has touched would stay as it is, so it gets a loop of one trip.
@@ -105,7 +105,7 @@ class Copier:
 
         back = {parameter: index for index, parameter in outer.items()}
         body = rewrite_nodes(generated_body(plan, Variables(plan.model.arrays)), renamed)
-        return rewrite_values(body, lambda x: back.get(x, x))
+        return substituted(body, back)
 
 
 def _without_extents(array: Array) -> Array:

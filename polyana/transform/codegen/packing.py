@@ -22,7 +22,7 @@ from polyana.errors import UnsupportedError
 from polyana.ir.expressions import Expr, Index, Literal, Op, Parameter, Ref, op
 from polyana.ir.nodes import Body, If, Loop, Node, Program, Statement, iterations_of, nodes_in
 from polyana.ir.piecewise import Scope
-from polyana.ir.traversal import rewrite_nodes, rewrite_values
+from polyana.ir.traversal import rewrite_nodes, substituted
 from polyana.ir.uses import arrays_in
 from polyana.isl.storage import Visit, share_cells, visited
 from polyana.passes.normalize import fresh_name
@@ -109,9 +109,7 @@ def _released(body: Body, index: str) -> Body:
                 yield replace(node, body=then, orelse=orelse)
             elif isinstance(node, Loop) and node.index == index:
                 private += node.private
-                yield from rewrite_values(
-                    node.body, lambda x: Literal(0) if x == Index(index) else x
-                )
+                yield from substituted(node.body, {Index(index): Literal(0)})
             elif isinstance(node, Loop):
                 inner = tuple(unwrap(node.body, own := list(node.private)))
                 yield replace(node, body=inner, private=tuple(own))

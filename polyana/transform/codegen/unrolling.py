@@ -25,7 +25,7 @@ from polyana.ir.nodes import (
     nodes_in,
 )
 from polyana.ir.piecewise import Scope
-from polyana.ir.traversal import rewrite_bodies, rewrite_values, walk
+from polyana.ir.traversal import rewrite_bodies, substituted, walk
 from polyana.transform.codegen.generation import Variables
 from polyana.transform.codegen.proof import Expected, marker, prove
 from polyana.transform.rewriting import tidy_bound, with_indices
@@ -86,11 +86,11 @@ def _unroll(loop: Loop, factor: int, facts: TripFacts, scope: Scope) -> Body:
         )
     values: dict[Expr, Expr] = {_ANY.start: loop.start, _ANY.stop: loop.stop}
     values[Index(_ANY.index)] = Index(loop.index)
-    span = tidy_bound(rewrite_values(_span(loop.step), lambda x: values.get(x, x)), scope)
+    span = tidy_bound(substituted(_span(loop.step), values), scope)
 
     def placed(expr: Expr) -> Expr:
-        expr = rewrite_values(expr, lambda x: Parameter("span") if x == _span(loop.step) else x)
-        expr = rewrite_values(expr, lambda x: span if x == Parameter("span") else values.get(x, x))
+        expr = substituted(expr, {_span(loop.step): Parameter("span")})
+        expr = substituted(expr, {**values, Parameter("span"): span})
         return tidy_bound(expr, scope.inside(loop.index))
 
     def change(node: Node) -> Node:
