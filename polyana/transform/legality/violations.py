@@ -51,8 +51,11 @@ def violations(graph: DependenceGraph, plan: Plan, only_first: bool = False) -> 
         ]
     graph, found = graph.of(plan), list[tuple[_Rank, Violation]]()
     for dependence, question in _suspects(graph, plan, only_first):
-        if only_first and found and not _may_rank_before(graph, dependence, question, found[0][0]):
-            continue
+        if only_first:
+            rival = _small_enough(dependence, found[0][0]) if found else dependence
+            # Whether there is a violation is much quicker to ask than how small it is.
+            if not (rival.within and graph.has_sought(rival, question.levels, question.ties)):
+                continue
         if entry := _smallest(graph, plan, dependence, question):
             found = [min([*found, entry], key=_rank)] if only_first else [*found, entry]
     first: dict[DependenceModel, Violation] = {}  # several pieces may violate one dependence
@@ -89,13 +92,11 @@ def _suspects(
                 yield from ((dependence, question) for dependence in group)
 
 
-def _may_rank_before(
-    graph: DependenceGraph, dependence: DependenceModel, question: Question, best: _Rank
-) -> bool:
-    """Whether it has a violation as small, which is much quicker to ask than how small."""
+def _small_enough(dependence: DependenceModel, best: _Rank) -> DependenceModel:
+    """Narrowed to a region that holds every pair that ranks no later than `best`."""
     negative, total = best.size
     if not (best.is_inexact or best.overruns or negative):
-        sizes = [Symbol(n) for n in range(len(graph.model.parameters))]
+        sizes = [Symbol(n) for n in range(len(dependence.source.statement.model.parameters))]
         depth = len(dependence.source.statement.loops) + len(dependence.sink.statement.loops)
         small = where(*map(Linear.atom, sizes), _at_most(sizes, total))
         if (is_not_flow := dependence.kind != "flow") >= best.is_not_flow:
@@ -103,7 +104,7 @@ def _may_rank_before(
             tied = near if is_not_flow == best.is_not_flow else ()
             small = intersect(small, where(_at_most(sizes, total - 1)) + tied)
         dependence = dependence._replace(within=intersect(dependence.within, small))
-    return bool(dependence.within) and graph.has_sought(dependence, question.levels, question.ties)
+    return dependence
 
 
 def _at_most(variables: Iterable[AffineExpr], total: int) -> Linear:
