@@ -1,7 +1,8 @@
 """Questions that need less than all dependences: parallel flags, one verdict, one schedule.
 
-Their kernels are those on which the distances cost most. We start from a kernel on which nothing
-has been asked. Plain islpy has its access maps built beforehand, and stops at its first answer too.
+Their kernels are those on which the distances cost most, so one row has all dependences to compare.
+We start from a kernel on which nothing has been asked. Plain islpy has its access maps built
+beforehand, and stops at its first answer too.
 """
 
 import pickle
@@ -11,7 +12,7 @@ from functools import partial
 from unittest.mock import patch
 
 import polyana as pa
-from benchmarks.dependences import IN, OUT, access_maps
+from benchmarks.dependences import IN, OUT, access_maps, compare
 from benchmarks.harness import ROOT, Result, best_time
 from polyana.analysis.dependences import DependenceModel
 from polyana.transform.search import scheduler
@@ -92,11 +93,14 @@ def tiled_twice():
     peer = peer_of_flags(kernel)
     times = first_call(flags, kernel), best_time(peer, 3, time.process_time)
     work = "Parallel flags of jacobi-2d, in two levels of time tiles"
-    return Result(work, "plain islpy", *times, flags(kernel) == peer())
+    return [
+        Result(work, "plain islpy", *times, flags(kernel) == peer()),
+        compare("Dependences of the same kernel", [kernel]),
+    ]
 
 
 def transformed_again():
-    """Runs judge the answers: both results must compute what the original does."""
+    """Both results must compute what the original does, and need a witness no larger."""
 
     def tiled(kernel):
         skewed = kernel.schedule().skew("i", by="t").skew("j", by="i").skew("j", by="t")
@@ -105,12 +109,20 @@ def transformed_again():
     def interchanged(kernel):
         return kernel.schedule().interchange("i_tile", "j_tile").apply()
 
+    def witness(kernel):
+        return kernel.schedule().parallelize("t").check().witness
+
     original = pa.load(ROOT / "examples" / "gauss_seidel.c")
     once = tiled(original)
     times = first_call(interchanged, once, 3), first_call(tiled, original, 3)
     same = all(pa.verify(original, x, steps=6, n=19) for x in (once, interchanged(once)))
     work = "`interchange` and `apply`, on a tiled and unrolled Gauss-Seidel"
-    return Result(work, "Ours, tiling and unrolling it", *times, same)
+    peer, refusal = "Ours, tiling and unrolling it", first_call(witness, once, 3)
+    is_smallest = witness(once).parameters == witness(original).parameters
+    return [
+        Result(work, peer, *times, same),
+        Result("The witness of an illegal step on it", peer, refusal, times[1], is_smallest),
+    ]
 
 
 def modulo():
@@ -129,4 +141,4 @@ def modulo():
 
 
 def run():
-    return [*long_loop(), tiled_twice(), transformed_again(), modulo()]
+    return [*long_loop(), *tiled_twice(), *transformed_again(), modulo()]
