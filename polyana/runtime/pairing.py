@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 from numbers import Integral, Real
 from typing import Any
@@ -26,6 +26,8 @@ from polyana.ir.uses import (
 )
 from polyana.passes.bind import with_implied_sizes
 from polyana.passes.inference import is_typed, with_types
+from polyana.passes.loaded import unloaded
+from polyana.passes.premises import guarded
 from polyana.runtime.arguments import (
     check_assumptions,
     needed_parameters,
@@ -40,6 +42,21 @@ from polyana.writers.names import ascii_name
 
 Layouts = Mapping[str, Callable[[Any], Any]]
 """For some arrays, what turns the first kernel's array into the second's."""
+
+
+def runnable(program: Program, sizes: Mapping[str, Any]) -> Program:
+    """The program as it runs at these sizes: with its loaded integers, and a test of its premises.
+
+    A fallback that they do not reach is left out, if it alone would need the lengths of arrays.
+    """
+    program = unloaded(program, {x: int(sizes[x]) for x in program.loaded if x in sizes})
+    whole = guarded(program)
+    known = {name: int(value) for name, value in sizes.items() if isinstance(value, Integral)}
+    lengths = {*whole.parameters} - {*program.parameters}
+    if not lengths or lengths & known.keys():
+        return whole
+    holds = all(parameters_in(x) <= known.keys() and evaluate(x, known) for x in program.premises)
+    return replace(program, premises=(), fallback=None) if holds else whole
 
 
 @dataclass

@@ -24,13 +24,11 @@ from polyana.errors import InvalidArgumentError, LimitError, PolyanaError
 from polyana.forks import CrashError, in_fork
 from polyana.ir.nodes import Program, written_arrays
 from polyana.ir.uses import is_internal, returned_arrays
-from polyana.passes.loaded import unloaded
-from polyana.passes.premises import guarded
 from polyana.runtime.arguments import parameters_from
 from polyana.runtime.checks import FAULT
 from polyana.runtime.errors import RunError, SubscriptError
 from polyana.runtime.native import Launch
-from polyana.runtime.pairing import Pairing
+from polyana.runtime.pairing import Pairing, runnable
 from polyana.runtime.routine import aligned_zeros
 
 R = TypeVar("R")
@@ -53,12 +51,8 @@ class Workload:
     arrays: Mapping[str, np.ndarray[Any, Any]]
     flags: tuple[str, ...]
 
-    def runnable(self, program: Program) -> Program:
-        loaded = {name: int(self.values[name]) for name in program.loaded if name in self.values}
-        return guarded(unloaded(program, loaded))
-
     def pairing(self) -> Pairing:
-        program = self.runnable(self.program)
+        program = runnable(self.program, self.values)
         values = {x: y for x, y in self.values.items() if x not in self.program.loaded}
         return Pairing(program, program, values, {}, f"timing {program.name}")
 
@@ -86,7 +80,7 @@ class Runner:
     """
 
     def __init__(self, workload: Workload, program: Program, cutoff: float = 0) -> None:
-        pairing, program = workload.pairing(), workload.runnable(program)
+        pairing, program = workload.pairing(), runnable(program, workload.values)
         side = pairing.sides[0]
         self.clock = time.perf_counter if "-fopenmp" in workload.flags else time.thread_time
         while True:

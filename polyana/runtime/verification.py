@@ -15,8 +15,6 @@ from polyana.ir.nodes import Loop, Parallel, Program, nodes_in
 from polyana.ir.types import is_float
 from polyana.ir.uses import arrays_in, computed_from
 from polyana.passes.inference import is_typed
-from polyana.passes.loaded import unloaded
-from polyana.passes.premises import guarded
 from polyana.runtime.arguments import Engine
 from polyana.runtime.compiler import accepts, compiler
 from polyana.runtime.coverage import (
@@ -31,7 +29,7 @@ from polyana.runtime.coverage import (
 from polyana.runtime.errors import RunError, SubscriptError
 from polyana.runtime.interpreter import interpret
 from polyana.runtime.native import run_compiled
-from polyana.runtime.pairing import Layouts, Pairing, Side
+from polyana.runtime.pairing import Layouts, Pairing, Side, runnable
 from polyana.runtime.report import Difference, Verification
 from polyana.runtime.samples import jittered
 
@@ -52,8 +50,8 @@ def verify(
     layouts: Layouts | None = None,
 ) -> Verification:
     """Compare on each style of data. A style counts only if most results are finite."""
-    loaded = {x: int(sizes[x]) for x in first.loaded + second.loaded if x in sizes}
-    first, second = (guarded(unloaded(program, loaded)) for program in (first, second))
+    loaded = first.loaded + second.loaded
+    first, second = (runnable(program, sizes) for program in (first, second))
     sizes = {name: value for name, value in sizes.items() if name not in loaded}
     pairing = Pairing(first, second, sizes, layouts or {})
     if compiled is None:

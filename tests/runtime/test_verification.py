@@ -235,3 +235,14 @@ def test_loops_that_never_run_show_nothing():
     text = "void f(int n, double *A) {{ for (int i = 20; i < n; i++) A[i] = {}; }}"
     report = pa.verify(c(text.format(1)), c(text.format(2)), n=12)
     assert report.status == "inconclusive" and "no loop" in report.reason
+
+
+@needs_compiler
+def test_lengths_that_only_the_fallback_needs_may_be_left_out():
+    k = python("def f(m, A):\n    for i in range(m):\n        A[i] += 1\n    A[m - 1] = 1.0")
+    backwards = k.schedule().reverse("i").apply()
+    assert k.assumptions == ("m >= 1",) and verify(k, backwards, m=4).cells == 4
+    assert backwards.time(m=4, repeats=1) >= 0
+    assert verify(k, backwards, m=4, A_shape0=6).cells == 4
+    with pytest.raises(pa.InvalidArgumentError, match="needs a value for A_shape0"):
+        verify(k, backwards, m=0)
