@@ -261,6 +261,7 @@ def _asarray(b: Builder, a: Value, dtype: Value = None) -> Tensor:
     if isinstance(a, tuple | Range):
         return _array(b, a, dtype)
     array = array_of(b, a)
+    b.conversions += dtype is not None
     if dtype is None or data_type(b, dtype) == strong_type(b, array):
         return array
     result = _array(b, array, dtype)

@@ -17,6 +17,7 @@ from polyana.readers.python.stores import (
     elementwise,
     scalar,
     stretched,
+    strong,
     strong_type,
     tensor,
     update,
@@ -139,7 +140,7 @@ def _squeeze(b: Builder, a: Value, axis: Value = None) -> Tensor:
 
 @FUNCTIONS.add("broadcast_to")
 def _broadcast_to(b: Builder, array: Value, shape: Value) -> Tensor:
-    source = tensor(b, array)
+    source = tensor(b, strong(b, array))
     return stretched(b, source, broadcast(b, [shape_of(b, shape), source.shape]))
 
 

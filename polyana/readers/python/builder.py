@@ -148,6 +148,8 @@ class Builder:
         self.frozen: dict[str, Callable[[], None]] = {}
         """The arrays that a copy stands in for, each with what to do if it is written after all."""
 
+        self.conversions = 0
+        """How many values have been given a type, or left as they were because they had it."""
         self.choices: set[Ref] = set()
         """The scalars that say of which array an unknown call has returned a view."""
         self.turned: set[str] = set()

@@ -31,7 +31,7 @@ from polyana.passes.temporaries import is_closed, is_small
 from polyana.readers.python import ranks
 from polyana.readers.python.builder import Builder
 from polyana.readers.python.library import NotModelledError, Table
-from polyana.readers.python.stores import copied, elementwise, scalar, tensor, update
+from polyana.readers.python.stores import copied, elementwise, scalar, strong, tensor, update
 from polyana.readers.python.values import DataType, Library, Tensor, Value, bases_of
 
 FUNCTIONS = Table()
@@ -108,6 +108,7 @@ def data_type(b: Builder, value: Value) -> Expr:
 
 def converted(b: Builder, value: Tensor, formula: Expr) -> Tensor:
     """`value.astype(...)`. A type that the inputs decide takes an array to hold it."""
+    b.conversions += 1
     if formula == b.type_of(value.element):
         return value.computed()
     if dtype := known_dtype(formula):
@@ -144,7 +145,7 @@ def _ufunc(name: str, b: Builder, *given: Value, out: Value = None, where: Value
     if not count <= len(given) <= count + (out is None):
         raise NotModelledError
     out = given[count] if given[count:] else out
-    return finished(b, elementwise(b, combine, *given[:count]), out, where)
+    return finished(b, strong(b, elementwise(b, combine, *given[:count])), out, where)
 
 
 def _scaled(factor: float, x: Expr) -> Expr:

@@ -238,7 +238,11 @@ class Loops(Statements):
         running = _Running(carried, next(b.numbers), set())
         key = "types", carried.key[1]
         b.types |= b.findings.places.get(key, {})
-        before, made, variables = dict(b.types), len(b.arrays), dict(scope.variables)
+        before, made, variables = (
+            dict(b.types),
+            (len(b.arrays), b.conversions),
+            dict(scope.variables),
+        )
         b.levels.append(level)
         outer, self.running = self.running, (*self.running, running)
         with b.block(level) as nodes:
@@ -260,18 +264,21 @@ class Loops(Statements):
         self._forget(assigned, dead)
         return tuple(nodes), running
 
-    def _widen(self, before: dict[str, Expr], key: tuple[str, int], made: int) -> None:
+    def _widen(self, before: dict[str, Expr], key: tuple[str, int], made: tuple[int, int]) -> None:
         """A scalar may have another type in the second iteration, and so may an array made from it.
 
-        The loop has added the arrays from position `made` on.
+        `made` has the numbers of arrays and of conversions before the loop.
         """
         b = self.b
         changed = {x: y for x, y in before.items() if y is not b.types[x]}
         wider = {x: z for x, y in changed.items() if (z := promoted(y, b.types[x])) != y}
         b.types |= wider
-        typed = wider and any(x.shape or x.like for x in list(b.arrays.values())[made:])
-        if typed and key not in b.findings.places and not any(x[0] == "<" for x in wider):
-            b.findings.places[key] = wider
+        known = b.findings.places.get(key, {})
+        if wider.keys() <= known.keys() or any(x[0] == "<" for x in wider):
+            return
+        arrays = list(b.arrays.values())[made[0] :]
+        if b.conversions > made[1] or any(x.shape or x.like for x in arrays):
+            b.findings.places[key] = known | wider
             raise ReadAgain
 
     def _forget(self, assigned: Set[str], dead: Set[str]) -> None:

@@ -6,8 +6,7 @@ import re
 from collections.abc import Hashable, Sequence
 from functools import partial, reduce
 
-from polyana.ir.expressions import Cast, Expr, Literal, op
-from polyana.passes.array_types import known_dtype
+from polyana.ir.expressions import Expr, Literal, op
 from polyana.passes.sums import ONE, ZERO, subtract
 from polyana.readers.python import ranks
 from polyana.readers.python.builder import Builder
@@ -16,7 +15,7 @@ from polyana.readers.python.library import NotModelledError, Table
 from polyana.readers.python.reductions import FUNCTIONS as REDUCTIONS
 from polyana.readers.python.reductions import reduced
 from polyana.readers.python.shapes import agree, broadcast, is_unit, length
-from polyana.readers.python.stores import cheap, copied, elementwise, strong_type, tensor
+from polyana.readers.python.stores import cheap, copied, elementwise, strong, strong_type, tensor
 from polyana.readers.python.values import Cell, Library, Tensor, Value
 from polyana.readers.python.views import array_of, axis_of, reshaped, small_integer, transposed
 
@@ -71,12 +70,6 @@ def _factor(b: Builder, value: Value) -> Tensor:
     return array
 
 
-def _strong(b: Builder, value: Value) -> Value:
-    """A product makes an array of a number, so `np.dot(A, 2.0)` is wider than `A * 2.0` may be."""
-    dtype = known_dtype(b.type_of(value)) if isinstance(value, Expr) else None
-    return Cast(dtype, value, True) if dtype else value
-
-
 def _named(stem: str, count: int) -> list[Hashable]:
     return [f"{stem}{n}" for n in range(count)]
 
@@ -102,7 +95,7 @@ def _over(b: Builder, first: Tensor, second: Tensor, left: list[int], right: lis
 
 def _dot(inner: bool, b: Builder, x: Value, y: Value, /, out: Value = None) -> Value:
     if any(not ranks.rank_of(z) and not b.origin_of(z) and isinstance(z, Expr) for z in (x, y)):
-        return finished(b, elementwise(b, partial(op, "*"), _strong(b, x), _strong(b, y)), out)
+        return finished(b, elementwise(b, partial(op, "*"), strong(b, x), strong(b, y)), out)
     first, second = _factor(b, x), _factor(b, y)
     axis = max(0, second.rank - (1 if inner else 2))
     return finished(b, _over(b, first, second, [first.rank - 1], [axis]), out)
@@ -112,7 +105,7 @@ FUNCTIONS |= {"numpy.dot": partial(_dot, False), "numpy.inner": partial(_dot, Tr
 
 
 def _flat(b: Builder, value: Value) -> Tensor:
-    return reshaped(b, array_of(b, _strong(b, value)), (Literal(-1),))
+    return reshaped(b, array_of(b, value), (Literal(-1),))
 
 
 @FUNCTIONS.add("vdot")

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from polyana.budget import check_limit
 from polyana.ir.expressions import (
+    Cast,
     Expr,
     Literal,
     Ref,
@@ -84,6 +85,14 @@ def strong_type(b: Builder, value: Tensor) -> Expr:
     formula = b.type_of(value.element)
     dtype = known_dtype(formula)
     return of_dtype(dtype) if dtype else formula
+
+
+def strong(b: Builder, value: Value) -> Value:
+    """A number as NumPy's functions take it: `np.dot(A, 2.0)` may be wider than `A * 2.0`."""
+    if not isinstance(value, Expr) or arrays_in(value):  # a variable may change its type
+        return value
+    dtype = known_dtype(formula := b.type_of(value))
+    return Cast(dtype, value, True) if dtype and formula != of_dtype(dtype) else value
 
 
 def scalar(b: Builder, value: Value) -> Expr:

@@ -29,7 +29,7 @@ from polyana.readers.python import ranks
 from polyana.readers.python.builder import Builder, varies
 from polyana.readers.python.parameters import integer_operands
 from polyana.readers.python.shapes import agree, assume, broadcast, length, require, sliced
-from polyana.readers.python.stores import cheap, scalar, stretched, tensor
+from polyana.readers.python.stores import cheap, scalar, stretched, strong, tensor
 from polyana.readers.python.values import (
     Cell,
     Masked,
@@ -89,7 +89,7 @@ def array_of(b: Builder, value: Value, demanding: bool = True) -> Tensor:
     """The operand of a function of arrays. An input that it is made of is no number."""
     if isinstance(value, Expr) and (ranks.is_open(b, value) or _is_open_cell(b, value)):
         ranks.need(b, value, 1, "a number where an array is needed")
-    array = tensor(b, value)
+    array = tensor(b, strong(b, value))
     if demanding:
         ranks.demand(b, array, ranks.LIKELY)
     return array

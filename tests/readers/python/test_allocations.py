@@ -65,6 +65,8 @@ def test_it_compiles(dtype):
         "np.where(A > 100, a, 0) * A",
         "np.maximum(a, 1) * A",
         "np.abs(-3) * A",
+        "np.add(len(A), 1) * A",
+        "np.asarray(2) * A",
         "np.dot(A, 200)",
         "np.outer(A, 2.0)",
     ],
@@ -74,3 +76,14 @@ def test_a_function_of_numpy_makes_a_number_of_python_one_of_its_own(value, dtyp
     kernel = pa.loads(text, "python", like={"A": f"{dtype}[:]", "a": 1})
     arguments = np.array([3, 200], dtype), 2
     assert_runs_as([kernel.run, defined(kernel.to_python())], defined(text), arguments)
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["np.dot(A, s) + np.negative(s)", "np.full(2, s)", "np.array(t)", "(I * s).astype(np.int64)"],
+)
+def test_a_variable_that_starts_as_an_integer_may_hold_fractions_later(value):
+    loop = f"for i in range(3): A += {value}; t = s; s = s + 0.5"
+    text = f"import numpy as np\ndef f(A, I):\n s = t = 0\n {loop}"
+    kernel = pa.loads(text, "python", like={"A": "float64[:]", "I": "int64[:]"})
+    assert_runs_as([kernel.run], defined(text), [np.arange(2.0), np.arange(2)])
