@@ -22,6 +22,7 @@ from polyana.ir.expressions import (
     UNARY_MATH,
     Cast,
     Expr,
+    Index,
     Literal,
     Op,
     Opaque,
@@ -74,7 +75,7 @@ def formula_of(expr: Expr, variables: Mapping[str, Expr]) -> Expr:
             return sample(float)
         case Op(name, operands):
             parts = [formula_of(x, variables) for x in operands[name in ("select", "where") :]]
-            if name == "/":
+            if name == "/" or (name == "pow" and _is_negated(operands[1])):
                 return promoted(promoted(*parts), sample(float))
             if name in _REAL:
                 return widened("sqrt", promoted(*parts))
@@ -82,6 +83,16 @@ def formula_of(expr: Expr, variables: Mapping[str, Expr]) -> Expr:
                 return promoted(promoted(*parts), of_dtype("bool"))  # which makes it one of NumPy's
             return promoted(*parts)
     return sample(int)
+
+
+def _is_negated(exponent: Expr) -> bool:
+    """Whether it is like `-1` or `-i`, so that the power of one of Python's integers is a float."""
+    match exponent:
+        case Literal(value):
+            return value < 0
+        case Op("neg", (Index(),)):
+            return True
+    return False
 
 
 def _has_cell(operands: Sequence[Expr], formulas: Sequence[Expr]) -> bool:

@@ -8,7 +8,7 @@ the function is read again. Each reading knows more than the last, so there are 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -36,7 +36,7 @@ from polyana.ir.expressions import (
 from polyana.ir.nodes import Array, Node, Statement
 from polyana.ir.traversal import substituted
 from polyana.ir.uses import arrays_in
-from polyana.passes.array_types import formula_of, known_dtype, of_dtype, sample
+from polyana.passes.array_types import formula_of, known_dtype, of_dtype, promoted, sample
 from polyana.passes.exit_values import last_value
 from polyana.passes.facts import Facts
 from polyana.passes.indexed import Reduction
@@ -222,6 +222,11 @@ class Builder:
         if not is_small(formula):
             raise self.error("the type of this value depends on too many inputs", "give like=")
         return formula
+
+    def join_types(self, other: Mapping[str, Expr]) -> None:
+        """Where another path meets this one, each variable gets a type that holds both values."""
+        own = self.types
+        own |= {x: promoted(y, own[x]) for x, y in other.items() if y is not own[x]}
 
     def origin_of(self, value: Value) -> frozenset[str]:
         """The inputs of unstated rank that a value may have its rank from."""

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from polyana.budget import check_limit
 from polyana.ir.expressions import Expr, Expression, Index, Op, op
 from polyana.ir.nodes import Body, Goto, If, Label, Loop, While
-from polyana.passes.array_types import promoted
 from polyana.passes.exit_values import with_last_value
 from polyana.passes.folding import constant, has_call
 from polyana.passes.sums import ONE, ZERO, add, collected, subtract
@@ -37,6 +36,8 @@ class _Running:
     carried: Carried
     number: int
     used: set[str]
+    types: list[dict[str, Expr]]
+    """Those of the variables at each jump."""
 
     def label(self, jump: str) -> str:
         return f"{jump} {self.number}"
@@ -70,6 +71,7 @@ class Loops(Statements):
         loop = self.running[-1]
         loop.carried.leave()
         loop.used.add(kind)
+        loop.types.append(dict(self.b.types))
         self.b.emit(Goto(loop.label(kind), self.b.location))
 
     def _over(self, node: ast.For, items: Value) -> None:
@@ -235,14 +237,11 @@ class Loops(Statements):
         dead = set() if plain else effects.rebound - live
         self._forget(assigned, dead)
         carried = Carried(b, scope, assigned & live, total, self.is_shared)
-        running = _Running(carried, next(b.numbers), set())
+        running = _Running(carried, next(b.numbers), set(), [])
         key = "types", carried.key[1]
         b.types |= b.findings.places.get(key, {})
-        before, made, variables = (
-            dict(b.types),
-            (len(b.arrays), b.conversions),
-            dict(scope.variables),
-        )
+        before, variables = dict(b.types), dict(scope.variables)
+        made = len(b.arrays), b.conversions
         b.levels.append(level)
         outer, self.running = self.running, (*self.running, running)
         with b.block(level) as nodes:
@@ -259,6 +258,8 @@ class Loops(Statements):
         if scope.variables != variables:
             outlasting = {x: y for x, y in scope.variables.items() if y.array not in level.private}
             scope.variables = outlasting | variables
+        for types in running.types:
+            b.join_types(types)
         if b.types != before:
             self._widen(before, key, made)
         self._forget(assigned, dead)
@@ -270,9 +271,8 @@ class Loops(Statements):
         `made` has the numbers of arrays and of conversions before the loop.
         """
         b = self.b
-        changed = {x: y for x, y in before.items() if y is not b.types[x]}
-        wider = {x: z for x, y in changed.items() if (z := promoted(y, b.types[x])) != y}
-        b.types |= wider
+        b.join_types(before)
+        wider = {x: b.types[x] for x, y in before.items() if y is not b.types[x]}
         known = b.findings.places.get(key, {})
         if wider.keys() <= known.keys() or any(x[0] == "<" for x in wider):
             return
@@ -300,8 +300,10 @@ class Loops(Statements):
         if node.orelse:
             if "break" in running.used and running.carried.plan:
                 raise b.error("an else after a loop that replaces arrays", "use a flag")
+            types = dict(b.types)
             with b.block() as nodes:
                 self.block(node.orelse)
+            b.join_types(types if "break" in running.used else {})
             b.emit(*nodes, Label(running.label("break"), b.location))
             assigned = set(bound_names(node.orelse))
             if "break" in running.used and any(

@@ -9,7 +9,6 @@ from functools import partial
 from polyana.budget import check_limit
 from polyana.ir.expressions import Expr, Literal, Ref, op
 from polyana.ir.nodes import If
-from polyana.passes.array_types import promoted
 from polyana.passes.temporaries import is_closed, is_small
 from polyana.readers.python import ranks
 from polyana.readers.python.conditions import Conditions
@@ -99,7 +98,7 @@ class Statements(Conditions):
         (then, passes, first, *_), (otherwise, also, second, *_) = ends
         self.locate(node)
         b.frozen, b.types = ends[0][3] | ends[1][3], ends[0][4] | ends[1][4]
-        b.types |= {x: promoted(y, b.types[x]) for x, y in ends[0][4].items() if y != b.types[x]}
+        b.join_types(ends[0][4])
         scope.values = first if passes else second
         if passes and also:
             changed = [x for x in first.keys() & second.keys() if first[x] is not second[x]]

@@ -87,3 +87,20 @@ def test_a_variable_that_starts_as_an_integer_may_hold_fractions_later(value):
     text = f"import numpy as np\ndef f(A, I):\n s = t = 0\n {loop}"
     kernel = pa.loads(text, "python", like={"A": "float64[:]", "I": "int64[:]"})
     assert_runs_as([kernel.run], defined(text), [np.arange(2.0), np.arange(2)])
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "for i in range(3):\n  s = 0.5\n  if i == 1: break\n  s = 1",
+        "for i in range(3):\n  s = 0.5\n  if i == 2: continue\n  s = 1",
+        "for i in range(3):\n  s = 0.5\n  if I[1]: break\n else: s = 1",
+        "s = 0.5\n for i in range(I[0]): s = 1",
+        "for i in range(3): s = 2 ** -i",
+        "s = 2 ** -1",
+    ],
+)
+def test_an_array_holds_a_fraction_that_comes_by_any_path(start):
+    text = f"def f(I):\n s = 0\n {start}\n scaled = I * s\n return scaled"
+    kernel = pa.loads(text, "python", like={"I": "int64[:]"})
+    assert_runs_as([kernel.run], defined(text), [np.arange(2)])
