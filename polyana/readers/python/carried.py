@@ -12,7 +12,7 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from polyana.ir.expressions import Expr, Ref, op
+from polyana.ir.expressions import Expr, Op, Ref, op, subexpressions
 from polyana.passes.array_types import known_dtype, promoted
 from polyana.passes.sums import ZERO, collected, subtract
 from polyana.readers.python import ranks
@@ -163,6 +163,7 @@ class Carried:
     def _copy_back(self, values: dict[str, Tensor]) -> None:
         b, own = self.b, bases_of(tuple(self.slots.values()))
         for name, value in values.items():
+            self._widen(name, strong_type(b, value))
             others = bases_of(tuple(y for x, y in values.items() if x != name))
             if value is not self.entry.get(name) and bases_of(value) & (others | (self.old - own)):
                 self.aliased |= bases_of((value, self.slots[name]))
@@ -181,6 +182,16 @@ class Carried:
                 slot,
                 replace(value, shape=tuple(agree(b, *x) for x in zip(slot.shape, value.shape))),
             )
+
+    def _widen(self, name: str, formula: Expr) -> None:
+        """A slot may get a wider value only in a later iteration, by way of another slot."""
+        assert self.plan
+        shape, own = self.plan.slots[name]
+        wider = promoted(own, formula)
+        if not _ingredients(wider) <= _ingredients(own):
+            slots = self.plan.slots | {name: (shape, wider)}
+            self.b.findings.places[self.key] = replace(self.plan, slots=slots)
+            raise ReadAgain
 
     def close(self) -> None:
         """Give the carried names their values after the loop."""
@@ -247,3 +258,8 @@ class Carried:
                 formula = promoted(formula, strong_type(b, start)) if None in types else formula
             slots[name] = start.shape if isinstance(start, Tensor) else ends[0].shape, formula
         return _Plan(moves, slots, late) if sources else None
+
+
+def _ingredients(formula: Expr) -> set[Expr | str]:
+    """The inputs, types and widenings in a formula. Unlike formulas, these cannot grow for ever."""
+    return {x.name if isinstance(x, Op) else x for x in subexpressions(formula)}

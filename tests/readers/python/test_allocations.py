@@ -104,3 +104,12 @@ def test_an_array_holds_a_fraction_that_comes_by_any_path(start):
     text = f"def f(I):\n s = 0\n {start}\n scaled = I * s\n return scaled"
     kernel = pa.loads(text, "python", like={"I": "int64[:]"})
     assert_runs_as([kernel.run], defined(text), [np.arange(2)])
+
+
+@pytest.mark.parametrize("like", [{"I": "int64[:]", "A": "float64[:]"}, None])
+@pytest.mark.parametrize("update", ["p = q + 1; q = p + A", "p, q = q * 1, p + A"])
+def test_fractions_may_reach_an_array_by_way_of_another(update, like):
+    start = "I[0] += 1; A[0] += 1; p = I * 2; q = I + 1"
+    text = f"def f(I, A):\n {start}\n for i in range(3): {update}\n return p"
+    kernel = pa.loads(text, "python", like=like)
+    assert_runs_as([kernel.run], defined(text), [np.arange(2), np.array([0.25, 0.5])])
