@@ -11,6 +11,7 @@ from operator import attrgetter
 from pathlib import Path
 
 import islpy
+import numpy as np
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -92,3 +93,12 @@ def test_saved_steps_are_written_back_alike_and_compute_the_same(path):
     schedule = example(path.stem).schedule(text := path.read_text())
     assert schedule.to_json() == text.strip()
     agrees(schedule, 6)
+
+
+def test_an_assignment_whose_subscript_reads_a_later_target_stays_one_statement():
+    text = "def f(log, at):\n for i in range(3):\n  log[at[0]], at[0] = i + 5, at[0] + 2"
+    kernel, scope = pa.loads(text, format="python"), {}
+    exec(text, scope)
+    found, expected = ([np.zeros(6, int), np.zeros(1, int)] for _ in range(2))
+    kernel.run(*found), scope["f"](*expected)
+    assert len(kernel.statements) == 1 and all(map(np.array_equal, found, expected))

@@ -171,9 +171,9 @@ class Statements(Conditions):
         ):
             places = [self._cell(x) for x, _ in pairs]
             cells = [x for x in places if x]
-            arrays = {x.array for x in cells}
             if len(cells) == len(pairs) and not any(
-                self._needs(x.subscripts, arrays) for x in cells
+                self._needs(x.subscripts, {earlier.array for earlier in cells[:n]})
+                for n, x in enumerate(cells)
             ):
                 values = tuple(y for _, y in pairs)
                 b.assign(
