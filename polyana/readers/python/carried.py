@@ -63,6 +63,10 @@ class Carried:
         self.slots: dict[str, Tensor] = {}
         self.outer_slots = scope.slots
         self.counter: Ref | None = None
+        self.stand_ins: set[str] = set()
+        """The slots that may hold a copy of a first array, where the source has that array."""
+        self.sources: dict[str, set[str]] = {}
+        """For each slot, the arrays that its name may be a view of at the end of an iteration."""
         if self.plan:
             self.total = total and b.facts.simplified(total)
             self._prepare(self.plan, is_shared)
@@ -92,6 +96,7 @@ class Carried:
                 store(b, slot, start)
             if isinstance(start, Tensor) and not plan.late:
                 b.frozen |= dict.fromkeys(bases_of((start, slot)), self._make_late)
+                self.stand_ins |= bases_of(slot)
         if (plan.moves or plan.late) and self.total is None:
             self.counter = b.new_scalar("turn")
             b.assign((self.counter,), (ZERO,))
@@ -164,6 +169,8 @@ class Carried:
         b, own = self.b, bases_of(tuple(self.slots.values()))
         for name, value in values.items():
             self._widen(name, strong_type(b, value))
+            for slot_name in bases_of(self.slots[name]):
+                self.sources.setdefault(slot_name, set()).update(bases_of(value))
             others = bases_of(tuple(y for x, y in values.items() if x != name))
             if value is not self.entry.get(name) and bases_of(value) & (others | (self.old - own)):
                 self.aliased |= bases_of((value, self.slots[name]))
@@ -203,6 +210,7 @@ class Carried:
             b.findings.places[self.key] = plan
             raise ReadAgain
         b.frozen |= self.frozen
+        self._follow_stand_ins()
         problem = "a write to an array that a loop has given a second name"
         if not self.aliased.isdisjoint(b.updated[self.updates :]):
             raise b.error(problem, "copy it with .copy()")
@@ -218,6 +226,15 @@ class Carried:
             if x in self.before and scope.values.get(x) is y and isinstance(y, Tensor)
         }
         scope.values |= self._after(self.total)
+
+    def _follow_stand_ins(self) -> None:
+        """A copy that passes to another slot, as in `old = x`, must not be written there either."""
+        b, known = self.b, self.stand_ins
+        while new := {x for x, y in self.sources.items() if x not in known and y & known}:
+            if not new.isdisjoint(b.updated[self.updates :]):
+                self._make_late()
+            b.frozen |= dict.fromkeys(new, self._make_late)
+            known |= new
 
     def _planned(self) -> _Plan | None:
         b, sources = self.b, {}

@@ -113,3 +113,16 @@ def test_fractions_may_reach_an_array_by_way_of_another(update, like):
     text = f"def f(I, A):\n {start}\n for i in range(3): {update}\n return p"
     kernel = pa.loads(text, "python", like=like)
     assert_runs_as([kernel.run], defined(text), [np.arange(2), np.array([0.25, 0.5])])
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for i in range(2):\n  q, p = p, q\n  if i:\n   p += 1\n   q = A * 3",
+        "for i in range(1): q, p = p, q + q\n q[0] = 9",
+    ],
+)
+def test_a_write_to_an_argument_under_another_name_is_refused(loop):
+    text = f"def f(A):\n p = A; q = A * 2\n {loop}"
+    with pytest.raises(pa.SourceError, match="second name"):
+        pa.loads(text, "python", like={"A": "float64[:]"})
