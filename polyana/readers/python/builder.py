@@ -148,6 +148,10 @@ class Builder:
         self.frozen: dict[str, Callable[[], None]] = {}
         """The arrays that a copy stands in for, each with what to do if it is written after all."""
 
+        self.handovers: list[tuple[str, str]] = []
+        """Each slot of a loop with an array that is copied to it, where the source only renames."""
+        self.aliases: list[set[str]] = []
+        """For each loop, the slots and arrays that it leaves as one array in the source."""
         self.conversions = 0
         """How many values have been given a type, or left as they were because they had it."""
         self.choices: set[Ref] = set()

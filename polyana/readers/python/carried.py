@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable, Set
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import product
 
 from polyana.ir.expressions import Expr, Op, Ref, op, subexpressions
 from polyana.passes.array_types import known_dtype, promoted
@@ -63,15 +64,12 @@ class Carried:
         self.slots: dict[str, Tensor] = {}
         self.outer_slots = scope.slots
         self.counter: Ref | None = None
-        self.stand_ins: set[str] = set()
-        """The slots that may hold a copy of a first array, where the source has that array."""
-        self.sources: dict[str, set[str]] = {}
-        """For each slot, the arrays that its name may be a view of at the end of an iteration."""
         if self.plan:
             self.total = total and b.facts.simplified(total)
             self._prepare(self.plan, is_shared)
         self.old = set(b.arrays if names else ())
         self.updates, self.frozen = len(b.updated), dict(b.frozen)
+        self.handovers, self.aliases = len(b.handovers), len(b.aliases)
         self.aliased: set[str] = set()
 
     def _prepare(self, plan: _Plan, is_shared: Callable[[str, Tensor], bool]) -> None:
@@ -96,7 +94,6 @@ class Carried:
                 store(b, slot, start)
             if isinstance(start, Tensor) and not plan.late:
                 b.frozen |= dict.fromkeys(bases_of((start, slot)), self._make_late)
-                self.stand_ins |= bases_of(slot)
         if (plan.moves or plan.late) and self.total is None:
             self.counter = b.new_scalar("turn")
             b.assign((self.counter,), (ZERO,))
@@ -158,6 +155,10 @@ class Carried:
         self.exits.append({x: values[x] for x in self.names if x in values})
         if not self.plan:
             return
+        if self.counter and all(
+            values.get(x) is self.entry.get(x) for x in (*self.slots, *self.plan.moves)
+        ):
+            return  # nothing has moved, so this is no turn
         self._copy_back({x: values[x] for x in self.slots if isinstance(values.get(x), Tensor)})
         moved = all(values.get(x) is self.entry[y] for x, y in self.plan.moves.items())
         if not moved and self.plan.late:
@@ -169,11 +170,15 @@ class Carried:
         b, own = self.b, bases_of(tuple(self.slots.values()))
         for name, value in values.items():
             self._widen(name, strong_type(b, value))
-            for slot_name in bases_of(self.slots[name]):
-                self.sources.setdefault(slot_name, set()).update(bases_of(value))
+            b.handovers += product(bases_of(self.slots[name]), sorted(bases_of(value)))
             others = bases_of(tuple(y for x, y in values.items() if x != name))
-            if value is not self.entry.get(name) and bases_of(value) & (others | (self.old - own)):
+            # A late slot that nothing has replaced takes a copy of the first array.
+            is_new = value is not self.entry.get(name) or (self.plan and self.plan.late)
+            if is_new and bases_of(value) & (others | (self.old - own)):
                 self.aliased |= bases_of((value, self.slots[name]))
+            for names in b.aliases[self.aliases :]:  # those that inner loops have left
+                if names & bases_of(value):
+                    self.aliased |= names | bases_of(self.slots[name])
         pending = {x: y for x, y in values.items() if y.element != self.slots[x].element}
         while pending:
             needed = {x: bases_of(tuple(z for y, z in pending.items() if y != x)) for x in pending}
@@ -210,7 +215,8 @@ class Carried:
             b.findings.places[self.key] = plan
             raise ReadAgain
         b.frozen |= self.frozen
-        self._follow_stand_ins()
+        self._pass_on_frozen()
+        b.aliases.append(self.aliased)
         problem = "a write to an array that a loop has given a second name"
         if not self.aliased.isdisjoint(b.updated[self.updates :]):
             raise b.error(problem, "copy it with .copy()")
@@ -227,14 +233,15 @@ class Carried:
         }
         scope.values |= self._after(self.total)
 
-    def _follow_stand_ins(self) -> None:
-        """A copy that passes to another slot, as in `old = x`, must not be written there either."""
-        b, known = self.b, self.stand_ins
-        while new := {x for x, y in self.sources.items() if x not in known and y & known}:
-            if not new.isdisjoint(b.updated[self.updates :]):
-                self._make_late()
-            b.frozen |= dict.fromkeys(new, self._make_late)
-            known |= new
+    def _pass_on_frozen(self) -> None:
+        """A copy that must not be written may move to another slot, as in `old = x`."""
+        b, frozen = self.b, dict(self.frozen)
+        moves = b.handovers[self.handovers :]
+        while new := {x: frozen[y] for x, y in moves if y in frozen and x not in frozen}:
+            for name in sorted(new.keys() & b.updated[self.updates :]):
+                new[name]()
+            b.frozen |= new
+            frozen |= new
 
     def _planned(self) -> _Plan | None:
         b, sources = self.b, {}

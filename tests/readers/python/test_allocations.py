@@ -120,9 +120,18 @@ def test_fractions_may_reach_an_array_by_way_of_another(update, like):
     [
         "for i in range(2):\n  q, p = p, q\n  if i:\n   p += 1\n   q = A * 3",
         "for i in range(1): q, p = p, q + q\n q[0] = 9",
+        "for i in range(2):\n  q += 1\n  for j in range(1): q = A[::-1]",
+        "for i in range(1):\n  for j in range(1): q, p = p, q + q\n q[0] = 9",
     ],
 )
 def test_a_write_to_an_argument_under_another_name_is_refused(loop):
     text = f"def f(A):\n p = A; q = A * 2\n {loop}"
     with pytest.raises(pa.SourceError, match="second name"):
         pa.loads(text, "python", like={"A": "float64[:]"})
+
+
+@pytest.mark.parametrize("first", [0.0, 1.0])
+def test_a_name_keeps_its_argument_if_a_while_loop_never_runs(first):
+    text = "def f(A):\n p = A\n while p[1] < 5 and A[0]: p = p * 2\n p += 1\n return p * 1"
+    kernel = pa.loads(text, "python", like={"A": "float64[:]"})
+    assert_runs_as([kernel.run], defined(text), [np.array([first, 1])])
