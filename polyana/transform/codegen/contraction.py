@@ -43,6 +43,8 @@ def folds(plan: Plan, array: str, depth: int) -> list[int | None]:
     """
     accesses = plan.model.accesses[array]
     writes = [x for x in accesses if x.is_write]
+    if not writes:  # its reads never run
+        return [None] * (accesses[0].rank - accesses[0].private_depth)
     read, written = (_times(plan, depth, moment) for moment in (0, 1))
     pairs = [
         (d.relation(), _use(plan, d.source, written), _use(plan, d.sink, read))

@@ -392,3 +392,8 @@ def test_a_value_is_saved_from_a_statement_that_changes_its_own_test(copy, updat
     backward = private.reschedule(times | {"S3": "() -> (2)"})
     for schedule in (private, private.tile({"j": 2}).parallelize("i"), backward):
         assert outcomes(schedule.apply().run) == outcomes(by_cpython(text))
+
+
+def test_privatizing_an_array_that_only_dead_code_reads():
+    loops = "for (int i = 0; i < n; i++) if (i < 0) x[i] = A[0][i + 2]; else x[i] = i;"
+    agrees(c_kernel(loops).schedule().tile({"i": 4}).privatize("A", at="i_tile"))
