@@ -11,7 +11,6 @@ from polyana.display import code, html
 from polyana.display.html import Html
 from polyana.errors import PolyanaError
 from polyana.ir.nodes import Loop, Program, Source, Statement, lines_of, nodes_in, show_statement
-from polyana.transform.codegen.application import applied
 from polyana.transform.outline import outline
 from polyana.transform.plan import Plan
 
@@ -82,6 +81,8 @@ def statement_line(program: Program, name: str, note: Html) -> code.Line:
 
 def generated(plan: Plan) -> Html:
     """The code of a plan in its kernel's language, or its outline where no code can be written."""
+    from polyana.transform.codegen.application import applied
+
     try:
         if not plan.collision:
             return _written(applied(plan))

@@ -113,6 +113,11 @@ def test_many_files_on_an_executor(tmp_path):
     assert [(error["file"], error["line"]) for error in report["errors"]] == [(str(bad), 2)]
 
 
+def test_the_command_starts_without_numpy():
+    code = "import sys, polyana.cli.main; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
 def test_import_leaves_heavy_libraries_unloaded():
     heavy = {"numpy", "sympy", "networkx", "matplotlib", "scipy", "pcpp", "rich", "IPython"}
     code = "import sys, polyana; print(*sys.modules)"
