@@ -64,7 +64,9 @@ def verdict(path: Path, text: str) -> str:
     statuses = set()
     for values in ((9, 4, 3), (4, 9, 6), (8, 7, 2)):  # even and odd, and each the largest once
         sizes = dict.fromkeys(mutant.parameters, 100)  # extents, if a subscript now wraps
-        sizes |= {name: values[position % 3] for position, name in enumerate(original.parameters)}
+        for position, name in enumerate(original.parameters):
+            axis = name.partition("_shape")[2]  # arrays that NumPy combines must have one shape
+            sizes[name] = values[int(axis or position) % 3]
         with pa.limits(seconds=20):
             statuses.add(pa.verify(original, mutant, sizes, compiled=False).status)
         if "differ" in statuses:
