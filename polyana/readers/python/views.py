@@ -108,9 +108,11 @@ def axis_of(b: Builder, array: Value, value: Value, extra: int = 0) -> int:
 
 
 def is_mask(b: Builder, value: Value) -> bool:
-    if isinstance(value, Tensor):
-        return known_dtype(b.type_of(value.element)) == "bool"
-    return isinstance(value, Op) and value.name in COMPARISONS | LOGIC
+    """NumPy takes even a single boolean as a mask, and not as 0 or 1."""
+    element = value.element if isinstance(value, Tensor) else value
+    if isinstance(value, Op) and value.name in COMPARISONS | LOGIC:
+        return True
+    return isinstance(element, Expr) and known_dtype(b.type_of(element)) == "bool"
 
 
 def plain_cell(b: Builder, value: Value, index: Value) -> Ref | None:
@@ -123,6 +125,8 @@ def plain_cell(b: Builder, value: Value, index: Value) -> Ref | None:
         return None
     for part in parts:
         if not isinstance(part, Expression) or part.features & _NOT_PLAIN or _falls(part):
+            return None
+        if type(part) is Literal and part.dtype == "bool":
             return None
     if value not in b.wholes:
         ranks.note(b, value)

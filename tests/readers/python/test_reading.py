@@ -138,6 +138,8 @@ def test_functions_without_source():
         ("with n: pass", "a with statement"),
         ("np.zeros(2)[:] = np.ones((2, 2))", "not part of an array"),
         ("B[B[i] > 0] = 0", "a mask as a subscript"),
+        ("B[True] = 0", "a mask as a subscript"),
+        ("f = B[i] > 0; B[f] = 0", "a mask as a subscript"),
         ("B[i / 2] = 0", "a subscript is not an integer; divide with //"),
         ("B[i] = A @ A", "the number of dimensions of 'A' is not known"),
         ("B[i] = M", "'M' is not defined"),
