@@ -22,7 +22,7 @@ from polyana.ir.expressions import Expr, Index, Opaque, Ref, op, show, subexpres
 from polyana.ir.nodes import WORLD, Array, Body, If, Loop, Node, Statement, expressions_of
 from polyana.ir.piecewise import Scope
 from polyana.ir.traversal import rewrite_nodes, rewrite_values
-from polyana.ir.uses import arrays_in
+from polyana.ir.uses import arrays_in, assignments
 from polyana.isl.schedule_cells import occupied
 from polyana.isl.storage import image, ranges, reached
 from polyana.passes.normalize import fresh_name
@@ -353,7 +353,7 @@ def _value_for(statement: Statement, target: Ref) -> Expr:
             f"{statement.location}: {show(target)} cannot be saved, "
             "since the statement changes the test around it"
         )
-    return statement.values[statement.targets.index(target)]
+    return dict(assignments((statement,)))[target]
 
 
 def _saves_first(body: Body, origins: Container[str]) -> Body:

@@ -380,6 +380,7 @@ def test_tiles_of_named_sizes_are_packed(at):
     [
         "if A[i, j] > m: m = A[i, j]",
         "if A[i, j] > m: m = m + 7",
+        "if A[i, j] > m: B[i, 1] = m = A[i, j]",
         "if A[i, j] <= m: pass\n   else: m = A[i, j]",
         "if A[i, j] > B[i, 1]: B[i, 1], m = A[i, j], j",
     ],
