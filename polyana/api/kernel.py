@@ -73,7 +73,7 @@ class Kernel(KernelCode, KernelCounts, KernelTuning):
             message = f"these loops lose marks that cannot be proved: {', '.join(names)}"
             warnings.warn(message, stacklevel=3)
             program = without_marks(program, names)
-        return self._derive(program)
+        return self if program is self._program else self._derive(program)
 
     @property
     def program(self) -> Program:

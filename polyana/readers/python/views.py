@@ -109,9 +109,9 @@ def axis_of(b: Builder, array: Value, value: Value, extra: int = 0) -> int:
 
 def is_mask(b: Builder, value: Value) -> bool:
     """NumPy takes even a single boolean as a mask, and not as 0 or 1."""
-    element = value.element if isinstance(value, Tensor) else value
     if isinstance(value, Op) and value.name in COMPARISONS | LOGIC:
         return True
+    element = value.element if isinstance(value, Tensor) else value
     return isinstance(element, Expr) and known_dtype(b.type_of(element)) == "bool"
 
 

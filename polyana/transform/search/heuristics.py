@@ -24,7 +24,8 @@ from polyana.transform.plan import Plan, Row, Span
 _SCATTERED_READ, _SCATTERED_WRITE, _AWAITED_OPERATION = 1, 2, 3
 _SHORT_CYCLE, _FEW_FIELDS, _WORK_IN_A_WAIT = 4, 4, 8
 _REORDERED = {"+", "-"}  # on integers, by the compiler, so that nothing waits
-_USUAL_CACHES, _PAGE = (32 * 2**10, 512 * 2**10), 4096
+_USUAL_CACHES = 32 * 2**10, 512 * 2**10
+_PAGE = 4096
 
 
 class Walk(Enum):
@@ -126,7 +127,8 @@ def _is_record(model: Model, array: str) -> bool:
 
 def rows_may_conflict(model: Model, array: str) -> bool:
     """Whether its rows may lie whole pages apart, as they do at the popular powers of two."""
-    *_, length = None, *_shape(model, array)
+    shape = _shape(model, array)
+    length = shape[-1] if shape else None
     return length is None or length * cell_bytes(model, array) % _PAGE == 0
 
 
